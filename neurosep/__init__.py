@@ -1,3 +1,33 @@
-"""Pull the source that a listener attends to out of an audio mixture."""
+"""Pull the source that a listener attends to out of an audio mixture.
+
+Only the names in `__all__` are public. They load on first use, so that `--help` stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from neurosep.clustering.estimator import GaussianMixture
+    from neurosep.decoding.decoder import Decoder
+    from neurosep.nmf.contrastive import contrastive_nmf
+    from neurosep.separation.api import separate
 
 __version__ = "1.0.0"
+__all__ = ["Decoder", "GaussianMixture", "contrastive_nmf", "separate"]
+
+_HOMES = {
+    "Decoder": "decoding.decoder",
+    "GaussianMixture": "clustering.estimator",
+    "contrastive_nmf": "nmf.contrastive",
+    "separate": "separation.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neurosep' has no attribute {name!r}")
+    return getattr(import_module(f"neurosep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

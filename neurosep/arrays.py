@@ -13,9 +13,25 @@ Flags = NDArray[np.bool_]
 
 def unit_rows(rows: Floats) -> Floats:
     """Scale each row to unit length. A row of zeros stays zero."""
-    norms = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return rows / np.where(norms > 0, norms, 1)
+    return divided(rows, np.linalg.norm(rows, axis=-1, keepdims=True))
 
 
 def centred(rows: Floats) -> Floats:
     return rows - rows.mean(axis=-1, keepdims=True)
+
+
+def divided(above: Floats, below: Floats | float) -> Floats:
+    """above / below, where `above` is zero wherever `below` is: silence gives 0, not NaN."""
+    return above / np.where(np.greater(below, 0), below, 1)
+
+
+def standardised(rows: Floats) -> Floats:
+    """Give each row zero mean and unit variance. A row that is constant becomes zero."""
+    rounding = 8 * np.finfo(rows.dtype).eps * np.abs(rows).max(axis=-1, keepdims=True)
+    varies = np.ptp(rows, axis=-1, keepdims=True) > rounding
+    return unit_rows(centred(rows) * varies) * rows.shape[-1] ** 0.5
+
+
+def correlations(a: Floats, b: Floats) -> Floats:
+    """Pearson's r of each row of `a` with each row of `b`."""
+    return standardised(a) @ standardised(b).T / a.shape[1]

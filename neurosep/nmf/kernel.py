@@ -43,6 +43,7 @@ class _State(NamedTuple):
     delta: float
     mu: float
     beta: float
+    held: int
 
 
 def tile(v: Floats) -> Tiles:
@@ -58,6 +59,7 @@ def iterate(v: Tiles, factors: Factors, penalty: Penalty, n_iter: int, threads: 
         np.zeros((components, len(penalty.side)), np.float32),
         np.zeros(components, np.float32),
         *map(float, (penalty.delta, penalty.mu, penalty.beta)),
+        int(penalty.held),
     )
     work = (v, state, n_iter, np.zeros(1, np.int64), np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:
@@ -157,7 +159,7 @@ def _prepare(state: _State) -> None:
 @_unmanaged
 def _update_h(state: _State, index: int, rise: Floats) -> None:
     h, side, floor = state.h[index], state.side[index], cpu.splat(EPSILON)
-    for k in range(len(h)):
+    for k in range(state.held, len(h)):
         up, down, pull = cpu.load(rise, k), cpu.splat(state.fall[k]), cpu.splat(0)
         for j in range(len(side)):
             pull = cpu.multiply_add(cpu.splat(state.likeness[k, j]), cpu.load(side, j), pull)

@@ -26,11 +26,14 @@ class Penalty(NamedTuple):
     delta: float = 0.0
     mu: float = 0.0
     beta: float = 0.0
+    held: int = 0  # H's first rows that are known, and are not updated
 
 
-def no_penalty(factors: Factors) -> Penalty:
+def plain_penalty(factors: Factors, mu: float = 0.0, beta: float = 0.0) -> Penalty:
+    """No contrastive term."""
     components, frames = factors.h.shape
-    return Penalty(np.empty((0, frames), factors.h.dtype), np.zeros(components, bool))
+    no_side = np.empty((0, frames), factors.h.dtype)
+    return Penalty(no_side, np.zeros(components, bool), mu=mu, beta=beta)
 
 
 def rescaled(w: Floats, h: Floats) -> Factors:
@@ -64,7 +67,8 @@ def _updated_h(v: Floats, w: Floats, h: Floats, penalty: Penalty) -> Floats:
     attended = penalty.attended[:, None]
     rise = w.T @ _ratio(v, w, h) + pull * attended
     fall = w.sum(axis=0)[:, None] + penalty.mu + pull * ~attended
-    return np.maximum(h * rise / np.maximum(fall, EPSILON), EPSILON)
+    updated = np.maximum(h * rise / np.maximum(fall, EPSILON), EPSILON)
+    return np.vstack([h[: penalty.held], updated[penalty.held :]])
 
 
 def _updated_w(v: Floats, w: Floats, h: Floats, beta: float) -> Floats:

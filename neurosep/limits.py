@@ -1,0 +1,22 @@
+"""The largest inputs that are accepted. docs/files.md lists them."""
+
+from neurosep.errors import InputError
+
+LIMITS = {
+    "hours of audio": 12,
+    "audio channels": 64,
+    "Hz of sample rate": 768_000,
+    "side rows": 1_100,
+    "numbers in an array": 1_000_000_000,
+    "EEG channels": 512,
+    "decoder weights (channels × lags)": 12_000,
+    "MB in a table": 4_000,
+    "table columns": 20_000,
+    "table cells": 250_000_000,
+    "columns with full or tied covariances": 2_000,
+}
+
+
+def check(kind: str, amount: float) -> None:
+    if amount > LIMITS[kind]:
+        raise InputError(f"{round(amount, 2):,} {kind} is past the limit, {LIMITS[kind]:,}")

@@ -1,0 +1,1 @@
+"""Separation of audio arrays: fit, weigh the evidence, group, refine, render."""

@@ -1,0 +1,53 @@
+"""Grouping components without a side, and numbering the groups alike from fit to fit."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
+
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.clustering import em
+from neurosep.nmf.spectrogram import Analysis, mfccs
+from neurosep.nmf.updates import Factors
+
+Picture = Floats  # (sources, bands, frames): where each source stands out, weighted by loudness
+SHARP=3.0
+
+
+def split(coupling: Floats, sources: int, rng: np.random.Generator) -> Floats:
+    """(sources, K) memberships, from the coupling's leading eigenvectors."""
+    axes = np.linalg.eigh(coupling)[1][:, 1 - sources :] * np.sqrt(len(coupling))
+    if sources > 2:
+        return _clustered(axes, sources, rng)
+    axis = axes[:, 0] * np.sign(axes[np.abs(axes).argmax(), 0])  # LAPACK may return either sign
+    return expit(SHARP * np.array([axis, -axis]))
+
+
+def split_by_timbre(
+    factors: Factors, analysis: Analysis, sources: int, rng: np.random.Generator
+) -> Floats:
+    """The paper's baseline: cluster the MFCCs of W's columns."""
+    return _clustered(mfccs(factors.w, analysis.frequencies), sources, rng)
+
+
+def picture(masks: Floats, views: Floats) -> Picture:
+    return (masks - 1 / len(masks)) * np.sqrt(views.sum(axis=0))
+
+
+def match(new: Picture, known: Picture) -> tuple[Ints, float]:
+    """The order of `new`'s sources that best matches `known`, and the cosine between them then.
+
+    Only the frames that both have, from the start, are compared.
+    """
+    frames = min(new.shape[2], known.shape[2])
+    a, b = (x[..., :frames].reshape(len(x), -1) for x in (known, new))
+    agreement = a @ b.T
+    rows, order = linear_sum_assignment(agreement, maximize=True)
+    scale = np.linalg.norm(a) * np.linalg.norm(b)
+    return order, float(divided(agreement[rows, order].sum(), scale))
+
+
+def _clustered(points: Floats, sources: int, rng: np.random.Generator) -> Floats:
+    if len(em.distinct_rows(points, sources)) < sources:  # as in silence
+        return np.full((sources, len(points)), 1 / sources)
+    model = em.fit(points, sources, em.Options("spherical", tol=1e-3), rng).model
+    return np.ascontiguousarray(em.responsibilities(points, model).T)

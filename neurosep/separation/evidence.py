@@ -1,0 +1,127 @@
+"""How well the side follows each component, measured against what chance would give."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy import fft
+from scipy.ndimage import gaussian_filter1d
+
+from neurosep.arrays import Floats, centred, divided, standardised
+from neurosep.nmf.updates import Factors
+
+# The z-score that a decoded row is expected to reach with what it tracks, in one second. It
+# grows with the root of time. This is a correlation near 0.2 in a band a few hertz wide.
+STRENGTH = 0.5
+_Z_CAP = 8.0  # past this, a near copy of the right component would outvote the prior
+_SMOOTHING_HZ = 0.5
+ROWW=0.5
+COMPW=0.25
+
+
+class Traces(NamedTuple):
+    """A fit and a side, filtered so that evidence adds up frame by frame."""
+
+    side: Floats  # (rows, frames)
+    energy: Floats  # (K, frames)
+    chance: Floats  # (K, frames); its Gram matrix is the covariance of chance products
+    frame_rate: float
+
+
+class Evidence(NamedTuple):
+    products: Floats  # (rows, K): each row's inner product with each component
+    spread: Floats  # (K, K): their covariance, were the side unrelated
+    lifts: Floats  # (rows, K): the likelihood ratio that a row tracks a component
+    strength: float  # the z-score expected of a match
+
+
+def energies(factors: Factors) -> Floats:
+    """(K, frames): each component's share of the mixture's envelope."""
+    return factors.h * factors.w.sum(axis=0, dtype=np.float64)[:, None]
+
+
+def whitened_side(side: Floats, frame_rate: float) -> Floats:
+    """Flatten the side's spectrum, and halfway decorrelate its rows.
+
+    A decoder's output is mostly noise, so its own spectrum says which rates to trust less.
+    """
+    rows = standardised(_flattened(standardised(side), frame_rate, 0.5))
+    overlap = rows @ rows.T / rows.shape[1]
+    return standardised(np.linalg.solve(ROWW*overlap + (1-ROWW)*np.eye(len(rows)), rows))
+
+
+def whitened_energy(energy: Floats, frame_rate: float) -> Floats:
+    """Halfway flatten the components' spectrum: slow swells are common to all sources."""
+    return _flattened(centred(energy), frame_rate, COMPW)
+
+
+def traces(white_side: Floats, factors: Factors, frame_rate: float) -> Traces:
+    energy = whitened_energy(energies(factors), frame_rate)
+    colour = np.sqrt(_smooth_power(fft.dct(white_side, norm="ortho"), frame_rate))
+    return Traces(white_side, energy, fft.idct(fft.dct(energy) * colour), frame_rate)
+
+
+def weigh(traces: Traces, frames: slice) -> Evidence:
+    side, energy, chance = (x[:, frames] for x in traces[:3])
+    products, spread = side @ energy.T, chance @ chance.T
+    strength = STRENGTH * np.sqrt(side.shape[1] / traces.frame_rate)
+    z = np.minimum(divided(products, np.sqrt(spread.diagonal())), _Z_CAP)
+    return Evidence(products, spread, np.exp(strength * z - strength**2 / 2), float(strength))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def log_likelihood(members: Floats, evidence: Evidence) -> float:
+    """Log-likelihood that the attended source is the components marked in `members`.
+
+    One row in J is taken to follow that source's envelope, so a single row always does. Each
+    other row is as likely to follow one of its components as to be noise.
+    """
+    rows, components = evidence.products.shape
+    variance, count = 1e-30, 1e-30
+    for k in range(components):
+        count += members[k]
+        for other in range(components):
+            variance += members[k] * members[other] * evidence.spread[k, other]
+    total, m = 0.0, evidence.strength
+    for row in range(rows):
+        product = lift = 0.0
+        for k in range(components):
+            product += members[k] * evidence.products[row, k]
+            lift += members[k] * evidence.lifts[row, k]
+        z = product / np.sqrt(abs(variance))
+        if rows > 1:
+            z = min(z, _Z_CAP)
+        envelope = np.exp(m * z - m * m / 2)
+        total += np.log(envelope / rows + (1 - 1 / rows) * (1 + lift / count) / 2 + 1e-300)
+    return total
+
+
+def shift_scores(side: Floats, fits: Sequence[Factors], frames: slice, frame_rate: float) -> Floats:
+    """Σⱼ log meanₖ exp(2zⱼₖ) at every circular shift of the side, over all fits' components."""
+    energy = [energies(factors)[:, frames] for factors in fits]
+    pooled = whitened_energy(np.vstack([*energy, energy[0].sum(axis=0)]), frame_rate)
+    spectra, length = fft.rfft(pooled).conj(), pooled.shape[1]
+    scores = np.zeros(length)
+    for row in fft.rfft(whitened_side(side[:, frames], frame_rate)):
+        z = standardised(fft.irfft(row * spectra, length))
+        scores += np.log(np.mean(np.exp(2 * z), axis=0))
+    return scores
+
+
+def p_value(scores: Floats) -> float:
+    """The share of all shifts, zero included, that fit at least as well as zero."""
+    return float(np.mean(scores >= scores[0]))
+
+
+def _flattened(rows: Floats, frame_rate: float, exponent: float) -> Floats:
+    # The cosine transform joins no end to the start, which would make a step there in every row.
+    spectra = fft.dct(rows, norm="ortho")
+    power = _smooth_power(spectra, frame_rate)
+    floored = divided(power, power.max()) + 0.01
+    return fft.idct(spectra / floored**exponent, norm="ortho")
+
+
+def _smooth_power(cosine_spectra: Floats, frame_rate: float) -> Floats:
+    bins_per_hz = 2 * cosine_spectra.shape[1] / frame_rate
+    return gaussian_filter1d(np.mean(cosine_spectra**2, axis=0), _SMOOTHING_HZ * bins_per_hz)
