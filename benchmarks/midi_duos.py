@@ -21,7 +21,11 @@ RATE, SECONDS, DRUMS = 44100, 20, 9
 def timed_messages(path: Path) -> list[tuple[float, mido.Message]]:
     messages = list(mido.MidiFile(path, clip=True))
     times = np.cumsum([message.time for message in messages])
-    return [(t, m) for t, m in zip(times, messages, strict=True) if not m.is_meta and hasattr(m, "channel")]
+    return [
+        (t, m)
+        for t, m in zip(times, messages, strict=True)
+        if not m.is_meta and hasattr(m, "channel")
+    ]
 
 
 def duos(messages: list[tuple[float, mido.Message]]) -> list[tuple[int, int, int]]:
@@ -42,7 +46,9 @@ def duos(messages: list[tuple[float, mido.Message]]) -> list[tuple[int, int, int
     ]
 
 
-def render(messages: list[tuple[float, mido.Message]], channel: int, start: int, font: Path) -> np.ndarray:
+def render(
+    messages: list[tuple[float, mido.Message]], channel: int, start: int, font: Path
+) -> np.ndarray:
     track, previous = mido.MidiTrack(), 0
     for time, message in messages:
         silent = time < start and message.type == "note_on"
@@ -70,7 +76,9 @@ def main(midi_folder: Path, font: Path, out: Path) -> None:
             folder = out / f"{path.stem}_{number}"
             folder.mkdir(parents=True, exist_ok=True)
             for channel in channels:
-                sf.write(folder / f"part{channel}.flac", render(messages, channel, start, font), RATE)
+                sf.write(
+                    folder / f"part{channel}.flac", render(messages, channel, start, font), RATE
+                )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from neurosep.clustering.estimator import GaussianMixture
-    from neurosep.decoding.decoder import Decoder
+    from neurosep.decoder import Decoder
     from neurosep.nmf.contrastive import contrastive_nmf
     from neurosep.separation.api import separate
 
@@ -16,7 +16,7 @@ __version__ = "1.0.0"
 __all__ = ["Decoder", "GaussianMixture", "contrastive_nmf", "separate"]
 
 _HOMES = {
-    "Decoder": "decoding.decoder",
+    "Decoder": "decoder",
     "GaussianMixture": "clustering.estimator",
     "contrastive_nmf": "nmf.contrastive",
     "separate": "separation.api",

@@ -1,9 +1,11 @@
-"""Names for the kinds of array that the layers pass around, and scalings that all of them use."""
+"""Names for the kinds of array that the layers pass around, and what all of them do to one."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from neurosep.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[np.complexfloating[Any, Any]]
@@ -35,3 +37,19 @@ def standardised(rows: Floats) -> Floats:
 def correlations(a: Floats, b: Floats) -> Floats:
     """Pearson's r of each row of `a` with each row of `b`."""
     return standardised(a) @ standardised(b).T / a.shape[1]
+
+
+def as_rows(values: np.ndarray, name: str) -> Floats:
+    """A (rows, frames) array, whose longer axis is time."""
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be real numbers, not {values.dtype}")
+    rows = np.atleast_2d(np.squeeze(values))
+    if rows.ndim > 2 or not rows.size:
+        raise InputError(f"{name} has shape {values.shape}; give one trial, as (rows, frames)")
+    return rows.T if len(rows) > rows.shape[1] else rows
+
+
+def require_finite(rows: Floats, name: str) -> None:
+    if not np.isfinite(rows).all():
+        row, frame = np.argwhere(~np.isfinite(rows))[0] + 1
+        raise InputError(f"{name} has NaN or infinity (row {row}, frame {frame}); fill the gap")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import librosa
 import numpy as np
@@ -12,6 +13,13 @@ from neurosep.nmf.updates import EPSILON
 # A band is 1/64 of its frequency wide, about a quarter tone: finer than the steps of a melody.
 _BAND_QUALITY = 64
 _PAN_ANGLES = np.linspace(0, np.pi / 2, 16, endpoint=False)
+
+
+class Dictionary(NamedTuple):
+    """Spectra of the attended source, learnt from its solos."""
+
+    spectra: Floats  # (bands, components), magnitude in one bin
+    frequencies: Floats
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from neurosep.separation.fitting import Segment
 
 _SECONDS_BETWEEN_SWITCHES = 300
 LEAST_DOUBT = 0.1  # that a segment's groups are the previous segment's, however well they match
-DP=1
+DP = 1
 
 
 class Second(NamedTuple):
@@ -43,7 +43,7 @@ def seconds_of(segment: Segment, traces: Sequence[Traces]) -> list[Second]:
     pairs = zip(traces, segment.fits, strict=True)
     support = np.mean([_support(trace, fit.groups, borders) for trace, fit in pairs], axis=0)
     doubts = np.full(count, 2 / _SECONDS_BETWEEN_SWITCHES)
-    doubts[0] = np.clip(1 - max(segment.continuity,0)**DP, LEAST_DOUBT, 1)
+    doubts[0] = np.clip(1 - max(segment.continuity, 0) ** DP, LEAST_DOUBT, 1)
     return [
         Second(segment.span.number, int(frame), doubt, row)
         for frame, doubt, row in zip(borders[:-1], doubts, support, strict=True)

@@ -10,7 +10,7 @@ from neurosep.nmf.spectrogram import Analysis, mfccs
 from neurosep.nmf.updates import Factors
 
 Picture = Floats  # (sources, bands, frames): where each source stands out, weighted by loudness
-SHARP=3.0
+SHARP = 3.0
 
 
 def split(coupling: Floats, sources: int, rng: np.random.Generator) -> Floats:

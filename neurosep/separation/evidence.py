@@ -16,8 +16,8 @@ from neurosep.nmf.updates import Factors
 STRENGTH = 0.5
 _Z_CAP = 8.0  # past this, a near copy of the right component would outvote the prior
 _SMOOTHING_HZ = 0.5
-ROWW=0.5
-COMPW=0.25
+ROWW = 0.5
+COMPW = 0.25
 
 
 class Traces(NamedTuple):
@@ -48,7 +48,7 @@ def whitened_side(side: Floats, frame_rate: float) -> Floats:
     """
     rows = standardised(_flattened(standardised(side), frame_rate, 0.5))
     overlap = rows @ rows.T / rows.shape[1]
-    return standardised(np.linalg.solve(ROWW*overlap + (1-ROWW)*np.eye(len(rows)), rows))
+    return standardised(np.linalg.solve(ROWW * overlap + (1 - ROWW) * np.eye(len(rows)), rows))
 
 
 def whitened_energy(energy: Floats, frame_rate: float) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurosep.arrays import Complexes, Floats, divided
 from neurosep.nmf import kernel
-from neurosep.nmf.spectrogram import Analysis
+from neurosep.nmf.spectrogram import Analysis, Dictionary
 from neurosep.nmf.updates import Factors, plain_penalty, rescaled
 from neurosep.separation import affinity, blind
 from neurosep.separation.masks import wiener_masks
@@ -29,13 +29,6 @@ class Segment(NamedTuple):
     times: Floats  # of the frames, in seconds
     fits: list[Fit]
     continuity: float  # how well its groups match the previous segment's, at most 1
-
-
-class Dictionary(NamedTuple):
-    """Spectra of the attended source, learnt from its solos."""
-
-    spectra: Floats  # (bands, components), magnitude in one bin
-    frequencies: Floats
 
 
 def analysis_for(rate: int, settings: Settings) -> Analysis:

@@ -48,6 +48,7 @@ class Rendered(NamedTuple):
     factors: Factors
     groups: Floats  # (stems, K)
     refinement: float
+    level: float = 1.0  # of the segment, which its factors do not show
 
 
 def check_length(mixture: Mixture, settings: Settings) -> None:
@@ -123,10 +124,14 @@ def render(
         spectrum, peak = levelled_stft(audio, analysis)
         chosen, rendered = masks(segment, spectrum)
         parts = [peak * analysis.istft(filtered(spectrum, m, analysis), len(audio)) for m in chosen]
-        return np.stack([*parts, audio - sum(parts)]), rendered
+        return np.stack([*parts, audio - sum(parts)]), rendered._replace(
+            level=peak * float(np.abs(spectrum[:, 0]).mean())
+        )
 
     def observed() -> Iterator[Floats]:
-        for part, rendered in in_order(stems, zip(cut(mixture, spans), segments, strict=True), workers):
+        for part, rendered in in_order(
+            stems, zip(cut(mixture, spans), segments, strict=True), workers
+        ):
             observe(rendered)
             yield part
 

@@ -54,7 +54,9 @@ class Settings:
     def fit_sizes(self) -> list[int]:
         """K for each fit. Fits of different sizes make different mistakes, which average out."""
         shares = [1.0] if self.method == "paper" else [1.0, 0.75, 1.25, 1.0]
-        return [max(self.sources, round(share * self.components * self.sources)) for share in shares]
+        return [
+            max(self.sources, round(share * self.components * self.sources)) for share in shares
+        ]
 
     def random(self, stage: Stage, *place: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stage, *place])

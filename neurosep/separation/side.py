@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from neurosep import limits
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, as_rows, require_finite
 from neurosep.errors import InputError
 
 # Framing and filtering shorten a side by a window or so; more than this is another recording.
@@ -38,6 +38,7 @@ def place_side(
     """Check a side against a mixture of this duration. With no rate, it spans the mixture."""
     rows = as_rows(values, "the side")
     limits.check("side rows", len(rows))
+    require_finite(rows, "the side")
     if rate is None and start is not None:
         raise InputError("a start time needs the side's rate; give --side-rate")
     rate = rows.shape[1] / duration if rate is None else rate
@@ -52,20 +53,6 @@ def place_side(
     rows = rows[varies].astype(np.float64, copy=False)
     rows /= np.abs(rows).max()
     return Side(rows, rate, start or 0.0)
-
-
-def as_rows(values: np.ndarray, name: str) -> Floats:
-    """A finite (rows, frames) array, whose longer axis is time."""
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be real numbers, not {values.dtype}")
-    rows = np.atleast_2d(np.squeeze(values))
-    if rows.ndim > 2 or not rows.size:
-        raise InputError(f"{name} has shape {values.shape}; give one trial, as (rows, frames)")
-    rows = rows.T if len(rows) > rows.shape[1] else rows
-    if not np.isfinite(rows).all():
-        row, frame = np.argwhere(~np.isfinite(rows))[0] + 1
-        raise InputError(f"{name} has NaN or infinity (row {row}, frame {frame}); fill the gap")
-    return rows
 
 
 def _check_duration(frames: int, rate: float, start: float | None, duration: float) -> None:

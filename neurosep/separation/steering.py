@@ -20,7 +20,7 @@ from neurosep.separation.side import Refit
 
 _REFIT_INTERVAL = 100  # iterations, as in the paper
 _SWITCH_SECONDS = 1.0  # over which the mask passes from one source to the other
-LEAN=1.0
+LEAN = 1.0
 
 
 class Steered(NamedTuple):
@@ -52,7 +52,10 @@ class Steering(NamedTuple):
     def by_paper(self, segment: Segment, v: Floats, side: Floats) -> Steered:
         """The first K / sources components are attended, whatever they have learnt so far."""
         settings, factors, tiles = self.settings, segment.fits[0].factors, kernel.tile(v)
-        attended, total = np.arange(len(factors.h)) < settings.components, settings.contrastive_iterations
+        attended, total = (
+            np.arange(len(factors.h)) < settings.components,
+            settings.contrastive_iterations,
+        )
         for done in range(0, total, _REFIT_INTERVAL):
             if done and self.refit:
                 side = self.refit(_targets(side, factors, attended * 1.0), segment.times)
@@ -104,7 +107,9 @@ def _lean(fit: Fit, belief: Floats) -> Floats:
     """Spread each blind group's log-probability over its components, by their energy."""
     shares = fit.groups * evidence.energies(fit.factors).sum(axis=1)
     log_belief = np.log(belief)
-    return LEAN*(log_belief - log_belief.mean()) @ divided(shares, shares.sum(axis=1, keepdims=True))
+    return (
+        LEAN * (log_belief - log_belief.mean()) @ divided(shares, shares.sum(axis=1, keepdims=True))
+    )
 
 
 def _targets(side: Floats, factors: Factors, attended: Floats) -> Floats:

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurosep.cli import options
+from neurosep.cli.running import Report, run
+from neurosep.jobs.common import Outcome, Track
+
+
+@click.command("features", short_help="Describe audio files in a table for `cluster`.")
+@click.argument("audio", nargs=-1, required=True, type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="FEATS.csv")
+@click.option("--frames", is_flag=True, help="A row for each 23 ms frame, not for each file.")
+@options.overwrite
+@options.printing
+def command(
+    audio: tuple[Path, ...], output: Path, frames: bool, overwrite: bool, **flags: Any
+) -> int:
+    """Write the level, spectral shape, MFCCs and chroma of each AUDIO file."""
+
+    def job(track: Track) -> Outcome:
+        from neurosep.jobs.features import features
+
+        return features(list(audio), frames, output, overwrite, track)
+
+    return run(job, _describe, output, flags)
+
+
+def _describe(report: Report) -> list[str]:
+    return [f"{len(report['columns'])} columns for {report['recordings']} file(s)"]

@@ -1,0 +1,57 @@
+"""A manifest's rows as flags: a column that is named after a flag sets it for that row."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurosep.cli.options import Number
+from neurosep.errors import InputError
+from neurosep.files.inputs import Source, require_file
+
+
+def row_flags(
+    cells: dict[str, str], params: Sequence[click.Parameter], folder: Path
+) -> dict[str, Any]:
+    """Parse the cells as their flags would be parsed, with paths relative to the manifest."""
+    flags = {}
+    for param in params:
+        if param.name in cells:
+            try:
+                value = param.type.convert(_plain(cells[param.name], param), None, None)
+            except click.BadParameter as error:
+                raise InputError(f"in the column {param.name}, {error.message}") from None
+            flags[param.name] = located(value, folder)
+    return flags
+
+
+def located(value: Any, folder: Path) -> Any:
+    if isinstance(value, Source):
+        return value._replace(path=located(value.path, folder))
+    if not isinstance(value, Path):
+        return value
+    path = folder / Path(str(value).replace("\\", "/")).expanduser()  # as typed on Windows
+    require_file(path)
+    return path
+
+
+def folder_name(text: str) -> str:
+    path = Path(text.replace("\\", "/"))
+    if path.is_absolute() or not path.parts or any(part[0] == "." for part in path.parts):
+        raise InputError(f"the id {text!r} is no plain name; it must not begin with / or a dot")
+    return path.as_posix()
+
+
+def _plain(cell: str, param: click.Parameter) -> str:
+    """A number as Python writes it. Spreadsheets give 0,5 for a half, and pandas 3.0 for 3."""
+    from neurosep.files.numerals import readings
+
+    if param.name == "trigger":
+        return cell.removesuffix(".0") if cell.removesuffix(".0").isdecimal() else cell
+    if not isinstance(param.type, Number | click.IntRange) or not (values := readings(cell)):
+        return cell
+    if len(set(values.values())) > 1 and "," in cell:
+        raise click.BadParameter(f"{cell!r} is ambiguous; write it with a decimal point")
+    value = values.get(".", values.get(",", 0.0))
+    return str(int(value)) if value.is_integer() else str(value)

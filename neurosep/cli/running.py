@@ -1,0 +1,60 @@
+"""The habits of every command: progress, warnings, one line for an error, and --json."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurosep.errors import InputError
+from neurosep.jobs.common import ERROR, UP_TO_DATE, Outcome, Track, one_line, untracked
+
+Report = dict[str, Any]
+
+
+def run(
+    job: Callable[[Track], Outcome],
+    describe: Callable[[Report], Iterable[str]],
+    output: Path,
+    flags: dict[str, Any],
+    closing: str = "wrote",
+) -> int:
+    """Run a job, print what came of it, and give the exit status."""
+    track = _progress if sys.stderr.isatty() and not flags["quiet"] else untracked
+    try:
+        (status, output, report), failure = job(track), 1
+    except (InputError, OSError, MemoryError) as error:
+        status, report, failure = ERROR, {"error": one_line(error)}, 1
+    except KeyboardInterrupt:
+        status, report, failure = ERROR, {"error": "interrupted"}, 130
+    for warning in report.get("warnings", []):
+        click.echo(f"warning: {warning}", err=True)
+    if flags["json"]:
+        brief = {key: value for key, value in report.items() if key != "evidence"}
+        click.echo(json.dumps({"status": status, "output": str(output)} | brief))
+    elif report.keys() != {"error"}:
+        click.echo("\n".join(describe(report)))
+        if closing and status != ERROR:
+            click.echo(f"{output} is up to date" if status == UP_TO_DATE else f"{closing} {output}")
+    if status == ERROR:
+        click.echo(f"error: {report['error']}", err=True)
+    return failure if status == ERROR else 0
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    """A table, with names on the left and figures on the right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return [
+        "  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()
+        for row in cells
+    ]
+
+
+def _progress(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+    from tqdm import tqdm
+
+    layout = "{desc:<12}{bar:30} {n_fmt}/{total_fmt}  {elapsed}, {remaining} left"
+    return tqdm(items, label, total, leave=False, bar_format=layout)

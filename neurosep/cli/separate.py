@@ -1,0 +1,59 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurosep.cli import options
+from neurosep.cli.running import Report, run
+from neurosep.errors import InputError
+from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.requests import Request
+
+
+@click.command("separate", short_help="Pull the attended source out of a mixture.")
+@click.argument("mix", type=options.PATH)
+@click.option("--side", type=options.SOURCE, help="The attended source's activations over time.")
+@click.option("--eeg", type=options.SOURCE, help="A recording to decode them from.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="DIR",
+    help="[default: separated/<folder>/<mix>__<side>]",
+)
+@options.separation
+@options.threads
+@options.overwrite
+@options.printing
+def command(output: Path | None, threads: int | None, overwrite: bool, **flags: Any) -> int:
+    """Split MIX into target.wav, the source that the side follows, and residual.wav.
+
+    The side is (rows, frames) in a NumPy, MATLAB, HDF5 or text file. Name an array inside a file
+    as file::path.
+    """
+    try:
+        request = Request.from_flags(flags)
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    folder = output or "separated" / request.default_folder()
+
+    def job(track: Track) -> Outcome:
+        from neurosep.jobs.separate import separate
+        from neurosep.threads import default_threads
+
+        return separate(
+            request, folder, overwrite=overwrite, threads=threads or default_threads(), track=track
+        )
+
+    return run(job, _describe, folder, flags)
+
+
+def _describe(report: Report) -> Iterator[str]:
+    if report["p_value"] is None:
+        yield f"blind: {report['settings']['sources']} sources, in no particular order"
+        return
+    yield f"side: {report['side_rows']} row(s) at {report['side_rate']:.4g} Hz (from {report['side_rate_from']})"
+    yield f"p = {report['p_value']:.3f} (the chance that an unrelated side fits this mixture as well)"
+    if report["switches"]:
+        yield f"attention seems to switch at {', '.join(f'{t:.0f} s' for t in report['switches'])}"

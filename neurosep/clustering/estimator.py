@@ -1,0 +1,116 @@
+"""The EM behind scikit-learn's estimator interface."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from neurosep.arrays import Floats, Ints
+from neurosep.clustering import em
+from neurosep.clustering.families import FAMILIES
+from neurosep.clustering.sweep import posteriors
+
+
+class GaussianMixture(DensityMixin, BaseEstimator):
+    """A Gaussian mixture fitted by EM, with scikit-learn's methods and fitted attributes.
+
+    These arguments differ from scikit-learn's:
+
+    - `reg_covar` is a share of each column's variance, so that units do not matter.
+    - `shrinkage` draws each covariance towards the pooled one, by this many pseudo-rows for each
+      column (in all, if diagonal or spherical). With both at 0, this is the textbook EM.
+    - `tol` bounds the means' last move, in each column's standard deviations.
+    - `means_init` makes one run, from those means, identity covariances and equal weights.
+    """
+
+    _LEAST: ClassVar[dict[str, tuple[type, int]]] = {
+        "n_components": (Integral, 1),
+        "n_init": (Integral, 1),
+        "max_iter": (Integral, 0),
+        "tol": (Real, 0),
+        "reg_covar": (Real, 0),
+        "shrinkage": (Real, 0),
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = em.Options.covariance_type,
+        tol: float = em.Options.tol,
+        reg_covar: float = em.Options.reg_covar,
+        shrinkage: float = em.Options.shrinkage,
+        max_iter: int = em.Options.max_iter,
+        n_init: int = em.Options.n_init,
+        means_init: ArrayLike | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.shrinkage = shrinkage
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.means_init = means_init
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        points, options = validate_data(self, X, dtype=np.float64), self._options()
+        if self.means_init is None:
+            seed = check_random_state(self.random_state).randint(2**31)
+            result = em.fit(points, self.n_components, options, np.random.default_rng(seed))
+        else:
+            means = check_array(self.means_init, dtype=np.float64)
+            if means.shape != (self.n_components, points.shape[1]):
+                raise ValueError(f"means_init must be (n_components, columns), not {means.shape}")
+            result = em.fit_from(points, means, options)
+        self._model, self._family = result.model, options.family
+        self.weights_, self.means_ = result.model.weights, result.model.means
+        self.covariances_ = np.array(options.family.compact(result.model.covariances))
+        self.lower_bound_, self.n_iter_, self.converged_ = result[1:]
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: Any = None) -> Ints:
+        return self.fit(X).predict(X)
+
+    def predict(self, X: ArrayLike) -> Ints:
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        return em.responsibilities(self._points(X), self._model)
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        return np.concatenate([scores for _, scores in posteriors(self._points(X), self._model)])
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: ArrayLike) -> float:
+        scores = self.score_samples(X)
+        return em.bic(float(scores.mean()), len(scores), self._model, self._family)
+
+    def aic(self, X: ArrayLike) -> float:
+        return 2 * float(em.n_parameters(self._model, self._family) - self.score_samples(X).sum())
+
+    def _points(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _options(self) -> em.Options:
+        for name, (kind, least) in self._LEAST.items():
+            check_scalar(getattr(self, name), name, kind, min_val=least)
+        if self.covariance_type not in FAMILIES:
+            raise ValueError(f"covariance_type must be one of {', '.join(FAMILIES)}")
+        return em.Options(
+            self.covariance_type,
+            self.reg_covar,
+            self.shrinkage,
+            self.n_init,
+            self.max_iter,
+            self.tol,
+        )

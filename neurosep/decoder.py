@@ -1,0 +1,129 @@
+"""The EEG decoder, for use from Python."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurosep.arrays import Floats, as_rows, require_finite
+from neurosep.decoding import scores, training
+from neurosep.decoding.fingerprints import fingerprints
+from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band, resampled
+from neurosep.decoding.stimulus import as_target
+from neurosep.errors import InputError
+from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
+from neurosep.files.recordings import Recording
+from neurosep.files.results import result_file
+from neurosep.jobs.eeg import cleaned, for_decoder
+
+
+class Decoder:
+    """A ridge backward model from EEG to what was heard. Make one with `train` or `load`.
+
+    Arrays are (samples, channels) or the transpose: the longer axis is time.
+    """
+
+    def __init__(self, saved: SavedDecoder) -> None:
+        self._saved = saved
+
+    @classmethod
+    def train(
+        cls,
+        eeg: Sequence[ArrayLike],
+        stimuli: Sequence[ArrayLike],
+        rate: float,
+        *,
+        lags: tuple[float, float] = training.LAGS_MS,
+        ridge: float | Sequence[float] = training.RIDGES,
+        band: tuple[float, float] | None = None,
+        preprocess: bool = True,
+    ) -> Self:
+        """Train on trials of EEG and of stimulus features, both at `rate`.
+
+        `lags` are milliseconds of EEG after the sound. `ridge` is a multiple of the lagged EEG's
+        mean sum of squares; among several, and without a `band`, cross-validation chooses.
+        With `preprocess=False` this is plain ridge regression, at `rate`.
+        """
+        if not 0 < len(eeg) == len(stimuli):
+            raise InputError("give as many stimuli as trials of EEG, and at least one")
+        recordings = [_recording(trial, rate) for trial in eeg]
+        trials = [
+            _trial(r, heard, preprocess) for r, heard in zip(recordings, stimuli, strict=True)
+        ]
+        if len({(len(trial.eeg.data), len(trial.target)) for trial in trials}) > 1:
+            raise InputError("the trials differ in their number of channels or stimulus features")
+        check_band(band or BANDS[0])
+        choices = [Preprocessing(edges) for edges in ([band] if band else BANDS)]
+        ridges = [float(value) for value in np.atleast_1d(ridge)]
+        if preprocess:
+            trained = training.train(trials, RATE, lags, choices, ridges)
+        else:
+            trained = training.train(trials, float(rate), lags, [None], ridges)
+        targets = (trial.target for trial in trials)
+        shifted = list(map(scores.shifted_correlations, trained.cross_validated(trials), targets))
+        correlation, chance = scores.against_chance(np.mean(shifted, axis=0))
+        seen = np.unique(np.concatenate([fingerprints(r.data) for r in recordings]))
+        report = {"correlation": correlation, "chance": chance}
+        return cls(SavedDecoder(trained.model, None, seen, None, report))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        return cls(load_decoder(Path(path)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with result_file(Path(path), overwrite=True) as result:
+            save_decoder(result.staged, self._saved)
+
+    def decode(self, eeg: ArrayLike, rate: float) -> Floats:
+        """Side information, (rows, frames) at `self.rate`. Channels are in the training order."""
+        prepared, notes = for_decoder(_recording(eeg, rate), self._saved)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return self._saved.model.decode(prepared)
+
+    @property
+    def rate(self) -> float:
+        return self._saved.model.rate
+
+    @property
+    def weights(self) -> Floats:
+        """(lags, channels, rows)"""
+        return self._saved.model.weights
+
+    @property
+    def lags(self) -> Floats:
+        """In milliseconds of EEG after the sound."""
+        return 1000 * np.array(self._saved.model.lags) / self.rate
+
+    @property
+    def correlation(self) -> float:
+        """Between decoded and true features, on held-out data."""
+        return float(self._saved.report["correlation"])
+
+    @property
+    def chance(self) -> float:
+        """The correlation that 95% of shifts in time stay under."""
+        return float(self._saved.report["chance"])
+
+
+def _recording(eeg: ArrayLike, rate: float) -> Recording:
+    data = as_rows(np.asarray(eeg), "the EEG")
+    require_finite(data, "the EEG")
+    if not 0 < rate <= data.shape[1]:
+        raise InputError("the rate must be above 0, and the EEG at least 1 s long")
+    return Recording(data, rate, None, np.zeros(len(data), bool))
+
+
+def _trial(recording: Recording, stimulus: ArrayLike, preprocess: bool) -> training.Trial:
+    heard = as_rows(np.asarray(stimulus), "the stimulus").astype(float)
+    require_finite(heard, "the stimulus")
+    if heard.shape[1] != recording.data.shape[1]:
+        raise InputError("each stimulus must have as many samples as its EEG")
+    if not preprocess:
+        return training.Trial(Eeg(recording.data.astype(float), ~recording.marked_bad), heard)
+    eeg = cleaned(recording)[0]
+    return training.Trial(eeg, as_target(resampled(heard, recording.rate), eeg.data.shape[1]))

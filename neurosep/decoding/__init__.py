@@ -1,0 +1,1 @@
+"""A backward model from EEG to what was heard, on arrays."""

@@ -1,0 +1,58 @@
+"""A trained decoder: its weights, and all that it does to the EEG first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurosep.arrays import Floats, standardised
+from neurosep.decoding import ridge
+from neurosep.decoding.preprocessing import Eeg, Preprocessing
+
+_REFIT_BLOCKS = 5
+
+
+@dataclass(frozen=True)
+class BackwardModel:
+    weights: Floats  # (lags, channels, rows)
+    lags: range  # in frames of EEG after the sound
+    rate: float
+    preprocessing: Preprocessing | None
+    ridge: float
+    stiffness: float  # the weights' mean precision, which grows with the training data
+
+    def decode(self, eeg: Eeg) -> Floats:
+        """(rows, frames)"""
+        return ridge.predict(prepared(eeg, self.preprocessing, self.lags), self.weights)
+
+
+class Refitter:
+    """Adapts a decoder to one recording, towards targets that the separation proposes.
+
+    The weights move only as far as this recording outweighs the training data. Each block of time
+    is decoded with weights refitted on the other blocks, or the side would echo its own target.
+    """
+
+    def __init__(self, model: BackwardModel, eeg: Eeg) -> None:
+        self.model, self.eeg = model, prepared(eeg, model.preprocessing, model.lags)
+
+    def __call__(self, targets: Floats, times: Floats) -> Floats:
+        model, lags = self.model, len(self.model.lags)
+        stop = min(int(times[-1] * model.rate) + 2, len(self.eeg) - lags + 1)
+        frames = np.arange(min(int(times[0] * model.rate), stop - 1), stop)
+        x = ridge.lagged(self.eeg[frames[0] : frames[-1] + lags], lags)
+        decoded = x @ model.weights.reshape(x.shape[1], -1)
+        wanted = standardised(_interpolated(targets, times, frames / model.rate)).T
+        errors, gram = np.resize(wanted.T, decoded.T.shape).T - decoded, x @ x.T
+        for block in filter(len, np.array_split(np.arange(len(x)), _REFIT_BLOCKS)):
+            rest = np.r_[: max(0, block[0] - lags), block[-1] + lags + 1 : len(x)]
+            system = gram[np.ix_(rest, rest)] + model.stiffness * np.eye(len(rest))
+            decoded[block] += gram[np.ix_(block, rest)] @ np.linalg.solve(system, errors[rest])
+        return _interpolated(decoded.T, frames / model.rate, times)
+
+
+def prepared(eeg: Eeg, preprocessing: Preprocessing | None, lags: range) -> Floats:
+    return ridge.padded(preprocessing.apply(eeg) if preprocessing else eeg.data, lags)
+
+
+def _interpolated(rows: Floats, times: Floats, new_times: Floats) -> Floats:
+    return np.array([np.interp(new_times, times, row) for row in rows])

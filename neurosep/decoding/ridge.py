@@ -1,0 +1,128 @@
+"""Ridge regression on time-lagged EEG, from sums that never hold the lagged matrix.
+
+A positive lag is EEG *after* the sound: target(t) ≈ Σ weights[lag] · eeg(t + lag).
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import cho_factor, cho_solve
+
+from neurosep.arrays import Floats, divided
+from neurosep.errors import InputError
+
+
+class Sums(NamedTuple):
+    """Over frames, of the lagged EEG x (lags × channels) and the targets y."""
+
+    frames: int
+    x: Floats
+    y: Floats
+    xx: Floats
+    xy: Floats
+    yy: Floats
+
+    def centred(self, dtype: type = np.float64) -> tuple[Floats, Floats, Floats]:
+        x, y = self.x / self.frames, self.y / self.frames
+        xx: Floats = self.xx.astype(dtype)
+        xx -= np.outer(self.x.astype(dtype), x.astype(dtype))
+        return xx, (self.xy - np.outer(self.x, y)).astype(dtype), self.yy - self.y * y
+
+
+class Accumulator:
+    """Gathers `Sums` at the cost of one block row of xxᵀ.
+
+    Moving both lags on by one changes a block of xxᵀ only by a frame at each end of the stretch.
+    So the first block row and the stretches' ends give all the rest.
+    """
+
+    _ENDS_HELD = 256
+
+    def __init__(self, channels: int, lags: int, rows: int) -> None:
+        self.frames, self.y, self.yy = 0, np.zeros(rows), np.zeros(rows)
+        self.products = np.zeros((lags, channels, channels + rows + 1))  # with x at lag 0, y and 1
+        self.changes = np.zeros(((lags - 1) * channels,) * 2)
+        self.ends: list[Floats] = []
+
+    def add(self, eeg: Floats, targets: Floats) -> None:
+        """`eeg` is (frames + lags − 1, channels), as `padded` gives; `targets` (frames, rows)."""
+        frames, lags = len(targets), len(self.products)
+        right = np.column_stack([eeg[:frames], targets, np.ones(frames)])
+        for lag, product in enumerate(self.products):
+            product += eeg[lag : lag + frames].T @ right
+        self.ends += [eeg[: lags - 1].flatten(), eeg[frames:].flatten()]
+        self.frames += frames
+        self.y += targets.sum(axis=0)
+        self.yy += np.sum(targets**2, axis=0)
+        if len(self.ends) >= self._ENDS_HELD:
+            self._fold_in_ends()
+
+    def sums(self) -> Sums:
+        self._fold_in_ends()
+        channels = self.products.shape[1]
+        flat = self.products.reshape(-1, self.products.shape[2])
+        xx = np.empty((len(flat), len(flat)))
+        xx[:, :channels], xx[:channels] = flat[:, :channels], flat[:, :channels].T
+        for row in range(channels, len(xx), channels):
+            above = slice(row - channels, row)
+            np.add(
+                xx[above, :-channels], self.changes[above], out=xx[row : row + channels, channels:]
+            )
+        return Sums(self.frames, flat[:, -1], self.y, xx, flat[:, channels:-1], self.yy)
+
+    def _fold_in_ends(self) -> None:
+        if self.ends:
+            ends = np.array(self.ends)
+            self.changes += (ends.T * np.resize([-1.0, 1.0], len(ends))) @ ends
+            self.ends = []
+
+
+def padded(eeg: Floats, lags: range) -> Floats:
+    """(channels, frames) to (frames + lags − 1, channels), whose row t is eeg(t + the first lag)."""
+    before, after = max(0, -lags[0]), max(0, lags[-1])
+    wide = np.pad(eeg.T, [(before, after), (0, 0)])
+    return np.ascontiguousarray(wide[before + lags[0] :][: eeg.shape[1] + len(lags) - 1])
+
+
+def lagged(eeg: Floats, lags: int) -> Floats:
+    """The explicit (frames, lags × channels) matrix of a short padded stretch."""
+    return sliding_window_view(eeg, lags, axis=0).mT.reshape(len(eeg) - lags + 1, -1)
+
+
+def predict(eeg: Floats, weights: Floats) -> Floats:
+    """Padded EEG and (lags, channels, rows) weights to (rows, frames)."""
+    frames = len(eeg) - len(weights) + 1
+    return np.asarray(sum(eeg[lag : lag + frames] @ at_lag for lag, at_lag in enumerate(weights))).T
+
+
+def total(parts: Iterable[Sums]) -> Sums:
+    return Sums(*(sum(values) for values in zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+
+def without(whole: Sums, part: Sums) -> Sums:
+    return Sums(*(a - b for a, b in zip(whole, part, strict=True)))  # type: ignore[arg-type, operator]
+
+
+def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floats:
+    """(ridges, lags × channels, rows). A ridge value is a multiple of xxᵀ's mean diagonal."""
+    xx, xy, _ = sums.centred(dtype)
+    diagonal, scratch, weights = xx.diagonal().copy(), np.empty_like(xx), []
+    for ridge in ridges:
+        np.copyto(scratch, xx)
+        np.fill_diagonal(scratch, diagonal + ridge * diagonal.mean())
+        try:
+            factor = cho_factor(scratch.T, lower=True, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            raise InputError(f"a ridge of {ridge:g} is too small for this EEG; raise it") from None
+        weights.append(cho_solve(factor, xy, check_finite=False))
+    return np.array(weights)
+
+
+def correlation(sums: Sums, weights: Floats) -> Floats:
+    """For each set of weights, r between prediction and target over these frames, averaged on rows."""
+    xx, xy, yy = sums.centred(weights.dtype.type)
+    projected = np.tensordot(weights, xx, axes=(1, 0)).mT
+    scale = np.sqrt(np.abs(np.sum(weights * projected, axis=1) * yy))
+    return divided(np.sum(weights * xy, axis=1), scale).mean(axis=1)

@@ -1,0 +1,61 @@
+"""What the decoder learns to predict: a sound's envelope, or its activations in a dictionary."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from neurosep.arrays import Floats, centred, divided, unit_rows
+from neurosep.decoding.preprocessing import RATE, resampled
+from neurosep.nmf import kernel
+from neurosep.nmf.spectrogram import Analysis, Dictionary
+from neurosep.nmf.streaming import mono_magnitudes
+from neurosep.nmf.updates import EPSILON, Factors, plain_penalty, rescaled
+
+_COMPRESSION = 0.6  # loudness grows as this power of amplitude
+_FINE_RATE = 4 * RATE
+_ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=round(16_000 / RATE))
+_LEARNING_FRAMES = 8000
+
+
+def envelope(blocks: Iterable[Floats], rate: int, samples: int) -> Floats:
+    """(1, frames) at RATE, from (samples, channels) blocks."""
+    power, done = np.zeros(round(samples * _FINE_RATE / rate) + 1), 0
+    for block in blocks:
+        frames = np.rint(np.arange(done, done + len(block)) * _FINE_RATE / rate).astype(int)
+        sums = np.bincount(frames - frames[0], np.square(block, dtype=np.float64).sum(axis=1))
+        power[frames[0] : frames[-1] + 1] += sums
+        done += len(block)
+    return resampled(power[None] ** (_COMPRESSION / 2), _FINE_RATE)
+
+
+def spectrogram(blocks: Iterable[Floats], rate: int) -> Floats:
+    """(bands, frames) at RATE, with a mean of 1."""
+    v = np.hstack([_ANALYSIS.pooled(part) for part in mono_magnitudes(blocks, rate, _ANALYSIS)])
+    return np.maximum(divided(v, v.mean()), EPSILON)
+
+
+def learn_dictionary(
+    spectrograms: Iterable[Floats], count: int, components: int, rng: np.random.Generator
+) -> Dictionary:
+    """From an equal share of frames of each of `count` solos, so that memory stays bounded."""
+    share = max(1, _LEARNING_FRAMES // count)
+    v = np.hstack([solo[:, rng.permutation(solo.shape[1])[:share]] for solo in spectrograms])
+    start = rescaled(
+        rng.random((len(v), components)) + 0.1, rng.random((components, v.shape[1])) + 0.1
+    )
+    w = kernel.iterate(kernel.tile(v), start, plain_penalty(start), 150).w
+    return Dictionary(w / _ANALYSIS.widths[:, None], _ANALYSIS.frequencies)
+
+
+def activations(v: Floats, dictionary: Dictionary) -> Floats:
+    """(components, frames). On Vᵀ the spectra are the rows of "H", which the kernel can hold."""
+    spectra = unit_rows(dictionary.spectra.T * _ANALYSIS.widths)
+    start = Factors(np.ones((v.shape[1], len(spectra))), spectra)
+    held = plain_penalty(start)._replace(held=len(spectra))
+    return kernel.iterate(kernel.tile(v.T), start, held, 50).w.T.astype(float) ** _COMPRESSION
+
+
+def as_target(rows: Floats, frames: int) -> Floats:
+    """At the EEG's length and a common level, so that no trial counts more for being loud."""
+    fitted = np.pad(rows, [(0, 0), (0, max(0, frames - rows.shape[1]))], "edge")[:, :frames]
+    return divided(centred(fitted), centred(fitted).std())

@@ -1,0 +1,145 @@
+"""Choosing the band and the ridge value by cross-validation, and decoding held-out trials."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.arrays import Floats
+from neurosep.decoding import ridge
+from neurosep.decoding.folds import MOST_FOLDS, Piece, Plan, plan_folds
+from neurosep.decoding.model import BackwardModel, prepared
+from neurosep.decoding.preprocessing import Eeg, Preprocessing
+from neurosep.errors import InputError
+
+LAGS_MS = (-250.0, 400.0)
+RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+_LEAST_SECONDS = 20
+_GUARD_SECONDS = 0.5  # beyond the lags: sound and EEG both stay correlated for about this long
+
+
+class Trial(NamedTuple):
+    eeg: Eeg
+    target: Floats  # (rows, frames)
+    ignored: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Training:
+    model: BackwardModel
+    pattern: Floats  # (lags, channels): the response that the weights pick up
+    curves: dict[Preprocessing | None, Floats]  # held-out r at each ridge value
+    plan: Plan
+    fold_weights: Floats  # (folds, lags, channels, rows), each fitted without its fold
+
+    def cross_validated(self, trials: Sequence[Trial]) -> Iterator[Floats]:
+        """Each trial decoded with weights that saw neither those frames nor that part of the sound."""
+        for trial, pieces in zip(trials, self.plan.pieces, strict=True):
+            yield self._decode(trial, pieces, self.fold_weights)
+
+    def held_out(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Floats]]:
+        """Like `cross_validated`, with weights that saw nothing of the trial. Yields its index too."""
+        if not self.plan.by_time:
+            yield from enumerate(self.cross_validated(trials))
+            return
+        model, pieces, indices = self.model, self.plan.pieces, range(len(trials))
+        for left_out in range(min(MOST_FOLDS, len(trials))):
+            kept = ((trials[i], pieces[i]) for i in indices if i % MOST_FOLDS != left_out)
+            folds = _accumulate(kept, self.plan.folds, model.preprocessing, model.lags)[:-1]
+            weights = np.array(list(_fold_weights(folds, [model.ridge])))
+            for i in indices[left_out::MOST_FOLDS]:
+                yield i, self._decode(trials[i], pieces[i], weights)
+
+    def _decode(self, trial: Trial, pieces: list[Piece], weights: Floats) -> Floats:
+        model = self.model
+        eeg = prepared(trial.eeg, model.preprocessing, model.lags)
+        by_fold = weights.reshape(-1, *model.weights.shape)
+        return np.hstack(
+            [ridge.predict(_rows(eeg, p.frames, model.lags), by_fold[p.fold]) for p in pieces]
+        )
+
+
+def train(
+    trials: Sequence[Trial],
+    rate: float,
+    lags_ms: tuple[float, float],
+    preprocessings: Iterable[Preprocessing | None],
+    ridges: Sequence[float],
+) -> Training:
+    """Go through the trials once for each preprocessing, keeping only a covariance for each fold."""
+    lags, channels = lag_range(lags_ms, rate), len(trials[0].eeg.data)
+    limits.check("decoder weights (channels × lags)", channels * len(lags))
+    guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)
+    plan = plan_folds((trial.target for trial in trials), guard)
+    _check_enough(plan, rate)
+    curves, best, best_score = {}, None, -np.inf
+    for preprocessing in preprocessings:
+        pairs = zip(trials, plan.pieces, strict=True)
+        *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
+        weights = np.array(list(_fold_weights(folds, ridges)))
+        scores = list(map(ridge.correlation, folds, weights))
+        curves[preprocessing] = curve = np.average(scores, 0, [fold.frames for fold in folds])
+        if curve.max() > best_score:
+            choice, best_score = int(curve.argmax()), curve.max()
+            best = preprocessing, ridges[choice], weights[:, choice], ridge.total([*folds, guards])
+    if best is None:
+        raise InputError("the EEG or the stimuli hold numbers too large to train on; rescale them")
+    preprocessing, ridge_value, fold_weights, sums = best
+    final, covariance = ridge.solve(sums, [ridge_value])[0], sums.centred()[0]
+    stiffness = float((1 + ridge_value) * covariance.diagonal().mean())
+    shaped = final.reshape(len(lags), channels, -1)
+    model = BackwardModel(shaped, lags, rate, preprocessing, ridge_value, stiffness)
+    pattern = (covariance @ final.sum(axis=1)).reshape(len(lags), channels) / sums.frames
+    return Training(model, pattern, curves, plan, fold_weights)
+
+
+def lag_range(lags_ms: tuple[float, float], rate: float) -> range:
+    first, last = lags_ms
+    if not -5000 <= first <= last <= 5000:
+        raise InputError("the lags must be FIRST,LAST in milliseconds, in order and within ±5000")
+    return range(int(np.floor(first * rate / 1000)), int(np.ceil(last * rate / 1000)) + 1)
+
+
+def _check_enough(plan: Plan, rate: float) -> None:
+    seconds = sum(pieces[-1].frames.stop for pieces in plan.pieces) / rate
+    if seconds < _LEAST_SECONDS:
+        raise InputError(
+            f"{seconds:.1f} s of EEG is too little to train on; give at least {_LEAST_SECONDS} s"
+        )
+    filled = {p.fold for pieces in plan.pieces for p in pieces if p.inner.stop > p.inner.start + 2}
+    if len(filled) < plan.folds:
+        raise InputError(
+            "too little distinct sound to cross-validate; give longer stimuli, or three or more"
+        )
+
+
+def _accumulate(
+    trials: Iterable[tuple[Trial, list[Piece]]],
+    folds: int,
+    preprocessing: Preprocessing | None,
+    lags: range,
+) -> list[ridge.Sums]:
+    """Sums for each fold, and last for the guard frames between folds."""
+    gathering: list[ridge.Accumulator] = []
+    for trial, pieces in trials:
+        eeg, target = prepared(trial.eeg, preprocessing, lags), trial.target.T
+        shape = eeg.shape[1], len(lags), target.shape[1]
+        gathering = gathering or [ridge.Accumulator(*shape) for _ in range(folds + 1)]
+        for fold, whole, inner in pieces:
+            guards = slice(whole.start, inner.start), slice(inner.stop, whole.stop)
+            for index, frames in [(fold, inner), (folds, guards[0]), (folds, guards[1])]:
+                if frames.stop > frames.start:
+                    gathering[index].add(_rows(eeg, frames, lags), target[frames])
+    return [gathering.pop(0).sums() for _ in range(folds + 1)]
+
+
+def _fold_weights(folds: Sequence[ridge.Sums], ridges: Sequence[float]) -> Iterator[Floats]:
+    """Single precision is twice as fast, and enough where the ridge bounds the conditioning."""
+    whole, dtype = ridge.total(folds), np.float32 if min(ridges) >= 1e-3 else np.float64
+    return (ridge.solve(ridge.without(whole, fold), ridges, dtype) for fold in folds)
+
+
+def _rows(eeg: Floats, frames: slice, lags: range) -> Floats:
+    return eeg[frames.start : frames.stop + len(lags) - 1]

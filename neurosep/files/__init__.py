@@ -1,0 +1,1 @@
+"""Reading and writing: every format, and every message about a bad file."""

@@ -1,0 +1,35 @@
+"""The file `model.npz`."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from neurosep.clustering.columns import Scaling
+from neurosep.clustering.families import FAMILIES
+from neurosep.clustering.sweep import Gaussians
+from neurosep.errors import InputError
+from neurosep.files.models import opened_model, save_model
+
+_KIND = "cluster model"
+
+
+class ClusterModel(NamedTuple):
+    columns: list[str]
+    scaling: Scaling
+    covariance: str
+    gaussians: Gaussians  # of the scaled columns
+
+
+def save_cluster_model(path: Path, model: ClusterModel) -> None:
+    arrays = model.scaling._asdict() | model.gaussians._asdict()
+    save_model(path, _KIND, arrays, {"columns": model.columns, "covariance": model.covariance})
+
+
+def load_cluster_model(path: Path) -> ClusterModel:
+    with opened_model(path, _KIND) as (arrays, details):
+        scaling = Scaling(*(arrays[name] for name in Scaling._fields))
+        gaussians = Gaussians(*(arrays[name] for name in Gaussians._fields))
+        k, d = len(gaussians.weights), len(details["columns"])
+        spread = (k, d) if FAMILIES[details["covariance"]].diagonal else (k, d, d)
+        if [x.shape for x in (*scaling, *gaussians)] != [(d,), (d,), (d,), (k,), (k, d), spread]:
+            raise InputError("the model is damaged: its arrays do not match its columns")
+        return ClusterModel(details["columns"], scaling, details["covariance"], gaussians)

@@ -1,0 +1,54 @@
+"""The decoder file."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neurosep.arrays import Ints
+from neurosep.decoding.model import BackwardModel
+from neurosep.decoding.preprocessing import Preprocessing
+from neurosep.errors import InputError
+from neurosep.files.models import opened_model, save_model
+from neurosep.nmf.spectrogram import Dictionary
+
+
+class SavedDecoder(NamedTuple):
+    model: BackwardModel
+    channels: list[str] | None
+    fingerprints: Ints  # of the training EEG
+    dictionary: Dictionary | None
+    report: dict[str, Any]  # of the training
+
+
+def save_decoder(path: Path, decoder: SavedDecoder) -> None:
+    model = decoder.model
+    arrays = {"weights": model.weights, "fingerprints": decoder.fingerprints}
+    details = {
+        "first_lag": model.lags.start,
+        "rate": model.rate,
+        "preprocessing": model.preprocessing and model.preprocessing._asdict(),
+        "ridge": model.ridge,
+        "stiffness": model.stiffness,
+        "channels": decoder.channels,
+        "report": decoder.report,
+    }
+    dictionary = decoder.dictionary._asdict() if decoder.dictionary else {}
+    save_model(path, "decoder", arrays | dictionary, details)
+
+
+def load_decoder(path: Path) -> SavedDecoder:
+    with opened_model(path, "decoder") as (arrays, details):
+        weights, steps, names = arrays["weights"], details["preprocessing"], details["channels"]
+        if weights.ndim != 3 or not weights.size or (names and len(names) != weights.shape[1]):
+            raise InputError("the decoder is damaged: its weights do not match its channels")
+        model = BackwardModel(
+            weights.astype(float),
+            range(details["first_lag"], details["first_lag"] + len(weights)),
+            float(details["rate"]),
+            steps and Preprocessing(tuple(steps["band"]), steps["average_reference"]),
+            float(details["ridge"]),
+            float(details["stiffness"]),
+        )
+        dictionary = None
+        if "spectra" in arrays:
+            dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
+        return SavedDecoder(model, names, arrays["fingerprints"], dictionary, details["report"])

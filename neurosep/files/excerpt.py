@@ -1,0 +1,15 @@
+"""The recording flags."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Which channels and which stretch of a recording make up a trial."""
+
+    eeg_rate: float | None = None
+    channels: str | None = None
+    trigger: str | None = None
+    occurrence: int | None = None
+    onset: float | None = None
+    duration: float | None = None

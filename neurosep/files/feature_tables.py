@@ -1,0 +1,113 @@
+"""Feature tables as `cluster` reads and writes them: several files with the same columns."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.arrays import Floats, Ints
+from neurosep.errors import InputError
+from neurosep.files.delimited import column_key
+from neurosep.files.inputs import about
+from neurosep.files.tables import Table, read_table, write_csv
+
+_ADDED = ["source_file", "row", "cluster", "probability"]
+_NO_LABEL = {"", "na", "n/a", "nan", "#n/a"}
+
+
+class FeatureTables:
+    """Columns are numbered as in the first file, and found in the others by name."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.tables: list[Table] = []
+        cells = 0
+        for path in paths:
+            self.tables.append(read_table(path))
+            cells += self.tables[-1].numbers.size
+            limits.check("table cells", cells)
+        self.names = self.tables[0].names
+        self.places = [self._places(table) for table in self.tables]
+        self.rows = sum(len(table.numbers) for table in self.tables)
+
+    def find(self, name: str) -> int:
+        place = _place(name, self.names)
+        if place is None:
+            listed = ", ".join(self.names[:30]) + ", …" * (len(self.names) > 30)
+            raise InputError(f"there is no column {name!r}; the columns are {listed}")
+        return place
+
+    def column(self, index: int) -> Floats:
+        parts = [table.numbers[:, place] for table, place in self._each(index)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def is_text(self, index: int) -> bool:
+        words = sum(t.words[place].cells for t, place in self._each(index) if place in t.words)
+        return words > 0 and words >= np.count_nonzero(~np.isnan(self.column(index)))
+
+    def require_numbers(self, index: int) -> None:
+        for table, place in self._each(index):
+            table.require_numbers(place, "mend it, or leave the column out with --exclude")
+
+    def classes(self, index: int) -> tuple[list[str], Ints]:
+        """The labels' names in order, and each row's place among them, or -1 if it has none."""
+        if not any(place in table.words for table, place in self._each(index)):
+            values = self.column(index)
+            known = np.unique(values[np.isfinite(values)])
+            codes = np.where(np.isfinite(values), np.searchsorted(known, values), -1)
+            return [f"{value:.15g}" for value in known], codes
+        labels = [cells[index].strip() for _, _, cells in self._rows()]
+        names = sorted(label for label in set(labels) if label.lower() not in _NO_LABEL)
+        numbers = {name: number for number, name in enumerate(names)}
+        return names, np.array([numbers.get(label, -1) for label in labels])
+
+    def write_clusters(self, path: Path, clusters: Ints, probabilities: Floats) -> None:
+        """`clusters` count from 0, with -1 for a row that has none; the file counts from 1."""
+        names = []
+        for name in self.names:
+            while name.lower() in _ADDED or name in names:
+                name += "_input"
+            names.append(name)
+        rows = (
+            [
+                *cells,
+                source,
+                str(row),
+                *((str(cluster + 1), f"{p:.6f}") if cluster >= 0 else ("", "")),
+            ]
+            for (source, row, cells), cluster, p in zip(
+                self._rows(), clusters, probabilities, strict=True
+            )
+        )
+        write_csv(path, [*names, *_ADDED], rows)
+
+    def _rows(self) -> Iterator[tuple[str, int, list[str]]]:
+        for table, places in zip(self.tables, self.places, strict=True):
+            source, in_order = str(table.path), places == sorted(places)
+            for row, cells in enumerate(table.cells(), 1):
+                yield source, row, cells if in_order else [cells[place] for place in places]
+
+    def _each(self, index: int) -> Iterator[tuple[Table, int]]:
+        return zip(self.tables, (places[index] for places in self.places), strict=True)
+
+    def _places(self, table: Table) -> list[int]:
+        if table.names == self.names:
+            return list(range(len(self.names)))
+        places = [_place(name, table.names) for name in self.names]
+        odd = [name for name, place in zip(self.names, places, strict=True) if place is None]
+        odd += [name for place, name in enumerate(table.names) if place not in places]
+        if odd:
+            with about(table.path):
+                raise InputError(
+                    f"the column {odd[0]!r} is not in both this table and {self.tables[0].path}; "
+                    "tables that are clustered together need the same columns"
+                )
+        return [place for place in places if place is not None]
+
+
+def _place(name: str, names: list[str]) -> int | None:
+    """By the exact name, or else by the only one that differs just in case or spacing."""
+    if name in names:
+        return names.index(name)
+    close = [place for place, other in enumerate(names) if column_key(other) == column_key(name)]
+    return close[0] if len(close) == 1 else None

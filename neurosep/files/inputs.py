@@ -1,0 +1,83 @@
+"""Naming an input, checking that it is there, and blaming it for what goes wrong."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from neurosep.errors import InputError
+
+
+class Source(NamedTuple):
+    """A file, or an array inside one, written `file::path`."""
+
+    path: Path
+    member: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        path, _, member = text.partition("::")
+        return cls(Path(path), member.strip("/"))
+
+    def __str__(self) -> str:
+        return f"{self.path}::{self.member}" if self.member else str(self.path)
+
+
+class FileError(InputError):
+    """An error whose message already names its file."""
+
+
+@contextmanager
+def about(name: object) -> Iterator[None]:
+    """Put a file's name in front of any complaint, ours or the operating system's."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{name}: {error}") from None
+    except OSError as error:
+        raise FileError(f"{name}: {error.strerror or error}") from None
+
+
+@contextmanager
+def at_line(manifest: Path, line: int) -> Iterator[None]:
+    """Say which row a complaint is about, even if it already names a file."""
+    try:
+        yield
+    except InputError as error:
+        raise FileError(f"{manifest}, line {line}: {error}") from None
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around another library's parser, which may raise anything at all on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"cannot be read as {kind}; is it damaged? ({detail})") from None
+
+
+def require_file(path: Path) -> None:
+    with about(path):
+        if not path.exists():
+            raise InputError("no such file; check the path")
+        if not path.is_file():
+            raise InputError("is a folder or a pipe; give a file")
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+
+
+def describe(source: Source) -> dict[str, str]:
+    """An input's entry in a report."""
+    require_file(source.path)
+    with about(source.path), source.path.open("rb") as file:
+        entry = {
+            "path": str(source.path),
+            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+        }
+    return entry | ({"member": source.member} if source.member else {})

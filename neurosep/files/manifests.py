@@ -1,0 +1,52 @@
+"""Tables of trials or jobs, with a row for each."""
+
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from neurosep.errors import InputError
+from neurosep.files.delimited import column_key, named_layout, open_text
+from neurosep.files.inputs import about
+
+_EMPTY = {"", "na", "n/a", "nan", "#n/a"}  # not "none", which is a value of some flags
+# Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
+_NOT_MISSES = {"trial", "site", "source", "component", "speed", "preference", "offset"}
+
+
+class Entry(NamedTuple):
+    line: int
+    cells: dict[str, str]  # of the columns that mean something to us, if not empty
+    carried: dict[str, str]  # of the others
+
+
+def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -> list[Entry]:
+    with about(path):
+        layout = named_layout(open_text(path), required)
+        keys = [column_key(name) for name in layout.names]
+        _check_names(layout.names, keys, known)
+        entries = []
+        for line, row in layout.rows():
+            if row[0].startswith("#"):
+                continue
+            columns = list(zip(keys, layout.names, map(str.strip, row), strict=True))
+            cells = {k: cell for k, _, cell in columns if k in known and cell.lower() not in _EMPTY}
+            if absent := [key for key in required if key not in cells]:
+                raise InputError(f"line {line} has no {absent[0]}; fill in or delete that row")
+            carried = {name: cell for key, name, cell in columns if key and key not in known}
+            entries.append(Entry(line, cells, carried))
+        if not entries:
+            raise InputError("the table has a header but no rows")
+        return entries
+
+
+def _check_names(names: list[str], keys: list[str], known: Collection[str]) -> None:
+    for name, key in zip(names, keys, strict=True):
+        if key and keys.count(key) > 1:
+            raise InputError(f"two columns are called {name!r}; rename one")
+        close = get_close_matches(key, known, n=1, cutoff=0.8)
+        if close and key not in known and key not in _NOT_MISSES:
+            raise InputError(
+                f"the column {name!r} looks like a misspelling of {close[0]!r}; correct it, or "
+                "give it a name less like a flag's"
+            )

@@ -1,0 +1,49 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+
+# With R's, pandas', Excel's, SPSS's, Weka's and Praat's words for a missing value.
+MISSING = {"", "na", "n/a", "nan", "-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
+MISSING |= {"#n/a", "#div/0!", "#num!", "#value!", "#null!", "--undefined--"}
+
+_SPACES = " \u00a0\u202f\u2009'’"
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}{_SPACES}]\d{{3}})+)"
+    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+
+
+_FORMS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {
+    ".": str.maketrans("", "", "," + _SPACES),
+    ",": str.maketrans(",", ".", "." + _SPACES),
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes it a number. 1,234 has two values."""
+    text = cell.strip().replace("−", "-").removeprefix("'")
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    return {
+        mark: float(text.translate(_TO_PYTHON[mark])) / scale
+        for mark, form in _FORMS.items()
+        if form.fullmatch(text)
+    }
+
+
+def is_word(cell: str) -> bool:
+    return not (readings(cell) or is_missing(cell))
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell can only be read with."""
+    found = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    return {mark for marks in found if len(marks) == 1 for mark in marks}

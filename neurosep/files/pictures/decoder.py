@@ -1,0 +1,27 @@
+"""Held-out correlation against ridge value, and the decoder's forward pattern."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neurosep.decoding.training import Training
+from neurosep.files.pictures import new_figure, save
+
+
+def draw(path: Path, training: Training, ridges: Sequence[float], chance: float) -> None:
+    figure, model = new_figure(11, 4.5), training.model
+    left, right = figure.subplots(1, 2)
+    for preprocessing, curve in training.curves.items():
+        label = "{:g}–{:g} Hz".format(*preprocessing.band) if preprocessing else "unfiltered"
+        left.semilogx(ridges, curve, "o-", label=label)
+    left.axhline(chance, color="grey", linestyle="--", label="chance (95%)")
+    left.axvline(model.ridge, color="grey", linewidth=0.5)
+    left.set(xlabel="ridge value", ylabel="held-out r", title="cross-validation")
+    left.legend()
+    lags = 1000 * np.array(model.lags) / model.rate
+    right.plot(lags, training.pattern, color="grey", linewidth=0.4)
+    right.plot(lags, training.pattern.std(axis=1), "C3", label="spread over channels")
+    right.set(xlabel="ms of EEG after the sound", title="forward pattern, a line for each channel")
+    right.legend()
+    save(figure, path)

@@ -1,0 +1,1 @@
+"""Paths and settings in, a report out. Shared by single runs and batches."""

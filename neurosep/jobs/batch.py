@@ -1,0 +1,144 @@
+"""`batch`: many separations, with each mixture fitted once, and a table of how they went."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neurosep.errors import InputError
+from neurosep.files.inputs import about
+from neurosep.files.results import result_file
+from neurosep.files.tables import write_csv
+from neurosep.jobs.common import (
+    DONE,
+    ERROR,
+    SCORES,
+    UP_TO_DATE,
+    Outcome,
+    Track,
+    as_cell,
+    one_line,
+    with_carried,
+)
+from neurosep.jobs.requests import Request
+from neurosep.threads import in_order
+
+_COLUMNS = (
+    "id",
+    "status",
+    "error",
+    "p_value",
+    "seconds",
+    *SCORES,
+    "warnings",
+    "mix",
+    "side",
+    "output",
+)
+
+Row = dict[str, Any]
+
+
+class Job(NamedTuple):
+    name: str  # its folder, below the batch's
+    request: Request
+    output: Path
+    overwrite: bool
+    reference: Path | None
+    interferers: tuple[Path, ...]
+    carried: dict[str, str]
+
+
+Group = Sequence[Job]  # jobs that can share their fits
+Runner = Callable[[Sequence[Group]], Iterable[list[Row]]]
+
+
+def batch(
+    jobs: Sequence[Job], output: Path, shard: tuple[int, int] | None, run: Runner, track: Track
+) -> Outcome:
+    groups: dict[object, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(job.request.fit_key(), []).append(job)
+    number, count = shard or (1, 1)
+    mine = list(groups.values())[number - 1 :: count]
+    summary = output / ("summary_{}_of_{}.csv".format(*shard) if shard else "summary.csv")
+    _check_summary(summary)
+    finished = (row for rows in run(mine) for row in rows)
+    found = {row["id"]: row for row in track(finished, "jobs", sum(map(len, mine)))}
+    rows = [with_carried(found[job.name], job.carried) for job in jobs if job.name in found]
+    with result_file(summary, overwrite=True) as result:
+        cells = ([as_cell(value) for value in row.values()] for row in rows)
+        write_csv(result.staged, list(rows[0] if rows else _COLUMNS), cells)
+    statuses = [row["status"] for row in rows]
+    report = {
+        "jobs": len(rows),
+        "done": statuses.count(DONE),
+        "up_to_date": statuses.count(UP_TO_DATE),
+        "failed": statuses.count(ERROR),
+        "summary": str(summary),
+        "warnings": [f"{row['id']}: {row['error']}" for row in rows if row["error"]],
+    }
+    if warned := sum(bool(row["warnings"]) for row in rows):
+        report["warnings"].append(f"{warned} job(s) have warnings, which are in {summary}")
+    if report["failed"]:
+        report["error"] = f"{report['failed']} of {len(rows)} jobs failed; see {summary}"
+    status = ERROR if report["failed"] else DONE if report["done"] else UP_TO_DATE
+    return Outcome(status, output, report)
+
+
+def run_group(group: Group, threads: int) -> list[Row]:
+    """What a worker does. Threads go to the fit, and then to the listeners who share it."""
+    from threadpoolctl import threadpool_limits
+
+    from neurosep.jobs.evaluate import evaluate
+    from neurosep.jobs.separate import Fitter, separate
+
+    fitter, at_once = Fitter(threads), min(threads, len(group))
+
+    def run(job: Job) -> Row:
+        row, start = row_for(job), time.perf_counter()
+        try:
+            status, _, report = separate(
+                job.request,
+                job.output,
+                overwrite=job.overwrite,
+                threads=threads // at_once,
+                shared=fitter,
+            )
+            row |= {
+                "status": status,
+                "p_value": report["p_value"],
+                "seconds": report["timings"]["total"],
+            }
+            scored = (
+                evaluate(job.output, job.reference, job.interferers).report if job.reference else {}
+            )
+            row |= {name: scored.get(name) for name in SCORES}
+            row["warnings"] = "; ".join(report["warnings"] + scored.get("warnings", []))
+        except Exception as error:  # whatever it is, the other jobs go on
+            row |= {
+                "status": ERROR,
+                "error": one_line(error),
+                "seconds": time.perf_counter() - start,
+            }
+        return row
+
+    with threadpool_limits(1):
+        return list(in_order(run, group, at_once))
+
+
+def row_for(job: Job, error: str | None = None) -> Row:
+    request = job.request
+    paths = {"mix": request.mix, "side": request.side or request.eeg, "output": job.output}
+    known = {name: path and str(path) for name, path in paths.items()}
+    return dict.fromkeys(_COLUMNS) | {"id": job.name, "status": ERROR, "error": error} | known
+
+
+def _check_summary(path: Path) -> None:
+    """Find out now, and not in the morning, that the summary cannot be written."""
+    with about(path):
+        if path.exists() and not path.read_bytes().startswith(",".join(_COLUMNS[:4]).encode()):
+            raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()

@@ -1,0 +1,29 @@
+"""`decode`: from a recording to side information."""
+
+from pathlib import Path
+
+import numpy as np
+
+from neurosep.files.decoders import load_decoder
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import Source
+from neurosep.files.models import save_arrays
+from neurosep.files.results import result_file
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
+from neurosep.jobs.eeg import read_for_decoder
+
+
+def decode(
+    source: Source, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
+) -> Outcome:
+    decoder = load_decoder(decoder_path)
+    eeg, warnings = read_for_decoder(source, excerpt, decoder)
+    side, rate = decoder.model.decode(eeg).astype(np.float32), decoder.model.rate
+    with result_file(output, overwrite, [source.path, decoder_path]) as result:
+        if output.suffix.lower() == ".npz":
+            save_arrays(result.staged, {"side": side, "rate": rate})
+        else:
+            with result.staged.open("wb") as file:
+                np.save(file, side)
+    report = {"rows": len(side), "frames": side.shape[1], "rate": rate, "warnings": warnings}
+    return Outcome(UP_TO_DATE if result.was_there else DONE, output, report)

@@ -1,0 +1,97 @@
+"""A separation, as asked for. Light to import, so that a batch can check its rows quickly."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from neurosep.errors import InputError
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import Source
+from neurosep.jobs.common import folder_of, short_name
+
+Options = TypeVar("Options")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The method's settings. None is the method's own default."""
+
+    method: str = "evidence"
+    n_fft: int | None = None
+    hop_length: int | None = None
+    components: int | None = None
+    sources: int | None = None
+    iterations: int | None = None
+    contrastive_iterations: int | None = None
+    delta: float | None = None
+    mu: float | None = None
+    beta: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Products:
+    """What is written, and how."""
+
+    subtype: str = "FLOAT"
+    boost: float | None = None
+    save_factors: bool = False
+    plot: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    mix: Path
+    side: Source | None = None
+    side_rate: float | None = None
+    side_start: float | None = None
+    eeg: Source | None = None
+    decoder: Path | None = None
+    refit: bool = False
+    blind: bool = False
+    excerpt: Excerpt = Excerpt()
+    tuning: Tuning = Tuning()
+    products: Products = Products()
+
+    @classmethod
+    def from_flags(cls, flags: dict[str, Any]) -> Self:
+        parts = {"excerpt": Excerpt, "tuning": Tuning, "products": Products}
+        request = taken(cls, flags | {name: taken(kind, flags) for name, kind in parts.items()})
+        if [bool(request.side), bool(request.eeg), request.blind].count(True) != 1:
+            raise InputError("give one of --side, --eeg and --blind")
+        if request.eeg and not request.decoder:
+            raise InputError("--eeg needs --decoder; make one with `neurosep train`")
+        for name, modes in MODES_OF_FLAG.items():
+            if (
+                request.mode not in modes
+                and flags.get(name) is not None
+                and flags[name] is not False
+            ):
+                raise InputError(f"--{name.replace('_', '-')} does not go with --{request.mode}")
+        return request
+
+    @property
+    def mode(self) -> str:
+        return "side" if self.side else "eeg" if self.eeg else "blind"
+
+    def default_folder(self) -> Path:
+        guide = self.side or self.eeg
+        name = short_name(guide) if guide else "blind"
+        return folder_of(guide.path if guide else self.mix) / f"{self.mix.stem}__{name}"
+
+    def fit_key(self) -> tuple[Any, ...]:
+        """Equal for requests that can share their fits, unless their decoders have dictionaries."""
+        return self.mix.resolve(), replace(self.tuning, delta=None, contrastive_iterations=None)
+
+
+MODES_OF_FLAG = (
+    dict.fromkeys(["side_rate", "side_start"], ("side",))
+    | dict.fromkeys(["decoder", "refit", *(field.name for field in fields(Excerpt))], ("eeg",))
+    | dict.fromkeys(["boost", "delta", "contrastive_iterations"], ("side", "eeg"))
+)
+
+
+def taken(kind: type[Options], flags: dict[str, Any]) -> Options:
+    """A dataclass, from those of the flags that are its fields and have been set."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: flags[name] for name in names if flags.get(name) is not None})

@@ -1,0 +1,106 @@
+"""Reading the trials that a decoder is trained on, one at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.arrays import Floats, Ints, require_finite
+from neurosep.decoding import stimulus
+from neurosep.decoding.fingerprints import fingerprints
+from neurosep.decoding.preprocessing import RATE, resampled
+from neurosep.decoding.training import Trial
+from neurosep.errors import InputError
+from neurosep.files.audio import is_audio, open_audio
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import Source, about
+from neurosep.files.recordings import TOLERANCE_SECONDS, read_recording, recording_rate
+from neurosep.files.signals import read_signal
+from neurosep.jobs.eeg import cleaned
+from neurosep.nmf.spectrogram import Dictionary
+
+
+class TrialRow(NamedTuple):
+    eeg: Source
+    stimulus: Source
+    ignored: Source | None
+    excerpt: Excerpt
+    name: str  # of its held-out file
+    carried: dict[str, str]
+
+
+def learn_dictionary(rows: Sequence[TrialRow], components: int, seed: int) -> Dictionary:
+    def spectrogram(source: Source) -> Floats:
+        if not is_audio(source):
+            with about(source):
+                raise InputError("--feature activations needs audio; an array is used as it is")
+        sound = open_audio(source.path)
+        return stimulus.spectrogram(sound.blocks(), sound.rate)
+
+    solos, rng = dict.fromkeys(row.stimulus for row in rows), np.random.default_rng(seed)
+    return stimulus.learn_dictionary(map(spectrogram, solos), len(solos), components, rng)
+
+
+class TrialReader:
+    """Holds the trials to the first one's channels, and gathers what the decoder file records."""
+
+    def __init__(self, dictionary: Dictionary | None) -> None:
+        self.dictionary = dictionary
+        self.channels: list[str] | None = None
+        self.fingerprints: list[Ints] = []
+        self.warnings: list[str] = []
+        self._shape: tuple[int, int] | None = None  # channels, and rows of the target
+
+    def read(self, rows: Iterable[TrialRow]) -> Iterator[Trial]:
+        return map(self._trial, rows)
+
+    def _trial(self, row: TrialRow) -> Trial:
+        target = self._heard(row.stimulus, row)
+        recording = read_recording(row.eeg, row.excerpt, target.shape[1] / RATE, self.channels)
+        shape = len(recording.data), len(target)
+        if self._shape is None:
+            self._shape, self.channels = shape, recording.names
+        with about(row.eeg):
+            if shape[0] != self._shape[0]:
+                raise InputError(
+                    f"has {shape[0]} channels, but the first trial has {self._shape[0]}"
+                )
+            eeg, warnings = cleaned(recording)
+        self.warnings += [f"{row.eeg}: {warning}" for warning in warnings]
+        self.fingerprints.append(fingerprints(recording.data))
+        frames = eeg.data.shape[1]
+        ignored = row.ignored and self._target(
+            self._heard(row.ignored, row), frames, row.ignored, row
+        )
+        return Trial(eeg, self._target(target, frames, row.stimulus, row), ignored)
+
+    def _heard(self, source: Source, row: TrialRow) -> Floats:
+        if is_audio(source):
+            sound = open_audio(source.path)
+            if self.dictionary is None:
+                return stimulus.envelope(sound.blocks(), sound.rate, sound.samples)
+            v = stimulus.spectrogram(sound.blocks(), sound.rate)
+            return stimulus.activations(v, self.dictionary)
+        signal = read_signal(source, "the stimulus")
+        with about(source):
+            require_finite(signal.rows, "the stimulus")
+            limits.check("side rows", len(signal.rows))
+        return resampled(signal.rows, signal.rate or recording_rate(row.eeg, row.excerpt))
+
+    def _target(self, heard: Floats, frames: int, source: Source, row: TrialRow) -> Floats:
+        spare = (heard.shape[1] - frames) / RATE
+        with about(source):
+            if spare < -TOLERANCE_SECONDS or (
+                spare > 2 * TOLERANCE_SECONDS and not row.excerpt.duration
+            ):
+                raise InputError(
+                    f"lasts {heard.shape[1] / RATE:.2f} s, but its EEG lasts {frames / RATE:.2f} s"
+                )
+            if self._shape and len(heard) != self._shape[1]:
+                raise InputError(
+                    f"has {len(heard)} rows, but the first stimulus has {self._shape[1]}"
+                )
+            if not np.ptp(heard[:, :frames], axis=1).any():
+                raise InputError("is constant, so there is nothing to decode")
+        return stimulus.as_target(heard, frames)
