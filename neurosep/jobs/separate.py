@@ -21,7 +21,7 @@ from neurosep.jobs.guides import Guide, load_guide
 from neurosep.jobs.requests import Request
 from neurosep.nmf.spectrogram import Dictionary
 from neurosep.separation import pipeline
-from neurosep.separation.fitting import Segment, fit_mixture
+from neurosep.separation.fitting import Segment, analysis_for, fit_mixture
 from neurosep.separation.segments import Mixture, lay_out
 from neurosep.separation.settings import Settings
 
@@ -116,7 +116,7 @@ def _render(
     steer = None
     if guide:
         weighed = track(segments, "weighing", len(segments))
-        steer = guide.side, pipeline.judge(weighed, guide.side, mixture.rate / settings.hop_length)
+        steer = guide.side, pipeline.judge(weighed, guide.side, analysis_for(mixture.rate, settings))
     with stems.Notes(folder, request.products, mixture, settings) as notes:
         refit = guide.refit if guide else None
         blocks = pipeline.render(mixture, segments, settings, threads, steer, refit, notes.add)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
 from neurosep.separation import pipeline
-from neurosep.separation.fitting import fit_mixture
+from neurosep.separation.fitting import analysis_for, fit_mixture
 from neurosep.separation.segments import Mixture
 from neurosep.separation.settings import Settings
 from neurosep.separation.side import place_side
@@ -50,7 +50,7 @@ def separate(
     threads = threads or default_threads()
     with threadpool_limits(1):
         segments = list(fit_mixture(mixture, settings, threads))
-        verdict = pipeline.judge(segments, placed, rate / settings.hop_length)
+        verdict = pipeline.judge(segments, placed, analysis_for(rate, settings))
         blocks = pipeline.render(mixture, segments, settings, threads, (placed, verdict))
         target, residual = np.concatenate(list(blocks), axis=1).reshape(2, *samples.shape)
     for warning in verdict.warnings():

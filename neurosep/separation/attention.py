@@ -1,117 +1,158 @@
-"""Following attention through a recording, with a hidden Markov model over the blind groups.
+"""Pooling evidence over a long recording, as far as the listener stays with one source.
 
-The attended group carries over from second to second, unless the listener switches or a segment's
-groups fail to match the previous one's. Each stretch thus borrows evidence from the others.
+A segment's components are matched to its neighbours' by their spectra, so that the neighbours'
+evidence counts for them too. A hidden Markov model over the segment's blind groups says where, in
+that neighbourhood, attention switches. Evidence is not borrowed across a switch.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from neurosep.arrays import Floats
-from neurosep.separation.evidence import Traces, log_likelihood, weigh
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.nmf.spectrogram import Analysis
+from neurosep.separation.evidence import Tally, running_likelihoods, tallies
 from neurosep.separation.fitting import Segment
 
-_SECONDS_BETWEEN_SWITCHES = 300
-LEAST_DOUBT = 0.1  # that a segment's groups are the previous segment's, however well they match
-DP = 1
+REACH = 3  # segments on each side
+SWITCH = 300
+ITS = 10
+POW = 1
+_SAME_SWITCH_SECONDS = 10
 
 
-class Second(NamedTuple):
-    """About a second of a segment."""
-
-    segment: int
-    frame: int  # its first, in the segment
-    doubt: float  # the chance that the attended group is drawn afresh at its start
-    support: Floats  # (sources,) log-likelihoods
+class Tallied(NamedTuple):
+    segment: Segment
+    tallies: list[Tally]  # for each fit, second by second
+    spectra: list[Floats]  # for each fit, (bands, K), with columns that sum to 1
+    borders: Ints  # the frames between which its seconds lie
 
 
 class Stretch(NamedTuple):
-    """Frames of a segment in which the listener stays with one source."""
+    """Part of a segment in which the listener stays with one source."""
 
     frames: slice
-    belief: Floats  # (sources,) probabilities, from the rest of the recording alone
+    seconds: slice
+    borrowed: list[Tally]  # for each fit, from the same stretch in other segments
 
 
-def seconds_of(segment: Segment, traces: Sequence[Traces]) -> list[Second]:
-    own = segment.span.own
-    count = max(1, round((own.stop - own.start) / traces[0].frame_rate))
-    borders = np.linspace(own.start, own.stop, count + 1).astype(int)
-    pairs = zip(traces, segment.fits, strict=True)
-    support = np.mean([_support(trace, fit.groups, borders) for trace, fit in pairs], axis=0)
-    doubts = np.full(count, 2 / _SECONDS_BETWEEN_SWITCHES)
-    doubts[0] = np.clip(1 - max(segment.continuity, 0) ** DP, LEAST_DOUBT, 1)
-    return [
-        Second(segment.span.number, int(frame), doubt, row)
-        for frame, doubt, row in zip(borders[:-1], doubts, support, strict=True)
-    ]
+class Course(NamedTuple):
+    """How attention goes within a segment."""
+
+    stretches: list[Stretch]
+    switches: list[float]
+    times: Floats
+    support: Floats
 
 
-def follow(seconds: Sequence[Second]) -> tuple[list[list[Stretch]], Floats]:
-    """Each segment's stretches, and each second's (sources,) posterior."""
-    likelihoods = softmax([second.support for second in seconds], axis=1) + 1e-12
-    doubts = [second.doubt for second in seconds]
-    before = _predictions(likelihoods, doubts)
-    after = _predictions(likelihoods[::-1], [1.0, *doubts[:0:-1]])[::-1]
-    posteriors = _normalised(before * likelihoods * after)
-    states = _best_path(likelihoods, doubts)
-    stretches: list[list[Stretch]] = [[] for _ in range(seconds[-1].segment + 1)]
-    runs = groupby(range(len(seconds)), key=lambda i: (seconds[i].segment, states[i]))
-    for (segment, _), (first, *rest) in runs:
-        last = max(rest, default=first)
-        goes_on = last + 1 < len(seconds) and seconds[last + 1].segment == segment
-        frames = slice(
-            seconds[first].frame if stretches[segment] else 0,
-            seconds[last + 1].frame if goes_on else None,
+def tally_seconds(segment: Segment, side: Floats, frame_rate: float) -> list[Tally]:
+    fits = [fit.factors for fit in segment.fits]
+    return tallies(side, fits, _borders(segment, frame_rate), frame_rate)
+
+
+def tallied(segment: Segment, side: Floats, analysis: Analysis) -> Tallied:
+    spectra = (np.linalg.norm(analysis.by_view(fit.factors.w), axis=0)**POW for fit in segment.fits)
+    return Tallied(
+        segment,
+        tally_seconds(segment, side, analysis.frame_rate),
+        [divided(w, w.sum(axis=0)) + 1e-9 for w in spectra],
+        _borders(segment, analysis.frame_rate),
+    )
+
+
+def follow(segments: Iterable[Tallied]) -> Iterator[Course]:
+    """Each segment's course, holding only its neighbourhood in memory."""
+    window, waiting = deque[Tallied](maxlen=2 * REACH + 1), 0
+    for segment in segments:
+        window.append(segment)
+        if waiting == REACH:
+            yield _course(window, len(window) - 1 - REACH)
+        else:
+            waiting += 1
+    for index in range(len(window) - waiting, len(window)):
+        yield _course(window, index)
+
+
+def distinct(switches: Sequence[float]) -> list[float]:
+    """Two segments may each place a switch near their border on their own side of it."""
+    gaps = np.diff(switches, prepend=-np.inf)
+    return np.compress(gaps > _SAME_SWITCH_SECONDS, switches).tolist()
+
+
+def _course(window: Sequence[Tallied], index: int) -> Course:
+    here, fits = window[index], window[index].segment.fits
+    pooled = [_pooled(window, index, number) for number in range(len(fits))]
+    support = np.mean([_support(t, fit.groups) for t, fit in zip(pooled, fits, strict=True)], 0)
+    path = _best_path(support)
+    runs = np.cumsum(np.diff(path, prepend=path[0]) != 0)
+    first = sum(len(window[i].borders) - 1 for i in range(index))
+    own = np.arange(first, first + len(here.borders) - 1)
+    elsewhere = ~np.isin(np.arange(len(path)), own)
+    cuts = [0, *(np.flatnonzero(np.diff(path[own])) + 1).tolist(), len(own)]
+    frames = [0, *here.borders[cuts[1:-1]].tolist(), None]
+    stretches = [
+        Stretch(
+            slice(*ends),
+            slice(start, stop),
+            [tally.total(elsewhere & (runs == runs[first + start])) for tally in pooled],
         )
-        # Across a switch, the neighbour's evidence is for another source and must not be borrowed.
-        past = 1.0 if stretches[segment] else before[first]
-        future = np.ones(likelihoods.shape[1]) if goes_on else after[last]
-        stretches[segment].append(Stretch(frames, _normalised(past * future)))
-    return stretches, posteriors
+        for ends, (start, stop) in zip(pairwise(frames), pairwise(cuts), strict=True)
+    ]
+    times, is_followed = here.segment.times[here.borders[:-1]], np.eye(support.shape[1])[path] > 0
+    ratios = support[is_followed] - support.max(axis=1, where=~is_followed, initial=-np.inf)
+    switched = np.diff(runs, prepend=0)[own] > 0
+    return Course(stretches, times[switched].tolist(), times, ratios[own])
 
 
-def _support(traces: Traces, groups: Floats, borders: Sequence[int] | np.ndarray) -> Floats:
-    """(seconds, sources): what each second adds to the likelihood of each group.
+def _pooled(window: Sequence[Tallied], index: int, fit: int) -> Tally:
+    """Every second of the neighbourhood, in terms of one fit's components."""
+    ours = window[index].spectra[fit]
+    parts = [
+        other.tallies[fit] if i == index else other.tallies[fit].mapped(_shares(ours, other.spectra[fit]))
+        for i, other in enumerate(window)
+    ]
+    return Tally(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _shares(ours: Floats, theirs: Floats) -> Floats:
+    """M with theirs ≈ ours · M, by NMF's own update. Its columns sum to 1."""
+    shares = np.ones((ours.shape[1], theirs.shape[1]), ours.dtype)
+    for _ in range(ITS):
+        shares *= ours.T @ (theirs / (ours @ shares))
+    return shares
+
+
+def _support(tally: Tally, groups: Floats) -> Floats:
+    """(seconds, sources): what each second adds to the log-likelihood of each group.
 
     A row's match with a component builds up over time, so that is measured on top of all the
     earlier seconds, and of all the later ones, and averaged.
     """
 
-    def likelihoods(start: int, stop: int) -> list[float]:
-        evidence = weigh(traces, slice(start, stop))
-        return [log_likelihood(group, evidence) for group in groups]
+    def gains(order: slice) -> Floats:
+        likelihoods = running_likelihoods(Tally(*(sums[order].copy() for sums in tally)), groups)
+        return np.diff(likelihoods, axis=0, prepend=0)[order]
 
-    so_far = np.array([likelihoods(borders[0], border) for border in borders])
-    to_come = np.array([likelihoods(border, borders[-1]) for border in borders])
-    return np.diff(so_far - to_come, axis=0) / 2
+    return (gains(slice(None)) + gains(slice(None, None, -1))) / 2
 
 
-def _predictions(likelihoods: Floats, doubts: Iterable[float]) -> Floats:
-    """The forward algorithm: each step's state, given the steps before it."""
-    state, predictions = _normalised(np.ones(likelihoods.shape[1])), []
-    for likelihood, doubt in zip(likelihoods, doubts, strict=True):
-        predictions.append((1 - doubt) * state + doubt / len(state))
-        state = _normalised(predictions[-1] * likelihood)
-    return np.array(predictions)
+def _best_path(support: Floats) -> Ints:
+    """The likeliest group in each second, by Viterbi's algorithm."""
+    moves = -np.log(SWITCH) * (1 - np.eye(support.shape[1]))
+    best, origins = support[0], []
+    for second in support[1:]:
+        origins.append(np.argmax(best + moves, axis=1))
+        best = np.max(best + moves, axis=1) + second
+    path = [best.argmax()]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return np.array(path[::-1])
 
 
-def _best_path(likelihoods: Floats, doubts: Sequence[float]) -> list[int]:
-    """Viterbi's algorithm. Each second's own best state would flicker where evidence is weak."""
-    sources = likelihoods.shape[1]
-    best, origins = np.ones(sources), []
-    for likelihood, doubt in zip(likelihoods, doubts, strict=True):
-        moves = best * ((1 - doubt) * np.eye(sources) + doubt / sources)
-        origins.append(moves.argmax(axis=1))
-        best = _normalised(moves.max(axis=1) * likelihood)
-    path = [int(best.argmax())]
-    for origin in origins[:0:-1]:
-        path.append(int(origin[path[-1]]))
-    return path[::-1]
-
-
-def _normalised(weights: Floats) -> Floats:
-    return weights / weights.sum(axis=-1, keepdims=True)
+def _borders(segment: Segment, frame_rate: float) -> Ints:
+    own = segment.span.own
+    seconds = max(1, round((own.stop - own.start) / max(frame_rate, 1)))
+    return np.linspace(own.start, own.stop, seconds + 1).astype(int)

@@ -33,17 +33,11 @@ def picture(masks: Floats, views: Floats) -> Picture:
     return (masks - 1 / len(masks)) * np.sqrt(views.sum(axis=0))
 
 
-def match(new: Picture, known: Picture) -> tuple[Ints, float]:
-    """The order of `new`'s sources that best matches `known`, and the cosine between them then.
-
-    Only the frames that both have, from the start, are compared.
-    """
+def match(new: Picture, known: Picture) -> Ints:
+    """The order of `new`'s sources that best matches `known`, over the first frames of both."""
     frames = min(new.shape[2], known.shape[2])
     a, b = (x[..., :frames].reshape(len(x), -1) for x in (known, new))
-    agreement = a @ b.T
-    rows, order = linear_sum_assignment(agreement, maximize=True)
-    scale = np.linalg.norm(a) * np.linalg.norm(b)
-    return order, float(divided(agreement[rows, order].sum(), scale))
+    return linear_sum_assignment(a @ b.T, maximize=True)[1]
 
 
 def _clustered(points: Floats, sources: int, rng: np.random.Generator) -> Floats:

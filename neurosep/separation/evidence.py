@@ -1,6 +1,7 @@
 """How well the side follows each component, measured against what chance would give."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
-from neurosep.arrays import Floats, centred, divided, standardised
+from neurosep.arrays import Flags, Floats, Ints, centred, divided, standardised
 from neurosep.nmf.updates import Factors
 
 # The z-score that a decoded row is expected to reach with what it tracks, in one second. It
@@ -16,22 +17,29 @@ from neurosep.nmf.updates import Factors
 STRENGTH = 0.5
 _Z_CAP = 8.0  # past this, a near copy of the right component would outvote the prior
 _SMOOTHING_HZ = 0.5
-ROWW = 0.5
-COMPW = 0.25
 
 
-class Traces(NamedTuple):
-    """A fit and a side, filtered so that evidence adds up frame by frame."""
+class Tally(NamedTuple):
+    """Sums that add up over time. With a first axis, they are one for each second or so."""
 
-    side: Floats  # (rows, frames)
-    energy: Floats  # (K, frames)
-    chance: Floats  # (K, frames); its Gram matrix is the covariance of chance products
-    frame_rate: float
+    products: Floats  # (rows, K): each row's inner product with each component
+    spread: Floats  # (K, K): the products' covariance, were the side unrelated
+    seconds: Floats
+
+    def total(self, part: slice | Flags) -> "Tally":
+        return Tally(*(sums[part].sum(axis=0) for sums in self))
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def mapped(self, shares: Floats) -> "Tally":
+        """For other components, that take these (others, K) shares of each one's energy."""
+        return Tally(self.products @ shares.T, shares @ self.spread @ shares.T, self.seconds)
 
 
 class Evidence(NamedTuple):
-    products: Floats  # (rows, K): each row's inner product with each component
-    spread: Floats  # (K, K): their covariance, were the side unrelated
+    products: Floats
+    spread: Floats
     lifts: Floats  # (rows, K): the likelihood ratio that a row tracks a component
     strength: float  # the z-score expected of a match
 
@@ -48,26 +56,37 @@ def whitened_side(side: Floats, frame_rate: float) -> Floats:
     """
     rows = standardised(_flattened(standardised(side), frame_rate, 0.5))
     overlap = rows @ rows.T / rows.shape[1]
-    return standardised(np.linalg.solve(ROWW * overlap + (1 - ROWW) * np.eye(len(rows)), rows))
+    return standardised(np.linalg.solve(overlap + np.eye(len(rows)), rows))
 
 
 def whitened_energy(energy: Floats, frame_rate: float) -> Floats:
     """Halfway flatten the components' spectrum: slow swells are common to all sources."""
-    return _flattened(centred(energy), frame_rate, COMPW)
+    return _flattened(centred(energy), frame_rate, 0.25)
 
 
-def traces(white_side: Floats, factors: Factors, frame_rate: float) -> Traces:
-    energy = whitened_energy(energies(factors), frame_rate)
-    colour = np.sqrt(_smooth_power(fft.dct(white_side, norm="ortho"), frame_rate))
-    return Traces(white_side, energy, fft.idct(fft.dct(energy) * colour), frame_rate)
+def tallies(side: Floats, fits: Sequence[Factors], borders: Ints, frame_rate: float) -> list[Tally]:
+    """For each fit, a tally of each part between these frames."""
+    white, parts = whitened_side(side, frame_rate), [slice(*ends) for ends in pairwise(borders)]
+    colour = np.sqrt(_smooth_power(fft.dct(white, norm="ortho"), frame_rate))
+
+    def tally(factors: Factors) -> Tally:
+        energy = whitened_energy(energies(factors), frame_rate)
+        chance = fft.idct(fft.dct(energy) * colour)  # by Parseval, its Gram matrix is the spread
+        return Tally(
+            np.array([white[:, part] @ energy[:, part].T for part in parts]),
+            np.array([chance[:, part] @ chance[:, part].T for part in parts]),
+            np.diff(borders) / frame_rate,
+        )
+
+    return list(map(tally, fits))
 
 
-def weigh(traces: Traces, frames: slice) -> Evidence:
-    side, energy, chance = (x[:, frames] for x in traces[:3])
-    products, spread = side @ energy.T, chance @ chance.T
-    strength = STRENGTH * np.sqrt(side.shape[1] / traces.frame_rate)
-    z = np.minimum(divided(products, np.sqrt(spread.diagonal())), _Z_CAP)
-    return Evidence(products, spread, np.exp(strength * z - strength**2 / 2), float(strength))
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def weigh(tally: Tally) -> Evidence:
+    strength = STRENGTH * np.sqrt(tally.seconds)
+    deviations = np.sqrt(np.abs(np.diag(tally.spread)) + 1e-30)
+    z = np.minimum(tally.products / deviations, _Z_CAP)
+    return Evidence(tally.products, tally.spread, np.exp(strength * z - strength**2 / 2), strength)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -95,6 +114,21 @@ def log_likelihood(members: Floats, evidence: Evidence) -> float:
         envelope = np.exp(m * z - m * m / 2)
         total += np.log(envelope / rows + (1 - 1 / rows) * (1 + lift / count) / 2 + 1e-300)
     return total
+
+
+@numba.njit(cache=True, nogil=True)
+def running_likelihoods(by_second: Tally, groups: Floats) -> Floats:
+    """(seconds, groups): each group's log-likelihood, given all the seconds so far."""
+    products, spread, seconds = 0 * by_second.products[0], 0 * by_second.spread[0], 0.0
+    likelihoods = np.empty((len(by_second.seconds), len(groups)))
+    for second, row in enumerate(likelihoods):
+        products += by_second.products[second]
+        spread += by_second.spread[second]
+        seconds += by_second.seconds[second]
+        so_far = weigh(Tally(products, spread, seconds))
+        for group in range(len(groups)):
+            row[group] = log_likelihood(groups[group], so_far)
+    return likelihoods
 
 
 def shift_scores(side: Floats, fits: Sequence[Factors], frames: slice, frame_rate: float) -> Floats:

@@ -28,7 +28,6 @@ class Segment(NamedTuple):
     span: Span
     times: Floats  # of the frames, in seconds
     fits: list[Fit]
-    continuity: float  # how well its groups match the previous segment's, at most 1
 
 
 def analysis_for(rate: int, settings: Settings) -> Analysis:
@@ -44,7 +43,7 @@ def share_threads(threads: int, segments: int) -> tuple[int, int]:
 def levelled_stft(audio: Floats, analysis: Analysis) -> tuple[Complexes, float]:
     """The STFT of the audio at a peak of 1, where float32 can square it, and the true peak."""
     peak = float(np.abs(audio).max())
-    return analysis.stft(divided(audio, np.float32(peak))), peak
+    return analysis.stft(divided(audio, np.array(peak, np.float32))), peak
 
 
 def fit_mixture(
@@ -60,9 +59,9 @@ def fit_mixture(
     for segment, picture in in_order(fit, cut(mixture, spans), workers):
         if earlier is not None:
             shift = (segment.span.start - earlier_start) // settings.hop_length
-            order, continuity = blind.match(picture, earlier[..., shift:])
+            order = blind.match(picture, earlier[..., shift:])
             fits = [fit._replace(groups=fit.groups[order]) for fit in segment.fits]
-            segment, picture = segment._replace(fits=fits, continuity=continuity), picture[order]
+            segment, picture = segment._replace(fits=fits), picture[order]
         earlier, earlier_start = picture, segment.span.start
         yield segment
 
@@ -76,7 +75,7 @@ def _fit_segment(
     dictionary: Dictionary | None,
 ) -> tuple[Segment, blind.Picture]:
     v = analysis.magnitudes(levelled_stft(audio, analysis)[0])
-    tiles, fits, pictures = kernel.tile(v), [], []
+    tiles, fits, pictures = kernel.tile(v), [], list[blind.Picture]()
     for number, size in enumerate(settings.fit_sizes):
         start = _start(v, size, analysis, settings.random(Stage.FIT, span.number, number))
         if dictionary is not None:
@@ -90,11 +89,11 @@ def _fit_segment(
         else:
             groups = blind.split(coupling, settings.sources, rng)
         picture = blind.picture(wiener_masks(factors, groups, analysis), analysis.by_view(v))
-        order = blind.match(picture, np.sum(pictures, axis=0))[0] if pictures else slice(None)
+        order = blind.match(picture, np.sum(pictures, axis=0)) if pictures else slice(None)
         fits.append(Fit(factors, coupling, groups[order]))
         pictures.append(picture[order])
     times = span.start / analysis.rate + np.arange(v.shape[1]) / analysis.frame_rate
-    return Segment(span, times, fits, 0.0), np.mean(pictures, axis=0)
+    return Segment(span, times, fits), np.mean(pictures, axis=0)
 
 
 def _start(v: Floats, size: int, analysis: Analysis, rng: np.random.Generator) -> Factors:

@@ -9,19 +9,16 @@ from neurosep.separation.evidence import Evidence, log_likelihood
 _CHAINS, _SWEEPS = 12, 45
 
 
-def attended_probability(
-    evidence: Evidence, coupling: Floats, lean: Floats, rng: np.random.Generator
-) -> Floats:
-    """`lean` is what each component adds to the log-prior by being attended."""
+def attended_probability(evidence: Evidence, coupling: Floats, rng: np.random.Generator) -> Floats:
     components = len(coupling)
     starts = rng.permuted(np.tile(np.arange(components) % 2.0, (_CHAINS, 1)), axis=1)
     thresholds = rng.logistic(size=(_CHAINS, _SWEEPS, components + 1))
-    return _sample(evidence, coupling, lean, starts, thresholds)
+    return _sample(evidence, coupling, starts, thresholds)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _sample(
-    evidence: Evidence, coupling: Floats, lean: Floats, starts: Floats, thresholds: Floats
+    evidence: Evidence, coupling: Floats, starts: Floats, thresholds: Floats
 ) -> Floats:
     """A move is taken when its gain in log-posterior passes a logistic threshold."""
     components, kept = len(coupling), 0
@@ -33,7 +30,7 @@ def _sample(
                 direction = 1 - 2 * members[k]
                 if not 0 < members.sum() + direction < components:
                     continue
-                pull = lean[k]
+                pull = 0.0
                 for other in range(components):
                     pull += coupling[k, other] * (2 * members[other] - 1)
                 members[k] += direction
@@ -44,7 +41,7 @@ def _sample(
                     members[k] -= direction
             # The coupling cannot tell a grouping from its complement, so offer that as a move.
             proposed = log_likelihood(1 - members, evidence)
-            if proposed - current + np.sum(lean * (1 - 2 * members)) > threshold[-1]:
+            if proposed - current > threshold[-1]:
                 members[:], current = 1 - members, proposed
             if 3 * sweep >= len(thresholds[chain]):
                 counts += members

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurosep.arrays import Complexes, Floats
 from neurosep.errors import InputError
+from neurosep.nmf.spectrogram import Analysis
 from neurosep.nmf.updates import Factors
 from neurosep.separation import attention, evidence
 from neurosep.separation.fitting import Segment, analysis_for, levelled_stft, share_threads
@@ -29,8 +30,7 @@ class Verdict(NamedTuple):
     stretches: list[list[attention.Stretch]]  # for each segment
     switches: list[float]  # times at which attention seems to move to another source
     times: Floats  # the start of each second or so
-    support: Floats  # that second's log-likelihood ratio, target against the best other source
-    confidence: Floats  # the model's probability for the source that it follows then
+    support: Floats  # that second's log-likelihood ratio, for the followed group over the others
 
     def warnings(self) -> list[str]:
         if self.p_value < SIGNIFICANCE:
@@ -63,31 +63,23 @@ def check_length(mixture: Mixture, settings: Settings) -> None:
         raise InputError("the window or hop is too long for segments of about 25 s; shorten it")
 
 
-def judge(segments: Iterable[Segment], side: Side, frame_rate: float) -> Verdict:
-    """Weigh the side against fits that have never seen it, pooling over all segments."""
-    scores, seconds, starts = [], [], []
-    for segment in segments:
+def judge(segments: Iterable[Segment], side: Side, analysis: Analysis) -> Verdict:
+    """Weigh the side against fits that have never seen it, pooling over segments."""
+    scores = []
+
+    def tallied(segment: Segment) -> attention.Tallied:
         rows, fits = side.at(segment.times), [fit.factors for fit in segment.fits]
-        scores.append(evidence.shift_scores(rows, fits, segment.span.core, frame_rate))
-        white = evidence.whitened_side(rows, frame_rate)
-        traces = [evidence.traces(white, factors, frame_rate) for factors in fits]
-        seconds += attention.seconds_of(segment, traces)
-        starts.append(segment.times[0])
-    stretches, posteriors = attention.follow(seconds)
-    supports = np.array([second.support for second in seconds])
-    ranked = np.take_along_axis(supports, np.argsort(posteriors, axis=1), axis=1)
+        scores.append(evidence.shift_scores(rows, fits, segment.span.core, analysis.frame_rate))
+        return attention.tallied(segment, rows, analysis)
+
+    courses = list(attention.follow(map(tallied, segments)))
     return Verdict(
         p_value=evidence.p_value(np.sum(scores, axis=0)),
         segment_p_values=list(map(evidence.p_value, scores)),
-        stretches=stretches,
-        switches=[
-            float(start + stretch.frames.start / frame_rate)
-            for start, in_segment in zip(starts, stretches, strict=True)
-            for stretch in in_segment[1:]
-        ],
-        times=np.array([starts[second.segment] + second.frame / frame_rate for second in seconds]),
-        support=ranked[:, -1] - ranked[:, :-1].max(axis=1),
-        confidence=posteriors.max(axis=1),
+        stretches=[course.stretches for course in courses],
+        switches=attention.distinct([time for course in courses for time in course.switches]),
+        times=np.concatenate([course.times for course in courses]),
+        support=np.concatenate([course.support for course in courses]),
     )
 
 

@@ -11,7 +11,7 @@ from neurosep.nmf.contrastive import rectified
 from neurosep.nmf.spectrogram import Analysis
 from neurosep.nmf.updates import Factors, Penalty
 from neurosep.separation import evidence, refinement
-from neurosep.separation.attention import Stretch
+from neurosep.separation.attention import Stretch, tally_seconds
 from neurosep.separation.fitting import Fit, Segment
 from neurosep.separation.grouping import attended_probability
 from neurosep.separation.masks import wiener_masks, with_complement
@@ -20,7 +20,6 @@ from neurosep.separation.side import Refit
 
 _REFIT_INTERVAL = 100  # iterations, as in the paper
 _SWITCH_SECONDS = 1.0  # over which the mask passes from one source to the other
-LEAN = 1.0
 
 
 class Steered(NamedTuple):
@@ -86,30 +85,17 @@ class Steering(NamedTuple):
         return Steered(mask, *grouped[0], trust)
 
     def _group(self, segment: Segment, side: Floats, stretch: Stretch) -> list[Floats]:
-        frame_rate = self.analysis.frame_rate
-        white = evidence.whitened_side(side, frame_rate)
+        own = tally_seconds(segment, side, self.analysis.frame_rate)
         rng = self.settings.random(Stage.GROUP, segment.span.number, stretch.frames.start)
         return [
             attended_probability(
-                evidence.weigh(evidence.traces(white, fit.factors, frame_rate), stretch.frames),
-                fit.coupling,
-                _lean(fit, stretch.belief),
-                rng,
+                evidence.weigh(tally.total(stretch.seconds).plus(borrowed)), fit.coupling, rng
             )
-            for fit in segment.fits
+            for fit, tally, borrowed in zip(segment.fits, own, stretch.borrowed, strict=True)
         ]
 
     def _mask(self, factors: Factors, attended: Floats) -> Floats:
         return wiener_masks(factors, with_complement(attended), self.analysis)[0]
-
-
-def _lean(fit: Fit, belief: Floats) -> Floats:
-    """Spread each blind group's log-probability over its components, by their energy."""
-    shares = fit.groups * evidence.energies(fit.factors).sum(axis=1)
-    log_belief = np.log(belief)
-    return (
-        LEAN * (log_belief - log_belief.mean()) @ divided(shares, shares.sum(axis=1, keepdims=True))
-    )
 
 
 def _targets(side: Floats, factors: Factors, attended: Floats) -> Floats:
