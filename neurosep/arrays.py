@@ -22,7 +22,7 @@ def centred(rows: Floats) -> Floats:
     return rows - rows.mean(axis=-1, keepdims=True)
 
 
-def divided(above: Floats, below: Floats | float) -> Floats:
+def divided(above: Floats, below: Floats | np.floating[Any] | float) -> Floats:
     """above / below, where `above` is zero wherever `below` is: silence gives 0, not NaN."""
     return above / np.where(np.greater(below, 0), below, 1)
 

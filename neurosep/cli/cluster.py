@@ -17,7 +17,7 @@ _MOST_SHOWN = 15
 def _size(context: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     if text is None or text.lower() == "auto":
         return text and "auto"
-    return int(click.IntRange(1, 1000).convert(text, param, context))
+    return click.IntRange(1, 1000)(text, param, context)
 
 
 @click.command("cluster", short_help="Cluster the rows of feature tables by EM.")
@@ -77,7 +77,7 @@ def _describe(report: Report) -> Iterator[str]:
             (c["k"], f"{c['bic']:.1f}", "<" * (c["k"] == report["k"])) for c in report["candidates"]
         ]
         yield from ["", *aligned([("k", "BIC", ""), *rows])]
-    yield f"\nk = {report['k']}, {report['covariance']} covariances, BIC {report['bic']:.1f}; sizes and means:"
+    yield "\nk = {k}, {covariance} covariances, BIC {bic:.1f}; sizes and means:".format_map(report)
     means = [
         [name, *(f"{mean[i]:.5g}" if mean else "-" for mean in report["means"])]
         for i, name in enumerate(columns[:_MOST_SHOWN])

@@ -53,7 +53,7 @@ def _describe(report: Report) -> Iterator[str]:
     if report["p_value"] is None:
         yield f"blind: {report['settings']['sources']} sources, in no particular order"
         return
-    yield f"side: {report['side_rows']} row(s) at {report['side_rate']:.4g} Hz (from {report['side_rate_from']})"
-    yield f"p = {report['p_value']:.3f} (the chance that an unrelated side fits this mixture as well)"
+    yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
+    yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"
     if report["switches"]:
         yield f"attention seems to switch at {', '.join(f'{t:.0f} s' for t in report['switches'])}"

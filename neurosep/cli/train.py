@@ -116,8 +116,8 @@ def _read_trials(manifest: Path, flags: dict[str, Any]) -> list["TrialRow"]:
 
 
 def _describe(report: Report) -> Iterator[str]:
-    low, high = report["band"]
-    yield f"{report['trials']} trial(s), {report['channels']} channels, {low:g}-{high:g} Hz, ridge {report['ridge']:g}"
+    design = "{trials} trial(s), {channels} channels, {band[0]:g}-{band[1]:g} Hz, ridge {ridge:g}"
+    yield design.format_map(report)
     yield (
         f"held-out r = {report['correlation']:.3f} (chance stays under {report['chance']:.3f}; "
         f"held out by {report['held_out_by']})"

@@ -33,11 +33,11 @@ class Moments(NamedTuple):
 
 def moments(points: Floats, model: Gaussians) -> tuple[Moments, float]:
     """The moments under the model's responsibilities, and its mean log-likelihood."""
-    form, sums, total = _form(model), 0, 0.0
+    form, sums, total = _form(model), np.zeros(()), 0.0
     for terms, responsibilities, likelihoods in _blocks(points, form):
         sums = sums + form.sums(terms, responsibilities)
         total += likelihoods.sum()
-    return form.unpack(np.asarray(sums)), total / len(points)
+    return form.unpack(sums), total / len(points)
 
 
 def posteriors(points: Floats, model: Gaussians) -> Iterator[tuple[Floats, Floats]]:

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
 
 def plan_folds(targets: Iterable[Floats], guard: int) -> Plan:
-    """Whole stimuli, if there are three or more; otherwise the same blocks of time in each trial."""
+    """Whole stimuli, if there are three or more, or else the same blocks of time in each."""
     lengths, stimuli, openings = [], [], list[Floats]()
     for target in targets:
         lengths.append(target.shape[1])

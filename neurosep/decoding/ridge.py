@@ -80,7 +80,7 @@ class Accumulator:
 
 
 def padded(eeg: Floats, lags: range) -> Floats:
-    """(channels, frames) to (frames + lags − 1, channels), whose row t is eeg(t + the first lag)."""
+    """(channels, frames) to (frames + lags − 1, channels), whose row t is eeg(t + first lag)."""
     before, after = max(0, -lags[0]), max(0, lags[-1])
     wide = np.pad(eeg.T, [(before, after), (0, 0)])
     return np.ascontiguousarray(wide[before + lags[0] :][: eeg.shape[1] + len(lags) - 1])
@@ -98,7 +98,7 @@ def predict(eeg: Floats, weights: Floats) -> Floats:
 
 
 def total(parts: Iterable[Sums]) -> Sums:
-    return Sums(*(sum(values) for values in zip(*parts, strict=True)))  # type: ignore[arg-type]
+    return Sums(*(sum(values) for values in zip(*parts, strict=True)))
 
 
 def without(whole: Sums, part: Sums) -> Sums:
@@ -121,7 +121,7 @@ def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floa
 
 
 def correlation(sums: Sums, weights: Floats) -> Floats:
-    """For each set of weights, r between prediction and target over these frames, averaged on rows."""
+    """For each set of weights, r between prediction and target, averaged over rows."""
     xx, xy, yy = sums.centred(weights.dtype.type)
     projected = np.tensordot(weights, xx, axes=(1, 0)).mT
     scale = np.sqrt(np.abs(np.sum(weights * projected, axis=1) * yy))

@@ -35,12 +35,12 @@ class Training:
     fold_weights: Floats  # (folds, lags, channels, rows), each fitted without its fold
 
     def cross_validated(self, trials: Sequence[Trial]) -> Iterator[Floats]:
-        """Each trial decoded with weights that saw neither those frames nor that part of the sound."""
+        """Each trial, from weights that saw neither those frames nor that part of the sound."""
         for trial, pieces in zip(trials, self.plan.pieces, strict=True):
             yield self._decode(trial, pieces, self.fold_weights)
 
     def held_out(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Floats]]:
-        """Like `cross_validated`, with weights that saw nothing of the trial. Yields its index too."""
+        """Like `cross_validated`, with indices, from weights that saw nothing of the trial."""
         if not self.plan.by_time:
             yield from enumerate(self.cross_validated(trials))
             return
@@ -68,7 +68,7 @@ def train(
     preprocessings: Iterable[Preprocessing | None],
     ridges: Sequence[float],
 ) -> Training:
-    """Go through the trials once for each preprocessing, keeping only a covariance for each fold."""
+    """Go through the trials once for each preprocessing, keeping a covariance for each fold."""
     lags, channels = lag_range(lags_ms, rate), len(trials[0].eeg.data)
     limits.check("decoder weights (channels × lags)", channels * len(lags))
     guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)

@@ -158,7 +158,7 @@ def _numpy_leaf(open_file: Callable[[], IO[bytes]], load: Callable[[], np.ndarra
 
 @contextmanager
 def _npy(source: Source) -> Iterator[_Node]:
-    yield _numpy_leaf(partial(source.path.open, "rb"), partial(np.load, source.path, mmap_mode="r"))
+    yield _numpy_leaf(lambda: source.path.open("rb"), partial(np.load, source.path, mmap_mode="r"))
 
 
 @contextmanager
@@ -194,7 +194,7 @@ def _hdf5(source: Source) -> Iterator[_Node]:
         if isinstance(item, h5py.Group):
             rates = {name: item.attrs[name] for name in item.attrs if name.lower() in _RATE_NAMES}
             children = {name: partial(child, item, name) for name in item if name[0] != "#"}
-            return {name: partial(_in_memory, rate) for name, rate in rates.items()} | children
+            return {**{name: partial(_in_memory, rate) for name, rate in rates.items()}, **children}
         if h5py.check_ref_dtype(item.dtype):
             return cell(np.squeeze(item[()].T))
         matlab_class = item.attrs.get("MATLAB_class")

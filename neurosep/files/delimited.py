@@ -211,8 +211,8 @@ def _find_header(
 
 def _could_be_header(cells: list[str], columns: list[int], width: int) -> bool:
     named = sum(not is_missing(cell) for cell in cells)
-    return (
-        named > width / 2 or (named >= max(1 + (width > 2), len(columns) - 1) and len(cells) >= width)
+    return named > width / 2 or (
+        named >= max(1 + (width > 2), len(columns) - 1) and len(cells) >= width
     )
 
 

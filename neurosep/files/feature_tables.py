@@ -43,7 +43,7 @@ class FeatureTables:
 
     def is_text(self, index: int) -> bool:
         words = sum(t.words[place].cells for t, place in self._each(index) if place in t.words)
-        return words > 0 and words >= np.count_nonzero(~np.isnan(self.column(index)))
+        return words > 0 and words >= int(np.count_nonzero(~np.isnan(self.column(index))))
 
     def require_numbers(self, index: int) -> None:
         for table, place in self._each(index):

@@ -182,7 +182,7 @@ def _read(path: Path) -> Report | None:
     try:
         report = json.loads(path.read_bytes())
         ours = report["tool"] == "neurosep" and all(
-            Path(n).name == n for n in report["files"].keys()
+            Path(n).name == n for n in dict(report["files"])
         )
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None

@@ -38,7 +38,7 @@ def _read_text(source: Source) -> tuple[Floats, list[str] | None]:
     if source.member:
         raise InputError("a text file has no arrays inside it; leave out the ::path")
     table = read_table(source.path, wide=True)
-    filled = ~np.isnan(table.numbers).all(axis=0)
+    filled = np.count_nonzero(~np.isnan(table.numbers), axis=0) > 0
     for column in table.words:
         if table.is_text(column):
             filled[column] = False

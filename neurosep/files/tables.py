@@ -55,7 +55,7 @@ class Table:
                 yield cells
 
     def is_text(self, column: int) -> bool:
-        numbers = np.count_nonzero(~np.isnan(self.numbers[:, column]))
+        numbers = int(np.count_nonzero(~np.isnan(self.numbers[:, column])))
         return column in self.words and self.words[column].cells >= numbers
 
     def require_numbers(self, column: int, remedy: str) -> None:

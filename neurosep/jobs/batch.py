@@ -71,7 +71,7 @@ def batch(
         cells = ([as_cell(value) for value in row.values()] for row in rows)
         write_csv(result.staged, list(rows[0] if rows else _COLUMNS), cells)
     statuses = [row["status"] for row in rows]
-    report = {
+    report: Row = {
         "jobs": len(rows),
         "done": statuses.count(DONE),
         "up_to_date": statuses.count(UP_TO_DATE),

@@ -79,14 +79,14 @@ def _cluster(
     with about(tables.tables[0].path):
         label = tables.find(settings.labels) if settings.labels else None
         if saved:
-            features, left_out = named_columns(tables, saved.columns, label), {}
+            features, left_out = named_columns(tables, saved.columns, label), dict[str, str]()
         else:
             features, left_out = choose_features(tables, settings.columns, settings.exclude, label)
         points, used, warnings = gather(tables, features, saved.scaling.logged if saved else None)
         classes = None if label is None else _classes(tables, label, used, warnings)
         if saved:
             saved.scaling.apply(points)
-            model, bics = saved, {}
+            model, bics = saved, dict[int, float]()
         else:
             names = [tables.names[feature] for feature in features]
             model, bics = _fit(points, names, settings, warnings, track)

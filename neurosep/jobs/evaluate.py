@@ -63,7 +63,7 @@ def _open_alike(paths: Sequence[Path]) -> list[Mixture]:
 
 
 def _signals(sounds: Sequence[Mixture], stems: int, gain: float) -> Iterator[Floats]:
-    """Blocks of the references, the stems and the mixture. The default interferer is all the rest."""
+    """Blocks of the references, the stems and the mixture. The default interferer is the rest."""
     for blocks in zip(*(sound.blocks() for sound in sounds), strict=True):
         signals = np.array(blocks, np.float64)
         mixture, (target, *others) = signals[:stems].sum(axis=0) / gain, signals[stems:]
@@ -72,7 +72,7 @@ def _signals(sounds: Sequence[Mixture], stems: int, gain: float) -> Iterator[Flo
 
 def _best_pairing(sums: Correlations, references: int, stems: int) -> int:
     """The stem that goes with the target when all are paired for the highest total SI-SDR."""
-    heard = np.flatnonzero(sums.energies[:references])
+    heard = np.flatnonzero(sums.energies[:references]).tolist()
     scores = np.array([[sums.si_sdr(r, references + s) for s in range(stems)] for r in heard])
     scores[0] += 1000  # with more references than stems, the target must still get one
     return int(linear_sum_assignment(scores, maximize=True)[1][0])

@@ -24,7 +24,7 @@ def run_locally(
     threads = threads or max(1, min(default_threads(), cores() // workers))
     lost: list[Group] = []
     yield from _pool(groups, workers, threads, lost)
-    # One death takes the whole pool with it, so only a group that dies alone is known to be at fault.
+    # One death takes the whole pool with it, so a group is at fault only if it dies alone.
     for group in lost:
         again: list[Group] = []
         yield from _pool([group], 1, threads * workers, again)

@@ -116,7 +116,10 @@ def _render(
     steer = None
     if guide:
         weighed = track(segments, "weighing", len(segments))
-        steer = guide.side, pipeline.judge(weighed, guide.side, analysis_for(mixture.rate, settings))
+        steer = (
+            guide.side,
+            pipeline.judge(weighed, guide.side, analysis_for(mixture.rate, settings)),
+        )
     with stems.Notes(folder, request.products, mixture, settings) as notes:
         refit = guide.refit if guide else None
         blocks = pipeline.render(mixture, segments, settings, threads, steer, refit, notes.add)

@@ -160,7 +160,10 @@ def _assess(
                 own = {"trial": row.name, "eeg": str(row.eeg), "window": seconds} | score._asdict()
                 by_trial.append(with_carried(own, row.carried))
     correlation, chance = scores.against_chance(np.mean(shifted, axis=0))
-    warning = f"the decoder does no better than chance (r = {correlation:.3f}); check the timing and the pairing of EEG and sound"
+    warning = (
+        f"the decoder does no better than chance (r = {correlation:.3f}); "
+        "check the timing and the pairing of EEG and sound"
+    )
     findings = {
         "trials": len(rows),
         "channels": model.weights.shape[1],

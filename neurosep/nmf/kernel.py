@@ -54,12 +54,17 @@ def tile(v: Floats) -> Tiles:
 def iterate(v: Tiles, factors: Factors, penalty: Penalty, n_iter: int, threads: int = 1) -> Factors:
     (bins, components), frames = factors.w.shape, factors.h.shape[1]
     state = _State(
-        *map(_tiled, (factors.w.T, factors.h, penalty.side, np.full((1, frames), EPSILON))),
-        np.array(penalty.attended, bool),
-        np.zeros((components, len(penalty.side)), np.float32),
-        np.zeros(components, np.float32),
-        *map(float, (penalty.delta, penalty.mu, penalty.beta)),
-        int(penalty.held),
+        w=_tiled(factors.w.T),
+        h=_tiled(factors.h),
+        side=_tiled(penalty.side),
+        least_h=_tiled(np.full((1, frames), EPSILON)),
+        attended=np.array(penalty.attended, bool),
+        likeness=np.zeros((components, len(penalty.side)), np.float32),
+        fall=np.zeros(components, np.float32),
+        delta=float(penalty.delta),
+        mu=float(penalty.mu),
+        beta=float(penalty.beta),
+        held=int(penalty.held),
     )
     work = (v, state, n_iter, np.zeros(1, np.int64), np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:

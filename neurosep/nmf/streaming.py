@@ -12,7 +12,7 @@ from neurosep.nmf.spectrogram import Analysis
 
 
 def mono_magnitudes(blocks: Iterable[Floats], rate: int, analysis: Analysis) -> Iterator[Floats]:
-    """Consecutive (bins, frames) parts of the centred STFT, of the downmix at the analysis' rate."""
+    """Consecutive (bins, frames) parts of the centred STFT, in mono at the analysis' rate."""
     n_fft, hop = analysis.n_fft, analysis.hop_length
     margin = held = np.zeros(n_fft // 2, np.float32)
     for samples in chain(_resampled(blocks, rate, analysis.rate), [margin]):

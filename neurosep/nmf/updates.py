@@ -55,7 +55,7 @@ def cost(v: Floats, factors: Factors, penalty: Penalty) -> float:
     w, h = factors
     model = np.maximum(w @ h, EPSILON)
     divergence = np.sum(v * np.log(v / model) - v + model, dtype=np.float64)
-    likeness = np.sum((h @ penalty.side.T) ** 2, axis=1, dtype=np.float64)
+    likeness = np.square(h @ penalty.side.T, dtype=np.float64).sum(axis=1)
     contrast = likeness[penalty.attended].sum() - likeness[~penalty.attended].sum()
     sparsity = penalty.mu * h.sum(dtype=np.float64) + penalty.beta * w.sum(dtype=np.float64)
     return float(divergence + sparsity - penalty.delta / 2 * contrast)

@@ -17,10 +17,9 @@ from neurosep.nmf.spectrogram import Analysis
 from neurosep.separation.evidence import Tally, running_likelihoods, tallies
 from neurosep.separation.fitting import Segment
 
-REACH = 3  # segments on each side
-SWITCH = 300
-ITS = 10
-POW = 1
+_REACH = 3  # segments on each side; further off, the music has changed too much
+_SECONDS_PER_SWITCH = 300  # the prior
+_MATCHING_ITERATIONS = 10
 _SAME_SWITCH_SECONDS = 10
 
 
@@ -54,7 +53,7 @@ def tally_seconds(segment: Segment, side: Floats, frame_rate: float) -> list[Tal
 
 
 def tallied(segment: Segment, side: Floats, analysis: Analysis) -> Tallied:
-    spectra = (np.linalg.norm(analysis.by_view(fit.factors.w), axis=0)**POW for fit in segment.fits)
+    spectra = (np.linalg.norm(analysis.by_view(fit.factors.w), axis=0) for fit in segment.fits)
     return Tallied(
         segment,
         tally_seconds(segment, side, analysis.frame_rate),
@@ -65,11 +64,11 @@ def tallied(segment: Segment, side: Floats, analysis: Analysis) -> Tallied:
 
 def follow(segments: Iterable[Tallied]) -> Iterator[Course]:
     """Each segment's course, holding only its neighbourhood in memory."""
-    window, waiting = deque[Tallied](maxlen=2 * REACH + 1), 0
+    window, waiting = deque[Tallied](maxlen=2 * _REACH + 1), 0
     for segment in segments:
         window.append(segment)
-        if waiting == REACH:
-            yield _course(window, len(window) - 1 - REACH)
+        if waiting == _REACH:
+            yield _course(window, len(window) - 1 - _REACH)
         else:
             waiting += 1
     for index in range(len(window) - waiting, len(window)):
@@ -111,7 +110,9 @@ def _pooled(window: Sequence[Tallied], index: int, fit: int) -> Tally:
     """Every second of the neighbourhood, in terms of one fit's components."""
     ours = window[index].spectra[fit]
     parts = [
-        other.tallies[fit] if i == index else other.tallies[fit].mapped(_shares(ours, other.spectra[fit]))
+        other.tallies[fit]
+        if i == index
+        else other.tallies[fit].mapped(_shares(ours, other.spectra[fit]))
         for i, other in enumerate(window)
     ]
     return Tally(*map(np.concatenate, zip(*parts, strict=True)))
@@ -120,7 +121,7 @@ def _pooled(window: Sequence[Tallied], index: int, fit: int) -> Tally:
 def _shares(ours: Floats, theirs: Floats) -> Floats:
     """M with theirs ≈ ours · M, by NMF's own update. Its columns sum to 1."""
     shares = np.ones((ours.shape[1], theirs.shape[1]), ours.dtype)
-    for _ in range(ITS):
+    for _ in range(_MATCHING_ITERATIONS):
         shares *= ours.T @ (theirs / (ours @ shares))
     return shares
 
@@ -141,7 +142,7 @@ def _support(tally: Tally, groups: Floats) -> Floats:
 
 def _best_path(support: Floats) -> Ints:
     """The likeliest group in each second, by Viterbi's algorithm."""
-    moves = -np.log(SWITCH) * (1 - np.eye(support.shape[1]))
+    moves = -np.log(_SECONDS_PER_SWITCH) * (1 - np.eye(support.shape[1]))
     best, origins = support[0], []
     for second in support[1:]:
         origins.append(np.argmax(best + moves, axis=1))

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from neurosep.arrays import Floats, Ints, divided
+from neurosep.arrays import Floats, Ints
 from neurosep.clustering import em
 from neurosep.nmf.spectrogram import Analysis, mfccs
 from neurosep.nmf.updates import Factors
 
 Picture = Floats  # (sources, bands, frames): where each source stands out, weighted by loudness
-SHARP = 3.0
+_SHARPNESS = 3.0  # a component near the middle of the axis is shared between the sources
 
 
 def split(coupling: Floats, sources: int, rng: np.random.Generator) -> Floats:
@@ -19,7 +19,7 @@ def split(coupling: Floats, sources: int, rng: np.random.Generator) -> Floats:
     if sources > 2:
         return _clustered(axes, sources, rng)
     axis = axes[:, 0] * np.sign(axes[np.abs(axes).argmax(), 0])  # LAPACK may return either sign
-    return expit(SHARP * np.array([axis, -axis]))
+    return expit(_SHARPNESS * np.array([axis, -axis]))
 
 
 def split_by_timbre(

@@ -14,7 +14,7 @@ from neurosep.nmf.updates import Factors
 
 # The z-score that a decoded row is expected to reach with what it tracks, in one second. It
 # grows with the root of time. This is a correlation near 0.2 in a band a few hertz wide.
-STRENGTH = 0.5
+_STRENGTH = 0.5
 _Z_CAP = 8.0  # past this, a near copy of the right component would outvote the prior
 _SMOOTHING_HZ = 0.5
 
@@ -83,7 +83,7 @@ def tallies(side: Floats, fits: Sequence[Factors], borders: Ints, frame_rate: fl
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def weigh(tally: Tally) -> Evidence:
-    strength = STRENGTH * np.sqrt(tally.seconds)
+    strength = _STRENGTH * float(tally.seconds) ** 0.5
     deviations = np.sqrt(np.abs(np.diag(tally.spread)) + 1e-30)
     z = np.minimum(tally.products / deviations, _Z_CAP)
     return Evidence(tally.products, tally.spread, np.exp(strength * z - strength**2 / 2), strength)

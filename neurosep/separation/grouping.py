@@ -17,9 +17,7 @@ def attended_probability(evidence: Evidence, coupling: Floats, rng: np.random.Ge
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _sample(
-    evidence: Evidence, coupling: Floats, starts: Floats, thresholds: Floats
-) -> Floats:
+def _sample(evidence: Evidence, coupling: Floats, starts: Floats, thresholds: Floats) -> Floats:
     """A move is taken when its gain in log-posterior passes a logistic threshold."""
     components, kept = len(coupling), 0
     counts = np.zeros(components)

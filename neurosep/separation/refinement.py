@@ -45,7 +45,7 @@ def refined(
     components away from them. One free iteration then fits them to the mixture's own frames.
     """
     guide = rectified(side)
-    others = attended < max(0.5, np.median(attended) / 2, attended.min() + EPSILON)
+    others = attended < max(0.5, float(attended.min()) + EPSILON)
     kinship = np.maximum(correlations(guide, factors.h), 0) ** 2 * attended
     spectra = factors.w @ divided(kinship.T, kinship.sum(axis=1))
     spectra += 0.02 * factors.w.mean(axis=1, keepdims=True)

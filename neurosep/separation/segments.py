@@ -52,9 +52,9 @@ def lay_out(mixture: Mixture, hop: int) -> list[Span]:
 
 def cut(mixture: Mixture, spans: Sequence[Span]) -> Iterator[tuple[Span, Floats]]:
     """Each span's audio, from one pass through the recording."""
-    blocks, held, position = mixture.blocks(), [], 0
+    blocks, held, position = mixture.blocks(), list[Floats](), 0
     for span in spans:
-        while position + sum(map(len, held)) < span.stop:
+        while position + sum(len(block) for block in held) < span.stop:
             held.append(next(blocks))
         audio = np.concatenate(held) if len(held) > 1 else held[0]
         held, position = [audio[span.start - position :]], span.start

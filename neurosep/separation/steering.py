@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Floats, correlations, divided
+from neurosep.arrays import Floats, correlations
 from neurosep.nmf import kernel
 from neurosep.nmf.contrastive import rectified
 from neurosep.nmf.spectrogram import Analysis
 from neurosep.nmf.updates import Factors, Penalty
 from neurosep.separation import evidence, refinement
 from neurosep.separation.attention import Stretch, tally_seconds
-from neurosep.separation.fitting import Fit, Segment
+from neurosep.separation.fitting import Segment
 from neurosep.separation.grouping import attended_probability
 from neurosep.separation.masks import wiener_masks, with_complement
 from neurosep.separation.settings import Settings, Stage

@@ -76,6 +76,6 @@ def _draw_evidence(ax: Axes, verdict: Verdict, duration: float) -> None:
     ax.axhline(0, color="grey", linewidth=0.5)
     for switch in verdict.switches:
         ax.axvline(switch, color="C3", linestyle="--")
-    title = f"evidence so far for the target over the rest (side against chance: p = {verdict.p_value:.3f})"
+    title = f"evidence so far for the target (side against chance: p = {verdict.p_value:.3f})"
     ax.set_title(title, loc="left", fontsize="medium")
     ax.set_ylabel("nats")
