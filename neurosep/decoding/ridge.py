@@ -3,6 +3,7 @@
 A positive lag is EEG *after* the sound: target(t) ≈ Σ weights[lag] · eeg(t + lag).
 """
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -98,11 +99,11 @@ def predict(eeg: Floats, weights: Floats) -> Floats:
 
 
 def total(parts: Iterable[Sums]) -> Sums:
-    return Sums(*(sum(values) for values in zip(*parts, strict=True)))
+    return Sums._make(map(sum, zip(*parts, strict=True)))
 
 
 def without(whole: Sums, part: Sums) -> Sums:
-    return Sums(*(a - b for a, b in zip(whole, part, strict=True)))  # type: ignore[arg-type, operator]
+    return Sums._make(map(operator.sub, whole, part))
 
 
 def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floats:

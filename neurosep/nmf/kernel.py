@@ -7,6 +7,7 @@ not change a bit of the result.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numba
@@ -66,11 +67,11 @@ def iterate(v: Tiles, factors: Factors, penalty: Penalty, n_iter: int, threads: 
         beta=float(penalty.beta),
         held=int(penalty.held),
     )
-    work = (v, state, n_iter, np.zeros(1, np.int64), np.zeros(1, np.int64))
+    work = partial(_take_tasks, v, state, n_iter, np.zeros(1, np.int64), np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(min(threads, len(state.h)) - 1):
-            pool.submit(_take_tasks, *work)
-        _take_tasks(*work)
+            pool.submit(work)
+        work()
     return Factors(_untiled(state.w, bins).T, _untiled(state.h, frames))
 
 
