@@ -1,0 +1,154 @@
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from scipy.io import savemat
+
+from neurosep import Decoder
+from tests.support import SAMPLES, audio, improvement, refuses, succeeds, trial
+
+TRAIN = ["train", "trials.csv", "-o", "d.npz"]
+RATE = ["--eeg-rate", 64]
+TRIALS = [trial(15, seed) for seed in range(4)]
+
+
+def manifest(rows):
+    Path("trials.csv").write_text("\n".join(rows))
+
+
+@pytest.fixture
+def arrays():
+    for number, (eeg, heard) in enumerate(TRIALS):
+        np.save(f"eeg{number}.npy", eeg)
+        np.save(f"heard{number}.npy", heard)
+    manifest(["eeg,stimulus", *(f"eeg{n}.npy,heard{n}.npy" for n in range(3))])
+
+
+def assert_trains_as_in_python(*flags):
+    succeeds(*TRAIN, *flags)
+    expected = Decoder.train(*zip(*TRIALS[:3], strict=True), 64).weights
+    np.testing.assert_allclose(Decoder.load("d.npz").weights, expected, atol=2e-3)
+
+
+def test_a_trained_decoder_decodes_a_new_trial(arrays):
+    assert_trains_as_in_python(*RATE)
+    assert succeeds(*TRAIN, *RATE)["status"] == "up to date"
+    assert "--overwrite" in refuses(*TRAIN, *RATE, "--lags", "0,250")
+    for name in ("h.npz", "h.npy"):
+        assert not succeeds("decode", "eeg3.npy", *RATE, "--decoder", "d.npz", "-o", name)[
+            "warnings"
+        ]
+    side, saved = np.load("h.npy"), np.load("h.npz")
+    assert (side.shape, saved["rate"]) == ((1, 15 * 32), 32)
+    assert np.array_equal(saved["side"], side)
+    assert np.corrcoef(side, TRIALS[3][1][::2])[0, 1] > 0.8
+
+
+def test_files_laid_out_as_cnd():
+    eeg, heard = np.empty((2, 3), object)
+    eeg[:], heard[:] = zip(*TRIALS[:3], strict=True)
+    chanlocs = np.array([(f"A{n}",) for n in range(6)], [("labels", object)])
+    savemat("dataSub1.mat", {"eeg": {"data": eeg, "fs": 64, "chanlocs": chanlocs}})
+    savemat("dataStim.mat", {"stim": {"data": np.array([heard, heard[::-1]]), "fs": 64}})
+    rows = (f"dataSub1.mat::eeg/data/{n},dataStim.mat::stim/data/1/{n}" for n in (1, 2, 3))
+    manifest(["eeg,stimulus", *rows])
+    assert_trains_as_in_python()
+
+
+def test_files_laid_out_as_mad_eeg():
+    with h5py.File("set.hdf5", "w") as file:
+        for number, (eeg, heard) in enumerate(TRIALS[:3]):
+            file[f"0001/pop_{number}/response"] = eeg.T
+            file[f"0001/pop_{number}/soli"] = np.zeros((3, 1000))
+            np.save(f"heard{number}.npy", heard)
+    manifest(["eeg,stimulus", *(f"set.hdf5::0001/pop_{n}/response,heard{n}.npy" for n in range(3))])
+    assert_trains_as_in_python(*RATE)
+
+
+def test_trials_may_be_stretches_of_one_recording(arrays):
+    np.save("all.npy", np.vstack([eeg for eeg, _ in TRIALS]))
+    rows = (f"all.npy;heard{n}.npy;{15 * n},0;64" for n in range(3))
+    manifest(["Pilot study", "", "EEG;Stimulus;Onset;EEG rate", *rows])
+    assert_trains_as_in_python()
+
+
+def test_mismatched_trials_and_reuse_of_training_eeg_are_warned_of(arrays):
+    manifest(["eeg,stimulus", *(f"eeg{n}.npy,heard{(n + 1) % 4}.npy" for n in range(4))])
+    (warning,) = succeeds(*TRAIN, *RATE, "--ridge", 1, "--band", "0,14")["warnings"]
+    assert "no better than chance" in warning
+    decode = ["decode", "eeg1.npy", *RATE, "--onset", 3, "--decoder", "d.npz", "-o", "h.npy"]
+    (warning,) = succeeds(*decode)["warnings"]
+    assert "trained on some of this EEG" in warning
+
+
+def test_flat_and_wild_channels_are_reported_and_do_no_harm(arrays):
+    np.save("eeg1.npy", TRIALS[1][0] * [1, 1, 0, 1, 1e4, 1])
+    report = succeeds(*TRAIN, *RATE)
+    expected = ["eeg1.npy: left out as flat: channels 3", "eeg1.npy: left out as wild: channels 5"]
+    assert report["warnings"] == expected
+    assert report["correlation"] > 0.8
+
+
+def test_attention_accuracy_held_out_sides_and_the_picture():
+    flags = ["--windows", "1,5", "--held-out", "sides", "--plot", "-o", "d.npz"]
+    report = succeeds("train", SAMPLES / "trials.csv", *flags)
+    table = pd.read_csv("d_attention.csv")
+    assert table["window"].tolist() == [1, 5] * 4
+    assert table["r_attended"].mean() > table["r_ignored"].mean()
+    assert report["attention"][1]["accuracy"] == table["accuracy"][1::2].mean() > 0.7
+    assert imread("d.png").std() > 0.05
+    heard = SAMPLES / "training/flute_2.ogg"
+    assert succeeds("separate", heard, "--side", "sides/002_eeg_2.npz")["p_value"] < 0.05
+
+
+@pytest.mark.parametrize("feature", ["envelope", "activations"])
+@pytest.mark.parametrize("refit", [[], ["--refit"]])
+def test_eeg_steers_a_separation(feature, refit):
+    succeeds("train", SAMPLES / "trials.csv", "--feature", feature, "-o", "d.npz")
+    listener = np.load(SAMPLES / "listener.npz")
+    np.savez("s1.npz", eeg=listener["eeg"][:, ::-1], channels=listener["channels"][::-1], rate=64)
+    command = ["separate", SAMPLES / "mix.wav", "--eeg", "s1.npz", "--decoder", "d.npz"]
+    report = succeeds(*command, *refit, "-o", "out")
+    sounds = map(audio, [SAMPLES / "flute.wav", "out/target.wav", SAMPLES / "mix.wav"])
+    assert improvement(*sounds) > 3
+    assert report["p_value"] == succeeds(*command)["p_value"]
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "cause"),
+    [
+        ("eeg1.npy", TRIALS[1][0][:800], "lasts 12.50 s"),
+        ("heard1.npy", TRIALS[1][1][:800], "lasts 15.00 s"),
+        ("eeg1.npy", TRIALS[1][0][:, :5], "has 5 channels"),
+        ("eeg1.npy", TRIALS[1][0] * [1, np.nan, 1, 1, 1, 1], "NaN"),
+        ("eeg1.npy", 0 * TRIALS[1][0], "every channel is flat"),
+        ("heard1.npy", 0 * TRIALS[1][1], "constant"),
+    ],
+)
+def test_a_bad_trial_gets_one_line(arrays, name, array, cause):
+    np.save(name, array)
+    assert cause in refuses(*TRAIN, *RATE, "--held-out", "sides")
+
+
+def test_a_missing_rate_too_little_data_and_a_misspelt_column_get_one_line(arrays):
+    assert "add --eeg-rate" in refuses(*TRAIN)
+    assert "too little to train on" in refuses(*TRAIN, *RATE, "--duration", 5)
+    manifest(["eeg,stimulus,onsett", "eeg0.npy,heard0.npy,1"])
+    assert "misspelling of 'onset'" in refuses(*TRAIN, *RATE)
+
+
+def test_a_damaged_or_newer_decoder_or_a_missing_extra_gets_one_line(arrays, monkeypatch):
+    succeeds(*TRAIN, *RATE)
+    decode = ["decode", "eeg3.npy", *RATE, "-o", "h.npy", "--decoder"]
+    np.savez("newer.npz", **{**np.load("d.npz"), "format": 2})
+    assert "upgrade neurosep" in refuses(*decode, "newer.npz")
+    Path("half.npz").write_bytes(Path("d.npz").read_bytes()[:900])
+    assert "damaged" in refuses(*decode, "half.npz")
+    assert "not a decoder" in refuses(*decode, "eeg0.npy")
+    Path("s1.edf").write_text("0")
+    monkeypatch.setitem(sys.modules, "mne", None)
+    assert 'pip install ".[eeg]"' in refuses("decode", "s1.edf", *decode[2:], "d.npz")

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from neurosep import Decoder
+from neurosep.decoding import scores, training
+from neurosep.decoding.folds import plan_folds
+from neurosep.decoding.model import Refitter
+from neurosep.decoding.preprocessing import Eeg, resampled, screened
+from tests.support import SIDE_RATE, eeg_for, slow_noise, trial
+
+
+def as_trial(eeg, heard):
+    return training.Trial(Eeg(eeg.T, np.ones(eeg.shape[1], bool)), heard[None])
+
+
+def trained(trials):
+    return training.train(trials, SIDE_RATE, (0, 200), [None], [0.1])
+
+
+def test_a_repeated_stimulus_stays_in_one_fold():
+    a, b, c = slow_noise((3, 1, 900), np.random.default_rng(0))
+    plan = plan_folds([a, b, 3 * a + 1, c, b[:, :700]], guard=10)
+    assert [piece.fold for (piece,) in plan.pieces] == [0, 1, 0, 2, 1]
+
+
+def test_with_one_stimulus_the_folds_are_guarded_blocks_of_time():
+    heard = slow_noise((1, 1000), np.random.default_rng(0))
+    first, second = plan_folds([heard, heard], guard=10).pieces
+    assert first == second
+    assert [(p.inner.start, p.inner.stop) for p in first[:2]] == [(0, 190), (210, 390)]
+
+
+def test_eeg_that_repeats_with_the_stimulus_but_does_not_follow_it_scores_chance():
+    rng = np.random.default_rng(0)
+    heard, repeated = slow_noise(2000, rng), slow_noise((30, 2000), rng).T
+    eeg = [repeated + 0.1 * rng.standard_normal(repeated.shape) for _ in range(6)]
+    assert abs(Decoder.train(eeg, [heard] * 6, SIDE_RATE).correlation) < 0.2
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_a_held_out_side_owes_nothing_to_its_own_trials_stimulus(repeats):
+    rng = np.random.default_rng(0)
+    heard = [trial(20, 0 if repeats else seed)[1] for seed in range(4)]
+    trials = [as_trial(eeg_for(y, rng), y) for y in heard]
+    altered = trials[0].target.copy()
+    altered[:, 400:] *= -1
+    before, after = (
+        dict(trained(each).held_out(each))
+        for each in (trials, [trials[0]._replace(target=altered), *trials[1:]])
+    )
+    np.testing.assert_allclose(after[0], before[0], atol=1e-4)
+    assert np.abs(after[1] - before[1]).max() > 0.1
+
+
+def test_a_refit_does_not_echo_a_target_that_the_eeg_does_not_hold():
+    model = trained([as_trial(*trial(20, seed, channels=30)) for seed in range(3)]).model
+    rng, times = np.random.default_rng(0), np.arange(1280) / SIDE_RATE
+    echoes = []
+    for _ in range(10):
+        eeg, wish = as_trial(rng.standard_normal((1280, 30)), times).eeg, slow_noise((1, 1280), rng)
+        echoes.append(np.corrcoef(Refitter(model, eeg)(wish, times), wish)[0, 1])
+    assert abs(np.mean(echoes)) < 0.04
+
+
+def test_flat_and_wild_channels_are_set_aside():
+    data = np.random.default_rng(0).standard_normal((6, 500)) * np.c_[[1, 0, 2, 300, 1, 1]] + 50
+    eeg, faults = screened(data, marked_bad=np.arange(6) == 5)
+    assert eeg.usable.tolist() == [True, False, True, False, True, False]
+    assert [np.flatnonzero(faults[name]).item() for name in ("flat", "wild")] == [1, 3]
+
+
+@pytest.mark.parametrize("rate", [64, 250, 500.0, 600.615, 2048])
+def test_resampling_keeps_time_and_removes_mains_hum(rate):
+    t = np.arange(int(20 * rate)) / rate
+    hum = np.sin(2 * np.pi * 25 * t) if rate == 64 else np.sin(2 * np.pi * 50 * t)
+    found = resampled((np.sin(2 * np.pi * 3 * t) + hum + 1e4)[None], rate)[0, 32:600]
+    np.testing.assert_allclose(found, np.sin(2 * np.pi * 3 * np.arange(32, 600) / 32), atol=0.02)
+
+
+def test_attention_is_decided_window_by_window():
+    a, b = np.random.default_rng(0).standard_normal((2, 1, 410))
+    score = scores.by_window(np.hstack([a[:, :300], b[:, 300:]]), a, b, 100)
+    assert (score.windows, score.accuracy) == (4, 0.75)
+    assert scores.by_window(a, a, b, 500) is None
+
+
+def test_a_decoder_decodes_new_eeg_the_same_after_saving():
+    eeg, heard = zip(*(trial(20, seed) for seed in range(4)), strict=True)
+    decoder = Decoder.train(eeg[:3], heard[:3], SIDE_RATE)
+    decoder.save("d.npz")
+    side = Decoder.load("d.npz").decode(eeg[3], SIDE_RATE)
+    assert np.array_equal(side, decoder.decode(eeg[3].T, SIDE_RATE))
+    assert np.corrcoef(side[0], heard[3][::2])[0, 1] > 0.8
+    assert decoder.correlation > decoder.chance > 0
+    with pytest.warns(UserWarning, match="trained on some of this EEG"):
+        decoder.decode(eeg[1][333:1100], SIDE_RATE)

@@ -1,0 +1,125 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neurosep.errors import InputError
+from neurosep.files.inputs import Source
+from neurosep.files.signals import read_signal
+from neurosep.files.tables import read_table, write_csv
+
+NAMES = ["pitch", "level dB", "größe"]
+VALUES = np.random.default_rng(0).normal(0, 700, (12, 3)).round(2)
+
+saved_forms = st.fixed_dictionaries(
+    {
+        "marks": st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", ",,"]),
+        "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+        "newline": st.sampled_from(["\n", "\r\n", "\r"]),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        "title": st.sampled_from([[], [["Study 2, pilot"], []], [["# exported 2024"]]]),
+        "gap": st.sampled_from([[], [[]], [["", "", ""]]]),
+        "footer": st.sampled_from([[], [[], ["Values are medians"]], [["Total", "1", "2"]]]),
+        "header": st.booleans(),
+        "trailing": st.booleans(),
+    }
+)
+
+
+def save(form):
+    delimiter, mark = form["marks"]
+    body = [[f"{value:.2f}".replace(".", mark) for value in row] for row in VALUES]
+    rows = [NAMES] * form["header"] + body[:5] + form["gap"] + body[5:]
+    rows = form["title"] + [row + [""] * form["trailing"] for row in rows] + form["footer"]
+    with Path("t.csv").open("w", encoding=form["encoding"], newline="") as file:
+        options = {"lineterminator": form["newline"], "quoting": form["quoting"]}
+        csv.writer(file, delimiter=delimiter, **options).writerows(rows)
+    return Path("t.csv")
+
+
+def table_of(text):
+    Path("t.csv").write_text(text, "utf-8")
+    return read_table(Path("t.csv"))
+
+
+@given(saved_forms)
+def test_a_table_reads_the_same_however_it_was_saved(form):
+    table = read_table(save(form))
+    np.testing.assert_array_equal(table.numbers, VALUES)
+    assert table.names == (NAMES if form["header"] else ["column_1", "column_2", "column_3"])
+    np.testing.assert_array_equal(read_signal(Source(table.path), "the side").rows, VALUES.T)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a,b\n1.5,NA\n,2\n#N/A,3\n", [[1.5, np.nan], [np.nan, 2], [np.nan, 3]]),
+        ("a;b\n1.234,5;7\n12,25;1.000\n", [[1234.5, 7], [12.25, 1000]]),
+        ('a,b\n"1,234.5",50%\n−2.5,1e-3\n', [[1234.5, 0.5], [-2.5, 0.001]]),
+        ("level\n0,5\n1,25\n", [[0.5], [1.25]]),
+        ("  1.5   2\n 10.25  3\n", [[1.5, 2], [10.25, 3]]),
+        ("a,b\n1,2\na,b\n3,4\n", [[1, 2], [3, 4]]),
+        ("sep=;\na;b\n1;2\n3;4\n", [[1, 2], [3, 4]]),
+        ("a,b\nHz,dB\n1,2\n3,4\n", [[1, 2], [3, 4]]),
+        ("125,250,500\n1.5,2.5,0.5\n3.5,1.5,2.5\n", [[1.5, 2.5, 0.5], [3.5, 1.5, 2.5]]),
+    ],
+)
+def test_numbers_are_read_as_they_were_meant(text, expected):
+    np.testing.assert_array_equal(table_of(text).numbers, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 cells"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "line 3 has 3 cells"),
+        ("a;b\n1,234;5\n2,345;6\n", "could be 1.234 or 1234"),
+        ('a,b\n1,2\n3,4\n5,6\n"7,8\n9,1\n', "line 5 has a quotation mark"),
+        ("@relation x\n@attribute a numeric\n@data\n1\n", "ARFF"),
+        ("a,b\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_a_table_that_cannot_be_read_with_certainty_is_refused(text, cause):
+    with pytest.raises(InputError, match=f"^t.csv: .*{cause}"):
+        table_of(text)
+
+
+def test_a_spreadsheets_own_file_is_refused():
+    Path("t.csv").write_bytes(b"PK\3\4" + bytes(range(256)) * 20)
+    with pytest.raises(InputError, match="save it as CSV"):
+        read_table(Path("t.csv"))
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("across", [True, False])
+def test_a_side_saved_by_pandas_loses_its_numbering(index, header, across):
+    pd.DataFrame(VALUES.T if across else VALUES).to_csv("t.csv", index=index, header=header)
+    signal = read_signal(Source(Path("t.csv")), "the side")
+    np.testing.assert_array_equal(signal.rows, VALUES.T)
+    assert signal.rate is None
+
+
+@pytest.mark.parametrize(("name", "step"), [("time", 0.02), ("Time (ms)", 20), ("x", 0.02)])
+def test_a_time_column_gives_the_rate(name, step):
+    pd.DataFrame({name: step * np.arange(12), "h": VALUES[:, 0]}).to_csv("t.csv", index=False)
+    signal = read_signal(Source(Path("t.csv")), "the side")
+    assert signal.rate == pytest.approx(50)
+    np.testing.assert_array_equal(signal.rows, VALUES.T[:1])
+
+
+def test_uneven_times_are_refused():
+    pd.DataFrame({"time": np.arange(12) ** 2, "h": VALUES[:, 0]}).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match="not evenly spaced"):
+        read_signal(Source(Path("t.csv")), "the side")
+
+
+def test_formulas_are_written_as_text_and_numbers_as_numbers():
+    write_csv(Path("t.csv"), ["=name"], [["=1+1"], ["@x"], ["-2+3"], ["+A1"], ["-1.5"], ["-1e-3"]])
+    written = Path("t.csv").read_text().split()
+    assert written == ["'=name", "'=1+1", "'@x", "'-2+3", "'+A1", "-1.5", "-1e-3"]
