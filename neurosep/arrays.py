@@ -46,6 +46,8 @@ def as_rows(values: np.ndarray, name: str) -> Floats:
     rows = np.atleast_2d(np.squeeze(values))
     if rows.ndim > 2 or not rows.size:
         raise InputError(f"{name} has shape {values.shape}; give one trial, as (rows, frames)")
+    if rows.dtype not in (np.float32, np.float64):  # integers wrap, and half floats overflow
+        rows = rows.astype(np.float64 if rows.dtype.itemsize > 2 else np.float32)
     return rows.T if len(rows) > rows.shape[1] else rows
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 
-import charset_normalizer
+import ftfy
 
 from neurosep import limits
 from neurosep.errors import InputError
-from neurosep.files.inputs import require_file
+from neurosep.files.inputs import parsing, require_file
 from neurosep.files.numerals import is_missing, is_word, readings
 
 Row = tuple[int, list[str]]  # a line number, and its cells
@@ -89,10 +89,9 @@ class Layout:
 def open_text(path: Path) -> Text:
     require_file(path)
     limits.check("MB in a table", path.stat().st_size / 1e6)
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
-        raise InputError("not a text table; save it as CSV, in UTF-8")
-    encoding = match.encoding.replace("utf_8", "utf_8_sig")
+    with parsing("text"):
+        guess = ftfy.guess_bytes(path.read_bytes())[1]
+    encoding = "utf-8-sig" if guess.startswith("utf-8") else guess  # drops a byte-order mark
     with path.open(encoding=encoding, newline="") as file:
         sample = "".join([*islice(file, _SAMPLE_LINES), *file.readlines(_SAMPLE_CHARACTERS)])
     if "\0" in sample:

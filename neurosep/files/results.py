@@ -167,9 +167,11 @@ def _made(folder: Path) -> Iterator[None]:
 def _settle(folder: Path) -> None:
     """Finish a commit that has begun, and clear away what will never be committed."""
     if ready := _read(folder / _READY):
-        for name in (read_report(folder) or {"files": {}})["files"].keys() - ready["files"].keys():
+        outgoing = _staged(folder, "outgoing")
+        with suppress(FileNotFoundError):
+            (folder / _REPORT).replace(outgoing)
+        for name in (_read(outgoing) or ready)["files"].keys() - ready["files"].keys():
             (folder / name).unlink(missing_ok=True)
-        (folder / _REPORT).unlink(missing_ok=True)
         for name in ready["files"]:
             with suppress(FileNotFoundError):
                 _staged(folder, name).replace(folder / name)

@@ -26,7 +26,11 @@ def split_by_timbre(
     factors: Factors, analysis: Analysis, sources: int, rng: np.random.Generator
 ) -> Floats:
     """The paper's baseline: cluster the MFCCs of W's columns."""
-    return _clustered(mfccs(factors.w, analysis.frequencies), sources, rng)
+    levels = factors.w.sum(axis=0)
+    alive = levels > 1e-4 * levels.max()  # sparsity empties some, and they would form a cluster
+    groups = np.full((sources, len(levels)), 1 / sources)
+    groups[:, alive] = _clustered(mfccs(factors.w[:, alive], analysis.frequencies), sources, rng)
+    return groups
 
 
 def picture(masks: Floats, views: Floats) -> Picture:

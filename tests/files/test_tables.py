@@ -35,7 +35,9 @@ def save(form):
     body = [[f"{value:.2f}".replace(".", mark) for value in row] for row in VALUES]
     rows = [NAMES] * form["header"] + body[:5] + form["gap"] + body[5:]
     rows = form["title"] + [row + [""] * form["trailing"] for row in rows] + form["footer"]
-    with Path("t.csv").open("w", encoding=form["encoding"], newline="") as file:
+    old_mac = (form["encoding"], form["newline"]) == ("cp1252", "\r")
+    encoding = "mac_roman" if old_mac else form["encoding"]
+    with Path("t.csv").open("w", encoding=encoding, newline="") as file:
         options = {"lineterminator": form["newline"], "quoting": form["quoting"]}
         csv.writer(file, delimiter=delimiter, **options).writerows(rows)
     return Path("t.csv")
