@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
+from scipy.spatial.distance import cdist
 
 from neurosep import limits
 from neurosep.arrays import Floats, divided
@@ -14,7 +15,7 @@ from neurosep.clustering.sweep import Gaussians, Moments, moments, posteriors
 from neurosep.errors import InputError
 
 _TRIAL_ROWS = 20_000  # restarts compete on a sample, and only the winner meets every row
-_TRIAL_TOLERANCE, _TRIAL_ITERATIONS = 1e-3, 60
+_TRIAL_TOLERANCE, _TRIAL_ITERATIONS = 1e-3, 15
 _EMPTY = 1e-10  # rows
 
 
@@ -127,13 +128,26 @@ def _k_means_start(
 ) -> Gaussians:
     scaled = (points - points.mean(axis=0)) / np.sqrt(variances)
     with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which EM survives
-        labels = kmeans2(scaled, k, iter=20, minit="++", seed=rng)[1]
+        labels = kmeans2(scaled, _spread_rows(scaled, k, rng), iter=20, minit="matrix")[1]
     members = [points[labels == cluster] for cluster in range(k)]
     counts = np.array([len(rows) for rows in members], float)
     means = divided(np.array([rows.sum(axis=0) for rows in members]), counts[:, None])
     offsets = [rows - mean for rows, mean in zip(members, means, strict=True)]
     seconds = [np.sum(x**2, axis=0) if options.family.diagonal else x.T @ x for x in offsets]
     return maximise(Moments(counts, 0 * means, np.array(seconds), means), options, variances)
+
+
+def _spread_rows(points: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++. SciPy's plain one starts worse, and scikit-learn takes a second to load."""
+    chosen, nearest = list[Floats](), np.full(len(points), np.inf)
+    for _ in range(k):
+        odds = nearest / nearest.sum() if 0 < nearest.sum() < np.inf else None
+        tried = points[rng.choice(len(points), 2 + int(np.log(k)) if chosen else 1, p=odds)]
+        distances = np.minimum(nearest, cdist(tried, points, "sqeuclidean"))
+        best = distances.sum(axis=1).argmin()
+        chosen.append(tried[best])
+        nearest = distances[best]
+    return np.array(chosen)
 
 
 def _variances(points: Floats) -> Floats:

@@ -125,7 +125,7 @@ class _Expanded:
 
 def _form(model: Gaussians) -> _Whitened | _Expanded:
     exact, (k, d) = _Whitened(model), model.means.shape
-    if exact.diagonal or d <= 6 * k:
+    if exact.diagonal or d <= 5 * k:
         expanded = _Expanded(exact, centre=model.weights @ model.means)
         if expanded.cancellation < _MOST_CANCELLATION:
             return expanded
