@@ -1,0 +1,61 @@
+"""Rerun the benchmarks, and print their tables as docs/benchmarks.md has them."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from benchmarks import clustering, decoding, music_eeg, quality, separation_speed
+from benchmarks.harness import ROOT, MissingData, Table, markdown, run
+
+BENCHMARKS: dict[str, Callable[[], Table]] = {
+    "separation": quality.methods,
+    "stages": quality.stages,
+    "long": quality.long_recordings,
+    "unseen": quality.unseen_music,
+    "real-eeg": decoding.real_eeg,
+    "music-eeg": music_eeg.compare,
+    "tables": clustering.real_tables,
+    "nmf": separation_speed.iteration,
+    "command": separation_speed.whole_command,
+    "hour": separation_speed.an_hour,
+    "batch": separation_speed.batch,
+    "em": clustering.iteration,
+    "cluster": clustering.whole_command,
+    "train": decoding.training,
+}
+PAGE = ROOT / "docs" / "benchmarks.md"
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--write", is_flag=True, help="Also put the tables in docs/benchmarks.md.")
+def main(names: tuple[str, ...], write: bool) -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "2"
+    with tempfile.TemporaryDirectory() as scratch:  # so that nothing timed has to compile
+        run("neurosep", "batch", ROOT / "sample_data/jobs.csv", "-o", scratch)
+    for name in names or BENCHMARKS:
+        click.echo(f"\n## {name}\n")
+        try:
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                table = markdown(BENCHMARKS[name]())
+        except MissingData as reason:
+            click.echo(f"skipped: {reason}")
+            continue
+        click.echo(table)
+        if write:
+            _replace(PAGE, name, table)
+
+
+def _replace(page: Path, name: str, table: str) -> None:
+    marked = rf"(<!-- {name} -->\n)(\|.*\n)*"
+    page.write_text(re.sub(marked, lambda found: f"{found[1]}{table}\n", page.read_text()))
+
+
+if __name__ == "__main__":
+    main()

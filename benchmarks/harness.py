@@ -1,0 +1,106 @@
+"""Timing, peak memory, tables, and the way to other people's data."""
+
+import importlib
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from click.testing import CliRunner
+from threadpoolctl import threadpool_limits
+
+from neurosep.cli import neurosep
+
+ROOT = Path(__file__).resolve().parents[1]
+RESEARCH = Path(os.environ.get("NEUROSEP_RESEARCH", ROOT.parent / "shared")).resolve()
+
+Table = list[Sequence[object]]  # the header comes first
+
+# A child starts with its parent's peak memory, so a small process stands between.
+_MEASURER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+class MissingData(Exception):
+    pass
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gib: float
+
+
+def research(name: str) -> Path:
+    if not (RESEARCH / name).exists():
+        raise MissingData(f"set NEUROSEP_RESEARCH to a folder that holds {name}")
+    return RESEARCH / name
+
+
+def scorer(name: str) -> ModuleType:
+    """One of the scorers that come with the research data."""
+    sys.path.append(str(research(f"bench/{name}.py").parent))
+    return importlib.import_module(name)
+
+
+def run(program: str, *args: object) -> Cost:
+    """Run `neurosep`, or one of the scripts in peers/, in a process of its own."""
+    peer = ROOT / "benchmarks" / "peers" / f"{program}.py"
+    command = [sys.executable, *(["-m", program] if program == "neurosep" else [peer]), *args]
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-Sc", _MEASURER, *map(str, command)], capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Cost(time.perf_counter() - start, int(done.stdout) / 2**20)
+
+
+def report_of(*args: object) -> dict[str, Any]:
+    """Run a command in this process, which spares the imports where time is not measured."""
+    words = [*map(str, args), "--json"]
+    result = CliRunner().invoke(neurosep, words, catch_exceptions=False, standalone_mode=False)
+    if result.return_value:
+        raise RuntimeError(result.stderr)
+    return json.loads(result.stdout)
+
+
+def race(*entrants: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each one's median seconds. They take turns, so that a busy spell slows all alike."""
+
+    def seconds(entrant: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        entrant()
+        return time.perf_counter() - start
+
+    return np.median([list(map(seconds, entrants)) for _ in range(rounds)], axis=0).tolist()
+
+
+def on_both_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(2, spawn, _one_thread) as pool:
+        return list(pool.map(work, items))
+
+
+def versus(name: str, ours: float, theirs: float, unit: str) -> tuple[str, ...]:
+    return name, f"{ours:.2f} {unit}", f"{theirs:.2f} {unit}", f"{theirs / ours:.1f}×"
+
+
+def markdown(table: Table) -> str:
+    header, *rows = table
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _one_thread() -> None:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+
+    threadpool_limits(1)

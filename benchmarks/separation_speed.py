@@ -1,0 +1,101 @@
+"""The time and memory that separation takes, from one iteration up to a study."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soundfile as sf
+import soxr
+from sklearn.decomposition import non_negative_factorization
+
+from benchmarks.harness import ROOT, Cost, Table, race, research, run, scorer, versus
+from neurosep import contrastive_nmf
+
+RATE, SIDE_RATE = 44100, 63
+
+
+def iteration() -> Table:
+    rng, steps = np.random.default_rng(0), 200
+    shapes = (1024, 2560), (1024, 32), (32, 2560), (16, 2560)
+    v, w, h, side = (rng.random(shape, np.float32) + 0.01 for shape in shapes)
+    plain = {"init": "custom", "solver": "mu", "beta_loss": "kullback-leibler", "tol": 0}
+    ours, theirs = race(
+        lambda: contrastive_nmf(v, w, h, side, delta=1, n_iter=steps, cost_interval=steps),
+        lambda: non_negative_factorization(v, w.copy(), h.copy(), 32, max_iter=steps, **plain),
+        rounds=7,
+    )
+    return [
+        ("one iteration", "neurosep", "scikit-learn", "speed-up"),
+        versus("1024 × 2560, K = 32, float32", 1000 * ours / steps, 1000 * theirs / steps, "ms"),
+    ]
+
+
+def whole_command() -> Table:
+    scoring = scorer("score_separation")
+    case = next(c for c in scoring.cases(research("data/long")) if c.name.startswith("feelings"))
+    sf.write("mix.wav", case.target + case.other, case.rate, "FLOAT")
+    table: Table = [("side", "neurosep", "script", "speed-up")]
+    for condition in ("envelope", "noisy", "clean"):
+        np.save("h.npy", scoring.side_information(case, condition, 100))
+        folders = (f"{condition}{number}" for number in range(5))
+        ours, theirs = race(
+            lambda fresh=folders: _separate("mix.wav", "h.npy", next(fresh)),
+            partial(run, "separate", "mix.wav", "h.npy"),
+        )
+        table.append(versus(condition, ours, theirs, "s"))
+    return table
+
+
+def an_hour() -> Table:
+    _write_duo("short", 360)
+    _write_duo("long", 3600)
+    costs = {
+        "script, 6 min": run("separate", "short.wav", "short_0.npy"),
+        "neurosep, 6 min": (six := _separate("short.wav", "short_0.npy", "six")),
+        "neurosep, 60 min": _separate("long.wav", "long_0.npy", "sixty"),
+    }
+    return [("44.1 kHz stereo", "time", "against neurosep, 6 min", "peak memory")] + [
+        (name, f"{cost.seconds:.1f} s", f"{cost.seconds / six.seconds:.1f}×", f"{cost.gib:.2f} GiB")
+        for name, cost in costs.items()
+    ]
+
+
+def batch() -> Table:
+    jobs = [(f"m{m}.wav", f"m{m}_{n}.npy", f"job{m}_{n}") for n in range(4) for m in range(10)]
+    for mixture in range(10):
+        _write_duo(f"m{mixture}", 20, listeners=4, seed=mixture)
+    Path("jobs.csv").write_text("\n".join(map(",".join, [("mix", "side", "id"), *jobs])))
+    loop = sum(_separate(mix, side, f"loop/{name}").seconds for mix, side, name in jobs)
+    ours = run("neurosep", "batch", "jobs.csv", "-o", "batch").seconds
+    reports = [json.loads(path.read_text()) for path in Path("batch").glob("*/report.json")]
+    difference = max(
+        np.abs(
+            np.subtract(*(sf.read(f"{way}/{name}/target.wav")[0] for way in ("loop", "batch")))
+        ).max()
+        for *_, name in jobs
+    )
+    fits = sum(not report["fits_reused"] for report in reports)
+    return [
+        ("batch", "shell loop", "speed-up", "mixtures fitted", "largest difference in a sample"),
+        (f"{ours:.1f} s", f"{loop:.1f} s", f"{loop / ours:.1f}×", fits, f"{difference:.0e}"),
+    ]
+
+
+def _separate(mix: str, side: str, folder: str) -> Cost:
+    return run("neurosep", "separate", mix, "--side", side, "-o", folder)
+
+
+def _write_duo(name: str, seconds: int, listeners: int = 1, seed: int = 0) -> None:
+    """The sample's two parts, looped out of step and panned, and 16 noisy rows for each listener."""
+    rng, parts = np.random.default_rng(seed), []
+    for stem in ("flute", "strings"):
+        sound, rate = sf.read(ROOT / "sample_data" / f"{stem}.wav", always_2d=True)
+        loop = soxr.resample(sound.mean(axis=1), rate, RATE).astype(np.float32)
+        parts.append(np.resize(loop[rng.integers(RATE) :], seconds * RATE))
+    pans = np.array([[0.8, 0.4], [0.4, 0.8]], np.float32)
+    sf.write(f"{name}.wav", np.column_stack(parts) @ pans, RATE, "PCM_16")
+    for listener in range(listeners):
+        envelope = np.abs(parts[listener % 2]).reshape(seconds * SIDE_RATE, -1).mean(axis=1)
+        noise = 5 * envelope.std() * rng.standard_normal((16, len(envelope)))
+        np.save(f"{name}_{listener}.npy", envelope + noise)
