@@ -87,7 +87,7 @@ def _separate(mix: str, side: str, folder: str) -> Cost:
 
 
 def _write_duo(name: str, seconds: int, listeners: int = 1, seed: int = 0) -> None:
-    """The sample's two parts, looped out of step and panned, and 16 noisy rows for each listener."""
+    """The sample's two parts, looped out of step and panned, and 16 noisy rows a listener."""
     rng, parts = np.random.default_rng(seed), []
     for stem in ("flute", "strings"):
         sound, rate = sf.read(ROOT / "sample_data" / f"{stem}.wav", always_2d=True)
