@@ -1,0 +1,62 @@
+"""The manual's `sh` and `python` blocks run as written. `bash` marks those that need a cluster or
+a network."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from neurosep.limits import LIMITS
+from tests.support import ROOT, SAMPLES, invoke
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text(page), re.S | re.M))
+
+
+@pytest.fixture
+def source_folder():
+    shutil.copytree(SAMPLES, "sample_data")
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "commands.md", "clustering.md", "eeg.md", "studies.md"]
+)
+def test_the_commands_run_without_a_warning(source_folder, page):
+    lines = blocks(page, "sh").splitlines()
+    assert lines
+    for line in lines:
+        program, *words = shlex.split(line, comments=True)
+        status, _, complaints = invoke(*words)
+        assert (program, status, complaints) == ("neurosep", 0, ""), line
+
+
+def test_the_python_examples_run(source_folder):
+    names = {}
+    exec(blocks("python.md", "python"), names)
+    assert names["result"].p_value < 0.05
+    assert names["decoder"].correlation > names["decoder"].chance
+    assert Path("flute.wav").exists()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text(page)):
+        target = PAGES[page].parent / (name or page)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target.name), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
+
+
+def test_every_limit_is_stated():
+    for kind, limit in LIMITS.items():
+        assert f"| {limit:,} | {kind} |" in text("files.md")

@@ -1,0 +1,29 @@
+import ast
+
+import pytest
+
+from tests.support import ROOT
+
+LAYERS = ["cli", "jobs", "files", "separation", "decoding", "clustering", "nmf"]
+OUTSIDE_WORLD = {"click", "pathlib", "os", "soundfile", "tqdm"}
+
+
+def imports(layer):
+    for path in (ROOT / "neurosep" / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_imports_point_down(layer):
+    ours = {parts[1] for parts in imports(layer) if parts[0] == "neurosep"}
+    assert ours
+    assert not ours & set(LAYERS[: LAYERS.index(layer)])
+
+
+@pytest.mark.parametrize("layer", LAYERS[3:])
+def test_the_core_knows_nothing_of_files_or_terminals(layer):
+    assert not {parts[0] for parts in imports(layer)} & OUTSIDE_WORLD

@@ -1,0 +1,65 @@
+"""What a release promises. The files in stored/ are from releases: add to them, never redo them."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import neurosep
+from neurosep.cli import neurosep as command_group
+from tests.support import ROOT, blobs, succeeds, trial
+
+STORED = ROOT / "tests" / "stored"
+FORMAT_1 = STORED / "format_1"
+
+
+def surface():
+    """Every flag of every command, and every argument and member of the public names."""
+    found = {
+        f"neurosep {name}": [
+            flag for param in command.params for flag in param.opts if flag[0] == "-"
+        ]
+        for name, command in command_group.commands.items()
+    }
+    for name in neurosep.__all__:
+        public = getattr(neurosep, name)
+        members = {f"{name}.{key}": getattr(public, key) for key in vars(public) if key[0] != "_"}
+        for key, value in ({name: public} | members).items():
+            found[key] = list(inspect.signature(value).parameters) if callable(value) else []
+    del found["Decoder"]  # made by `train` and `load`
+    return found
+
+
+def test_the_public_surface_is_the_recorded_one():
+    assert surface() == json.loads((STORED / "surface.json").read_text())
+
+
+def test_a_format_1_decoder_decodes_as_it_did():
+    decoder = neurosep.Decoder.load(FORMAT_1 / "decoder.npz")
+    eeg, heard = trial(10, seed=9)
+    side = decoder.decode(eeg, 64)
+    np.testing.assert_allclose(side, np.load(FORMAT_1 / "side.npy"), atol=1e-4)
+    assert np.corrcoef(side, heard[::2])[0, 1] > 0.8 > decoder.chance
+
+
+def test_a_format_1_decoder_with_a_dictionary_still_steers(stems):
+    np.save("eeg.npy", trial(6, seed=9)[0])
+    steering = ["--eeg", "eeg.npy", "--eeg-rate", 64, "--decoder", FORMAT_1 / "activations.npz"]
+    assert succeeds("separate", "mix.wav", *steering)["side_rows"] == 3
+
+
+def test_a_format_1_result_opens_and_its_model_assigns_as_it_did():
+    shutil.copytree(FORMAT_1 / "clustered", "old")
+    shutil.copy("old/model.npz", "model.npz")
+    pd.DataFrame(blobs()[0], columns=list("abc")).to_csv("table.csv", index=False)
+    before, report = (
+        pd.read_csv("old/clusters.csv"),
+        json.loads(Path("old/report.json").read_text()),
+    )
+    again = succeeds("cluster", "table.csv", "--model", "model.npz", "-o", "old", "--overwrite")
+    pd.testing.assert_frame_equal(pd.read_csv("old/clusters.csv"), before, atol=1e-5)
+    assert report.keys() <= again.keys()
+    assert np.isclose(again["bic"], report["bic"])
