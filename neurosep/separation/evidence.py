@@ -15,6 +15,7 @@ from neurosep.nmf.updates import Factors
 # The z-score that a decoded row is expected to reach with what it tracks, in one second. It
 # grows with the root of time. This is a correlation near 0.2 in a band a few hertz wide.
 _STRENGTH = 0.5
+_LEAK = 0.4  # real EEG decodes an ignored talker about this well, against the attended one
 _Z_CAP = 8.0  # past this, a near copy of the right component would outvote the prior
 _SMOOTHING_HZ = 0.5
 
@@ -93,27 +94,42 @@ def weigh(tally: Tally) -> Evidence:
 def log_likelihood(members: Floats, evidence: Evidence) -> float:
     """Log-likelihood that the attended source is the components marked in `members`.
 
-    One row in J is taken to follow that source's envelope, so a single row always does. Each
-    other row is as likely to follow one of its components as to be noise.
+    One row in J is taken to follow that source's envelope, with a leak of the rest, so a single
+    row always does. Each other row is as likely to follow one of its components as to be noise.
     """
     rows, components = evidence.products.shape
-    variance, count = 1e-30, 1e-30
-    for k in range(components):
-        count += members[k]
-        for other in range(components):
-            variance += members[k] * members[other] * evidence.spread[k, other]
-    total, m = 0.0, evidence.strength
+    leak, deviation = _envelope_model(members, evidence.spread)
+    total, m, count = 0.0, evidence.strength, members.sum() + 1e-30
     for row in range(rows):
         product = lift = 0.0
         for k in range(components):
-            product += members[k] * evidence.products[row, k]
+            product += (leak + (1 - leak) * members[k]) * evidence.products[row, k]
             lift += members[k] * evidence.lifts[row, k]
-        z = product / np.sqrt(abs(variance))
+        z = product / deviation
         if rows > 1:
             z = min(z, _Z_CAP)
         envelope = np.exp(m * z - m * m / 2)
         total += np.log(envelope / rows + (1 - 1 / rows) * (1 + lift / count) / 2 + 1e-300)
     return total
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _envelope_model(members: Floats, spread: Floats) -> tuple[float, float]:
+    """The weight of the other components in the envelope, and its products' deviation by chance.
+
+    Hearing is compressive, so only the root of the two groups' difference in level gets through.
+    """
+    inside = across = outside = 0.0
+    for k, member in enumerate(members):
+        with_members = with_all = 0.0
+        for other in range(len(members)):
+            with_members += members[other] * spread[k, other]
+            with_all += spread[k, other]
+        inside += member * with_members
+        across += (1 - member) * with_members
+        outside += (1 - member) * (with_all - with_members)
+    leak = _LEAK * np.sqrt(np.sqrt(abs(inside) / (abs(outside) + 1e-30)))
+    return leak, np.sqrt(abs(inside + 2 * leak * across + leak**2 * outside) + 1e-30)
 
 
 @numba.njit(cache=True, nogil=True)
