@@ -1,6 +1,7 @@
 """Small signals and checks that the tests share."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -22,7 +23,7 @@ RATE, SIDE_RATE = 8000, 64
 
 def research_data(name):
     """Other people's data, which may lie beside the checkout but is no part of it."""
-    path = ROOT.parent / "shared" / "data" / name
+    path = Path(os.environ.get("NEUROSEP_RESEARCH", ROOT.parent / "shared"), "data", name)
     if not path.exists():
         pytest.skip(f"the research data set has no {name} here")
     return path
