@@ -55,14 +55,14 @@ def whitened_side(side: Floats, frame_rate: float) -> Floats:
 
     A decoder's output is mostly noise, so its own spectrum says which rates to trust less.
     """
-    rows = standardised(_flattened(standardised(side), frame_rate, 0.5))
+    rows = standardised(_flattened(standardised(side), frame_rate))
     overlap = rows @ rows.T / rows.shape[1]
     return standardised(np.linalg.solve(overlap + np.eye(len(rows)), rows))
 
 
 def whitened_energy(energy: Floats, frame_rate: float) -> Floats:
-    """Halfway flatten the components' spectrum: slow swells are common to all sources."""
-    return _flattened(centred(energy), frame_rate, 0.25)
+    """Flatten the components' spectrum: slow swells are common to all sources."""
+    return _flattened(centred(energy), frame_rate)
 
 
 def tallies(side: Floats, fits: Sequence[Factors], borders: Ints, frame_rate: float) -> list[Tally]:
@@ -164,12 +164,12 @@ def p_value(scores: Floats) -> float:
     return float(np.mean(scores >= scores[0]))
 
 
-def _flattened(rows: Floats, frame_rate: float, exponent: float) -> Floats:
+def _flattened(rows: Floats, frame_rate: float) -> Floats:
     # The cosine transform joins no end to the start, which would make a step there in every row.
     spectra = fft.dct(rows, norm="ortho")
     power = _smooth_power(spectra, frame_rate)
     floored = divided(power, power.max()) + 0.01
-    return fft.idct(spectra / floored**exponent, norm="ortho")
+    return fft.idct(spectra / np.sqrt(floored), norm="ortho")
 
 
 def _smooth_power(cosine_spectra: Floats, frame_rate: float) -> Floats:
