@@ -5,11 +5,14 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile as sf
 from matplotlib.image import imread
 from scipy.io import savemat
+from scipy.signal import stft
 
 from neurosep import Decoder
-from tests.support import SAMPLES, audio, improvement, refuses, succeeds, trial
+from tests.support import RATE as AUDIO_RATE
+from tests.support import SAMPLES, audio, duo, improvement, refuses, succeeds, trial
 
 TRAIN = ["train", "trials.csv", "-o", "d.npz"]
 RATE = ["--eeg-rate", 64]
@@ -105,10 +108,9 @@ def test_attention_accuracy_held_out_sides_and_the_picture():
     assert succeeds("separate", heard, "--side", "sides/002_eeg_2.npz")["p_value"] < 0.05
 
 
-@pytest.mark.parametrize("feature", ["envelope", "activations"])
 @pytest.mark.parametrize("refit", [[], ["--refit"]])
-def test_eeg_steers_a_separation(feature, refit):
-    succeeds("train", SAMPLES / "trials.csv", "--feature", feature, "-o", "d.npz")
+def test_eeg_steers_a_separation(refit):
+    succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
     listener = np.load(SAMPLES / "listener.npz")
     np.savez("s1.npz", eeg=listener["eeg"][:, ::-1], channels=listener["channels"][::-1], rate=64)
     command = ["separate", SAMPLES / "mix.wav", "--eeg", "s1.npz", "--decoder", "d.npz"]
@@ -116,6 +118,29 @@ def test_eeg_steers_a_separation(feature, refit):
     sounds = map(audio, [SAMPLES / "flute.wav", "out/target.wav", SAMPLES / "mix.wav"])
     assert improvement(*sounds) > 3
     assert report["p_value"] == succeeds(*command)["p_value"]
+
+
+@pytest.mark.parametrize("refit", [[], ["--refit"]])
+@pytest.mark.parametrize(("part", "notes"), [(0, [110, 131, 147]), (1, [988, 1109, 1245])])
+def test_eeg_that_tells_notes_apart_steers_by_activations(part, notes, refit):
+    rng = np.random.default_rng(0)
+    patterns = rng.standard_normal((3, 8))
+    for n in range(4):
+        parts = duo(15, n)
+        hz, _, spectrum = stft(parts[part], AUDIO_RATE, nperseg=1000, noverlap=875)
+        heard = abs(spectrum[np.searchsorted(hz, np.subtract(notes, 4))]).T
+        response = np.roll(heard / heard.std(), 8, axis=0) @ patterns
+        np.save(f"eeg{n}.npy", response + 3 * rng.standard_normal(response.shape))
+        sf.write(f"solo{n}.wav", parts[part], AUDIO_RATE)
+    sf.write("mix.wav", sum(parts), AUDIO_RATE, "FLOAT")
+    manifest(["eeg,stimulus", *(f"eeg{n}.npy,solo{n}.wav" for n in range(3))])
+    assert (
+        succeeds(*TRAIN, *RATE, "--feature", "activations", "--components", 4)["correlation"] > 0.4
+    )
+    steering = ["--eeg", "eeg3.npy", *RATE, "--decoder", "d.npz", *refit]
+    report = succeeds("separate", "mix.wav", *steering, "-o", "out")
+    assert (report["side_rows"], report["warnings"]) == (4, [])
+    assert improvement(parts[part], audio("out/target.wav"), sum(parts)) > 6
 
 
 @pytest.mark.parametrize(
