@@ -67,3 +67,12 @@ def test_the_sampler_finds_the_posterior_that_enumeration_gives(fits, rows):
     sampled = np.mean([attended_probability(weighed, coupling, rng) for _ in range(30)], axis=0)
     assert np.ptp(exact) > 0.2
     np.testing.assert_allclose(sampled, exact, atol=0.03)
+
+
+def test_an_envelope_with_a_leak_of_the_rest_points_at_the_source_alone():
+    """Without the leak in the model, all components but one would fit this side better."""
+    heard = np.array([[1, 1, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4]])
+    weighed = evidence.weigh(evidence.Tally(3 * heard, np.eye(8), 100.0))
+    groupings = np.array(list(product([0.0, 1.0], repeat=8)))[1:-1]
+    best = max(groupings, key=lambda members: evidence.log_likelihood(members, weighed))
+    assert best.tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
