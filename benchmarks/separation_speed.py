@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -35,16 +36,18 @@ def whole_command() -> Table:
     scoring = scorer("score_separation")
     case = next(c for c in scoring.cases(research("data/long")) if c.name.startswith("feelings"))
     sf.write("mix.wav", case.target + case.other, case.rate, "FLOAT")
-    table: Table = [("side", "neurosep", "script", "speed-up")]
-    for condition in ("envelope", "noisy", "clean"):
-        np.save("h.npy", scoring.side_information(case, condition, 100))
-        folders = (f"{condition}{number}" for number in range(5))
-        ours, theirs = race(
-            lambda fresh=folders: _separate("mix.wav", "h.npy", next(fresh)),
-            partial(run, "separate", "mix.wav", "h.npy"),
-        )
-        table.append(versus(condition, ours, theirs, "s"))
-    return table
+    conditions, folders = ["envelope", "noisy", "clean"], map(str, count())
+    for condition in conditions:
+        np.save(f"{condition}.npy", scoring.side_information(case, condition, 100))
+    *ours, theirs = race(
+        *(lambda c=c: _separate("mix.wav", f"{c}.npy", next(folders)) for c in conditions),
+        partial(run, "separate", "mix.wav", "noisy.npy"),  # its time does not depend on the side
+        rounds=3,
+    )
+    return [("side", "neurosep", "script", "speed-up")] + [
+        versus(condition, seconds, theirs, "s")
+        for condition, seconds in zip(conditions, ours, strict=True)
+    ]
 
 
 def an_hour() -> Table:
