@@ -10,7 +10,9 @@ from sklearn.decomposition import NMF
 audio, rate = sf.read(sys.argv[1], dtype="float32", always_2d=True)
 spectrum = librosa.stft(audio.T, n_fft=4096, hop_length=1024)
 nmf = NMF(32, init="random", solver="mu", beta_loss="kullback-leibler", max_iter=200, tol=0)
-w, h = nmf.fit_transform(np.abs(spectrum).mean(axis=0)), nmf.components_
+# scikit-learn takes twice as long on librosa's column-major arrays, which would flatter us.
+magnitudes = np.ascontiguousarray(np.abs(spectrum).mean(axis=0))
+w, h = nmf.fit_transform(magnitudes), nmf.components_
 side = np.load(sys.argv[2]).mean(axis=0)
 side = np.interp(np.linspace(0, len(side) - 1, h.shape[1]), np.arange(len(side)), side)
 fits = np.corrcoef(side, h)[0, 1:]
