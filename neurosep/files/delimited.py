@@ -21,6 +21,7 @@ Row = tuple[int, list[str]]  # a line number, and its cells
 _DELIMITERS = "\t;|, "  # on a tie the rarer character wins, as commas and spaces occur in cells
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000  # at least both
 _PREAMBLE_ROWS = 50
+_NAME = re.compile(r"[^-–—(\[]")  # and not a unit, in brackets or left out with a dash
 _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 csv.field_size_limit(2**31 - 1)  # a wide row is one huge field under the wrong delimiter
@@ -185,6 +186,8 @@ def _find_header(
     columns = sorted(numeric)[:200]
 
     def is_data(cells: list[str]) -> bool:
+        if _is_units(cells, columns):
+            return False
         if not any(map(is_word, cells[:200])):
             return True
         values = [cells[i] for i in columns if i < len(cells)]
@@ -203,9 +206,16 @@ def _find_header(
     full = [cells for cells in above if _could_be_header(cells, columns, width)]
     if not full:
         return None, start
-    header = max(reversed(full), key=lambda cells: len(set(cells) - {""}))
+    header = max(reversed(full), key=lambda cells: len(set(filter(_NAME.match, cells))))
     # A row with nothing but a name, under the header, is a row whose features are missing.
-    return header, max(i for i, cells in enumerate(above) if cells in full) + 1
+    last = max(i for i, cells in enumerate(above) if cells in full or _is_units(cells, columns))
+    return header, last + 1
+
+
+def _is_units(cells: list[str], columns: list[int]) -> bool:
+    """As in `s,-,-` or a rule of dashes, but not a named row whose features are dashes."""
+    others = [i for i, cell in enumerate(cells) if not re.fullmatch(r"\s*[-–—]+\s*", cell)]
+    return len(others) < len(cells) and all(i in columns and is_word(cells[i]) for i in others)
 
 
 def _could_be_header(cells: list[str], columns: list[int], width: int) -> bool:

@@ -115,6 +115,18 @@ def test_a_time_column_gives_the_rate(name, step):
     np.testing.assert_array_equal(signal.rows, VALUES.T[:1])
 
 
+@pytest.mark.parametrize("units", ["s,a.u.,a.u.", "s,-,-", "-,-,-", "---,---,---", "[s],–,dB"])
+def test_a_row_of_units_under_the_header_is_not_data(units):
+    table = table_of(f"time,a,b\n{units}\n0.0,3,1\n0.5,1,4\n1.0,2,2\n1.5,9,0\n")
+    assert table.names == ["time", "a", "b"]
+    assert table.numbers.tolist() == [[0, 3, 1], [0.5, 1, 4], [1, 2, 2], [1.5, 9, 0]]
+
+
+def test_a_first_row_with_a_name_and_dashes_is_data():
+    table = table_of("who,a,b\nAnn,-,-\nBo,1,4\nCy,2,2\nDi,9,0\n")
+    np.testing.assert_array_equal(table.numbers[:, 1], [np.nan, 1, 2, 9])
+
+
 def test_uneven_times_are_refused():
     pd.DataFrame({"time": np.arange(12) ** 2, "h": VALUES[:, 0]}).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="not evenly spaced"):
