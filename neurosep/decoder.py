@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from neurosep.arrays import Floats, as_rows, require_finite
 from neurosep.decoding import scores, training
 from neurosep.decoding.fingerprints import fingerprints
-from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band, resampled
-from neurosep.decoding.stimulus import as_target
+from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band
+from neurosep.decoding.stimulus import as_target, given
 from neurosep.errors import InputError
 from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
 from neurosep.files.recordings import Recording
@@ -126,4 +126,4 @@ def _trial(recording: Recording, stimulus: ArrayLike, preprocess: bool) -> train
     if not preprocess:
         return training.Trial(Eeg(recording.data.astype(float), ~recording.marked_bad), heard)
     eeg = cleaned(recording)[0]
-    return training.Trial(eeg, as_target(resampled(heard, recording.rate), eeg.data.shape[1]))
+    return training.Trial(eeg, as_target(given(heard, recording.rate), eeg.data.shape[1]))

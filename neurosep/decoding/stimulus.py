@@ -12,6 +12,7 @@ from neurosep.nmf.streaming import mono_magnitudes
 from neurosep.nmf.updates import EPSILON, Factors, plain_penalty, rescaled
 
 _COMPRESSION = 0.6  # loudness grows as this power of amplitude
+_RIPPLE = 0.05  # filtering takes an envelope below zero by up to this share of its peak
 _FINE_RATE = 4 * RATE
 _ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=round(16_000 / RATE))
 _LEARNING_FRAMES = 8000
@@ -26,6 +27,13 @@ def envelope(blocks: Iterable[Floats], rate: int, samples: int) -> Floats:
         power[frames[0] : frames[-1] + 1] += sums
         done += len(block)
     return resampled(power[None] ** (_COMPRESSION / 2), _FINE_RATE)
+
+
+def given(rows: Floats, rate: float) -> Floats:
+    """A user's own features, at RATE. Amplitudes are compressed like those that we measure."""
+    if rows.min() >= -_RIPPLE * rows.max():
+        rows = np.maximum(rows, 0) ** _COMPRESSION
+    return resampled(rows, rate)
 
 
 def spectrogram(blocks: Iterable[Floats], rate: int) -> Floats:

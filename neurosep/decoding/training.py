@@ -68,24 +68,30 @@ def train(
     preprocessings: Iterable[Preprocessing | None],
     ridges: Sequence[float],
 ) -> Training:
-    """Go through the trials once for each preprocessing, keeping a covariance for each fold."""
+    """Go through the trials once for each preprocessing, keeping a covariance for each fold.
+
+    A later preprocessing is chosen only if it is clearly better.
+    """
     lags, channels = lag_range(lags_ms, rate), len(trials[0].eeg.data)
     limits.check("decoder weights (channels × lags)", channels * len(lags))
     guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)
     plan = plan_folds((trial.target for trial in trials), guard)
     _check_enough(plan, rate)
-    curves, best, best_score = {}, None, -np.inf
+    curves, best, best_scores = {}, None, None
     for preprocessing in preprocessings:
         pairs = zip(trials, plan.pieces, strict=True)
         *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
         weights = np.array(list(_fold_weights(folds, ridges)))
-        scores = list(map(ridge.correlation, folds, weights))
-        curves[preprocessing] = curve = np.average(scores, 0, [fold.frames for fold in folds])
-        if curve.max() > best_score:
-            choice, best_score = int(curve.argmax()), curve.max()
+        scores = np.array(list(map(ridge.correlation, folds, weights))).T
+        if not np.isfinite(scores).all():
+            raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
+        frames = np.array([fold.frames for fold in folds])
+        curves[preprocessing] = np.average(scores, 1, frames)
+        choice = choose_ridge(ridges, scores, frames)
+        if best_scores is None or _clearly_better(scores[choice], best_scores, frames):
+            best_scores = scores[choice]
             best = preprocessing, ridges[choice], weights[:, choice], ridge.total([*folds, guards])
-    if best is None:
-        raise InputError("the EEG or the stimuli hold numbers too large to train on; rescale them")
+    assert best is not None
     preprocessing, ridge_value, fold_weights, sums = best
     final, covariance = ridge.solve(sums, [ridge_value])[0], sums.centred()[0]
     stiffness = float((1 + ridge_value) * covariance.diagonal().mean())
@@ -93,6 +99,24 @@ def train(
     model = BackwardModel(shaped, lags, rate, preprocessing, ridge_value, stiffness)
     pattern = (covariance @ final.sum(axis=1)).reshape(len(lags), channels) / sums.frames
     return Training(model, pattern, curves, plan, fold_weights)
+
+
+def choose_ridge(ridges: Sequence[float], scores: Floats, frames: Floats) -> int:
+    """The value nearest to 1 that the best does not clearly beat, by (ridges, folds) scores.
+
+    On minutes of EEG the curve's peak is mostly noise, and following it costs correlation.
+    """
+    peak = scores[np.average(scores, 1, frames).argmax()]
+    tied = [i for i, each in enumerate(scores) if not _clearly_better(peak, each, frames)]
+    return min(tied, key=lambda i: -min(ridges[i], 1) / max(ridges[i], 1))
+
+
+def _clearly_better(scores: Floats, others: Floats, frames: Floats) -> bool:
+    """By two standard errors of the difference over the folds."""
+    gains = scores - others
+    mean = np.average(gains, weights=frames)
+    variance = np.average((gains - mean) ** 2, weights=frames) / (len(gains) - 1)
+    return bool(mean > 2 * np.sqrt(variance))
 
 
 def lag_range(lags_ms: tuple[float, float], rate: float) -> range:

@@ -9,7 +9,7 @@ from neurosep import limits
 from neurosep.arrays import Floats, Ints, require_finite
 from neurosep.decoding import stimulus
 from neurosep.decoding.fingerprints import fingerprints
-from neurosep.decoding.preprocessing import RATE, resampled
+from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.training import Trial
 from neurosep.errors import InputError
 from neurosep.files.audio import is_audio, open_audio
@@ -34,7 +34,7 @@ def learn_dictionary(rows: Sequence[TrialRow], components: int, seed: int) -> Di
     def spectrogram(source: Source) -> Floats:
         if not is_audio(source):
             with about(source):
-                raise InputError("--feature activations needs audio; an array is used as it is")
+                raise InputError("--feature activations needs audio, not an array of features")
         sound = open_audio(source.path)
         return stimulus.spectrogram(sound.blocks(), sound.rate)
 
@@ -86,7 +86,7 @@ class TrialReader:
         with about(source):
             require_finite(signal.rows, "the stimulus")
             limits.check("side rows", len(signal.rows))
-        return resampled(signal.rows, signal.rate or recording_rate(row.eeg, row.excerpt))
+        return stimulus.given(signal.rows, signal.rate or recording_rate(row.eeg, row.excerpt))
 
     def _target(self, heard: Floats, frames: int, source: Source, row: TrialRow) -> Floats:
         spare = (heard.shape[1] - frames) / RATE

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from neurosep import Decoder
-from neurosep.decoding import scores, training
+from neurosep.decoding import scores, stimulus, training
 from neurosep.decoding.folds import plan_folds
 from neurosep.decoding.model import Refitter
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
@@ -60,6 +60,23 @@ def test_a_refit_does_not_echo_a_target_that_the_eeg_does_not_hold():
         eeg, wish = as_trial(rng.standard_normal((1280, 30)), times).eeg, slow_noise((1, 1280), rng)
         echoes.append(np.corrcoef(Refitter(model, eeg)(wish, times), wish)[0, 1])
     assert abs(np.mean(echoes)) < 0.04
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [([0.05, -0.04, 0.03, -0.02], 1.0), ([0.02, 0.01, 0.02, 0.01], 10.0)],
+    ids=["by chance", "in every fold"],
+)
+def test_the_ridge_moves_from_1_only_for_a_clear_gain(gains, expected):
+    usual, ridges = np.array([0.1, 0.3, 0.2, 0.15]), [0.1, 1.0, 10.0]
+    by_fold = np.array([usual - 0.01, usual, usual + gains])
+    assert ridges[training.choose_ridge(ridges, by_fold, np.ones(4))] == expected
+
+
+@pytest.mark.parametrize(("offset", "power"), [(0, 0.6), (-1, 1)], ids=["amplitudes", "signed"])
+def test_given_amplitudes_are_compressed_and_signed_features_are_not(offset, power):
+    rows = 1 + offset + np.sin(np.arange(320)[None] / 9)
+    np.testing.assert_allclose(stimulus.given(rows, 32), resampled(rows**power, 32))
 
 
 def test_flat_and_wild_channels_are_set_aside():
