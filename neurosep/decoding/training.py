@@ -70,14 +70,14 @@ def train(
 ) -> Training:
     """Go through the trials once for each preprocessing, keeping a covariance for each fold.
 
-    A later preprocessing is chosen only if it is clearly better.
+    A later preprocessing is chosen only if its curve peaks clearly higher.
     """
     lags, channels = lag_range(lags_ms, rate), len(trials[0].eeg.data)
     limits.check("decoder weights (channels × lags)", channels * len(lags))
     guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)
     plan = plan_folds((trial.target for trial in trials), guard)
     _check_enough(plan, rate)
-    curves, best, best_scores = {}, None, None
+    curves, best, best_peak = {}, None, None
     for preprocessing in preprocessings:
         pairs = zip(trials, plan.pieces, strict=True)
         *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
@@ -87,9 +87,9 @@ def train(
             raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
         frames = np.array([fold.frames for fold in folds])
         curves[preprocessing] = np.average(scores, 1, frames)
-        choice = choose_ridge(ridges, scores, frames)
-        if best_scores is None or _clearly_better(scores[choice], best_scores, frames):
-            best_scores = scores[choice]
+        peak = scores[curves[preprocessing].argmax()]
+        if best_peak is None or _clearly_better(peak, best_peak, frames):
+            best_peak, choice = peak, choose_ridge(ridges, scores, frames)
             best = preprocessing, ridges[choice], weights[:, choice], ridge.total([*folds, guards])
     assert best is not None
     preprocessing, ridge_value, fold_weights, sums = best
