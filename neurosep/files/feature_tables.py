@@ -8,9 +8,10 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
-from neurosep.files.delimited import column_key
+from neurosep.files.csv_output import write_csv
 from neurosep.files.inputs import about
-from neurosep.files.tables import Table, read_table, write_csv
+from neurosep.files.layouts import column_key
+from neurosep.files.tables import Table, read_table
 
 _ADDED = ["source_file", "row", "cluster", "probability"]
 _NO_LABEL = {"", "na", "n/a", "nan", "#n/a"}
@@ -68,16 +69,10 @@ class FeatureTables:
             while name.lower() in _ADDED or name in names:
                 name += "_input"
             names.append(name)
+        verdicts = map(_verdict, clusters.tolist(), probabilities.tolist())
         rows = (
-            [
-                *cells,
-                source,
-                str(row),
-                *((str(cluster + 1), f"{p:.6f}") if cluster >= 0 else ("", "")),
-            ]
-            for (source, row, cells), cluster, p in zip(
-                self._rows(), clusters, probabilities, strict=True
-            )
+            [*cells, source, str(row), *verdict]
+            for (source, row, cells), verdict in zip(self._rows(), verdicts, strict=True)
         )
         write_csv(path, [*names, *_ADDED], rows)
 
@@ -103,6 +98,10 @@ class FeatureTables:
                     "tables that are clustered together need the same columns"
                 )
         return [place for place in places if place is not None]
+
+
+def _verdict(cluster: int, probability: float) -> tuple[str, str]:
+    return (str(cluster + 1), f"{probability:.6f}") if cluster >= 0 else ("", "")
 
 
 def _place(name: str, names: list[str]) -> int | None:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.delimited import column_key, named_layout, open_text
+from neurosep.files.delimited import open_text
 from neurosep.files.inputs import about
+from neurosep.files.layouts import column_key, named_layout
 
 _EMPTY = {"", "na", "n/a", "nan", "#n/a"}  # not "none", which is a value of some flags
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.

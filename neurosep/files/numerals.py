@@ -1,7 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 # With R's, pandas', Excel's, SPSS's, Weka's and Praat's words for a missing value.
 MISSING = {"", "na", "n/a", "nan", "-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
@@ -43,7 +43,15 @@ def is_word(cell: str) -> bool:
     return not (readings(cell) or is_missing(cell))
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(bool(readings(cell)) for cell in cells) > sum(map(is_word, cells))
+
+
+def decimal_marks(cells: Sequence[str]) -> set[str]:
     """The marks that some cell can only be read with."""
-    found = (readings(cell) for cell in cells if "." in cell or "," in cell)
-    return {mark for marks in found if len(marks) == 1 for mark in marks}
+
+    def is_needed(mark: str, other: str) -> bool:
+        telling = (cell for cell in cells if mark in cell or cell.count(other) > 1)
+        return any(readings(cell).keys() == {mark} for cell in telling)
+
+    return {mark for mark, other in [(".", ","), (",", ".")] if is_needed(mark, other)}

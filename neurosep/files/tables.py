@@ -1,8 +1,7 @@
-"""Tables of numbers: reading their values, and writing CSV that a spreadsheet will not run."""
+"""Reading the values of a table of numbers."""
 
-import csv
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,12 +12,12 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
-from neurosep.files.delimited import Layout, Row, numeric_layout, open_text
+from neurosep.files.delimited import Layout, Row, open_text
 from neurosep.files.inputs import about
+from neurosep.files.layouts import numeric_layout
 from neurosep.files.numerals import decimal_marks, is_missing, readings
 
 _CHUNK_CELLS = 100_000
-_FORMULA_STARTS = frozenset("=+-@\t\r")
 
 
 class Words(NamedTuple):
@@ -81,23 +80,6 @@ def read_table(path: Path, *, wide: bool = False) -> Table:
         if not chunks:
             raise InputError("the table has a header but no rows")
         return Table(layout, np.concatenate(chunks), parser.words, parser.respelt)
-
-
-def write_csv(path: Path, names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, names))
-        writer.writerows(
-            [_inert(cell) if cell[:1] in _FORMULA_STARTS else cell for cell in row] for row in rows
-        )
-
-
-def _inert(cell: str) -> str:
-    """An apostrophe in front keeps text from being run as a formula."""
-    if cell[:1] not in _FORMULA_STARTS:
-        return cell
-    plain = cell[1:].replace(".", "", 1).isdecimal()
-    return cell if plain or readings(cell) else f"'{cell}"
 
 
 class _Parser:

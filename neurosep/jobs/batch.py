@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neurosep.errors import InputError
+from neurosep.files.csv_output import write_csv
 from neurosep.files.inputs import about
 from neurosep.files.results import result_file
-from neurosep.files.tables import write_csv
 from neurosep.jobs.common import (
     DONE,
     ERROR,

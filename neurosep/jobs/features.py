@@ -6,8 +6,8 @@ from pathlib import Path
 
 from neurosep.clustering import audio_features
 from neurosep.files.audio import open_audio, read_header
+from neurosep.files.csv_output import write_csv
 from neurosep.files.results import result_file
-from neurosep.files.tables import write_csv
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Track
 
 

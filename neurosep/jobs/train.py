@@ -13,6 +13,7 @@ from neurosep.decoding.preprocessing import BANDS, RATE, Band, Preprocessing, ch
 from neurosep.decoding.training import LAGS_MS, RIDGES, Training, Trial, lag_range
 from neurosep.decoding.training import train as train_model
 from neurosep.errors import InputError
+from neurosep.files.csv_output import write_csv
 from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import Source, about, describe
@@ -20,7 +21,6 @@ from neurosep.files.lab_formats import describe_recording
 from neurosep.files.models import save_arrays
 from neurosep.files.results import Report, recipe, result_file, result_folder, same_recipe
 from neurosep.files.spool import Spool
-from neurosep.files.tables import write_csv
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, as_cell, with_carried
 from neurosep.jobs.trials import TrialReader, TrialRow, learn_dictionary
 

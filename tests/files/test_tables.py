@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurosep.errors import InputError
+from neurosep.files.csv_output import write_csv
 from neurosep.files.inputs import Source
 from neurosep.files.signals import read_signal
-from neurosep.files.tables import read_table, write_csv
+from neurosep.files.tables import read_table
 
 NAMES = ["pitch", "level dB", "größe"]
 VALUES = np.random.default_rng(0).normal(0, 700, (12, 3)).round(2)
@@ -65,6 +66,8 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ("level\n0,5\n1,25\n", [[0.5], [1.25]]),
         ("  1.5   2\n 10.25  3\n", [[1.5, 2], [10.25, 3]]),
         ("a,b\n1,2\na,b\n3,4\n", [[1, 2], [3, 4]]),
+        ("a,b\n1,2\n3,4\n5,6\n2 listeners were excluded\n", [[1, 2], [3, 4], [5, 6]]),
+        ("a;b\n1.234.567;1.000\n2;3\n", [[1234567, 1000], [2, 3]]),
         ("sep=;\na;b\n1;2\n3;4\n", [[1, 2], [3, 4]]),
         ("a,b\nHz,dB\n1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("125,250,500\n1.5,2.5,0.5\n3.5,1.5,2.5\n", [[1.5, 2.5, 0.5], [3.5, 1.5, 2.5]]),
@@ -81,6 +84,8 @@ def test_numbers_are_read_as_they_were_meant(text, expected):
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "line 3 has 3 cells"),
         ("a;b\n1,234;5\n2,345;6\n", "could be 1.234 or 1234"),
         ('a,b\n1,2\n3,4\n5,6\n"7,8\n9,1\n', "line 5 has a quotation mark"),
+        ("a,b\n1,2\n3,4\n5,6\n-7;8\n", "line 5 has 1 cells"),
+        ("who,a,b\nAnn,1,2\nBo,3,4\nCy,5,6\nDi;7;8\n", "line 5 has 1 cells"),
         ("@relation x\n@attribute a numeric\n@data\n1\n", "ARFF"),
         ("a,b\n", "no rows"),
         ("", "empty"),
@@ -115,7 +120,19 @@ def test_a_time_column_gives_the_rate(name, step):
     np.testing.assert_array_equal(signal.rows, VALUES.T[:1])
 
 
-@pytest.mark.parametrize("units", ["s,a.u.,a.u.", "s,-,-", "-,-,-", "---,---,---", "[s],–,dB"])
+@pytest.mark.parametrize(
+    "units",
+    [
+        "s,a.u.,a.u.",
+        "s,-,-",
+        "-,-,-",
+        "---,---,---",
+        "[s],–,dB",
+        "s,Hz,dB",
+        "ms,,",
+        "s,sone,dB",
+    ],
+)
 def test_a_row_of_units_under_the_header_is_not_data(units):
     table = table_of(f"time,a,b\n{units}\n0.0,3,1\n0.5,1,4\n1.0,2,2\n1.5,9,0\n")
     assert table.names == ["time", "a", "b"]
@@ -137,3 +154,11 @@ def test_formulas_are_written_as_text_and_numbers_as_numbers():
     write_csv(Path("t.csv"), ["=name"], [["=1+1"], ["@x"], ["-2+3"], ["+A1"], ["-1.5"], ["-1e-3"]])
     written = Path("t.csv").read_text().split()
     assert written == ["'=name", "'=1+1", "'@x", "'-2+3", "'+A1", "-1.5", "-1e-3"]
+
+
+@given(st.lists(st.text("-+=@1.,e a", max_size=5), min_size=2, max_size=4))
+def test_a_cell_is_written_the_same_whatever_is_beside_it(cells):
+    write_csv(Path("t.csv"), cells, [[*cells, "=forces a look at each cell"]])
+    header, row = csv.reader(Path("t.csv").read_text().splitlines())
+    assert header == row[:-1]
+    assert [cell.removeprefix("'") for cell in header] == cells

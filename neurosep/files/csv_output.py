@@ -1,0 +1,28 @@
+"""Writing CSV that a spreadsheet will not run."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from neurosep.files.numerals import readings
+
+_FORMULA_STARTS = tuple("=+-@\t\r")
+# Such a start, among cells that are joined by NULs, unless the cell is a plain negative number.
+_SUSPECT = re.compile(r"\0(?:[=+@\t\r]|-(?![0-9]+\.?[0-9]*\0))")
+
+
+def write_csv(path: Path, names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(_inert_row, chain([names], rows)))
+
+
+def _inert_row(cells: Sequence[str]) -> Sequence[str]:
+    """One search clears most rows, several times as fast as a look at each cell."""
+    return list(map(_inert, cells)) if _SUSPECT.search("\0".join(["", *cells, ""])) else cells
+
+
+def _inert(cell: str) -> str:
+    """An apostrophe in front keeps text from being run as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) and not readings(cell) else cell

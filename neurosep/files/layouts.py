@@ -1,0 +1,156 @@
+"""Finding a table in a text file: its separator, its header and where its data starts."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from neurosep.errors import InputError
+from neurosep.files.delimited import DELIMITERS, Layout, Row, Text, trimmed
+from neurosep.files.numerals import is_missing, is_word, mostly_numbers, readings
+
+_PREAMBLE_ROWS = 50
+# Dashes for no unit, anything in brackets, or a symbol that these fields use.
+_UNIT = re.compile(
+    r"\s*([-–—]+|[(\[].*|[kcmuµμ]?(s|Hz|V|m|g)|m?sec|min|dB( ?[A-Z]+)?|%|a\.u\.|bpm|cents?)\s*"
+)
+
+
+def numeric_layout(text: Text) -> Layout:
+    """The layout of a table of numbers, which shows in where the numbers are."""
+    delimiter = _delimiter(text)
+    rows = text.sample_rows(delimiter)
+    if not rows:
+        raise InputError("the table has no rows")
+    body = [cells for _, cells in rows[len(rows) // 2 :][:40]]
+    width = _commonest(map(len, body))
+    columns = zip(*(cells for cells in body if len(cells) == width), strict=True)
+    numeric = frozenset(i for i, column in enumerate(columns) if mostly_numbers(column))
+    header, start = _find_header(rows, numeric, width)
+    data = [cells for _, cells in rows[start:] if len(cells) == width]
+    if not data:
+        raise InputError("the table has a header but no rows")
+    filled = max(len(trimmed(cells)) for cells in data)
+    names = trimmed(header) if header else [""] * filled
+    if header and len(header) == width - 1 == filled - 1:
+        names = ["", *header]  # R writes no name over its row names
+    elif header and len(header) == width:
+        names += [""] * (filled - len(names))
+    return Layout(text, delimiter, _distinct(names), header, rows[start][0], numeric)
+
+
+def named_layout(text: Text, required: Sequence[str]) -> Layout:
+    """The layout of a table whose header is the first row to name the required columns."""
+    for delimiter in ",;\t| ":
+        for line, cells in text.sample_rows(delimiter)[:_PREAMBLE_ROWS]:
+            if set(required) <= set(map(column_key, cells)):
+                names = [cell.strip() for cell in trimmed(cells)]
+                return Layout(text, delimiter, names, cells, line + 1, frozenset())
+    raise InputError(f"no header names the column{'s' * (len(required) > 1)} {', '.join(required)}")
+
+
+def column_key(name: str) -> str:
+    """A name without its letter case, its dashes or its way of joining words."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lstrip("-").casefold())
+
+
+def _delimiter(text: Text) -> str:
+    """The separator that puts most digits into numbers, in rows of equal length."""
+
+    def merit(delimiter: str) -> tuple[float, bool]:
+        rows = [cells for _, cells in text.sample_rows(delimiter)[:200]]
+        body = rows[len(rows) // 2 :] or [[""]]
+        width = _commonest(map(len, body))
+        regular = [cell for cells in body if len(cells) == width for cell in cells[:100]]
+        digits = sum(sum(map(str.isdigit, cell)) for cell in regular if readings(cell))
+        return digits * max(1, width / 100), width > 1
+
+    best = max(DELIMITERS, key=merit)
+    return ";" if best == "," and _is_one_decimal_column(text.sample_rows(",")) else best
+
+
+def _is_one_decimal_column(rows: list[Row]) -> bool:
+    """Whether `0,05` is one number and not two: by a lone heading, or by the zero in `05`."""
+    lines = [",".join(cells) for _, cells in rows]
+    heading = next((line for line in reversed(lines) if is_word(line)), None)
+    numbers = lines[lines.index(heading) + 1 :] if heading else lines
+    if not numbers or any(line.count(",") > 1 for line in numbers) or "," in (heading or ""):
+        return False
+    return bool(heading) or any(re.search(r",0\d|,\d+[eE]", line) for line in numbers)
+
+
+def _find_header(
+    rows: list[Row], numeric: frozenset[int], width: int
+) -> tuple[list[str] | None, int]:
+    """The header, if there is one, and the index of the first row of data."""
+    columns = sorted(numeric)[:200]
+
+    def is_data(cells: list[str]) -> bool:
+        if _is_units(cells, columns):
+            return False
+        if not any(map(is_word, cells[:200])):
+            return True
+        values = [cells[i] for i in columns if i < len(cells)]
+        numbers = sum(bool(readings(cell)) for cell in values)
+        return len(cells) >= width and (
+            2 * numbers > len(columns) or (not any(map(is_word, values)) and all(values))
+        )
+
+    start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows))
+    if not numeric:
+        start = 1
+    if start + 1 < len(rows) and _numbers_are_names(rows[start][1], rows[start + 1 :], columns):
+        return rows[start][1], start + 1
+    above = [[re.sub(r"^[#%]\s*", "", cells[0]), *cells[1:]] for _, cells in rows[:start]]
+    above = [cells[1:] if len(cells) > width and not cells[0] else cells for cells in above]
+    full = [cells for cells in above if _could_be_header(cells, columns, width)]
+    if not full:
+        return None, start
+    header = max(reversed(full), key=lambda cells: len(set(filter(_is_name, cells))))
+    # A row with nothing but a name, under the header, is a row whose features are missing.
+    last = max(i for i, cells in enumerate(above) if cells in full or _is_units(cells, columns))
+    return header, last + 1
+
+
+def _is_name(cell: str) -> bool:
+    return bool(cell.strip()) and not _UNIT.fullmatch(cell)
+
+
+def _is_units(cells: list[str], columns: list[int]) -> bool:
+    """As in `s,Hz,-` or a rule of dashes, but not a named row whose features are dashes."""
+    names = [i for i, cell in enumerate(cells) if _is_name(cell)]
+    has_unit = any(_UNIT.fullmatch(cells[i]) for i in columns if i < len(cells))
+    return has_unit and all(i in columns and is_word(cells[i]) for i in names)
+
+
+def _could_be_header(cells: list[str], columns: list[int], width: int) -> bool:
+    named = sum(not is_missing(cell) for cell in cells)
+    return named > width / 2 or (
+        named >= max(1 + (width > 2), len(columns) - 1) and len(cells) >= width
+    )
+
+
+def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -> bool:
+    """As in pandas' 0, 1, 2 or an audiogram's 125, 250, 500, over columns of other numbers."""
+    named = [i for i in columns if i < len(first) and not is_missing(first[i])]
+    if not named or not all(first[i].strip().isdecimal() for i in named):
+        return False
+    values = [int(first[i]) for i in named]
+    if values == list(range(len(values))) and (len(values) > 2 or not first[0]):
+        return True
+    cells = [row[i] for _, row in below[:20] for i in named if i < len(row)]
+    fractions = sum(not cell.strip().isdecimal() for cell in cells) > 0.7 * len(cells)
+    return len(values) > 2 and all(a < b for a, b in pairwise(values)) and fractions
+
+
+def _commonest(values: Iterable[int]) -> int:
+    return max(Counter(values).items(), key=lambda item: item[::-1])[0]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen, found = Counter[str](), []
+    for number, written in enumerate(names, 1):
+        name = " ".join(written.split()) or f"column_{number}"
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return found
