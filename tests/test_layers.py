@@ -5,7 +5,7 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = ["cli", "jobs", "files", "separation", "decoding", "clustering", "nmf"]
-OUTSIDE_WORLD = {"click", "pathlib", "soundfile", "tqdm"}
+OUTSIDE_WORLD = {"click", "os", "pathlib", "soundfile", "tqdm"}
 
 
 def imports(layer):

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from neurosep.cli import options, separate
 from neurosep.cli.manifest import folder_name, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
+from neurosep.files.extras import require_extra
 from neurosep.files.inputs import at_line
 from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
@@ -72,20 +74,18 @@ def command(
         from neurosep.jobs.batch import batch
         from neurosep.jobs.runners import run_locally, run_on_dask
 
-        if not scheduler:
+        if scheduler:
+            runner = partial(run_on_dask, address=scheduler, threads=threads)
+        else:
             runner = partial(run_locally, jobs=workers, threads=threads)
-            return batch(_read_jobs(manifest, output, flags, Path()), output, shard, runner, track)
-        jobs = _read_jobs(manifest, output, flags, Path.cwd())  # workers have other folders
-        return batch(
-            jobs, output, shard, partial(run_on_dask, address=scheduler, threads=threads), track
-        )
+        here = Path.cwd() if scheduler else Path()  # Dask's workers have other working folders
+        return batch(_read_jobs(manifest, output, flags, here), output, shard, runner, track)
 
     return run(job, _describe, output, flags, closing="")
 
 
 def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) -> list["Job"]:
     """Check every row, so that a slip in the last one does not wait until the morning."""
-    from neurosep.files.extras import require_extra
     from neurosep.files.manifests import read_manifest
     from neurosep.jobs.batch import Job
 
@@ -94,40 +94,37 @@ def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) 
     folder, jobs, lines = here / manifest.parent, [], dict[str, int]()
     for line, cells, carried in read_manifest(manifest, ["mix"], known):
         with at_line(manifest, line):
-            own = row_flags(cells, _PARAMS, folder)
-            mode = next((name for name in ("side", "eeg") if name in own), "blind")
-            chosen = {
-                n: v for n, v in (common | own).items() if mode in MODES_OF_FLAG.get(n, [mode])
-            }
+            chosen = _merged(common, row_flags(cells, _PARAMS, folder))
             request = Request.from_flags(chosen)
             if request.products.plot:
                 require_extra("plot", "--plot")
-            name = (
-                folder_name(cells["id"]) if "id" in cells else request.default_folder().as_posix()
-            )
-            if lines.setdefault(name.casefold(), line) != line:
-                raise InputError(
-                    f"its folder, {name}, is also line {lines[name.casefold()]}'s; give each an id"
-                )
-            reference, interferers = (
-                [
-                    located(Path(part.strip()), folder)
-                    for part in cells.get(column, "").split(";")
-                    if part.strip()
-                ]
-                for column in ("reference", "interferer")
-            )
-            if len(reference) > 1 or (interferers and not reference):
-                raise InputError("scoring needs one reference")
-            scoring = next(iter(reference), None), tuple(interferers)
-            jobs.append(
-                Job(name, request, here / output / name, chosen["overwrite"], *scoring, carried)
-            )
+            name = request.default_folder().as_posix()
+            name = folder_name(cells["id"]) if "id" in cells else name
+            if (first := lines.setdefault(name.casefold(), line)) != line:
+                raise InputError(f"its folder, {name}, is also line {first}'s; give each an id")
+            place, truths = here / output / name, _true_sources(cells, folder)
+            jobs.append(Job(name, request, place, chosen["overwrite"], *truths, carried))
     return jobs
 
 
-def _describe(report: Report) -> list[str]:
-    counts = "{jobs} job(s): {done} done, {up_to_date} up to date, {failed} failed".format_map(
-        report
-    )
-    return [counts, f"wrote {report['summary']}"]
+def _merged(common: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A row's flags over the command's, without those that are meant for other kinds of row."""
+    mode = next((name for name in ("side", "eeg") if name in own), "blind")
+    flags = common | own
+    return {name: flags[name] for name in flags if mode in MODES_OF_FLAG.get(name, [mode])}
+
+
+def _true_sources(cells: dict[str, str], folder: Path) -> tuple[Path | None, tuple[Path, ...]]:
+    def paths(column: str) -> tuple[Path, ...]:
+        parts = map(str.strip, cells.get(column, "").split(";"))
+        return tuple(located(Path(part), folder) for part in parts if part)
+
+    references, interferers = paths("reference"), paths("interferer")
+    if len(references) > 1 or (interferers and not references):
+        raise InputError("scoring needs one reference")
+    return next(iter(references), None), interferers
+
+
+def _describe(report: Report) -> Iterator[str]:
+    yield "{jobs} job(s): {done} done, {up_to_date} up to date, {failed} failed".format_map(report)
+    yield f"wrote {report['summary']}"

@@ -64,20 +64,34 @@ def command(
 
 
 def _describe(report: Report) -> Iterator[str]:
-    columns, numbers = report["columns"], range(1, report["k"] + 1)
-    scaled = ", standardised" * report["standardised"]
-    yield f"{report['rows_used']:,} of {report['rows']:,} rows, {len(columns)} feature(s){scaled}"
+    yield from _features(report)
+    if len(report["candidates"]) > 1:
+        yield from ["", *_candidates(report)]
+    yield from ["", *_clusters(report)]
+    if "ari" in report:
+        yield from ["", *_agreement(report)]
+
+
+def _features(report: Report) -> Iterator[str]:
+    count, scaled = len(report["columns"]), ", standardised" * report["standardised"]
+    yield f"{report['rows_used']:,} of {report['rows']:,} rows, {count} feature(s){scaled}"
     for reason in dict.fromkeys(report["left_out"].values()):
         names = [name for name, why in report["left_out"].items() if why == reason]
         yield f"left out {_some(names)} ({reason})"
     if report["log_scaled"]:
         yield f"took logs of {_some(report['log_scaled'])}"
-    if len(report["candidates"]) > 1:
-        rows = [
-            (c["k"], f"{c['bic']:.1f}", "<" * (c["k"] == report["k"])) for c in report["candidates"]
-        ]
-        yield from ["", *aligned([("k", "BIC", ""), *rows])]
-    yield "\nk = {k}, {covariance} covariances, BIC {bic:.1f}; sizes and means:".format_map(report)
+
+
+def _candidates(report: Report) -> list[str]:
+    rows = [
+        (c["k"], f"{c['bic']:.1f}", "<" * (c["k"] == report["k"])) for c in report["candidates"]
+    ]
+    return aligned([("k", "BIC", ""), *rows])
+
+
+def _clusters(report: Report) -> Iterator[str]:
+    columns, numbers = report["columns"], range(1, report["k"] + 1)
+    yield "k = {k}, {covariance} covariances, BIC {bic:.1f}; sizes and means:".format_map(report)
     means = [
         [name, *(f"{mean[i]:.5g}" if mean else "-" for mean in report["means"])]
         for i, name in enumerate(columns[:_MOST_SHOWN])
@@ -85,13 +99,16 @@ def _describe(report: Report) -> Iterator[str]:
     yield from aligned([["cluster", *numbers], ["rows", *report["sizes"]], *means])
     if len(columns) > _MOST_SHOWN:
         yield f"  and {len(columns) - _MOST_SHOWN} more features, in report.json"
-    if "ari" in report:
-        yield f"\naccuracy {report['accuracy']:.3f}, adjusted Rand index {report['ari']:.3f}"
-        classes = [
-            [name, *counts, *(f"{report[score][name]:.3f}" for score in ("precision", "recall"))]
-            for name, counts in report["confusion"].items()
-        ]
-        yield from aligned([["class \\ cluster", *numbers, "precision", "recall"], *classes])
+
+
+def _agreement(report: Report) -> Iterator[str]:
+    yield f"accuracy {report['accuracy']:.3f}, adjusted Rand index {report['ari']:.3f}"
+    header = ["class \\ cluster", *range(1, report["k"] + 1), "precision", "recall"]
+    classes = [
+        [name, *counts, *(f"{report[score][name]:.3f}" for score in ("precision", "recall"))]
+        for name, counts in report["confusion"].items()
+    ]
+    yield from aligned([header, *classes])
 
 
 def _some(names: list[str]) -> str:

@@ -98,9 +98,8 @@ def _read_trials(manifest: Path, flags: dict[str, Any]) -> list["TrialRow"]:
     for number, (line, cells, carried) in enumerate(entries, 1):
         with at_line(manifest, line):
             own = row_flags(cells, params, manifest.parent)
-            name = folder_name(cells.get("id") or f"{number:03}_{short_name(own['eeg'])}").replace(
-                "/", "_"
-            )
+            given = cells.get("id") or f"{number:03}_{short_name(own['eeg'])}"
+            name = folder_name(given).replace("/", "_")
             if name.casefold() in rows:
                 raise InputError(f"the id {name!r} is used twice")
             excerpt = taken(Excerpt, flags | own)
@@ -108,10 +107,9 @@ def _read_trials(manifest: Path, flags: dict[str, Any]) -> list["TrialRow"]:
                 own["eeg"], own["stimulus"], own.get("ignored"), excerpt, name, carried
             )
     with about(manifest):
-        if whole := [
-            name for name in ("lags", "band", "ridge", "feature") if name in map(str.lower, carried)
-        ]:
-            raise InputError(f"{whole[0]} cannot differ by trial; give it as --{whole[0]}")
+        for name in map(str.lower, carried):
+            if name in ("lags", "band", "ridge", "feature"):
+                raise InputError(f"{name} cannot differ by trial; give it as --{name}")
     return list(rows.values())
 
 

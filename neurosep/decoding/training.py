@@ -9,6 +9,7 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.decoding import ridge
+from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import MOST_FOLDS, Piece, Plan, plan_folds
 from neurosep.decoding.model import BackwardModel, prepared
 from neurosep.decoding.preprocessing import Eeg, Preprocessing
@@ -61,6 +62,13 @@ class Training:
         )
 
 
+class _Attempt(NamedTuple):
+    preprocessing: Preprocessing | None
+    curve: Curve
+    weights: Floats  # (folds, ridges, lags × channels, rows)
+    sums: ridge.Sums  # over all frames
+
+
 def train(
     trials: Sequence[Trial],
     rate: float,
@@ -77,46 +85,15 @@ def train(
     guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)
     plan = plan_folds((trial.target for trial in trials), guard)
     _check_enough(plan, rate)
-    curves, best, best_peak = {}, None, None
+    curves, best = {}, None
     for preprocessing in preprocessings:
-        pairs = zip(trials, plan.pieces, strict=True)
-        *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
-        weights = np.array(list(_fold_weights(folds, ridges)))
-        scores = np.array(list(map(ridge.correlation, folds, weights))).T
-        if not np.isfinite(scores).all():
-            raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
-        frames = np.array([fold.frames for fold in folds])
-        curves[preprocessing] = np.average(scores, 1, frames)
-        peak = scores[curves[preprocessing].argmax()]
-        if best_peak is None or _clearly_better(peak, best_peak, frames):
-            best_peak, choice = peak, choose_ridge(ridges, scores, frames)
-            best = preprocessing, ridges[choice], weights[:, choice], ridge.total([*folds, guards])
+        attempt = _cross_validate(trials, plan, preprocessing, lags, ridges)
+        curves[preprocessing] = attempt.curve.means
+        if best is None or attempt.curve.beats(best.curve):
+            best = attempt
     assert best is not None
-    preprocessing, ridge_value, fold_weights, sums = best
-    final, covariance = ridge.solve(sums, [ridge_value])[0], sums.centred()[0]
-    stiffness = float((1 + ridge_value) * covariance.diagonal().mean())
-    shaped = final.reshape(len(lags), channels, -1)
-    model = BackwardModel(shaped, lags, rate, preprocessing, ridge_value, stiffness)
-    pattern = (covariance @ final.sum(axis=1)).reshape(len(lags), channels) / sums.frames
-    return Training(model, pattern, curves, plan, fold_weights)
-
-
-def choose_ridge(ridges: Sequence[float], scores: Floats, frames: Floats) -> int:
-    """The value nearest to 1 that the best does not clearly beat, by (ridges, folds) scores.
-
-    On minutes of EEG the curve's peak is mostly noise, and following it costs correlation.
-    """
-    peak = scores[np.average(scores, 1, frames).argmax()]
-    tied = [i for i, each in enumerate(scores) if not _clearly_better(peak, each, frames)]
-    return min(tied, key=lambda i: -min(ridges[i], 1) / max(ridges[i], 1))
-
-
-def _clearly_better(scores: Floats, others: Floats, frames: Floats) -> bool:
-    """By two standard errors of the difference over the folds."""
-    gains = scores - others
-    mean = np.average(gains, weights=frames)
-    variance = np.average((gains - mean) ** 2, weights=frames) / (len(gains) - 1)
-    return bool(mean > 2 * np.sqrt(variance))
+    model, pattern = _final_fit(best, lags, rate)
+    return Training(model, pattern, curves, plan, best.weights[:, best.curve.choice()])
 
 
 def lag_range(lags_ms: tuple[float, float], rate: float) -> range:
@@ -137,6 +114,33 @@ def _check_enough(plan: Plan, rate: float) -> None:
         raise InputError(
             "too little distinct sound to cross-validate; give longer stimuli, or three or more"
         )
+
+
+def _cross_validate(
+    trials: Sequence[Trial],
+    plan: Plan,
+    preprocessing: Preprocessing | None,
+    lags: range,
+    ridges: Sequence[float],
+) -> _Attempt:
+    pairs = zip(trials, plan.pieces, strict=True)
+    *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
+    weights = np.array(list(_fold_weights(folds, ridges)))
+    scores = np.array(list(map(ridge.correlation, folds, weights))).T
+    if not np.isfinite(scores).all():
+        raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
+    curve = Curve(ridges, scores, np.array([fold.frames for fold in folds]))
+    return _Attempt(preprocessing, curve, weights, ridge.total([*folds, guards]))
+
+
+def _final_fit(attempt: _Attempt, lags: range, rate: float) -> tuple[BackwardModel, Floats]:
+    """The model of all the frames, and its forward pattern."""
+    chosen, sums = attempt.curve.ridges[attempt.curve.choice()], attempt.sums
+    weights, covariance = ridge.solve(sums, [chosen])[0], sums.centred()[0]
+    stiffness = float((1 + chosen) * covariance.diagonal().mean())
+    by_lag = weights.reshape(len(lags), -1, weights.shape[1])
+    pattern = (covariance @ weights.sum(axis=1)).reshape(len(lags), -1) / sums.frames
+    return BackwardModel(by_lag, lags, rate, attempt.preprocessing, chosen, stiffness), pattern
 
 
 def _accumulate(

@@ -65,10 +65,9 @@ class ResultFolder:
         for name in [*names, _REPORT]:
             if name not in ours and os.path.lexists(self.path / name):
                 raise InputError(f"holds a {name} that neurosep did not write; choose another -o")
+        inputs = [Path(entry["path"]) for entry in self.recipe["inputs"].values()]
         for name in ours:
-            _protect(
-                (Path(entry["path"]) for entry in self.recipe["inputs"].values()), self.path / name
-            )
+            _protect(inputs, self.path / name)
         if self.existing and not (overwrite or (self._has_recipe() and self.is_unedited())):
             raise InputError(
                 "holds a result from other inputs or settings, or one that has been edited; "
@@ -183,9 +182,8 @@ def _settle(folder: Path) -> None:
 def _read(path: Path) -> Report | None:
     try:
         report = json.loads(path.read_bytes())
-        ours = report["tool"] == "neurosep" and all(
-            Path(n).name == n for n in dict(report["files"])
-        )
+        in_folder = all(Path(name).name == name for name in dict(report["files"]))
+        ours = in_folder and report["tool"] == "neurosep"
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None
     return report if ours else None

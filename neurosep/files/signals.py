@@ -49,9 +49,7 @@ def _read_text(source: Source) -> tuple[Floats, list[str] | None]:
     names = [name for name, keep in zip(table.names, filled, strict=True) if keep]
     values = table.numbers[:, filled]
     if len(values) < len(names):  # time runs across, and pandas numbers the rows down the side
-        numbered = len(values) > 1 and np.array_equal(
-            np.diff(values[:, 0]), np.ones(len(values) - 1)
-        )
+        numbered = len(values) > 1 and np.all(np.diff(values[:, 0]) == 1)
         return values[:, int(numbered) :], None
     return values, names if table.layout.header else None
 

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ class Spool(Sequence[Item]):
         self._reading = threading.Lock()
         with about("the temporary folder"):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
             for item in items:
                 self._starts.append(self._file.tell())
                 pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
@@ -31,6 +33,3 @@ class Spool(Sequence[Item]):
         with self._reading:
             self._file.seek(self._starts[index])
             return pickle.load(self._file)
-
-    def __del__(self) -> None:
-        self._file.close()

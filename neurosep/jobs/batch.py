@@ -2,9 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurosep.errors import InputError
 from neurosep.files.csv_output import write_csv
@@ -24,18 +24,11 @@ from neurosep.jobs.common import (
 from neurosep.jobs.requests import Request
 from neurosep.threads import in_order
 
-_COLUMNS = (
-    "id",
-    "status",
-    "error",
-    "p_value",
-    "seconds",
-    *SCORES,
-    "warnings",
-    "mix",
-    "side",
-    "output",
-)
+if TYPE_CHECKING:
+    from neurosep.jobs.separate import Fitter
+
+_OUTCOME = ("id", "status", "error", "p_value")  # these mark a summary as ours
+_COLUMNS = (*_OUTCOME, "seconds", *SCORES, "warnings", "mix", "side", "output")
 
 Row = dict[str, Any]
 
@@ -70,19 +63,7 @@ def batch(
     with result_file(summary, overwrite=True) as result:
         cells = ([as_cell(value) for value in row.values()] for row in rows)
         write_csv(result.staged, list(rows[0] if rows else _COLUMNS), cells)
-    statuses = [row["status"] for row in rows]
-    report: Row = {
-        "jobs": len(rows),
-        "done": statuses.count(DONE),
-        "up_to_date": statuses.count(UP_TO_DATE),
-        "failed": statuses.count(ERROR),
-        "summary": str(summary),
-        "warnings": [f"{row['id']}: {row['error']}" for row in rows if row["error"]],
-    }
-    if warned := sum(bool(row["warnings"]) for row in rows):
-        report["warnings"].append(f"{warned} job(s) have warnings, which are in {summary}")
-    if report["failed"]:
-        report["error"] = f"{report['failed']} of {len(rows)} jobs failed; see {summary}"
+    report = _tally(rows, summary)
     status = ERROR if report["failed"] else DONE if report["done"] else UP_TO_DATE
     return Outcome(status, output, report)
 
@@ -91,37 +72,17 @@ def run_group(group: Group, threads: int) -> list[Row]:
     """What a worker does. Threads go to the fit, and then to the listeners who share it."""
     from threadpoolctl import threadpool_limits
 
-    from neurosep.jobs.evaluate import evaluate
-    from neurosep.jobs.separate import Fitter, separate
+    from neurosep.jobs.separate import Fitter
 
     fitter, at_once = Fitter(threads), min(threads, len(group))
 
     def run(job: Job) -> Row:
         row, start = row_for(job), time.perf_counter()
         try:
-            status, _, report = separate(
-                job.request,
-                job.output,
-                overwrite=job.overwrite,
-                threads=threads // at_once,
-                shared=fitter,
-            )
-            row |= {
-                "status": status,
-                "p_value": report["p_value"],
-                "seconds": report["timings"]["total"],
-            }
-            scored = (
-                evaluate(job.output, job.reference, job.interferers).report if job.reference else {}
-            )
-            row |= {name: scored.get(name) for name in SCORES}
-            row["warnings"] = "; ".join(report["warnings"] + scored.get("warnings", []))
+            for cells in _stages(job, fitter, threads // at_once):
+                row |= cells
         except Exception as error:  # whatever it is, the other jobs go on
-            row |= {
-                "status": ERROR,
-                "error": one_line(error),
-                "seconds": time.perf_counter() - start,
-            }
+            row.update(status=ERROR, error=one_line(error), seconds=time.perf_counter() - start)
         return row
 
     with threadpool_limits(1):
@@ -135,10 +96,41 @@ def row_for(job: Job, error: str | None = None) -> Row:
     return dict.fromkeys(_COLUMNS) | {"id": job.name, "status": ERROR, "error": error} | known
 
 
+def _stages(job: Job, fitter: "Fitter", threads: int) -> Iterator[Row]:
+    """Cells as they become known, so that a failure to score does not lose the p-value."""
+    from neurosep.jobs.evaluate import evaluate
+    from neurosep.jobs.separate import separate
+
+    status, _, report = separate(
+        job.request, job.output, overwrite=job.overwrite, threads=threads, shared=fitter
+    )
+    yield {"status": status, "p_value": report["p_value"], "seconds": report["timings"]["total"]}
+    scored = evaluate(job.output, job.reference, job.interferers).report if job.reference else {}
+    yield {name: scored.get(name) for name in SCORES}
+    yield {"warnings": "; ".join(report["warnings"] + scored.get("warnings", []))}
+
+
+def _tally(rows: list[Row], summary: Path) -> Row:
+    statuses = [row["status"] for row in rows]
+    report: Row = {
+        "jobs": len(rows),
+        "done": statuses.count(DONE),
+        "up_to_date": statuses.count(UP_TO_DATE),
+        "failed": statuses.count(ERROR),
+        "summary": str(summary),
+        "warnings": [f"{row['id']}: {row['error']}" for row in rows if row["error"]],
+    }
+    if warned := sum(bool(row["warnings"]) for row in rows):
+        report["warnings"].append(f"{warned} job(s) have warnings, which are in {summary}")
+    if report["failed"]:
+        report["error"] = f"{report['failed']} of {len(rows)} jobs failed; see {summary}"
+    return report
+
+
 def _check_summary(path: Path) -> None:
     """Find out now, and not in the morning, that the summary cannot be written."""
     with about(path):
-        if path.exists() and not path.read_bytes().startswith(",".join(_COLUMNS[:4]).encode()):
+        if path.exists() and not path.read_bytes().startswith(",".join(_OUTCOME).encode()):
             raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()

@@ -1,5 +1,6 @@
 """`cluster`: from feature tables to a folder with each row's cluster, the model and a report."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -93,37 +94,44 @@ def _cluster(
             model = _renumbered(model, _assign(points, model).clusters, classes)
     found, k = _assign(points, model), len(model.gaussians.weights)
     bic = em.bic(found.log_likelihood, len(points), model.gaussians, FAMILIES[model.covariance])
-    sizes = np.bincount(found.clusters, minlength=k)
-    if not sizes.all():
-        warnings.append(f"{np.sum(sizes == 0)} of the {k} clusters hold no rows")
+    if empty := k - len(np.unique(found.clusters)):
+        warnings.append(f"{empty} of the {k} clusters hold no rows")
     _write(folder, tables, model, found, used)
     if settings.plot:
         from neurosep.files.pictures.clusters import draw
 
-        draw(
-            folder.staged("clusters.png"), points, found.clusters, model.gaussians, bics or {k: bic}
-        )
-    totals = [np.bincount(found.clusters, tables.column(f)[used], k) for f in features]
+        curve = bics or {k: bic}
+        draw(folder.staged("clusters.png"), points, found.clusters, model.gaussians, curve)
     return {
-        "k": k,
-        "covariance": model.covariance,
-        "columns": model.columns,
-        "left_out": left_out,
-        "log_scaled": np.compress(model.scaling.logged, model.columns).tolist(),
-        "standardised": bool(np.any(model.scaling.scales != 1)),
+        **_design(model, left_out),
         "rows": tables.rows,
         "rows_used": len(points),
         "log_likelihood": found.log_likelihood,
         "bic": bic,
         "candidates": [{"k": size, "bic": value} for size, value in bics.items()],
-        "sizes": sizes.tolist(),
-        "means": [
-            (t / n).tolist() if n else None
-            for t, n in zip(np.transpose(totals), sizes, strict=True)
-        ],
+        **_profiles((tables.column(feature)[used] for feature in features), found.clusters, k),
         **(_scores(*classes, found.clusters, k) if classes else {}),
         "warnings": warnings,
     }
+
+
+def _design(model: ClusterModel, left_out: dict[str, str]) -> Report:
+    return {
+        "k": len(model.gaussians.weights),
+        "covariance": model.covariance,
+        "columns": model.columns,
+        "left_out": left_out,
+        "log_scaled": np.compress(model.scaling.logged, model.columns).tolist(),
+        "standardised": bool(np.any(model.scaling.scales != 1)),
+    }
+
+
+def _profiles(columns: Iterable[Floats], clusters: Ints, k: int) -> Report:
+    """Each cluster's size, and its means in the table's own units."""
+    sizes = np.bincount(clusters, minlength=k)
+    totals = np.transpose([np.bincount(clusters, column, k) for column in columns])
+    means = [(total / n).tolist() if n else None for total, n in zip(totals, sizes, strict=True)]
+    return {"sizes": sizes.tolist(), "means": means}
 
 
 def _fit(

@@ -62,11 +62,8 @@ class Request:
         if request.eeg and not request.decoder:
             raise InputError("--eeg needs --decoder; make one with `neurosep train`")
         for name, modes in MODES_OF_FLAG.items():
-            if (
-                request.mode not in modes
-                and flags.get(name) is not None
-                and flags[name] is not False
-            ):
+            given = flags.get(name) is not None and flags[name] is not False  # 0 is a value
+            if given and request.mode not in modes:
                 raise InputError(f"--{name.replace('_', '-')} does not go with --{request.mode}")
         return request
 

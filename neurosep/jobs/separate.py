@@ -67,19 +67,16 @@ def separate(
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)
         redo = bool(shared and folder.existing and folder.existing.get("batch"))
-        folder.claim(
-            stems.file_names(request, settings), overwrite or (redo and folder.is_unedited())
-        )
+        may_replace = overwrite or (redo and folder.is_unedited())
+        folder.claim(stems.file_names(request, settings), may_replace)
         mixture = open_audio(request.mix)
         with about(request.mix):
             pipeline.check_length(mixture, settings)
         with threadpool_limits(1):  # the products are small, and our own threads fill the cores
             guide = load_guide(request, mixture.duration)
             watch.lap("read")
-            sha256, dictionary = (
-                folder.recipe["inputs"]["mix"]["sha256"],
-                guide and guide.dictionary,
-            )
+            sha256 = folder.recipe["inputs"]["mix"]["sha256"]
+            dictionary = guide.dictionary if guide else None
             fitter = shared or Fitter(threads, track)
             segments, reused = fitter.fit(mixture, sha256, settings, dictionary)
             watch.lap("fit")
@@ -116,10 +113,8 @@ def _render(
     steer = None
     if guide:
         weighed = track(segments, "weighing", len(segments))
-        steer = (
-            guide.side,
-            pipeline.judge(weighed, guide.side, analysis_for(mixture.rate, settings)),
-        )
+        verdict = pipeline.judge(weighed, guide.side, analysis_for(mixture.rate, settings))
+        steer = guide.side, verdict
     with stems.Notes(folder, request.products, mixture, settings) as notes:
         refit = guide.refit if guide else None
         blocks = pipeline.render(mixture, segments, settings, threads, steer, refit, notes.add)

@@ -70,9 +70,9 @@ class TrialReader:
         self.warnings += [f"{row.eeg}: {warning}" for warning in warnings]
         self.fingerprints.append(fingerprints(recording.data))
         frames = eeg.data.shape[1]
-        ignored = row.ignored and self._target(
-            self._heard(row.ignored, row), frames, row.ignored, row
-        )
+        ignored = None
+        if row.ignored:
+            ignored = self._target(self._heard(row.ignored, row), frames, row.ignored, row)
         return Trial(eeg, self._target(target, frames, row.stimulus, row), ignored)
 
     def _heard(self, source: Source, row: TrialRow) -> Floats:

@@ -4,7 +4,7 @@ Numba's auto-vectoriser does not keep a block of accumulators in registers, so t
 its vectors out. LLVM splits them into whatever registers the CPU has.
 """
 
-import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -147,7 +147,7 @@ def yield_core(_: Any) -> Lowering:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(ir.IntType(32), [])
-        name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+        name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
     return types.int32(), emit

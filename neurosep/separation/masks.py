@@ -48,9 +48,8 @@ def _covariances(band: Complexes, weights: Floats) -> Complexes:
 
 def _conditioned(covariances: Complexes) -> Complexes:
     traces = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None]
-    return covariances * divided(traces > 0, traces) + _DIFFUSE_SHARE * np.eye(
-        covariances.shape[-1]
-    )
+    diffuse = _DIFFUSE_SHARE * np.eye(covariances.shape[-1])
+    return covariances * divided(traces > 0, traces) + diffuse
 
 
 def _diagonalised(target: Complexes, other: Complexes) -> tuple[Floats, Complexes]:

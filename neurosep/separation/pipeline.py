@@ -116,14 +116,12 @@ def render(
         spectrum, peak = levelled_stft(audio, analysis)
         chosen, rendered = masks(segment, spectrum)
         parts = [peak * analysis.istft(filtered(spectrum, m, analysis), len(audio)) for m in chosen]
-        return np.stack([*parts, audio - sum(parts)]), rendered._replace(
-            level=peak * float(np.abs(spectrum[:, 0]).mean())
-        )
+        level = peak * float(np.abs(spectrum[:, 0]).mean())
+        return np.stack([*parts, audio - sum(parts)]), rendered._replace(level=level)
 
     def observed() -> Iterator[Floats]:
-        for part, rendered in in_order(
-            stems, zip(cut(mixture, spans), segments, strict=True), workers
-        ):
+        parts = zip(cut(mixture, spans), segments, strict=True)
+        for part, rendered in in_order(stems, parts, workers):
             observe(rendered)
             yield part
 

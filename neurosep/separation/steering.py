@@ -51,10 +51,8 @@ class Steering(NamedTuple):
     def by_paper(self, segment: Segment, v: Floats, side: Floats) -> Steered:
         """The first K / sources components are attended, whatever they have learnt so far."""
         settings, factors, tiles = self.settings, segment.fits[0].factors, kernel.tile(v)
-        attended, total = (
-            np.arange(len(factors.h)) < settings.components,
-            settings.contrastive_iterations,
-        )
+        attended = np.arange(len(factors.h)) < settings.components
+        total = settings.contrastive_iterations
         for done in range(0, total, _REFIT_INTERVAL):
             if done and self.refit:
                 side = self.refit(_targets(side, factors, attended * 1.0), segment.times)

@@ -3,6 +3,7 @@ import pytest
 
 from neurosep import Decoder
 from neurosep.decoding import scores, stimulus, training
+from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import plan_folds
 from neurosep.decoding.model import Refitter
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
@@ -70,7 +71,7 @@ def test_a_refit_does_not_echo_a_target_that_the_eeg_does_not_hold():
 def test_the_ridge_moves_from_1_only_for_a_clear_gain(gains, expected):
     usual, ridges = np.array([0.1, 0.3, 0.2, 0.15]), [0.1, 1.0, 10.0]
     by_fold = np.array([usual - 0.01, usual, usual + gains])
-    assert ridges[training.choose_ridge(ridges, by_fold, np.ones(4))] == expected
+    assert ridges[Curve(ridges, by_fold, np.ones(4)).choice()] == expected
 
 
 @pytest.mark.parametrize(("offset", "power"), [(0, 0.6), (-1, 1)], ids=["amplitudes", "signed"])

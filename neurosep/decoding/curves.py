@@ -1,0 +1,41 @@
+"""Choosing from cross-validated correlations, which on minutes of EEG are mostly noise.
+
+Following a curve's peak costs correlation, so a default is left only for a clear gain.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from neurosep.arrays import Floats
+
+
+class Curve(NamedTuple):
+    ridges: Sequence[float]
+    scores: Floats  # (ridges, folds), held-out r
+    frames: Floats  # (folds,)
+
+    @property
+    def means(self) -> Floats:
+        return np.average(self.scores, axis=1, weights=self.frames)
+
+    @property
+    def peak(self) -> Floats:
+        return self.scores[self.means.argmax()]
+
+    def beats(self, other: Self) -> bool:
+        return self._peak_is_clearly_above(other.peak)
+
+    def choice(self) -> int:
+        """The index of the ridge value nearest to 1, among those that tie with the peak."""
+        distances = np.abs(np.log(np.maximum(self.ridges, 1e-300)))  # 0 is plain least squares
+        tied = [i for i, each in enumerate(self.scores) if not self._peak_is_clearly_above(each)]
+        return min(tied, key=lambda i: distances[i])
+
+    def _peak_is_clearly_above(self, scores: Floats) -> bool:
+        """By two standard errors of the difference over the folds."""
+        gains = self.peak - scores
+        mean = np.average(gains, weights=self.frames)
+        variance = np.average((gains - mean) ** 2, weights=self.frames) / (len(gains) - 1)
+        return bool(mean > 2 * np.sqrt(variance))
