@@ -46,6 +46,9 @@ class FeatureTables:
         words = sum(t.words[place].cells for t, place in self._each(index) if place in t.words)
         return words > 0 and words >= int(np.count_nonzero(~np.isnan(self.column(index))))
 
+    def first_word(self, index: int) -> str:
+        return next(t.words[place].first for t, place in self._each(index) if place in t.words)
+
     def require_numbers(self, index: int) -> None:
         for table, place in self._each(index):
             table.require_numbers(place, "mend it, or leave the column out with --exclude")

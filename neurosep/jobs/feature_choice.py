@@ -25,7 +25,7 @@ def choose_features(
         chosen = _matching(tables, wanted)
         reasons |= {index: "not in --columns" for index in rest if index not in chosen}
     else:
-        reasons |= {index: "text" for index in rest if tables.is_text(index)}
+        reasons |= {i: _as_text(tables.first_word(i)) for i in rest if tables.is_text(i)}
         numeric = [index for index in rest if index not in reasons]
         found = reasons_to_leave_out(map(tables.column, numeric))
         reasons |= {index: why for index, why in zip(numeric, found, strict=True) if why}
@@ -71,6 +71,11 @@ def gather(
     also = " (or not positive, where the model takes logs)" * bool(np.any(logged))
     warning = f"{np.sum(~used)} row(s) have no cluster, as a value is missing{also} in {where}"
     return points, used, [warning] * bool(gaps)
+
+
+def _as_text(word: str) -> str:
+    """A cell such as 205 Hz is a number to its owner, who needs to see why it is not one here."""
+    return f"text, such as {word[:40]!r}" if word.lstrip(" (+-−<>~")[:1].isdigit() else "text"
 
 
 def _matching(tables: FeatureTables, lists: Sequence[str]) -> set[int]:

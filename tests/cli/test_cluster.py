@@ -38,6 +38,13 @@ def test_auto_finds_k_and_shows_its_candidates(table):
     assert imread("out/clusters.png").std() > 0.05
 
 
+@pytest.mark.parametrize("form", ["{} Hz", "({})", "<{}"])
+def test_a_column_of_decorated_numbers_is_left_out_with_an_example(table, form):
+    table.assign(d=[form.format(n + 0.5) for n in range(60)]).to_csv("t.csv", index=False)
+    left_out = succeeds(*CLUSTER, "-k", 3)["left_out"]
+    assert left_out == {"kind": "text", "d": f"text, such as '{form.format(0.5)}'"}
+
+
 def test_labels_are_scored_and_never_used_as_a_feature(table):
     table.assign(kind=table["kind"].map({"x": 2.5, "y": 10, "z": 7})).to_csv("t.csv", index=False)
     report = succeeds(*CLUSTER, "-k", 3, "--labels", "KIND")
