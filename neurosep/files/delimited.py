@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,10 @@ Row = tuple[int, list[str]]  # a line number, and its cells
 
 DELIMITERS = "\t;|, "  # on a tie the rarer character wins, as commas and spaces occur in cells
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000  # at least both
-_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "median"}
+_SUMMARIES |= {"summe", "gesamt", "mittelwert", "moyenne", "totaal", "gemiddelde"}
+# These are also people's names and initials, so they count only beside one of those.
+_STATISTICS = {"sd", "std", "stdev", "se", "sem", "min", "max", "n", "count", "variance"}
 
 csv.field_size_limit(2**31 - 1)  # a wide row is one huge field under the wrong delimiter
 
@@ -46,6 +49,7 @@ class Layout:
     header: list[str] | None  # as it is written
     first_line: int  # of the data
     numeric: frozenset[int]  # the columns that start with numbers
+    units: Sequence[str] = ()  # the row under the header, if it holds them
 
     def rows(self) -> Iterator[Row]:
         """The data, with as many cells in each row as there are names."""
@@ -61,11 +65,15 @@ class Layout:
                     yield held_line, self._fitted(held_line, held)
             asides.clear()
             yield line, cells if len(cells) == width else self._fitted(line, cells)
+        if not any(_label(cells) in _SUMMARIES for _, cells in asides):
+            for line, cells in asides:
+                if _label(cells) in _STATISTICS and any(cells[1:]):
+                    yield line, self._fitted(line, cells)
 
     def _is_aside(self, cells: list[str]) -> bool:
         """A comment, a note or a row of totals."""
-        first = cells[0]
-        if first.strip(": \t").lower() in _SUMMARY_WORDS:
+        first, label = cells[0], _label(cells)
+        if label in _SUMMARIES or label in _STATISTICS:
             return True
         if len(cells) == len(self.names) and 0 not in self.numeric:
             return False  # the first column is text, so any text is in its place
@@ -110,6 +118,10 @@ def _split(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[Row]:
         raise InputError(
             f"line {line} has a quotation mark that is not closed in its cell"
         ) from None
+
+
+def _label(cells: list[str]) -> str:
+    return (cells[0] or next(filter(None, cells))).strip(":. \t").lower()
 
 
 def _is_prose(cell: str) -> bool:

@@ -9,7 +9,4 @@ _MODULES = {"plot": "matplotlib", "eeg": "mne", "distributed": "distributed"}
 
 def require_extra(extra: str, purpose: str) -> None:
     if find_spec(_MODULES[extra]) is None:
-        raise FileError(
-            f"{purpose} needs the extra {extra!r}; in neurosep's source folder, run: "
-            f'pip install ".[{extra}]"'
-        )
+        raise FileError(f'{purpose} needs an extra; run: pip install "neurosep[{extra}]"')

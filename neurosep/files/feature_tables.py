@@ -11,10 +11,10 @@ from neurosep.errors import InputError
 from neurosep.files.csv_output import write_csv
 from neurosep.files.inputs import about
 from neurosep.files.layouts import column_key
+from neurosep.files.numerals import NOT_AVAILABLE
 from neurosep.files.tables import Table, read_table
 
 _ADDED = ["source_file", "row", "cluster", "probability"]
-_NO_LABEL = {"", "na", "n/a", "nan", "#n/a"}
 
 
 class FeatureTables:
@@ -61,7 +61,7 @@ class FeatureTables:
             codes = np.where(np.isfinite(values), np.searchsorted(known, values), -1)
             return [f"{value:.15g}" for value in known], codes
         labels = [cells[index].strip() for _, _, cells in self._rows()]
-        names = sorted(label for label in set(labels) if label.lower() not in _NO_LABEL)
+        names = sorted(label for label in set(labels) if label.lower() not in NOT_AVAILABLE)
         numbers = {name: number for number, name in enumerate(names)}
         return names, np.array([numbers.get(label, -1) for label in labels])
 

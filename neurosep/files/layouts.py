@@ -36,7 +36,9 @@ def numeric_layout(text: Text) -> Layout:
         names = ["", *header]  # R writes no name over its row names
     elif header and len(header) == width:
         names += [""] * (filled - len(names))
-    return Layout(text, delimiter, _distinct(names), header, rows[start][0], numeric)
+    last_line, above = rows[start - 1] if header else (rows[start][0] - 1, [])
+    units = above if _is_units(above, sorted(numeric)) else []
+    return Layout(text, delimiter, _distinct(names), header, last_line + 1, numeric, units)
 
 
 def named_layout(text: Text, required: Sequence[str]) -> Layout:
@@ -105,6 +107,8 @@ def _find_header(
     above = [cells[1:] if len(cells) > width and not cells[0] else cells for cells in above]
     full = [cells for cells in above if _could_be_header(cells, columns, width)]
     if not full:
+        if start + 1 < len(rows) and _is_frequency_header(rows[start][1], rows[start + 1 :]):
+            return rows[start][1], start + 1
         return None, start
     header = max(reversed(full), key=lambda cells: len(set(filter(_is_name, cells))))
     # A row with nothing but a name, under the header, is a row whose features are missing.
@@ -131,7 +135,7 @@ def _could_be_header(cells: list[str], columns: list[int], width: int) -> bool:
 
 
 def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -> bool:
-    """As in pandas' 0, 1, 2 or an audiogram's 125, 250, 500, over columns of other numbers."""
+    """As in pandas' 0, 1, 2, or rising whole numbers over columns of fractions."""
     named = [i for i in columns if i < len(first) and not is_missing(first[i])]
     if not named or not all(first[i].strip().isdecimal() for i in named):
         return False
@@ -141,6 +145,28 @@ def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -
     cells = [row[i] for _, row in below[:20] for i in named if i < len(row)]
     fractions = sum(not cell.strip().isdecimal() for cell in cells) > 0.7 * len(cells)
     return len(values) > 2 and all(a < b for a, b in pairwise(values)) and fractions
+
+
+def _is_frequency_header(first: list[str], below: list[Row]) -> bool:
+    """As in an audiogram: rising numbers, far above their columns or beside a column's name."""
+    body = [cells for _, cells in below[:100] if len(cells) >= len(first)]
+    columns = list(zip(first[:200], zip(*body, strict=False), strict=False))
+    tops = [(_size(top), max(map(_size, cells))) for top, cells in columns if readings(top)]
+    rises = sum(a < b for (a, _), (b, _) in pairwise(tops))
+    if len(tops) < 3 or len(body) < 3 or 3 * rises <= 2 * (len(tops) - 1):
+        return False
+    return 2 * sum(top > 2 * largest for top, largest in tops) > len(tops) or any(
+        is_word(top) and not _has_digit(top) and all(map(_has_digit, cells))
+        for top, cells in columns
+    )
+
+
+def _size(cell: str) -> float:
+    return min(map(abs, readings(cell).values()), default=0)
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _commonest(values: Iterable[int]) -> int:

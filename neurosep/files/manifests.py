@@ -9,8 +9,8 @@ from neurosep.errors import InputError
 from neurosep.files.delimited import open_text
 from neurosep.files.inputs import about
 from neurosep.files.layouts import column_key, named_layout
+from neurosep.files.numerals import NOT_AVAILABLE
 
-_EMPTY = {"", "na", "n/a", "nan", "#n/a"}  # not "none", which is a value of some flags
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
 _NOT_MISSES = {"trial", "site", "source", "component", "speed", "preference", "offset"}
 
@@ -31,7 +31,7 @@ def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -
             if row[0].startswith("#"):
                 continue
             columns = list(zip(keys, layout.names, map(str.strip, row), strict=True))
-            cells = {k: cell for k, _, cell in columns if k in known and cell.lower() not in _EMPTY}
+            cells = {k: c for k, _, c in columns if k in known and c.lower() not in NOT_AVAILABLE}
             if absent := [key for key in required if key not in cells]:
                 raise InputError(f"line {line} has no {absent[0]}; fill in or delete that row")
             carried = {name: cell for key, name, cell in columns if key and key not in known}

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
-# With R's, pandas', Excel's, SPSS's, Weka's and Praat's words for a missing value.
-MISSING = {"", "na", "n/a", "nan", "-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
-MISSING |= {"#n/a", "#div/0!", "#num!", "#value!", "#null!", "--undefined--"}
+# What is missing even among text, where "none" and "-" can be values. Excel translates its #N/A.
+NOT_AVAILABLE = {"", "na", "n/a", "nan", "#n/a", "#nv", "#n/b", "#n/d"}
+# With R's, pandas', Excel's, SPSS's, Weka's and Praat's other words for a missing number.
+_MISSING = NOT_AVAILABLE | {"-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
+_MISSING |= {"#div/0!", "#num!", "#zahl!", "#value!", "#wert!", "#null!", "#ref!", "--undefined--"}
 
 _SPACES = " \u00a0\u202f\u2009'’"
 
@@ -24,7 +26,7 @@ _TO_PYTHON = {
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+    return cell.strip().lower() in _MISSING
 
 
 def readings(cell: str) -> dict[str, float]:

@@ -33,14 +33,22 @@ def recipe(command: str, inputs: dict[str, dict[str, str]], settings: dict[str, 
     return head | {"inputs": inputs, "settings": json.loads(json.dumps(settings))}
 
 
-def same_recipe(a: Report, b: Report) -> bool:
-    """Inputs count by their contents, wherever they lie."""
+def differences(a: Report, b: Report) -> list[str]:
+    """What two recipes differ in, by name. Inputs count by their contents, wherever they lie."""
 
-    def essence(report: Report) -> list[Any]:
+    def essence(report: Report) -> list[dict[str, Any]]:
         inputs = {role: entry | {"path": ""} for role, entry in report.get("inputs", {}).items()}
-        return [inputs, *map(report.get, ("version", "command", "settings"))]
+        head = {key: report.get(key) for key in ("command", "version")}
+        return [head, inputs, report.get("settings", {})]
 
-    return essence(a) == essence(b)
+    parts = zip(essence(a), essence(b), strict=True)
+    return [name for x, y in parts for name in x | y if x.get(name) != y.get(name)]
+
+
+def describe_change(earlier: Report, recipe: Report) -> str:
+    names = differences(earlier, recipe)
+    listed = ", ".join(names[:4]) + ", …" * (len(names) > 4)
+    return f"from other inputs or settings ({listed})" if names else "that has been edited"
 
 
 def read_report(folder: Path) -> Report | None:
@@ -70,7 +78,7 @@ class ResultFolder:
             _protect(inputs, self.path / name)
         if self.existing and not (overwrite or (self._has_recipe() and self.is_unedited())):
             raise InputError(
-                "holds a result from other inputs or settings, or one that has been edited; "
+                f"holds a result {describe_change(self.existing, self.recipe)}; "
                 "add --overwrite, or choose another -o"
             )
         self.names = names
@@ -88,7 +96,7 @@ class ResultFolder:
         return report
 
     def _has_recipe(self) -> bool:
-        return self.existing is not None and same_recipe(self.existing, self.recipe)
+        return self.existing is not None and not differences(self.existing, self.recipe)
 
     def _sizes(self) -> Iterator[tuple[int, int | None]]:
         for name, size in (self.existing or {})["files"].items():

@@ -4,15 +4,17 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 
 from neurosep.arrays import Floats, as_rows
 from neurosep.errors import InputError
-from neurosep.files.archives import is_archive, read_array
+from neurosep.files.archives import Stored, is_archive, read_array
 from neurosep.files.inputs import Source, about
-from neurosep.files.tables import read_table
+from neurosep.files.tables import Table, read_table
 
 _TIME_NAME = re.compile(r"(t|(frame_?)?times?(_?stamps?)?|s|sec|secs|seconds|ms)([\W_]+\w+\W*)?")
 _MILLISECONDS = re.compile(r"(^|[\W_])(ms|msec|milliseconds)\W*$")
+_MOST_SPACING = 5  # empty rows; more together are likelier a rejected stretch than layout
 
 
 class Signal(NamedTuple):
@@ -26,18 +28,30 @@ def read_signal(source: Source, what: str) -> Signal:
     """The longer axis is time. Rows that only count frames or seconds are taken out."""
     with about(source):
         if is_archive(source):
-            values, rate, names = read_array(source)
-        else:
-            (values, names), rate = _read_text(source), None
-        rows = as_rows(values, what)
-        signal = Signal(rows, rate, names if names and len(names) == len(rows) else None)
-        return _without_clocks(signal)
+            return _signal(read_array(source), what)
+        if source.path.suffix[1:].upper() in soundfile.available_formats():
+            raise InputError(f"is audio, but {what} must be an array or a table of values in time")
+        if source.member:
+            raise InputError("a text file has no arrays inside it; leave out the ::path")
+        table = read_table(source.path, wide=True)
+        stored = _numbers(table)
+        signal = _signal(stored, what)
+        # With time down the page and no clock to check it by, dropped rows would shift the rest.
+        if len(table.gap) > _MOST_SPACING and signal.rows.T.shape == stored.values.shape:
+            raise InputError(
+                f"lines {table.gap[0]} to {table.gap[-1]} have no values; fill them in if they "
+                "are frames, or else delete them"
+            )
+        return signal
 
 
-def _read_text(source: Source) -> tuple[Floats, list[str] | None]:
-    if source.member:
-        raise InputError("a text file has no arrays inside it; leave out the ::path")
-    table = read_table(source.path, wide=True)
+def _signal(stored: Stored, what: str) -> Signal:
+    rows, names = as_rows(stored.values, what), stored.names
+    fitting = names if names and len(names) == len(rows) else None
+    return _without_clocks(Signal(rows, stored.rate, fitting))
+
+
+def _numbers(table: Table) -> Stored:
     filled = np.count_nonzero(~np.isnan(table.numbers), axis=0) > 0
     for column in table.words:
         if table.is_text(column):
@@ -47,11 +61,14 @@ def _read_text(source: Source) -> tuple[Floats, list[str] | None]:
     if not filled.any():
         raise InputError("the table has no column of numbers")
     names = [name for name, keep in zip(table.names, filled, strict=True) if keep]
+    for column, (name, unit) in enumerate(zip(table.names, table.layout.units, strict=False)):
+        if _MILLISECONDS.search(unit) and not _MILLISECONDS.search(name.lower()):
+            table.numbers[:, column] /= 1000
     values = table.numbers[:, filled]
     if len(values) < len(names):  # time runs across, and pandas numbers the rows down the side
         numbered = len(values) > 1 and np.all(np.diff(values[:, 0]) == 1)
-        return values[:, int(numbered) :], None
-    return values, names if table.layout.header else None
+        return Stored(values[:, int(numbered) :])
+    return Stored(values, names=names if table.layout.header else None)
 
 
 def _without_clocks(signal: Signal) -> Signal:

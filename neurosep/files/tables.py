@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
 from neurosep.files.delimited import Layout, Row, open_text
 from neurosep.files.inputs import about
@@ -34,6 +34,7 @@ class Table:
     numbers: Floats  # (rows, columns), NaN where a cell is missing or a word
     words: dict[int, Words]
     respelt: set[int]  # columns with numbers that are not written as Python or R would
+    gap: range  # the longest run of lines without data, above the last row
 
     @property
     def path(self) -> Path:
@@ -79,7 +80,7 @@ def read_table(path: Path, *, wide: bool = False) -> Table:
             limits.check("table cells", chunks[0].size * (len(chunks) - 1))
         if not chunks:
             raise InputError("the table has a header but no rows")
-        return Table(layout, np.concatenate(chunks), parser.words, parser.respelt)
+        return Table(layout, np.concatenate(chunks), parser.words, parser.respelt, parser.gap)
 
 
 class _Parser:
@@ -89,11 +90,18 @@ class _Parser:
         own = [decimal_marks(column) for column in zip(*sample, strict=True)]
         anywhere = set().union(*own)
         self.marks = [marks or anywhere for marks in own]
+        self.gap, self.last_line = range(0), layout.first_line - 1
 
     def parse(self, chunk: list[Row]) -> Floats:
         lines, rows = zip(*chunk, strict=True)
+        self._note_gaps(np.array([self.last_line, *lines]))
         columns = enumerate(zip(*rows, strict=True))
         return np.array([self._column(index, lines, cells) for index, cells in columns]).T
+
+    def _note_gaps(self, lines: Ints) -> None:
+        widest = np.diff(lines).argmax()
+        self.gap = max(self.gap, range(lines[widest] + 1, lines[widest + 1]), key=len)
+        self.last_line = lines[-1]
 
     def _column(self, index: int, lines: Sequence[int], cells: Sequence[str]) -> list[float]:
         whole = "".join(cells)

@@ -21,10 +21,11 @@ from neurosep.files.models import save_arrays
 from neurosep.files.results import (
     Report,
     ResultFolder,
+    describe_change,
+    differences,
     recipe,
     result_file,
     result_folder,
-    same_recipe,
 )
 from neurosep.files.spool import Spool
 from neurosep.jobs.assessment import assess, write_attention
@@ -58,7 +59,7 @@ def train(
     _check(rows, settings)
     plan, paths = _recipe(manifest, rows, settings), _outputs(output, rows, settings)
     earlier = _earlier_report(output)
-    same = earlier is not None and same_recipe(earlier, plan)
+    same = earlier is not None and not differences(earlier, plan)
     with ExitStack() as stack:
         held = None
         if settings.held_out:
@@ -66,7 +67,7 @@ def train(
         complete = all(map(Path.exists, paths.values())) and (not held or held.is_up_to_date())
         if earlier and same and complete:
             return Outcome(UP_TO_DATE, output, earlier)
-        _claim(paths, is_ours=earlier is not None, may_replace=same or overwrite)
+        _claim(paths, earlier, plan, may_replace=same or overwrite)
         if held:
             held.claim([f"{row.name}.npz" for row in rows], overwrite)
         inputs = [Path(entry["path"]) for entry in plan["inputs"].values()]
@@ -104,12 +105,13 @@ def _outputs(decoder: Path, rows: Sequence[TrialRow], settings: TrainSettings) -
     return paths
 
 
-def _claim(paths: dict[str, Path], *, is_ours: bool, may_replace: bool) -> None:
+def _claim(paths: dict[str, Path], earlier: Report | None, plan: Report, may_replace: bool) -> None:
     with about(paths["decoder"]):
-        if paths["decoder"].exists() and not is_ours:
+        if paths["decoder"].exists() and earlier is None:
             raise InputError("exists, and is not a decoder that neurosep wrote; choose another -o")
         if not may_replace and (there := list(filter(Path.exists, paths.values()))):
-            raise InputError(f"{there[0]} is from other inputs or settings; add --overwrite")
+            cause = f"is {describe_change(earlier, plan)}" if earlier else f"{there[0]} exists"
+            raise InputError(f"{cause}; add --overwrite")
 
 
 def _write_sides(

@@ -40,7 +40,7 @@ def assert_trains_as_in_python(*flags):
 def test_a_trained_decoder_decodes_a_new_trial(arrays):
     assert_trains_as_in_python(*RATE)
     assert succeeds(*TRAIN, *RATE)["status"] == "up to date"
-    assert "--overwrite" in refuses(*TRAIN, *RATE, "--lags", "0,250")
+    assert "(lags); add --overwrite" in refuses(*TRAIN, *RATE, "--lags", "0,250")
     for name in ("h.npz", "h.npy"):
         assert not succeeds("decode", "eeg3.npy", *RATE, "--decoder", "d.npz", "-o", name)[
             "warnings"
@@ -176,4 +176,4 @@ def test_a_damaged_or_newer_decoder_or_a_missing_extra_gets_one_line(arrays, mon
     assert "not a decoder" in refuses(*decode, "eeg0.npy")
     Path("s1.edf").write_text("0")
     monkeypatch.setitem(sys.modules, "mne", None)
-    assert 'pip install ".[eeg]"' in refuses("decode", "s1.edf", *decode[2:], "d.npz")
+    assert 'pip install "neurosep[eeg]"' in refuses("decode", "s1.edf", *decode[2:], "d.npz")

@@ -101,4 +101,4 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing(stems):
 
 def test_a_missing_extra_gets_its_install_command(stems, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert 'pip install ".[plot]"' in refuses(*SEPARATE, "--plot")
+    assert 'pip install "neurosep[plot]"' in refuses(*SEPARATE, "--plot")

@@ -138,12 +138,12 @@ def test_a_rerun_does_nothing_and_a_change_needs_overwrite(stems):
     before = listing(OUT)
     assert succeeds(*SEPARATE, "--boost", 3, "--threads", 1)["status"] == "up to date"
     assert listing(OUT) == before
-    assert "--overwrite" in refuses(*SEPARATE)
+    assert "(boost); add --overwrite" in refuses(*SEPARATE)
     assert succeeds(*SEPARATE, "--overwrite")["status"] == "done"
     assert not (OUT / "enhanced.wav").exists()
     assert (OUT / "notes.txt").read_text() == "mine"
     np.save("low.npy", np.load("high.npy"))
-    assert "--overwrite" in refuses(*SEPARATE)
+    assert "(side); add --overwrite" in refuses(*SEPARATE)
 
 
 def test_inputs_and_other_peoples_files_are_never_replaced(stems):

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,6 +69,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ("a,b\n1,2\na,b\n3,4\n", [[1, 2], [3, 4]]),
         ("a,b\n1,2\n3,4\n5,6\n2 listeners were excluded\n", [[1, 2], [3, 4], [5, 6]]),
         ("a;b\n1.234.567;1.000\n2;3\n", [[1234567, 1000], [2, 3]]),
+        ("a;b\n1,5;#NV\n#WERT!;2\n", [[1.5, np.nan], [np.nan, 2]]),
         ("sep=;\na;b\n1;2\n3;4\n", [[1, 2], [3, 4]]),
         ("a,b\nHz,dB\n1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("125,250,500\n1.5,2.5,0.5\n3.5,1.5,2.5\n", [[1.5, 2.5, 0.5], [3.5, 1.5, 2.5]]),
@@ -142,6 +144,72 @@ def test_a_row_of_units_under_the_header_is_not_data(units):
 def test_a_first_row_with_a_name_and_dashes_is_data():
     table = table_of("who,a,b\nAnn,-,-\nBo,1,4\nCy,2,2\nDi,9,0\n")
     np.testing.assert_array_equal(table.numbers[:, 1], [np.nan, 1, 2, 9])
+
+
+@pytest.mark.parametrize("header", ["time,h\nms,a.u.", "time,h\n[ms],-", "time_ms,h\nms,a.u."])
+def test_milliseconds_in_a_row_of_units_give_the_rate(header):
+    Path("t.csv").write_text(header + "".join(f"\n{20 * n},{n % 3}" for n in range(12)))
+    assert read_signal(Source(Path("t.csv")), "the side").rate == pytest.approx(50)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+@pytest.mark.parametrize("first", [0, 4])
+def test_a_rejected_stretch_of_a_signal_is_not_closed_up(columns, first):
+    values = np.insert(VALUES[:, :columns], [first] * 8, np.nan, axis=0)
+    pd.DataFrame(values, columns=NAMES[:columns]).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match=f"lines {first + 2} to {first + 9} have no values"):
+        read_signal(Source(Path("t.csv")), "the side")
+
+
+def test_empty_rows_are_only_spacing_where_a_clock_says_so():
+    rows = [f"{n / 50},{n % 3}\n" + ",\n" * 8 * (n == 4) for n in range(12)]
+    Path("t.csv").write_text("time,h\n" + "".join(rows))
+    assert read_signal(Source(Path("t.csv")), "the side").rows.tolist() == [[0, 1, 2] * 4]
+
+
+def test_audio_is_not_taken_for_a_table():
+    soundfile.write("guide.wav", np.zeros(100), 8000)
+    with pytest.raises(InputError, match="is audio, but the side must be an array"):
+        read_signal(Source(Path("guide.wav")), "the side")
+
+
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [
+        ("subject,250,500,1000,2000", "S0{}"),
+        ("subject,250,500,1000,2000", "Ann"),
+        ("subject,0.25,0.5,1,2", "S0{}"),
+        ("subject,age,250,500,1000", "{}"),
+        ("125,250,500,1000,2000", "{}"),
+    ],
+)
+def test_frequencies_over_an_audiogram_are_its_header(header, label):
+    levels = np.random.default_rng(0).integers(-2, 12, (8, 4)) * 5
+    rows = [",".join([label.format(n), *map(str, row)]) for n, row in enumerate(levels)]
+    table = table_of("\n".join([header, *rows]))
+    assert table.names == header.split(",")
+    np.testing.assert_array_equal(table.numbers[:, 1:], levels)
+
+
+@pytest.mark.parametrize("top", ["S0,5,10,20", "who,a,b,c\npilot,500,1000,2000"])
+def test_a_first_row_that_happens_to_rise_is_data(top):
+    assert len(table_of(f"{top}\nS1,10,5,0\nS2,0,15,10\nS3,5,5,30\n").numbers) == 4
+
+
+@pytest.mark.parametrize(
+    ("foot", "rows"),
+    [
+        (",Total,9,9", 6),
+        ("Mean,,9,9\nSD,,9,9", 6),
+        ("Min,,9,9\nMax,,9,9\nAvg.,,9,9\nn,,6,6", 6),
+        ("\nMittelwert,,9,9", 6),
+        ("Max,oboe,9,9", 7),
+        ("SD,oboe,9,9\nMax,oboe,9,9\nRecorded in May", 8),
+    ],
+)
+def test_summaries_at_the_foot_are_told_from_people(foot, rows):
+    body = "".join(f"P{n},flute,{n},{n % 2}\n" for n in range(6))
+    assert len(table_of(f"who,plays,a,b\n{body}{foot}\n").numbers) == rows
 
 
 def test_uneven_times_are_refused():
