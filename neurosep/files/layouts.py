@@ -149,7 +149,8 @@ def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -
 
 def _is_frequency_header(first: list[str], below: list[Row]) -> bool:
     """As in an audiogram: rising numbers, far above their columns or beside a column's name."""
-    body = [cells for _, cells in below[:100] if len(cells) >= len(first)]
+    upper = below[: min(100, 3 + len(below) // 2)]  # clear of any totals
+    body = [cells for _, cells in upper if len(cells) >= len(first)]
     columns = list(zip(first[:200], zip(*body, strict=False), strict=False))
     tops = [(_size(top), max(map(_size, cells))) for top, cells in columns if readings(top)]
     rises = sum(a < b for (a, _), (b, _) in pairwise(tops))

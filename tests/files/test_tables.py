@@ -186,7 +186,7 @@ def test_audio_is_not_taken_for_a_table():
 def test_frequencies_over_an_audiogram_are_its_header(header, label):
     levels = np.random.default_rng(0).integers(-2, 12, (8, 4)) * 5
     rows = [",".join([label.format(n), *map(str, row)]) for n, row in enumerate(levels)]
-    table = table_of("\n".join([header, *rows]))
+    table = table_of("\n".join([header, *rows, "Total,900,900,900,900"]))
     assert table.names == header.split(",")
     np.testing.assert_array_equal(table.numbers[:, 1:], levels)
 
