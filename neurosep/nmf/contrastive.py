@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from neurosep.arrays import Floats, unit_rows
 from neurosep.errors import InputError
@@ -46,9 +47,11 @@ def contrastive_nmf(
     else:
         iterate = partial(updates.iterate, v)
     factors, costs = updates.rescaled(w, h), []
-    for done in range(0, max(n_iter, 1), cost_interval):
-        factors = iterate(factors, penalty, min(cost_interval, n_iter - done))
-        costs.append(updates.cost(v, factors, penalty))
+    # After the cost's products, idle BLAS threads would spin on the cores that the kernel needs.
+    with threadpool_limits(1 if dtype == np.float32 else None):
+        for done in range(0, max(n_iter, 1), cost_interval):
+            factors = iterate(factors, penalty, min(cost_interval, n_iter - done))
+            costs.append(updates.cost(v, factors, penalty))
     return factors.w, factors.h, np.array(costs, dtype)
 
 
