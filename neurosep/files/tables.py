@@ -17,7 +17,8 @@ from neurosep.files.inputs import about
 from neurosep.files.layouts import numeric_layout
 from neurosep.files.numerals import decimal_marks, is_missing, readings
 
-_CHUNK_CELLS = 100_000
+_SAMPLE_CELLS = 100_000  # searched for each column's decimal mark
+_CHUNK_ROWS = 256  # few enough to be freed before the garbage collector has to walk them
 
 
 class Words(NamedTuple):
@@ -74,8 +75,9 @@ def read_table(path: Path, *, wide: bool = False) -> Table:
         layout = numeric_layout(open_text(path))
         if not wide:
             limits.check("table columns", len(layout.names))
-        parser, rows, chunks = _Parser(layout), layout.rows(), []
-        while chunk := list(islice(rows, 1 + _CHUNK_CELLS // len(layout.names))):
+        sample_rows = 2 + _SAMPLE_CELLS // len(layout.names)
+        parser, rows, chunks = _Parser(layout, sample_rows), layout.rows(), []
+        while chunk := list(islice(rows, min(_CHUNK_ROWS, sample_rows))):
             chunks.append(parser.parse(chunk))
             limits.check("table cells", chunks[0].size * (len(chunks) - 1))
         if not chunks:
@@ -84,9 +86,9 @@ def read_table(path: Path, *, wide: bool = False) -> Table:
 
 
 class _Parser:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, sample_rows: int) -> None:
         self.names, self.words, self.respelt = layout.names, dict[int, Words](), set[int]()
-        sample = [cells for _, cells in islice(layout.rows(), 2 + _CHUNK_CELLS // len(self.names))]
+        sample = [cells for _, cells in islice(layout.rows(), sample_rows)]
         own = [decimal_marks(column) for column in zip(*sample, strict=True)]
         anywhere = set().union(*own)
         self.marks = [marks or anywhere for marks in own]
