@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +16,16 @@ _SUSPECT = re.compile(r"\0(?:[=+@\t\r]|-(?![0-9]+\.?[0-9]*\0))")
 def write_csv(path: Path, names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(map(_inert_row, chain([names], rows)))
+
+
+def write_records(path: Path, records: Sequence[Mapping[str, object]], bare: Sequence[str]) -> None:
+    """The records' keys are the header, or `bare` where there are none."""
+    rows = ([_as_cell(value) for value in record.values()] for record in records)
+    write_csv(path, list(records[0] if records else bare), rows)
+
+
+def _as_cell(value: object) -> str:
+    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _inert_row(cells: Sequence[str]) -> Sequence[str]:

@@ -33,6 +33,10 @@ def recipe(command: str, inputs: dict[str, dict[str, str]], settings: dict[str, 
     return head | {"inputs": inputs, "settings": json.loads(json.dumps(settings))}
 
 
+def input_paths(recipe: Report) -> list[Path]:
+    return [Path(entry["path"]) for entry in recipe["inputs"].values()]
+
+
 def differences(a: Report, b: Report) -> list[str]:
     """What two recipes differ in, by name. Inputs count by their contents, wherever they lie."""
 
@@ -73,7 +77,7 @@ class ResultFolder:
         for name in [*names, _REPORT]:
             if name not in ours and os.path.lexists(self.path / name):
                 raise InputError(f"holds a {name} that neurosep did not write; choose another -o")
-        inputs = [Path(entry["path"]) for entry in self.recipe["inputs"].values()]
+        inputs = input_paths(self.recipe)
         for name in ours:
             _protect(inputs, self.path / name)
         if self.existing and not (overwrite or (self._has_recipe() and self.is_unedited())):

@@ -9,9 +9,9 @@ from neurosep.arrays import Floats
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.training import Training, Trial
-from neurosep.files.csv_output import write_csv
+from neurosep.files.csv_output import write_records
 from neurosep.files.results import Report
-from neurosep.jobs.common import as_cell, with_carried
+from neurosep.jobs.common import with_carried
 from neurosep.jobs.trials import TrialRow
 
 _COLUMNS = ["trial", "eeg", "window", *scores.WindowScore._fields]
@@ -41,8 +41,7 @@ def assess(
 
 
 def write_attention(path: Path, attention: list[Report]) -> None:
-    names = list(attention[0]) if attention else _COLUMNS
-    write_csv(path, names, ([as_cell(value) for value in row.values()] for row in attention))
+    write_records(path, attention, _COLUMNS)
 
 
 def _attention(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_csv
+from neurosep.files.csv_output import write_records
 from neurosep.files.inputs import about
 from neurosep.files.results import result_file
 from neurosep.jobs.common import (
@@ -17,7 +17,6 @@ from neurosep.jobs.common import (
     UP_TO_DATE,
     Outcome,
     Track,
-    as_cell,
     one_line,
     with_carried,
 )
@@ -61,8 +60,7 @@ def batch(
     found = {row["id"]: row for row in track(finished, "jobs", sum(map(len, mine)))}
     rows = [with_carried(found[job.name], job.carried) for job in jobs if job.name in found]
     with result_file(summary, overwrite=True) as result:
-        cells = ([as_cell(value) for value in row.values()] for row in rows)
-        write_csv(result.staged, list(rows[0] if rows else _COLUMNS), cells)
+        write_records(result.staged, rows, _COLUMNS)
     report = _tally(rows, summary)
     status = ERROR if report["failed"] else DONE if report["done"] else UP_TO_DATE
     return Outcome(status, output, report)

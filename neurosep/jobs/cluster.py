@@ -94,7 +94,8 @@ def _cluster(
             model = _renumbered(model, _assign(points, model).clusters, classes)
     found, k = _assign(points, model), len(model.gaussians.weights)
     bic = em.bic(found.log_likelihood, len(points), model.gaussians, FAMILIES[model.covariance])
-    if empty := k - len(np.unique(found.clusters)):
+    profiles = _profiles((tables.column(feature)[used] for feature in features), found.clusters, k)
+    if empty := profiles["sizes"].count(0):
         warnings.append(f"{empty} of the {k} clusters hold no rows")
     _write(folder, tables, model, found, used)
     if settings.plot:
@@ -109,7 +110,7 @@ def _cluster(
         "log_likelihood": found.log_likelihood,
         "bic": bic,
         "candidates": [{"k": size, "bic": value} for size, value in bics.items()],
-        **_profiles((tables.column(feature)[used] for feature in features), found.clusters, k),
+        **profiles,
         **(_scores(*classes, found.clusters, k) if classes else {}),
         "warnings": warnings,
     }

@@ -65,7 +65,3 @@ def short_name(source: Source) -> str:
 def with_carried(own: dict[str, Any], carried: dict[str, str]) -> dict[str, Any]:
     """A row of an output table, followed by the manifest's own columns."""
     return own | {name + "_input" * (name in own): cell for name, cell in carried.items()}
-
-
-def as_cell(value: object) -> str:
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)

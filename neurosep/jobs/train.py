@@ -23,6 +23,7 @@ from neurosep.files.results import (
     ResultFolder,
     describe_change,
     differences,
+    input_paths,
     recipe,
     result_file,
     result_folder,
@@ -70,7 +71,7 @@ def train(
         _claim(paths, earlier, plan, may_replace=same or overwrite)
         if held:
             held.claim([f"{row.name}.npz" for row in rows], overwrite)
-        inputs = [Path(entry["path"]) for entry in plan["inputs"].values()]
+        inputs = input_paths(plan)
         staged = {
             kind: stack.enter_context(result_file(path, True, inputs)).staged
             for kind, path in paths.items()
