@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+from neurosep.separation import affinity, pipeline
+from neurosep.separation.fitting import analysis_for, fit_mixture
 
 from benchmarks import midi_duos
 from benchmarks.harness import MissingData, Table, on_both_cores, research, scorer
 from neurosep.arrays import Floats
-from neurosep.separation import affinity, pipeline
-from neurosep.separation.fitting import analysis_for, fit_mixture
-from neurosep.separation.segments import Mixture
-from neurosep.separation.settings import Settings
-from neurosep.separation.side import place_side
+from neurosep.attention.side import place_side
+from neurosep.audio.segments import AudioStream
+from neurosep.settings import Settings
 
 SEEDS = range(100, 104)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
@@ -125,7 +125,7 @@ def _score_duo(
     scoring = scorer("score_separation")
     cases = list(islice(scoring.cases(duos), 2 * number, 2 * number + 2))
     mix, rate = (cases[0].target + cases[0].other).astype(np.float32), cases[0].rate
-    mixture = Mixture(lambda: iter([mix]), rate, len(mix))
+    mixture = AudioStream(lambda: iter([mix]), rate, len(mix))
     settings = Settings.choose(rate, **VARIANTS[variant].settings)
 
     def scores() -> Iterator[tuple[str, float, float]]:

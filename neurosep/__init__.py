@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from neurosep.api import separate
     from neurosep.clustering.estimator import GaussianMixture
     from neurosep.decoder import Decoder
     from neurosep.nmf.contrastive import contrastive_nmf
-    from neurosep.separation.api import separate
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = ["Decoder", "GaussianMixture", "contrastive_nmf", "separate"]
 
 _HOMES = {
     "Decoder": "decoder",
     "GaussianMixture": "clustering.estimator",
     "contrastive_nmf": "nmf.contrastive",
-    "separate": "separation.api",
+    "separate": "api",
 }
 
 

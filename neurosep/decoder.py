@@ -16,9 +16,9 @@ from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, che
 from neurosep.decoding.stimulus import as_target, given
 from neurosep.errors import InputError
 from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
+from neurosep.files.prepared_eeg import cleaned, for_decoder
 from neurosep.files.recordings import Recording
 from neurosep.files.results import result_file
-from neurosep.jobs.eeg import cleaned, for_decoder
 
 
 class Decoder:

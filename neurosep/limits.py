@@ -6,6 +6,7 @@ LIMITS = {
     "hours of audio": 12,
     "audio channels": 64,
     "Hz of sample rate": 768_000,
+    "stems": 16,
     "side rows": 1_100,
     "numbers in an array": 1_000_000_000,
     "EEG channels": 512,

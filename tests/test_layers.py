@@ -4,12 +4,16 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = ["cli", "jobs", "files", "separation", "decoding", "clustering", "nmf"]
+LAYERS = [
+    *("cli", "jobs", "decoder", "api", "files", "pipeline", "candidates", "attention", "spatial"),
+    *("decoding", "clustering", "settings", "audio", "nmf"),
+]
 OUTSIDE_WORLD = {"click", "os", "pathlib", "soundfile", "tqdm"}
 
 
 def imports(layer):
-    for path in (ROOT / "neurosep" / layer).rglob("*.py"):
+    package = ROOT / "neurosep"
+    for path in [*package.glob(f"{layer}.py"), *package.glob(f"{layer}/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
@@ -24,6 +28,6 @@ def test_imports_point_down(layer):
     assert not ours & set(LAYERS[: LAYERS.index(layer)])
 
 
-@pytest.mark.parametrize("layer", LAYERS[3:])
+@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("pipeline") :])
 def test_the_core_knows_nothing_of_files_or_terminals(layer):
     assert not {parts[0] for parts in imports(layer)} & OUTSIDE_WORLD

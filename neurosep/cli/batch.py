@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neurosep.cli import options, separate
-from neurosep.cli.manifest import folder_name, located, row_flags
+from neurosep.cli.manifest import folder_name, listed, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
@@ -66,8 +66,9 @@ def command(
 ) -> int:
     """Separate each row of JOBS.csv, skipping what is up to date, and write summary.csv.
 
-    The columns are mix, side or eeg, and optionally id, reference and interferer. The flags of
-    `separate` apply to all rows, and a column named after a flag sets it for that row.
+    The columns are mix, side or eeg, and optionally id, stem, reference and interferer, with ;
+    between several files. The flags of `separate` apply to all rows, and a column named after a
+    flag sets it for that row.
     """
 
     def job(track: Track) -> Outcome:
@@ -116,8 +117,7 @@ def _merged(common: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 def _true_sources(cells: dict[str, str], folder: Path) -> tuple[Path | None, tuple[Path, ...]]:
     def paths(column: str) -> tuple[Path, ...]:
-        parts = map(str.strip, cells.get(column, "").split(";"))
-        return tuple(located(Path(part), folder) for part in parts if part)
+        return tuple(located(Path(part), folder) for part in listed(cells.get(column, "")))
 
     references, interferers = paths("reference"), paths("interferer")
     if len(references) > 1 or (interferers and not references):

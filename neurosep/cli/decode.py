@@ -6,7 +6,7 @@ import click
 from neurosep.cli import options
 from neurosep.cli.running import Report, run
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import taken
 
@@ -20,7 +20,9 @@ from neurosep.jobs.requests import taken
 @options.recording
 @options.overwrite
 @options.printing
-def command(recording: Source, decoder: Path, output: Path, overwrite: bool, **flags: Any) -> int:
+def command(
+    recording: InputFile, decoder: Path, output: Path, overwrite: bool, **flags: Any
+) -> int:
     """Decode RECORDING to a (rows, frames) array. An .npz file also holds its rate."""
     if output.suffix.lower() not in (".npy", ".npz"):
         raise click.UsageError("the output's name must end in .npz or .npy")

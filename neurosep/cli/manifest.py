@@ -8,7 +8,7 @@ import click
 
 from neurosep.cli.options import Number
 from neurosep.errors import InputError
-from neurosep.files.inputs import Source, require_file
+from neurosep.files.inputs import InputFile, require_file
 
 
 def row_flags(
@@ -17,17 +17,25 @@ def row_flags(
     """Parse the cells as their flags would be parsed, with paths relative to the manifest."""
     flags = {}
     for param in params:
-        if param.name in cells:
+        if param.name not in cells:
+            continue
+        values = []
+        for cell in listed(cells[param.name]) if param.multiple else [cells[param.name]]:
             try:
-                value = param.type.convert(_plain(cells[param.name], param), None, None)
+                values.append(located(param.type.convert(_plain(cell, param), None, None), folder))
             except click.BadParameter as error:
                 raise InputError(f"in the column {param.name}, {error.message}") from None
-            flags[param.name] = located(value, folder)
+        flags[param.name] = tuple(values) if param.multiple else values[0]
     return flags
 
 
+def listed(cell: str) -> list[str]:
+    """The files in a cell that may name several."""
+    return [part.strip() for part in cell.split(";") if part.strip()]
+
+
 def located(value: Any, folder: Path) -> Any:
-    if isinstance(value, Source):
+    if isinstance(value, InputFile):
         return value._replace(path=located(value.path, folder))
     if not isinstance(value, Path):
         return value

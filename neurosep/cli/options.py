@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from neurosep.files.inputs import Source
+from neurosep.candidates import CHOICES
+from neurosep.files.inputs import InputFile
 
 Decorator = Callable[[Any], Any]
 
@@ -15,8 +16,8 @@ Decorator = Callable[[Any], Any]
 class _SourceType(click.ParamType):
     name = "file"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> Source:
-        return value if isinstance(value, Source) else Source.parse(value)
+    def convert(self, value: Any, param: Any, ctx: Any) -> InputFile:
+        return value if isinstance(value, InputFile) else InputFile.parse(value)
 
 
 class Number(click.FloatRange):
@@ -106,7 +107,12 @@ separation = together(
     recording,
     click.option("--refit", is_flag=True, help="Refit the decoder during separation."),
     click.option("--blind", is_flag=True, help="Separate with no side information."),
-    click.option("--method", type=choice("evidence", "paper"), help="[default: evidence]"),
+    click.option(
+        "--separator",
+        type=choice(*CHOICES),
+        help="[default: auto, or nmf with any of NMF's flags]",
+    ),
+    click.option("--method", type=choice("evidence", "paper"), help="Of NMF.  [default: evidence]"),
     click.option(
         "--sources", type=click.IntRange(2, 8), metavar="N", help="In the mixture.  [default: 2]"
     ),

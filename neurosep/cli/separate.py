@@ -16,6 +16,13 @@ from neurosep.jobs.requests import Request
 @click.option("--side", type=options.SOURCE, help="The attended source's activations over time.")
 @click.option("--eeg", type=options.SOURCE, help="A recording to decode them from.")
 @click.option(
+    "--stem",
+    type=options.PATH,
+    multiple=True,
+    metavar="FILE",
+    help="One source of this mixture, to choose among. Repeat it for each.",
+)
+@click.option(
     "-o",
     "--output",
     type=options.PATH,
@@ -29,8 +36,9 @@ from neurosep.jobs.requests import Request
 def command(output: Path | None, threads: int | None, overwrite: bool, **flags: Any) -> int:
     """Split MIX into target.wav, the source that the side follows, and residual.wav.
 
-    The side is (rows, frames) in a NumPy, MATLAB, HDF5 or text file. Name an array inside a file
-    as file::path.
+    The side is a signal that rises and falls with the attended source, such as its envelope
+    decoded from EEG. It is (rows, frames) in a NumPy, MATLAB, HDF5 or text file. Name an array
+    inside a file as file::path.
     """
     try:
         request = Request.from_flags(flags)
@@ -50,10 +58,19 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
 
 
 def _describe(report: Report) -> Iterator[str]:
+    reason = report["separator_reason"]
+    yield f"separator: {report['separator']}" + (f", as {reason}" if reason else "")
     if report["p_value"] is None:
-        yield f"blind: {report['settings']['sources']} sources, in no particular order"
+        order = (
+            "as the stems were given" if report["settings"]["stems"] else "in no particular order"
+        )
+        yield f"blind: {report['settings']['sources']} sources, {order}"
         return
     yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
     yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"
+    yield f"confidence = {report['confidence']:.2f}, that the target is mostly the attended source"
+    if report["attention"]:
+        each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
+        yield f"attended: {report['attended']} ({each})"
     if report["switches"]:
         yield f"attention seems to switch at {', '.join(f'{t:.0f} s' for t in report['switches'])}"

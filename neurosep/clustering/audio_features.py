@@ -6,8 +6,8 @@ import librosa
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.nmf.spectrogram import Analysis
-from neurosep.nmf.streaming import mono_magnitudes
+from neurosep.audio.spectrogram import Analysis
+from neurosep.audio.streaming import mono_magnitudes
 
 # One rate for all files, so that their features can be compared.
 ANALYSIS = Analysis(rate=22_050, n_fft=2048, hop_length=512, banded=False)

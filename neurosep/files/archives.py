@@ -12,7 +12,7 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.errors import InputError
-from neurosep.files.inputs import Source, about, parsing, require_file
+from neurosep.files.inputs import InputFile, about, parsing, require_file
 
 _RATE_NAMES = ("rate", "fs", "srate", "sfreq", "fsample")
 _LABEL_NAMES = ("channels", "ch_names", "label", "labels", "chanlocs")
@@ -40,13 +40,13 @@ _Branch = dict[str, Callable[[], Any]]
 _Node = _Leaf | _Branch
 
 
-def is_archive(source: Source) -> bool:
+def is_archive(source: InputFile) -> bool:
     require_file(source.path)
     with about(source.path):
         return _opener(source) is not None
 
 
-def read_array(source: Source) -> Stored:
+def read_array(source: InputFile) -> Stored:
     require_file(source.path)
     with about(source.path), parsing("an array file"):
         opener = _opener(source)
@@ -58,7 +58,7 @@ def read_array(source: Source) -> Stored:
             return Stored(leaf.load(), _rate(ancestors), _names(ancestors))
 
 
-def _opener(source: Source) -> Callable[[Source], Any] | None:
+def _opener(source: InputFile) -> Callable[[InputFile], Any] | None:
     with source.path.open("rb") as file:
         start = file.read(520)
     if start.startswith(b"\x80") and start[1:2] in b"\2\3\4\5":
@@ -74,12 +74,12 @@ def _opener(source: Source) -> Callable[[Source], Any] | None:
     return _mat if start.startswith(b"MATLAB 5") else by_suffix.get(suffix)
 
 
-def _locate(root: _Node, source: Source) -> tuple[_Leaf, list[_Branch]]:
+def _locate(root: _Node, source: InputFile) -> tuple[_Leaf, list[_Branch]]:
     """Follow the path, and from its end take the only array there is."""
     node, ancestors, walked = root, list[_Branch](), list[str]()
     steps = [step for step in source.member.split("/") if step]
     while steps or isinstance(node, dict):
-        steps = steps or _only_signal(node, Source(source.path, "/".join(walked)))
+        steps = steps or _only_signal(node, InputFile(source.path, "/".join(walked)))
         step = steps.pop(0)
         if isinstance(node, _Leaf) and step == "1":
             continue  # MATLAB's cell of one array is read as the array
@@ -94,12 +94,14 @@ def _locate(root: _Node, source: Source) -> tuple[_Leaf, list[_Branch]]:
     return node, ancestors
 
 
-def _only_signal(node: _Node, place: Source) -> list[str]:
+def _only_signal(node: _Node, place: InputFile) -> list[str]:
     found = list(islice(_signals(node, []), _MOST_LISTED + 1))
     if not found:
         raise InputError("holds no numeric array (pickled objects are never opened)")
     if len(found) > 1:
-        named = [Source(place.path, "/".join([place.member, *path]).strip("/")) for path in found]
+        named = [
+            InputFile(place.path, "/".join([place.member, *path]).strip("/")) for path in found
+        ]
         raise InputError(f"holds several arrays; name one: {_some(list(map(str, named)))}")
     return found[0]
 
@@ -157,12 +159,12 @@ def _numpy_leaf(open_file: Callable[[], IO[bytes]], load: Callable[[], np.ndarra
 
 
 @contextmanager
-def _npy(source: Source) -> Iterator[_Node]:
+def _npy(source: InputFile) -> Iterator[_Node]:
     yield _numpy_leaf(lambda: source.path.open("rb"), partial(np.load, source.path, mmap_mode="r"))
 
 
 @contextmanager
-def _npz(source: Source) -> Iterator[_Node]:
+def _npz(source: InputFile) -> Iterator[_Node]:
     with zipfile.ZipFile(source.path) as archive:
 
         def leaf(name: str) -> _Leaf:
@@ -173,7 +175,7 @@ def _npz(source: Source) -> Iterator[_Node]:
 
 
 @contextmanager
-def _mat(source: Source) -> Iterator[_Node]:
+def _mat(source: InputFile) -> Iterator[_Node]:
     from scipy.io import loadmat, whosmat
 
     variables = whosmat(source.path)
@@ -187,7 +189,7 @@ def _mat(source: Source) -> Iterator[_Node]:
 
 
 @contextmanager
-def _hdf5(source: Source) -> Iterator[_Node]:
+def _hdf5(source: InputFile) -> Iterator[_Node]:
     import h5py
 
     def node(item: Any) -> _Node:

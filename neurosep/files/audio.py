@@ -12,9 +12,9 @@ import soundfile as sf
 
 from neurosep import limits
 from neurosep.arrays import Floats
+from neurosep.audio.segments import AudioStream
 from neurosep.errors import InputError
-from neurosep.files.inputs import Source, about, require_file
-from neurosep.separation.segments import Mixture
+from neurosep.files.inputs import InputFile, about, require_file
 
 _BLOCK = 2**18
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
@@ -35,7 +35,7 @@ class _Sequential(sf.SoundFile):
         return False
 
 
-def is_audio(source: Source) -> bool:
+def is_audio(source: InputFile) -> bool:
     """By the name, so that damaged audio is reported as such and not as a bad table."""
     return not source.member and source.path.suffix.lower() not in _ARRAY_SUFFIXES
 
@@ -54,7 +54,7 @@ def read_header(path: Path) -> Header:
         return Header(file.samplerate, file.channels, file.frames)
 
 
-def open_audio(path: Path, *, may_be_silent: bool = False) -> Mixture:
+def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
     """Read the file through once, so that a fault at its end shows before any work is done."""
     header, samples, audible = read_header(path), 0, False
     with about(path):
@@ -68,7 +68,7 @@ def open_audio(path: Path, *, may_be_silent: bool = False) -> Mixture:
             raise InputError("the file is cut short; copy or export it again")
         if not samples or not (audible or may_be_silent):
             raise InputError("the audio is silent" if samples else "the file holds no samples")
-    return Mixture(partial(_blocks, path), header.rate, samples)
+    return AudioStream(partial(_blocks, path), header.rate, samples, header.channels)
 
 
 def write_stems(

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neurosep.arrays import Ints
+from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import Preprocessing
 from neurosep.errors import InputError
 from neurosep.files.models import opened_model, save_model
-from neurosep.nmf.spectrogram import Dictionary
 
 
 class SavedDecoder(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from neurosep.errors import InputError
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """A file, or an array inside one, written `file::path`."""
 
     path: Path
@@ -72,7 +72,7 @@ def require_file(path: Path) -> None:
             raise InputError("the file is empty")
 
 
-def describe(source: Source) -> dict[str, str]:
+def describe(source: InputFile) -> dict[str, str]:
     """An input's entry in a report."""
     require_file(source.path)
     with about(source.path), source.path.open("rb") as file:

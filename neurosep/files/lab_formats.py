@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import Source, about, describe, parsing
+from neurosep.files.inputs import InputFile, about, describe, parsing
 
 _SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _HEADER_OF = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
@@ -26,13 +26,13 @@ class Opened(NamedTuple):
     triggers: Callable[[], list[tuple[str, float]]]  # names, and seconds from the start
 
 
-def reads(source: Source) -> bool:
+def reads(source: InputFile) -> bool:
     if header := _HEADER_OF.get(source.path.suffix.lower()):
         raise InputError(f"is only part of a recording; give the {header} file beside it")
     return source.path.name.lower().endswith(_SUFFIXES) and not source.member
 
 
-def describe_recording(role: str, source: Source) -> dict[str, dict[str, str]]:
+def describe_recording(role: str, source: InputFile) -> dict[str, dict[str, str]]:
     """Report entries for a file, and for those beside it that hold its samples and markers."""
     entries = {role: describe(source)}
     if source.path.suffix.lower() in _HEADER_OF.values() and not source.member:
@@ -42,12 +42,12 @@ def describe_recording(role: str, source: Source) -> dict[str, dict[str, str]]:
                 "markers": source.path.with_suffix(".vmrk"),
             }
         entries |= {
-            f"{role}_{part}": describe(Source(p)) for part, p in parts.items() if p.exists()
+            f"{role}_{part}": describe(InputFile(p)) for part, p in parts.items() if p.exists()
         }
     return entries
 
 
-def open_raw(source: Source) -> Opened:
+def open_raw(source: InputFile) -> Opened:
     raw = _raw(source)
 
     def read(picks: list[int], start: int, stop: int) -> Floats:
@@ -65,7 +65,7 @@ def open_raw(source: Source) -> Opened:
     )
 
 
-def _raw(source: Source) -> Any:
+def _raw(source: InputFile) -> Any:
     require_extra("eeg", f"reading {source.path}")
     import mne
 

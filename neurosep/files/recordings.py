@@ -12,7 +12,7 @@ from neurosep.arrays import Flags, Floats, require_finite
 from neurosep.errors import InputError
 from neurosep.files import lab_formats
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source, about, require_file
+from neurosep.files.inputs import InputFile, about, require_file
 from neurosep.files.lab_formats import Opened
 from neurosep.files.signals import read_signal
 
@@ -36,7 +36,7 @@ class Recording(NamedTuple):
 
 
 def read_recording(
-    source: Source,
+    source: InputFile,
     excerpt: Excerpt,
     sound_seconds: float | None = None,
     wanted: Sequence[str] | None = None,
@@ -57,12 +57,12 @@ def read_recording(
         return Recording(data, rate, names, np.isin(picks, opened.bad))
 
 
-def recording_rate(source: Source, excerpt: Excerpt) -> float:
+def recording_rate(source: InputFile, excerpt: Excerpt) -> float:
     with about(source):
         return excerpt.eeg_rate or _rate(_open(source).rate, None)
 
 
-def _open(source: Source) -> Opened:
+def _open(source: InputFile) -> Opened:
     require_file(source.path)
     if lab_formats.reads(source):
         return lab_formats.open_raw(source)

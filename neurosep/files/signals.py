@@ -9,7 +9,7 @@ import soundfile
 from neurosep.arrays import Floats, as_rows
 from neurosep.errors import InputError
 from neurosep.files.archives import Stored, is_archive, read_array
-from neurosep.files.inputs import Source, about
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.tables import Table, read_table
 
 _TIME_NAME = re.compile(r"(t|(frame_?)?times?(_?stamps?)?|s|sec|secs|seconds|ms)([\W_]+\w+\W*)?")
@@ -24,7 +24,7 @@ class Signal(NamedTuple):
     first_time: float = 0.0  # by the file's own time column
 
 
-def read_signal(source: Source, what: str) -> Signal:
+def read_signal(source: InputFile, what: str) -> Signal:
     """The longer axis is time. Rows that only count frames or seconds are taken out."""
     with about(source):
         if is_archive(source):

@@ -24,7 +24,7 @@ from neurosep.jobs.requests import Request
 from neurosep.threads import in_order
 
 if TYPE_CHECKING:
-    from neurosep.jobs.separate import Fitter
+    from neurosep.jobs.separate import Proposer
 
 _OUTCOME = ("id", "status", "error", "p_value")  # these mark a summary as ours
 _COLUMNS = (*_OUTCOME, "seconds", *SCORES, "warnings", "mix", "side", "output")
@@ -70,14 +70,14 @@ def run_group(group: Group, threads: int) -> list[Row]:
     """What a worker does. Threads go to the fit, and then to the listeners who share it."""
     from threadpoolctl import threadpool_limits
 
-    from neurosep.jobs.separate import Fitter
+    from neurosep.jobs.separate import Proposer
 
-    fitter, at_once = Fitter(threads), min(threads, len(group))
+    proposer, at_once = Proposer(threads), min(threads, len(group))
 
     def run(job: Job) -> Row:
         row, start = row_for(job), time.perf_counter()
         try:
-            for cells in _stages(job, fitter, threads // at_once):
+            for cells in _stages(job, proposer, threads // at_once):
                 row |= cells
         except Exception as error:  # whatever it is, the other jobs go on
             row.update(status=ERROR, error=one_line(error), seconds=time.perf_counter() - start)
@@ -94,13 +94,13 @@ def row_for(job: Job, error: str | None = None) -> Row:
     return dict.fromkeys(_COLUMNS) | {"id": job.name, "status": ERROR, "error": error} | known
 
 
-def _stages(job: Job, fitter: "Fitter", threads: int) -> Iterator[Row]:
+def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
     """Cells as they become known, so that a failure to score does not lose the p-value."""
     from neurosep.jobs.evaluate import evaluate
     from neurosep.jobs.separate import separate
 
     status, _, report = separate(
-        job.request, job.output, overwrite=job.overwrite, threads=threads, shared=fitter
+        job.request, job.output, overwrite=job.overwrite, threads=threads, shared=proposer
     )
     yield {"status": status, "p_value": report["p_value"], "seconds": report["timings"]["total"]}
     scored = evaluate(job.output, job.reference, job.interferers).report if job.reference else {}

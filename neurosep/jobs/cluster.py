@@ -17,7 +17,7 @@ from neurosep.errors import InputError
 from neurosep.files.cluster_models import ClusterModel, load_cluster_model, save_cluster_model
 from neurosep.files.extras import require_extra
 from neurosep.files.feature_tables import FeatureTables
-from neurosep.files.inputs import Source, about, describe
+from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.results import Report, ResultFolder, recipe, result_folder
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
 from neurosep.jobs.feature_choice import choose_features, gather, named_columns
@@ -55,8 +55,8 @@ def cluster(
     watch = Stopwatch()
     if settings.plot:
         require_extra("plot", "--plot")
-    inputs = {f"table_{n}": describe(Source(path)) for n, path in enumerate(paths, 1)}
-    inputs |= {"model": describe(Source(model_path))} if model_path else {}
+    inputs = {f"table_{n}": describe(InputFile(path)) for n, path in enumerate(paths, 1)}
+    inputs |= {"model": describe(InputFile(model_path))} if model_path else {}
     with result_folder(output, recipe("cluster", inputs, asdict(settings))) as folder:
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 
 DONE, UP_TO_DATE, ERROR = "done", "up to date", "error"
 SCORES = ("si_sdr", "si_sdr_improvement", "sdr", "sir", "sar")
@@ -58,7 +58,7 @@ def folder_of(path: Path) -> Path:
     return Path(parent.resolve().name)
 
 
-def short_name(source: Source) -> str:
+def short_name(source: InputFile) -> str:
     return "_".join([source.path.stem, *re.findall(r"[\w-]+", source.member)])
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from neurosep.files.decoders import load_decoder
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from neurosep.files.models import save_arrays
+from neurosep.files.prepared_eeg import read_for_decoder
 from neurosep.files.results import result_file
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
-from neurosep.jobs.eeg import read_for_decoder
 
 
 def decode(
-    source: Source, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
+    source: InputFile, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
 ) -> Outcome:
     decoder = load_decoder(decoder_path)
     eeg, warnings = read_for_decoder(source, excerpt, decoder)

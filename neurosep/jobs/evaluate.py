@@ -7,13 +7,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats
+from neurosep.audio.metrics import Correlations, correlate
+from neurosep.audio.segments import AudioStream
 from neurosep.errors import InputError
-from neurosep.files.audio import open_audio, read_header
+from neurosep.files.audio import open_audio
 from neurosep.files.inputs import about
 from neurosep.files.results import Report, read_report
 from neurosep.jobs.common import DONE, SCORES, Outcome
-from neurosep.separation.metrics import Correlations, correlate
-from neurosep.separation.segments import Mixture
 
 
 def evaluate(folder: Path, reference: Path, interferers: Sequence[Path]) -> Outcome:
@@ -47,11 +47,9 @@ def _stems(folder: Path) -> list[Path]:
         raise InputError("holds no target.wav or source_1.wav; give a folder that `separate` wrote")
 
 
-def _open_alike(paths: Sequence[Path]) -> list[Mixture]:
+def _open_alike(paths: Sequence[Path]) -> list[AudioStream]:
     sounds = [open_audio(path, may_be_silent=True) for path in paths]
-    shapes = [
-        (s.samples, s.rate, read_header(p).channels) for s, p in zip(sounds, paths, strict=True)
-    ]
+    shapes = [(sound.samples, sound.rate, sound.channels) for sound in sounds]
     for path, shape in zip(paths, shapes, strict=True):
         if shape != shapes[0]:
             own, needed = (
@@ -62,7 +60,7 @@ def _open_alike(paths: Sequence[Path]) -> list[Mixture]:
     return sounds
 
 
-def _signals(sounds: Sequence[Mixture], stems: int, gain: float) -> Iterator[Floats]:
+def _signals(sounds: Sequence[AudioStream], stems: int, gain: float) -> Iterator[Floats]:
     """Blocks of the references, the stems and the mixture. The default interferer is the rest."""
     for blocks in zip(*(sound.blocks() for sound in sounds), strict=True):
         signals = np.array(blocks, np.float64)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from neurosep.attention.side import Side, place_side
+from neurosep.audio.spectrogram import Dictionary
 from neurosep.errors import InputError
-from neurosep.files.inputs import Source, about
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.signals import read_signal
 from neurosep.jobs.requests import Request
-from neurosep.nmf.spectrogram import Dictionary
-from neurosep.separation.side import Refit, Side, place_side
 
 
 class Guide(NamedTuple):
@@ -15,7 +15,6 @@ class Guide(NamedTuple):
     rate_from: str
     warnings: list[str]
     dictionary: Dictionary | None = None
-    refit: Refit | None = None
 
 
 def load_guide(request: Request, duration: float) -> Guide | None:
@@ -24,7 +23,9 @@ def load_guide(request: Request, duration: float) -> Guide | None:
     return _from_eeg(request, duration) if request.eeg else None
 
 
-def _from_file(source: Source, rate: float | None, start: float | None, duration: float) -> Guide:
+def _from_file(
+    source: InputFile, rate: float | None, start: float | None, duration: float
+) -> Guide:
     signal = read_signal(source, "the side")
     with about(source):
         if start is not None and signal.rate:
@@ -39,14 +40,14 @@ def _from_file(source: Source, rate: float | None, start: float | None, duration
 def _from_eeg(request: Request, duration: float) -> Guide:
     from neurosep.decoding.model import Refitter
     from neurosep.files.decoders import load_decoder
+    from neurosep.files.prepared_eeg import read_for_decoder
     from neurosep.files.recordings import TOLERANCE_SECONDS
-    from neurosep.jobs.eeg import read_for_decoder
 
     assert request.eeg and request.decoder
     if abs((request.excerpt.duration or duration) - duration) > TOLERANCE_SECONDS:
         raise InputError(f"--duration differs from the mixture's {duration:.2f} s; leave it out")
     decoder = load_decoder(request.decoder)
     eeg, warnings = read_for_decoder(request.eeg, request.excerpt, decoder, duration)
-    side = Side(decoder.model.decode(eeg), decoder.model.rate)
     refit = Refitter(decoder.model, eeg) if request.refit else None
-    return Guide(side, "the decoder", warnings, decoder.dictionary, refit)
+    side = Side(decoder.model.decode(eeg), decoder.model.rate, refit=refit)
+    return Guide(side, "the decoder", warnings, decoder.dictionary)

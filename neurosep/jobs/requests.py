@@ -4,9 +4,10 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from neurosep.candidates import asked_separator
 from neurosep.errors import InputError
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from neurosep.jobs.common import folder_of, short_name
 
 Options = TypeVar("Options")
@@ -16,7 +17,8 @@ Options = TypeVar("Options")
 class Tuning:
     """The method's settings. None is the method's own default."""
 
-    method: str = "evidence"
+    separator: str = "auto"
+    method: str | None = None
     n_fft: int | None = None
     hop_length: int | None = None
     components: int | None = None
@@ -42,13 +44,14 @@ class Products:
 @dataclass(frozen=True)
 class Request:
     mix: Path
-    side: Source | None = None
+    side: InputFile | None = None
     side_rate: float | None = None
     side_start: float | None = None
-    eeg: Source | None = None
+    eeg: InputFile | None = None
     decoder: Path | None = None
     refit: bool = False
     blind: bool = False
+    stem: tuple[Path, ...] = ()
     excerpt: Excerpt = Excerpt()
     tuning: Tuning = Tuning()
     products: Products = Products()
@@ -61,11 +64,15 @@ class Request:
             raise InputError("give one of --side, --eeg and --blind")
         if request.eeg and not request.decoder:
             raise InputError("--eeg needs --decoder; make one with `neurosep train`")
-        for name, modes in MODES_OF_FLAG.items():
-            given = flags.get(name) is not None and flags[name] is not False  # 0 is a value
-            if given and request.mode not in modes:
-                raise InputError(f"--{name.replace('_', '-')} does not go with --{request.mode}")
-        return request
+        given = [name for name, value in flags.items() if value is not None and value is not False]
+        for name in given:
+            if request.mode not in MODES_OF_FLAG.get(name, [request.mode]):
+                raise InputError(f"{_flag(name)} does not go with --{request.mode}")
+        nmf_flags = [_flag(name) for name in given if name in _NMF_ONLY]
+        if request.tuning.method:
+            nmf_flags.append(f"--method {request.tuning.method}")
+        separator = asked_separator(request.tuning.separator, bool(request.stem), nmf_flags)
+        return replace(request, tuning=replace(request.tuning, separator=separator))
 
     @property
     def mode(self) -> str:
@@ -78,7 +85,9 @@ class Request:
 
     def fit_key(self) -> tuple[Any, ...]:
         """Equal for requests that can share their fits, unless their decoders have dictionaries."""
-        return self.mix.resolve(), replace(self.tuning, delta=None, contrastive_iterations=None)
+        method = self.tuning.method or "evidence"
+        fitting = replace(self.tuning, method=method, delta=None, contrastive_iterations=None)
+        return self.mix.resolve(), tuple(path.resolve() for path in self.stem), fitting
 
 
 MODES_OF_FLAG = (
@@ -86,6 +95,14 @@ MODES_OF_FLAG = (
     | dict.fromkeys(["decoder", "refit", *(field.name for field in fields(Excerpt))], ("eeg",))
     | dict.fromkeys(["boost", "delta", "contrastive_iterations"], ("side", "eeg"))
 )
+_NMF_ONLY = (
+    *("n_fft", "hop_length", "components", "iterations", "contrastive_iterations"),
+    *("delta", "mu", "beta", "save_factors"),
+)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def taken(kind: type[Options], flags: dict[str, Any]) -> Options:

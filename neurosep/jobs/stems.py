@@ -1,21 +1,20 @@
 """The files of a separation: stems, the enhanced mixture, factors and the picture."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.attention.side import Side
+from neurosep.attention.summary import AttentionSummary
+from neurosep.audio.segments import AudioStream, Span
+from neurosep.candidates.interface import Rendered
 from neurosep.files.audio import open_audio, read_header, rescale, write_stems
 from neurosep.files.results import ResultFolder
-from neurosep.jobs.requests import Products, Request
-from neurosep.separation.evidence import energies
-from neurosep.separation.fitting import analysis_for
-from neurosep.separation.pipeline import Rendered, Verdict
-from neurosep.separation.segments import Mixture
-from neurosep.separation.settings import Settings
-from neurosep.separation.side import Side
+from neurosep.jobs.requests import Request
+from neurosep.settings import Settings
 
 _ENHANCED, _FACTORS, _PICTURE = "enhanced.wav", "factors.npz", "separation.png"
 _FULL_SCALE = 1 - 2**-15
@@ -37,42 +36,21 @@ def file_names(request: Request, settings: Settings) -> list[str]:
     return stem_names(request, settings) + [name for name, asked in wanted.items() if asked]
 
 
-class Notes:
-    """Keeps what the report and the picture need of each segment, and saves its factors."""
+@contextmanager
+def factor_saver(folder: ResultFolder, wanted: bool) -> Iterator[Callable[[Span, Rendered], None]]:
+    """A function that adds a segment's factors to the archive, if one is wanted."""
+    if not wanted:
+        yield lambda span, rendered: None
+        return
 
-    def __init__(
-        self, folder: ResultFolder, products: Products, mixture: Mixture, settings: Settings
-    ) -> None:
-        self.analysis = analysis_for(mixture.rate, settings)
-        self.extents: list[tuple[float, float]] = []
-        self.refinements: list[float] = []
-        self.traces: list[Floats] = []  # (times and the target's activation, frames)
-        self._archive = (
-            zipfile.ZipFile(folder.staged(_FACTORS), "w") if products.save_factors else None
-        )
-
-    def __enter__(self) -> Self:
-        self._save("frequencies", self.analysis.frequencies)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._archive:
-            self._archive.close()
-
-    def add(self, rendered: Rendered) -> None:
-        span, times, (w, h) = rendered.segment.span, rendered.segment.times, rendered.factors
-        activation = rendered.level * rendered.groups[0] @ energies(rendered.factors)
-        self.traces.append(np.stack([times, activation])[:, span.own])
-        self.extents.append((float(times[span.own][0]), float(times[span.own][-1])))
-        self.refinements.append(round(rendered.refinement, 3))
+    def save(span: Span, rendered: Rendered) -> None:
         suffix = f"_{span.number + 1}" if span.number else ""
-        for name, array in {"w": w, "h": h, "groups": rendered.groups, "times": times}.items():
-            self._save(name + suffix, array)
-
-    def _save(self, name: str, array: Floats) -> None:
-        if self._archive:
-            with self._archive.open(f"{name}.npy", "w") as member:
+        for name, array in rendered.factors.items():
+            with archive.open(f"{name}{suffix}.npy", "w") as member:
                 np.save(member, array)
+
+    with zipfile.ZipFile(folder.staged(_FACTORS), "w") as archive:
+        yield save
 
 
 def write(
@@ -110,12 +88,11 @@ def write(
 def draw(
     folder: ResultFolder,
     names: list[str],
-    mixture: Mixture,
-    steer: tuple[Side, Verdict] | None,
-    notes: Notes,
+    mixture: AudioStream,
+    side: Side | None,
+    found: AttentionSummary | None,
 ) -> None:
     from neurosep.files.pictures import separation as picture
 
     stems = {name[:-4]: open_audio(folder.staged(name), may_be_silent=True) for name in names}
-    steering = steer and picture.Steering(*steer, *np.hstack(notes.traces))
-    picture.draw(folder.staged(_PICTURE), {"mixture": mixture} | stems, steering)
+    picture.draw(folder.staged(_PICTURE), {"mixture": mixture} | stems, side, found)

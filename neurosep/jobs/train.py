@@ -15,7 +15,7 @@ from neurosep.decoding.training import train as train_model
 from neurosep.errors import InputError
 from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import Source, about, describe
+from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.lab_formats import describe_recording
 from neurosep.files.models import save_arrays
 from neurosep.files.results import (
@@ -134,11 +134,11 @@ def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
 
 
 def _recipe(manifest: Path, rows: Sequence[TrialRow], settings: TrainSettings) -> Report:
-    inputs, describe_once = {"trials": describe(Source(manifest))}, cache(describe_recording)
+    inputs, describe_once = {"trials": describe(InputFile(manifest))}, cache(describe_recording)
     for number, row in enumerate(rows, 1):
         for role, source in zip(TrialRow._fields[:3], row[:3], strict=True):
-            if isinstance(source, Source):
-                whole = describe_once(role, Source(source.path))  # members are in the manifest
+            if isinstance(source, InputFile):
+                whole = describe_once(role, InputFile(source.path))  # members are in the manifest
                 inputs |= {f"{name}_{number}": entry for name, entry in whole.items()}
     excerpts = [asdict(row.excerpt) for row in rows]
     chosen = asdict(replace(settings, held_out=None)) | {"excerpts": excerpts}

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.arrays import Floats, Ints, require_finite
+from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding import stimulus
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import RATE
@@ -14,24 +15,23 @@ from neurosep.decoding.training import Trial
 from neurosep.errors import InputError
 from neurosep.files.audio import is_audio, open_audio
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source, about
+from neurosep.files.inputs import InputFile, about
+from neurosep.files.prepared_eeg import cleaned
 from neurosep.files.recordings import TOLERANCE_SECONDS, read_recording, recording_rate
 from neurosep.files.signals import read_signal
-from neurosep.jobs.eeg import cleaned
-from neurosep.nmf.spectrogram import Dictionary
 
 
 class TrialRow(NamedTuple):
-    eeg: Source
-    stimulus: Source
-    ignored: Source | None
+    eeg: InputFile
+    stimulus: InputFile
+    ignored: InputFile | None
     excerpt: Excerpt
     name: str  # of its held-out file
     carried: dict[str, str]
 
 
 def learn_dictionary(rows: Sequence[TrialRow], components: int, seed: int) -> Dictionary:
-    def spectrogram(source: Source) -> Floats:
+    def spectrogram(source: InputFile) -> Floats:
         if not is_audio(source):
             with about(source):
                 raise InputError("--feature activations needs audio, not an array of features")
@@ -75,7 +75,7 @@ class TrialReader:
             ignored = self._target(self._heard(row.ignored, row), frames, row.ignored, row)
         return Trial(eeg, self._target(target, frames, row.stimulus, row), ignored)
 
-    def _heard(self, source: Source, row: TrialRow) -> Floats:
+    def _heard(self, source: InputFile, row: TrialRow) -> Floats:
         if is_audio(source):
             sound = open_audio(source.path)
             if self.dictionary is None:
@@ -88,7 +88,7 @@ class TrialReader:
             limits.check("side rows", len(signal.rows))
         return stimulus.given(signal.rows, signal.rate or recording_rate(row.eeg, row.excerpt))
 
-    def _target(self, heard: Floats, frames: int, source: Source, row: TrialRow) -> Floats:
+    def _target(self, heard: Floats, frames: int, source: InputFile, row: TrialRow) -> Floats:
         spare = (heard.shape[1] - frames) / RATE
         with about(source):
             if spare < -TOLERANCE_SECONDS or (

@@ -1,5 +1,1 @@
-"""Spectrograms and their factorisation."""
-
-from neurosep.nmf.compiling import ensure_cache
-
-ensure_cache()
+"""Non-negative matrix factorisation, with the contrastive term."""

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, Ints
+from neurosep.compiling import compiled
 from neurosep.nmf import intrinsics as cpu
 from neurosep.nmf.intrinsics import CACHE_LINE, LANES
 from neurosep.nmf.updates import EPSILON, Factors, Penalty
@@ -21,7 +22,6 @@ from neurosep.nmf.updates import EPSILON, Factors, Penalty
 # Left alone, W's unused entries decay into denormal numbers, which are many times slower.
 _LEAST_W = 1e-24
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 # Counting references to a shared array's views would make the threads fight over the count.
 _unmanaged = numba.njit(error_model="numpy", _nrt=False)
 
@@ -88,7 +88,7 @@ def _untiled(tiles: Floats, columns: int) -> Floats:
     return tiles.transpose(1, 0, 2).reshape(tiles.shape[1], -1)[:, :columns].copy()
 
 
-@_compiled
+@compiled
 def _aligned_zeros(tiles: int, rows: int) -> Floats:
     size = tiles * rows * LANES
     room = np.zeros(size + CACHE_LINE // 4, np.float32)
@@ -96,7 +96,7 @@ def _aligned_zeros(tiles: int, rows: int) -> Floats:
     return room[start : start + size].reshape(tiles, rows, LANES)
 
 
-@_compiled
+@compiled
 def _take_tasks(v: Tiles, state: _State, n_iter: int, taken: Ints, finished: Ints) -> None:
     """Take numbered tasks until none is left. Any number of threads may join in, at any time.
 

@@ -36,6 +36,11 @@ def plain_penalty(factors: Factors, mu: float = 0.0, beta: float = 0.0) -> Penal
     return Penalty(no_side, np.zeros(components, bool), mu=mu, beta=beta)
 
 
+def energies(factors: Factors) -> Floats:
+    """(K, frames): each component's share of the mixture's envelope."""
+    return factors.h * factors.w.sum(axis=0, dtype=np.float64)[:, None]
+
+
 def rescaled(w: Floats, h: Floats) -> Factors:
     """The same product, with H's rows at unit length."""
     norms = np.linalg.norm(h, axis=1)

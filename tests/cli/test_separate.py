@@ -10,7 +10,7 @@ from scipy.io import savemat
 from scipy.signal import resample_poly
 
 import neurosep
-from neurosep.nmf.spectrogram import Analysis
+from neurosep.audio.spectrogram import Analysis
 from tests.support import RATE, SAMPLES, audio, duo, improvement, invoke, listing, refuses, succeeds
 
 SEPARATE = ["separate", "mix.wav", "--side", "low.npy"]

@@ -8,14 +8,14 @@ from scipy.io import savemat
 
 from neurosep.errors import InputError
 from neurosep.files.archives import read_array
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from tests.support import research_data
 
 ROWS = np.arange(30.0).reshape(3, 10) ** 2
 
 
 def read(text):
-    return read_array(Source.parse(str(text)))
+    return read_array(InputFile.parse(str(text)))
 
 
 class Trap:

@@ -6,7 +6,7 @@ import pytest
 
 from neurosep.errors import InputError
 from neurosep.files.excerpt import Excerpt
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from neurosep.files.recordings import read_recording
 from tests.support import research_data
 
@@ -16,7 +16,7 @@ SAMPLES = np.random.default_rng(0).integers(-999, 999, (len(NAMES), RATE * SECON
 
 
 def read(path, sound_seconds=None, wanted=None, **flags):
-    return read_recording(Source.parse(str(path)), Excerpt(**flags), sound_seconds, wanted)
+    return read_recording(InputFile.parse(str(path)), Excerpt(**flags), sound_seconds, wanted)
 
 
 def assert_starts_at(recording, seconds):

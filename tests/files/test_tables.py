@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from neurosep.errors import InputError
 from neurosep.files.csv_output import write_csv
-from neurosep.files.inputs import Source
+from neurosep.files.inputs import InputFile
 from neurosep.files.signals import read_signal
 from neurosep.files.tables import read_table
 
@@ -55,7 +55,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
     table = read_table(save(form))
     np.testing.assert_array_equal(table.numbers, VALUES)
     assert table.names == (NAMES if form["header"] else ["column_1", "column_2", "column_3"])
-    np.testing.assert_array_equal(read_signal(Source(table.path), "the side").rows, VALUES.T)
+    np.testing.assert_array_equal(read_signal(InputFile(table.path), "the side").rows, VALUES.T)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_spreadsheets_own_file_is_refused():
 @pytest.mark.parametrize("across", [True, False])
 def test_a_side_saved_by_pandas_loses_its_numbering(index, header, across):
     pd.DataFrame(VALUES.T if across else VALUES).to_csv("t.csv", index=index, header=header)
-    signal = read_signal(Source(Path("t.csv")), "the side")
+    signal = read_signal(InputFile(Path("t.csv")), "the side")
     np.testing.assert_array_equal(signal.rows, VALUES.T)
     assert signal.rate is None
 
@@ -117,7 +117,7 @@ def test_a_side_saved_by_pandas_loses_its_numbering(index, header, across):
 @pytest.mark.parametrize(("name", "step"), [("time", 0.02), ("Time (ms)", 20), ("x", 0.02)])
 def test_a_time_column_gives_the_rate(name, step):
     pd.DataFrame({name: step * np.arange(12), "h": VALUES[:, 0]}).to_csv("t.csv", index=False)
-    signal = read_signal(Source(Path("t.csv")), "the side")
+    signal = read_signal(InputFile(Path("t.csv")), "the side")
     assert signal.rate == pytest.approx(50)
     np.testing.assert_array_equal(signal.rows, VALUES.T[:1])
 
@@ -149,7 +149,7 @@ def test_a_first_row_with_a_name_and_dashes_is_data():
 @pytest.mark.parametrize("header", ["time,h\nms,a.u.", "time,h\n[ms],-", "time_ms,h\nms,a.u."])
 def test_milliseconds_in_a_row_of_units_give_the_rate(header):
     Path("t.csv").write_text(header + "".join(f"\n{20 * n},{n % 3}" for n in range(12)))
-    assert read_signal(Source(Path("t.csv")), "the side").rate == pytest.approx(50)
+    assert read_signal(InputFile(Path("t.csv")), "the side").rate == pytest.approx(50)
 
 
 @pytest.mark.parametrize("columns", [1, 3])
@@ -158,19 +158,19 @@ def test_a_rejected_stretch_of_a_signal_is_not_closed_up(columns, first):
     values = np.insert(VALUES[:, :columns], [first] * 8, np.nan, axis=0)
     pd.DataFrame(values, columns=NAMES[:columns]).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match=f"lines {first + 2} to {first + 9} have no values"):
-        read_signal(Source(Path("t.csv")), "the side")
+        read_signal(InputFile(Path("t.csv")), "the side")
 
 
 def test_empty_rows_are_only_spacing_where_a_clock_says_so():
     rows = [f"{n / 50},{n % 3}\n" + ",\n" * 8 * (n == 4) for n in range(12)]
     Path("t.csv").write_text("time,h\n" + "".join(rows))
-    assert read_signal(Source(Path("t.csv")), "the side").rows.tolist() == [[0, 1, 2] * 4]
+    assert read_signal(InputFile(Path("t.csv")), "the side").rows.tolist() == [[0, 1, 2] * 4]
 
 
 def test_audio_is_not_taken_for_a_table():
     soundfile.write("guide.wav", np.zeros(100), 8000)
     with pytest.raises(InputError, match="is audio, but the side must be an array"):
-        read_signal(Source(Path("guide.wav")), "the side")
+        read_signal(InputFile(Path("guide.wav")), "the side")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_summaries_at_the_foot_are_told_from_people(foot, rows):
 def test_uneven_times_are_refused():
     pd.DataFrame({"time": np.arange(12) ** 2, "h": VALUES[:, 0]}).to_csv("t.csv", index=False)
     with pytest.raises(InputError, match="not evenly spaced"):
-        read_signal(Source(Path("t.csv")), "the side")
+        read_signal(InputFile(Path("t.csv")), "the side")
 
 
 def test_formulas_are_written_as_text_and_numbers_as_numbers():

@@ -1,33 +1,27 @@
 """Spectrograms of the stems, the side over the target, and the evidence over time."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.ndimage import uniform_filter1d
 
 from neurosep.arrays import Floats, standardised
+from neurosep.attention.side import Side
+from neurosep.attention.summary import AttentionSummary
+from neurosep.audio.segments import AudioStream
+from neurosep.audio.spectrogram import Analysis
+from neurosep.audio.streaming import mono_magnitudes
 from neurosep.files.pictures import new_figure, save
-from neurosep.nmf.spectrogram import Analysis
-from neurosep.nmf.streaming import mono_magnitudes
-from neurosep.separation.pipeline import Verdict
-from neurosep.separation.segments import Mixture
-from neurosep.separation.side import Side
 
 _ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=320)
 _COLUMNS, _RANGE_DB = 1000, 60
 
 
-class Steering(NamedTuple):
-    side: Side
-    verdict: Verdict
-    times: Floats
-    activation: Floats  # of the target
-
-
-def draw(path: Path, sounds: dict[str, Mixture], steering: Steering | None) -> None:
-    heights = [3] * len(sounds) + [2, 2] * (steering is not None)
+def draw(
+    path: Path, sounds: dict[str, AudioStream], side: Side | None, found: AttentionSummary | None
+) -> None:
+    heights = [3] * len(sounds) + [2, 2] * (found is not None)
     figure = new_figure(10, 0.55 * sum(heights) + 0.5)
     axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     levels = {name: _levels(sound) for name, sound in sounds.items()}
@@ -39,14 +33,14 @@ def draw(path: Path, sounds: dict[str, Mixture], steering: Steering | None) -> N
         ax.set(yscale="log", ylim=(60, 8000), ylabel="Hz")
         ax.set_yticks([100, 1000, 5000], ["100", "1k", "5k"])
         ax.set_title(name, loc="left", fontsize="medium")
-    if steering:
-        _draw_side(axes[-2], steering)
-        _draw_evidence(axes[-1], steering.verdict, duration)
+    if side and found:
+        _draw_side(axes[-2], side, levels["target"], duration)
+        _draw_evidence(axes[-1], found, duration)
     axes[-1].set(xlabel="seconds", xlim=(0, duration))
     save(figure, path)
 
 
-def _levels(sound: Mixture) -> Floats:
+def _levels(sound: AudioStream) -> Floats:
     """Decibels by band, in at most about a thousand columns however long the sound is."""
     frames = sound.duration * _ANALYSIS.frame_rate
     width, done = max(1, int(frames / _COLUMNS)), 0
@@ -57,25 +51,27 @@ def _levels(sound: Mixture) -> Floats:
     return 20 * np.log10(sums[: -(-done // width)].T / _ANALYSIS.widths[:, None] + 1e-20)
 
 
-def _draw_side(ax: Axes, steering: Steering) -> None:
-    times = steering.times
-    width = max(3, 3 * len(times) // _COLUMNS)
-    side = standardised(steering.side.at(times)).mean(axis=0)
-    for label, trace, colour in [("target", steering.activation, "C1"), ("side", side, "C0")]:
-        smooth = standardised(uniform_filter1d(trace, width))
-        ax.plot(times, smooth, colour, linewidth=1, label=label)
+def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> None:
+    envelope = _ANALYSIS.widths @ 10 ** (target_levels / 20)
+    times = np.linspace(0, duration, len(envelope))
+    mean_row = standardised(side.at(times)).mean(axis=0)
+    for label, trace, colour in [("target", envelope, "C1"), ("side", mean_row, "C0")]:
+        ax.plot(times, standardised(uniform_filter1d(trace, 5)), colour, linewidth=1, label=label)
     ax.set_title(
-        "the side (mean of its rows) over the target's activation", loc="left", fontsize="medium"
+        "the side (mean of its rows) over the target's envelope", loc="left", fontsize="medium"
     )
     ax.set_ylabel("z")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
 
 
-def _draw_evidence(ax: Axes, verdict: Verdict, duration: float) -> None:
-    ax.plot([*verdict.times, duration], [0, *np.cumsum(verdict.support)], "C2")
+def _draw_evidence(ax: Axes, found: AttentionSummary, duration: float) -> None:
+    ax.plot([*found.times, duration], [0, *np.cumsum(found.support)], "C2")
     ax.axhline(0, color="grey", linewidth=0.5)
-    for switch in verdict.switches:
+    for switch in found.switches:
         ax.axvline(switch, color="C3", linestyle="--")
-    title = f"evidence so far for the target (side against chance: p = {verdict.p_value:.3f})"
+    title = (
+        f"evidence so far for the target (confidence {found.confidence:.2f}; "
+        f"side against chance: p = {found.p_value:.3f})"
+    )
     ax.set_title(title, loc="left", fontsize="medium")
     ax.set_ylabel("nats")

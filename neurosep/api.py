@@ -1,0 +1,84 @@
+"""Separation of a recording that is held in memory."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from neurosep import pipeline
+from neurosep.arrays import Floats
+from neurosep.attention.side import place_side
+from neurosep.audio.segments import AudioStream
+from neurosep.candidates import asked_separator
+from neurosep.candidates.interface import Given
+from neurosep.errors import InputError
+from neurosep.settings import Settings
+from neurosep.threads import default_threads
+
+
+@dataclass(frozen=True)
+class Separation:
+    target: Floats  # float32, in the mixture's shape
+    residual: Floats  # the mixture less the target
+    p_value: float  # the chance that a side unrelated in time would fit the mixture as well
+    confidence: float  # the probability that the target is mostly the attended source
+    separator: str  # what made the candidates
+    attention: dict[str, float] | None  # each candidate's probability, if they are whole sources
+
+
+def separate(
+    audio: ArrayLike,
+    rate: int,
+    side: ArrayLike,
+    *,
+    side_rate: float | None = None,
+    side_start: float | None = None,
+    method: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    separator: str = "auto",
+    sources: int | None = None,
+    stems: Sequence[ArrayLike] | Mapping[str, ArrayLike] = (),
+    stem_rate: int | None = None,
+) -> Separation:
+    """Pull out of `audio`, (samples,) or (samples, channels) at `rate` Hz, what `side` follows.
+
+    `side` is (rows, frames), its transpose, or one row. With no `side_rate` it spans the audio.
+    `stems` are shaped like `audio`, in any number of channels, at `stem_rate` or else at `rate`.
+    Those in a list are named stem_1, stem_2 and so on.
+
+    The options are those of `neurosep separate`. Bad input raises ValueError, and weak evidence
+    gives a warning.
+    """
+    if not isinstance(stems, Mapping):
+        stems = {f"stem_{number}": stem for number, stem in enumerate(stems, 1)}
+    mixture = _stream(audio, rate, "the audio")
+    given = Given({name: _stream(stems[name], stem_rate or rate, name) for name in stems})
+    separator = asked_separator(separator, bool(stems), [f"--method {method}"] if method else [])
+    settings = Settings.choose(
+        rate, method, len(stems), separator=separator, sources=sources, seed=seed
+    )
+    pipeline.check_length(mixture, settings)
+    placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
+    threads = threads or default_threads()
+    blocks: list[Floats] = []
+    with threadpool_limits(1):
+        proposal = pipeline.propose(mixture, settings, given, threads)
+        found = pipeline.separate(mixture, proposal, placed, settings, threads, blocks.extend)
+    assert found is not None
+    for warning in proposal.warnings + found.warnings():
+        warnings.warn(warning, stacklevel=2)
+    target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
+    return Separation(
+        target, residual, found.p_value, found.confidence, proposal.separator, found.attention
+    )
+
+
+def _stream(audio: ArrayLike, rate: int, name: str) -> AudioStream:
+    samples = np.asarray(audio, np.float32)
+    if samples.ndim not in (1, 2) or not np.isfinite(samples).all() or not samples.any():
+        raise InputError(f"{name} must be (samples,) or (samples, channels), finite, not silent")
+    return AudioStream.from_array(samples.reshape(len(samples), -1), rate)

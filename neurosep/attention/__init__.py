@@ -1,0 +1,1 @@
+"""Which candidates a side follows, and how surely. Nothing here sees audio."""

@@ -1,0 +1,53 @@
+"""What a separator offers for one segment of the mixture, and what comes back to it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.attention.evidence import CrossProducts
+from neurosep.audio.segments import Span
+
+
+class Posterior(Protocol):
+    """What the side says about one set of candidates."""
+
+    @property
+    def weights(self) -> Floats:
+        """(K,): the probability that each candidate is, or is part of, the attended source."""
+
+    def confidence(self, shares: Floats) -> float:
+        """The probability that a target with these (K,) shares is mostly the attended source."""
+
+
+class CandidateSet(Protocol):
+    """K parts that a segment divides into, with a prior on which belong together."""
+
+    @property
+    def energies(self) -> Floats:
+        """(K, frames): each candidate's envelope, on one scale that is the same in all segments."""
+
+    @property
+    def groups(self) -> Floats:
+        """(sources, K): the sources as guessed blindly, numbered alike in all segments."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Of candidates that are whole sources. Empty for mere parts."""
+
+    @property
+    def reach(self) -> int:
+        """Segments on each side whose evidence still counts for this one."""
+
+    def shares_of(self, other: Self) -> Floats:
+        """(K, other's K): how another segment's candidates divide among these."""
+
+    def posterior(self, sums: CrossProducts, rng: np.random.Generator) -> Posterior: ...
+
+
+class Candidates(NamedTuple):
+    span: Span
+    times: Floats  # (frames,), in seconds from the mixture's start
+    frame_rate: float
+    sets: Sequence[CandidateSet]  # other ways to divide the same sound; each is weighed alone

@@ -1,0 +1,91 @@
+"""Cutting a recording into overlapping segments, and joining their outputs without a seam."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from neurosep.arrays import Floats
+
+# A fit of fixed size describes about 20 s of music well; the overlap links one fit to the next.
+STEP_SECONDS, OVERLAP_SECONDS = 20, 5
+_MOST_SEGMENTS_AT_ONCE = 4  # each holds several copies of its spectrogram
+
+
+class AudioStream(NamedTuple):
+    blocks: Callable[[], Iterator[Floats]]  # reads (samples, channels) blocks, from the start
+    rate: int
+    samples: int
+    channels: int
+
+    @classmethod
+    def from_array(cls, audio: Floats, rate: int) -> Self:
+        return cls(lambda: iter([audio]), rate, *audio.shape)
+
+    @property
+    def duration(self) -> float:
+        return self.samples / self.rate
+
+
+class Span(NamedTuple):
+    number: int
+    start: int  # in samples, and a whole number of hops
+    stop: int
+    own: slice  # the frames that count as this segment's and not a neighbour's
+    core: slice  # the same but for a frame or so, and equally many in every segment
+
+
+def lay_out(mixture: AudioStream, hop: int) -> list[Span]:
+    """Segments of equal length, to within a hop. A short recording is one segment."""
+    frames, overlap = mixture.samples // hop + 1, round(OVERLAP_SECONDS * mixture.rate / hop)
+    count = max(1, round((mixture.duration - OVERLAP_SECONDS) / STEP_SECONDS))
+    if count == 1:
+        return [Span(0, 0, mixture.samples, slice(0, frames), slice(0, frames))]
+    starts = np.linspace(0, frames - overlap, count + 1).astype(int)
+    borders = [0, *(starts[1:-1] + overlap // 2), frames]
+    core = slice(overlap // 2, overlap // 2 + int(np.diff(starts).min()))
+    return [
+        Span(
+            number,
+            int(start * hop),
+            int(min((starts[number + 1] + overlap) * hop - 1, mixture.samples)),
+            slice(int(borders[number] - start), int(borders[number + 1] - start)),
+            core,
+        )
+        for number, start in enumerate(starts[:-1])
+    ]
+
+
+def share_threads(threads: int, segments: int) -> tuple[int, int]:
+    """Segments to work on at once, and threads for each."""
+    workers = min(threads, segments, _MOST_SEGMENTS_AT_ONCE)
+    return workers, threads // workers
+
+
+def cut(blocks: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Floats]:
+    """Each span's samples, from one pass through consecutive (…, samples, channels) blocks."""
+    unread = iter(blocks)
+    held: list[Floats] = []
+    end = 0  # of what has been read
+    for span in spans:
+        while end < span.stop:
+            held.append(next(unread))
+            end += held[-1].shape[-2]
+            if end <= span.start:
+                held.clear()
+        audio = np.concatenate(held, axis=-2) if len(held) > 1 else held[0]
+        held = [audio[..., span.start - end :, :]]
+        yield held[0][..., : span.stop - span.start, :]
+
+
+def join(parts: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Floats]:
+    """Crossfade the segments' (stems, samples, channels) outputs into consecutive blocks."""
+    tail = None
+    ends = [span.start for span in spans[1:]] + [spans[-1].stop]
+    for part, span, end in zip(parts, spans, ends, strict=True):
+        if tail is not None:
+            overlap = tail.shape[1]
+            fade_out = np.cos(np.linspace(0, np.pi / 2, overlap, dtype=np.float32)) ** 2
+            part[:, :overlap] += fade_out[:, None] * (tail - part[:, :overlap])
+        tail = part[:, end - span.start :]
+        yield part[:, : end - span.start]

@@ -1,0 +1,61 @@
+"""Contrastive NMF after the grouping, as strong as the side deserves."""
+
+import numpy as np
+from scipy.linalg import orth
+
+from neurosep.arrays import Floats, correlations, divided, standardised
+from neurosep.nmf import kernel
+from neurosep.nmf.contrastive import rectified
+from neurosep.nmf.updates import EPSILON, Factors, Penalty, energies, rescaled
+from neurosep.settings import Settings
+
+# A side that explains less of the attended components than the first share is too noisy to stand
+# in for them. From the second it is trusted fully.
+_COVERAGE = (0.45, 0.7)
+
+
+def trust(side: Floats, factors: Factors, attended: Floats) -> float:
+    """From 0 to 1: how far the side's rows can stand in for the attended activations."""
+    if len(side) == 1:
+        return 0.0  # one spectrum cannot describe an instrument
+    basis, h = orth(standardised(side).T).T, standardised(factors.h.astype(np.float64))
+
+    def explained(shift: int) -> Floats:
+        return np.sum((np.roll(h, shift, axis=1) @ basis.T) ** 2, axis=1) / h.shape[1]
+
+    chance = np.mean([explained(h.shape[1] * eighth // 8) for eighth in range(1, 8)], axis=0)
+    weights = attended * energies(factors).sum(axis=1)
+    beyond_chance = (explained(0) - chance) / np.maximum(1 - chance, 0.1)
+    coverage = divided(weights @ beyond_chance, weights.sum())
+    return float(np.interp(coverage, _COVERAGE, (0, 1)))
+
+
+def refined(
+    v: kernel.Tiles,
+    factors: Factors,
+    attended: Floats,
+    side: Floats,
+    settings: Settings,
+    threads: int,
+) -> tuple[Factors, Floats]:
+    """Refit with the side's rows as the attended activations. Returns factors and membership.
+
+    The rows are held while W learns their spectra and the contrastive term pushes the other
+    components away from them. One free iteration then fits them to the mixture's own frames.
+    """
+    guide = rectified(side)
+    others = attended < max(0.5, float(attended.min()) + EPSILON)
+    kinship = np.maximum(correlations(guide, factors.h), 0) ** 2 * attended
+    spectra = factors.w @ divided(kinship.T, kinship.sum(axis=1))
+    spectra += 0.02 * factors.w.mean(axis=1, keepdims=True)
+    start = rescaled(
+        np.hstack([spectra, factors.w[:, others]]),
+        np.vstack([np.maximum(guide, EPSILON), factors.h[others]]),
+    )
+    is_guide = np.arange(len(start.h)) < len(guide)
+    pull = np.mean(start.h @ guide.T @ guide)
+    delta = settings.delta * float(divided(start.w.sum(axis=0).mean(), pull))
+    penalty = Penalty(guide, is_guide, delta, settings.mu, settings.beta)
+    held = penalty._replace(held=len(guide))
+    learnt = kernel.iterate(v, start, held, settings.contrastive_iterations, threads)
+    return kernel.iterate(v, learnt, penalty, 1, threads), is_guide.astype(float)

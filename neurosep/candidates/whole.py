@@ -1,0 +1,56 @@
+"""For separators that make whole sources: from their audio to candidates, and back to stems."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from neurosep.arrays import Floats, divided
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.choice import Choice
+from neurosep.attention.sources import WholeSources
+from neurosep.audio.segments import Span, cut
+from neurosep.audio.stft import magnitudes
+from neurosep.candidates.interface import Rendered, Segment
+from neurosep.settings import Settings
+
+
+def offer(
+    blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
+) -> Iterator[Segment]:
+    """From consecutive (sources, samples, channels) blocks of any lengths.
+
+    These are the sources as the microphones hear them. They need not add up to the mixture.
+    """
+    frame_rate = rate / hop
+    for span, images in zip(spans, cut(blocks, spans), strict=True):
+        peak = np.abs(images).max()
+        spectrograms = (magnitudes(divided(image, peak), 2 * hop, hop) for image in images)
+        energies = np.array([each.sum(axis=0) for each in spectrograms], np.float64)
+        sources = WholeSources(divided(energies, energies.mean()), names)
+        times = span.start / rate + np.arange(energies.shape[1]) / frame_rate
+        candidates = Candidates(span, times, frame_rate, [sources])
+        yield Segment(candidates, partial(render, images))
+
+
+def render(
+    images: Floats, audio: Floats, choice: Choice | None, settings: Settings, threads: int
+) -> Rendered:
+    """The target is the sources weighted by their probabilities.
+
+    What belongs to no source counts as the least likely one, so that in complete doubt the target
+    is the mixture, turned down.
+    """
+    unclaimed = audio - images.sum(axis=0)
+    if choice is None:
+        return Rendered(list(images[:-1] + unclaimed / len(images)))
+    target = np.zeros_like(audio)
+    frames = np.arange(len(choice.candidates.times))
+    for decision in choice.decisions:
+        weights = decision.posteriors[0].weights.astype(np.float32)
+        blend = np.tensordot(weights, images, 1) + weights.min() * unclaimed
+        if len(choice.decisions) > 1:
+            places = np.arange(len(audio)) / settings.hop_length
+            blend *= np.interp(places, frames, decision.share)[:, None]
+        target += blend
+    return Rendered([target])

@@ -1,0 +1,49 @@
+"""Bringing a recording to a decoder, in training and afterwards."""
+
+import numpy as np
+
+from neurosep.decoding.fingerprints import fingerprints
+from neurosep.decoding.preprocessing import Eeg, resampled, screened
+from neurosep.errors import InputError
+from neurosep.files.decoders import SavedDecoder
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import InputFile, about
+from neurosep.files.recordings import Recording, read_recording
+
+
+def cleaned(recording: Recording) -> tuple[Eeg, list[str]]:
+    """The EEG at the decoder's rate, and a warning for each kind of channel that is set aside."""
+    eeg, faults = screened(resampled(recording.data, recording.rate), recording.marked_bad)
+    names = np.array(recording.names or range(1, len(recording.data) + 1), str)
+    found = {fault: ", ".join(names[flags]) for fault, flags in faults.items() if flags.any()}
+    return eeg, [f"left out as {fault}: channels {listed}" for fault, listed in found.items()]
+
+
+def for_decoder(recording: Recording, decoder: SavedDecoder) -> tuple[Eeg, list[str]]:
+    model = decoder.model
+    if len(recording.data) != model.weights.shape[1]:
+        raise InputError(
+            f"has {len(recording.data)} channels, but the decoder was trained on "
+            f"{model.weights.shape[1]}; choose them with --channels"
+        )
+    if model.preprocessing:
+        eeg, warnings = cleaned(recording)
+    elif recording.rate == model.rate:
+        eeg, warnings = Eeg(recording.data.astype(float), ~recording.marked_bad), []
+    else:
+        raise InputError(f"the decoder has no preprocessing, so it needs EEG at {model.rate:g} Hz")
+    if np.isin(fingerprints(recording.data), decoder.fingerprints).any():
+        warnings.append(
+            "the decoder was trained on some of this EEG, so the result is too good to be true; "
+            "use `train --held-out` for training trials"
+        )
+    return eeg, warnings
+
+
+def read_for_decoder(
+    source: InputFile, excerpt: Excerpt, decoder: SavedDecoder, sound_seconds: float | None = None
+) -> tuple[Eeg, list[str]]:
+    recording = read_recording(source, excerpt, sound_seconds, decoder.channels)
+    with about(source):
+        eeg, warnings = for_decoder(recording, decoder)
+    return eeg, [f"{source}: {warning}" for warning in warnings]

@@ -1,1 +1,0 @@
-"""Separation of audio arrays: fit, weigh the evidence, group, refine, render."""

@@ -1,0 +1,1 @@
+"""Telling sources apart by where they are."""

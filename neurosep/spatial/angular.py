@@ -1,0 +1,105 @@
+"""Clustering a spectrum's cells by direction, for more sources than there are channels.
+
+Each bin's directions z / |z| are a mixture of complex angular Gaussians (Ito, Araki and Nakatani,
+EUSIPCO 2016), with density ∝ 1 / (det B · (zᴴB⁻¹z)ᴹ). The mixing weights π vary in time and are
+shared by all bins, which ties a source's bins together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from neurosep.arrays import Complexes, Floats, standardised
+from neurosep.compiling import vectorised
+from neurosep.spatial.products import quadratic_form, unpacked
+
+_STARTS, _START_BINS, _START_ITERATIONS = 6, 128, 40
+_ALIGN_EVERY = 4
+_LOADING = 1e-4  # of B's trace
+_LEAST_ACTIVITY = 1e-3
+
+
+class Fit(NamedTuple):
+    masks: Floats  # (bins, sources, frames): the probability that each cell is each source's
+    activity: Floats  # π, (sources, frames)
+    log_likelihood: float
+
+
+def best_start(
+    directions: Floats, weights: Floats, sources: int, rng: np.random.Generator
+) -> Floats:
+    """A π to start `fit` from. EM has many poor optima, so several compete on a sample of bins."""
+    quantiles = (np.arange(_START_BINS) + 0.5) / _START_BINS
+    sample = directions[np.searchsorted(np.cumsum(weights[:-1]), quantiles)]
+    equal = np.full(_START_BINS, 1 / _START_BINS, np.float32)
+    starts = rng.dirichlet(np.ones(sources), (_STARTS, directions.shape[2])).mT
+    fits = (fit(sample, equal, start, _START_ITERATIONS) for start in starts)
+    return max(fits, key=lambda each: each.log_likelihood).activity
+
+
+def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int = 14) -> Fit:
+    """EM, from π = `activity`, (sources, frames).
+
+    `directions` are the packed zzᴴ / |z|², (bins, M², frames), and `weights`, (bins,), each bin's
+    share in π.
+    """
+    bins, _, frames = directions.shape
+    size, sources = round(directions.shape[1] ** 0.5), len(activity)
+    shapes: Complexes = np.tile(np.eye(size, dtype=complex), (bins, sources, 1, 1))  # B
+    posterior = np.empty((bins, sources, frames), np.float32)
+    densities = np.empty((bins, frames), np.float32)
+    for iteration in range(1, iterations + 1):
+        volumes = np.linalg.det(shapes).real[..., None, None] ** (1 / size)
+        forms = quadratic_form(np.linalg.inv(shapes) * volumes)  # as if det B were 1
+        prior = np.ascontiguousarray(activity, np.float32)
+        sums = _expect(directions, forms, prior, size, posterior, densities)
+        shapes = unpacked(sums)
+        shapes /= np.trace(shapes, axis1=2, axis2=3).real[..., None, None] + 1e-30
+        shapes += _LOADING * np.eye(size)
+        if iteration % _ALIGN_EVERY == 0:
+            # A bin may have found the sources in another order, which EM cannot undo.
+            for f, likeness in enumerate(standardised(activity).astype(np.float32) @ posterior.mT):
+                order = linear_sum_assignment(likeness, maximize=True)[1]
+                shapes[f], posterior[f] = shapes[f, order], posterior[f, order]
+        activity = np.tensordot(weights, posterior, 1) + _LEAST_ACTIVITY
+    return Fit(posterior, activity, float(weights @ np.log(densities).mean(axis=1)))
+
+
+@vectorised
+def _expect(
+    directions: Floats, forms: Floats, prior: Floats, size: int, posterior: Floats, density: Floats
+) -> Floats:
+    """Fill in each cell's posterior γ and density. Returns the next B ∝ Σₜ γ zzᴴ / zᴴB⁻¹z."""
+    bins, terms, frames = directions.shape
+    sources = len(prior)
+    sums = np.empty((bins, sources, terms), np.float32)
+    closeness = np.empty((sources, frames), np.float32)  # 1 / zᴴB⁻¹z
+    for f in range(bins):
+        for t in range(frames):
+            density[f, t] = 1e-30
+        for s in range(sources):
+            for t in range(frames):
+                closeness[s, t] = 0
+            for k in range(terms):
+                coefficient = forms[f, s, k]
+                for t in range(frames):
+                    closeness[s, t] += coefficient * directions[f, k, t]
+            for t in range(frames):
+                closeness[s, t] = np.float32(1) / max(closeness[s, t], np.float32(_LOADING))
+                posterior[f, s, t] = prior[s, t]
+            for _ in range(size):
+                for t in range(frames):
+                    posterior[f, s, t] *= closeness[s, t]
+            for t in range(frames):
+                density[f, t] += posterior[f, s, t]
+        for s in range(sources):
+            for t in range(frames):
+                posterior[f, s, t] /= density[f, t]
+                closeness[s, t] *= posterior[f, s, t]
+            for k in range(terms):
+                total = np.float32(0)
+                for t in range(frames):
+                    total += closeness[s, t] * directions[f, k, t]
+                sums[f, s, k] = total
+    return sums

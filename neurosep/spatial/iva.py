@@ -1,0 +1,126 @@
+"""Independent vector analysis: a linear filter in each bin, for as many sources as dimensions.
+
+AuxIVA (Ono, WASPAA 2011), with a source's power varying in time and shared by all its bins. That
+shared power is what keeps a source on the same output from one bin to the next.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from neurosep.arrays import Complexes, Floats
+from neurosep.compiling import vectorised
+from neurosep.spatial.products import quadratic_form, unpacked
+
+_POWER_FLOOR = 1e-4  # of a source's mean, or the hiss in a pause would count as much as speech
+_LOADING = 1e-6  # of a covariance's trace, so that it has an inverse
+_PARTS = 8  # of the bins; fixed, so that the number of threads does not change a sum's order
+
+
+def demixing(
+    products: Floats, weights: Floats, powers: Floats, iterations: int, threads: int = 1
+) -> tuple[Complexes, Floats]:
+    """W with y = Wz, (bins, sources, sources), and the sources' powers r, (sources, frames).
+
+    `products` are the packed zzᴴ, (bins, sources², frames). `weights`, (bins,), are each bin's
+    share in r, and `powers` is r at the start.
+    """
+    bins, sources = len(products), len(powers)
+    filters = np.tile(np.eye(sources, dtype=np.complex128), (bins, 1, 1))
+    update = _update_pair if sources == 2 else _update_in_turn
+    parts = [slice(n * bins // _PARTS, (n + 1) * bins // _PARTS) for n in range(_PARTS)]
+
+    def update_part(part: slice) -> Floats:
+        return update(products[part], weights[part], inverse, filters[part])
+
+    with ThreadPoolExecutor(threads) as pool:
+        each = pool.map if threads > 1 else map
+        for _ in range(iterations):
+            floor = _POWER_FLOOR * powers.mean(axis=1, keepdims=True) + 1e-12
+            inverse = np.ascontiguousarray(1 / (powers + floor) / powers.shape[1], np.float32)
+            powers = np.maximum(np.sum(list(each(update_part, parts)), axis=0), 0)
+    return filters, powers
+
+
+def _update_in_turn(
+    products: Floats, weights: Floats, inverse: Floats, filters: Complexes
+) -> Floats:
+    """Iterative projection, one source after another, in place. Returns these bins' part of r."""
+    bins, sources, _ = filters.shape
+    cells = products.reshape(-1, products.shape[2])
+    identity = np.eye(sources)
+    for source, sums in enumerate(inverse @ cells.T):
+        u = unpacked(sums.reshape(bins, sources**2))  # U = meanₜ zzᴴ / r
+        u += (_LOADING * np.trace(u, axis1=1, axis2=2).real[:, None, None] + 1e-12) * identity
+        w = np.linalg.solve(filters @ u, identity[source])  # w = (WU)⁻¹e
+        power = np.vecdot(w, (u @ w[..., None])[..., 0]).real
+        filters[:, source] = w.conj() / np.sqrt(power)[:, None]  # so that wᴴUw = 1
+    forms = quadratic_form(filters.conj()[..., None] * filters[..., None, :])  # |y|² = zᴴwwᴴz
+    return (weights[:, None, None] * forms).transpose(1, 0, 2).reshape(sources, -1) @ cells
+
+
+@vectorised
+def _update_pair(products: Floats, weights: Floats, inverse: Floats, filters: Complexes) -> Floats:
+    """The same for two sources, both at once (Ono, IWAENC 2012), reading each bin only once.
+
+    The best pair of filters are the eigenvectors of V⁻¹U, where U and V are the two sources'
+    weighted covariances. The first source takes the one with the smaller eigenvalue.
+    """
+    frames = products.shape[2]
+    powers = np.zeros((2, frames), np.float32)
+    for f in range(len(products)):
+        u = _weighted_covariance(products, f, inverse, 0)
+        v = _weighted_covariance(products, f, inverse, 1)
+        (u00, u11, u10), (v00, v11, v10) = u, v
+        a = v11 * u00 - v10.conjugate() * u10  # [[a, b], [c, d]] = det(V) V⁻¹U
+        b = v11 * u10.conjugate() - v10.conjugate() * u11
+        c = v00 * u10 - v10 * u00
+        d = v00 * u11 - v10 * u10.conjugate()
+        half_gap = np.sqrt(max(((a - d) * (a - d) * 0.25 + b * c).real, 0.0))
+        for source in range(2):
+            eigenvalue = (a + d).real / 2 + (2 * source - 1) * half_gap
+            w0, w1 = b, eigenvalue - a
+            if _squared(c) + _squared(eigenvalue - d) > _squared(w0) + _squared(w1):
+                w0, w1 = eigenvalue - d, c  # the same direction, with less rounding
+            if half_gap <= 1e-9 * abs(eigenvalue):  # nothing tells the sources apart here
+                w0, w1 = complex(1 - source), complex(source)
+            own00, own11, own10 = v if source else u
+            cross = 2 * w1 * w0.conjugate()
+            power = own00 * _squared(w0) + own11 * _squared(w1) + (cross.conjugate() * own10).real
+            scale = 1 / np.sqrt(power)
+            filters[f, source, 0] = scale * w0.conjugate()
+            filters[f, source, 1] = scale * w1.conjugate()
+            share = weights[f] / power
+            k0 = np.float32(share * _squared(w0))
+            k1 = np.float32(share * cross.imag)
+            k2 = np.float32(share * cross.real)
+            k3 = np.float32(share * _squared(w1))
+            for t in range(frames):
+                powers[source, t] += (
+                    k0 * products[f, 0, t]
+                    + k1 * products[f, 1, t]
+                    + k2 * products[f, 2, t]
+                    + k3 * products[f, 3, t]
+                )
+    return powers
+
+
+@vectorised
+def _weighted_covariance(
+    products: Floats, f: int, inverse: Floats, source: int
+) -> tuple[float, float, complex]:
+    """The diagonal of a source's 2 × 2 U in bin f, and the entry below it."""
+    first = imag = real = second = np.float32(0)
+    for t in range(products.shape[2]):
+        weight = inverse[source, t]
+        first += weight * products[f, 0, t]
+        imag += weight * products[f, 1, t]
+        real += weight * products[f, 2, t]
+        second += weight * products[f, 3, t]
+    loading = _LOADING * float(first + second) + 1e-12
+    return float(first) + loading, float(second) + loading, complex(float(real), float(imag))
+
+
+@vectorised
+def _squared(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag

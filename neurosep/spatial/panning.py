@@ -1,0 +1,42 @@
+"""Sources that were panned on a desk, or played one to each ear: one real matrix undoes that.
+
+Independent vector analysis could find it too, but held notes mislead it, bin by bin.
+"""
+
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.audio.stft import stft
+
+_N_FFT = 1024
+_CELLS = 20_000
+_ITERATIONS = 30
+
+
+def unpanned(audio: Floats, count: int) -> Floats:
+    """(samples, channels), of rank `count` or more, to (count, samples, channels)."""
+    demixing = _sparsest(audio, count)
+    outputs = demixing.astype(np.float32) @ audio.T
+    gains = np.linalg.pinv(demixing).T.astype(np.float32)
+    return outputs[:, :, None] * gains[:, None]
+
+
+def _sparsest(audio: Floats, count: int) -> Floats:
+    """W, (count, channels), that makes the spectra of y = Wx sparsest, by AuxICA."""
+    parts = stft(audio, _N_FFT, _N_FFT).view(np.float32)  # real and imaginary parts count alike
+    cells = parts.transpose(1, 0, 2).reshape(audio.shape[1], -1)
+    loudest = np.argsort(np.sum(cells**2, axis=0))[-_CELLS:]
+    x = cells[:, loudest].astype(np.float64)
+    powers, axes = np.linalg.eigh(x @ x.T / x.shape[1])
+    scales = np.sqrt(np.maximum(powers[-count:], 1e-9 * powers[-1]))
+    whiten = (axes[:, -count:] / scales).T
+    z = whiten @ x
+    # The principal axes of two equal sources lie between them, where there is no gradient.
+    filters = np.linalg.qr(np.eye(count) + 0.4 * np.tri(count, k=-1))[0]
+    for _ in range(_ITERATIONS):
+        for source, unit in enumerate(np.eye(count)):
+            u = z / (np.abs(filters[source] @ z) + 1e-3) @ z.T / z.shape[1]  # U = mean zzᵀ / |y|
+            u += 1e-9 * np.eye(count)
+            w = np.linalg.solve(filters @ u, unit)
+            filters[source] = w / np.sqrt(w @ u @ w)
+    return filters @ whiten

@@ -1,0 +1,102 @@
+"""xxᴴ for every cell of a spectrum, formed once, as real numbers.
+
+A Hermitian M × M matrix is packed into M² reals: its diagonal and the real parts below it stay in
+place, and the imaginary parts from below go above. A weighted covariance, Σₜ weightₜ xxᴴ, and a
+quadratic form, xᴴAx, are then plain sums over these products, which vectorise.
+"""
+
+import numpy as np
+
+from neurosep.arrays import Complexes, Floats, divided
+from neurosep.compiling import vectorised
+
+_FLOOR = 1e-6  # of a bin's strongest direction; float32 holds little below it
+_KNEE_HZ = 500
+_AUDIBLE = 1e-4  # of the mean power in a bin
+
+
+def covariances(spectrum: Complexes) -> Complexes:
+    """(bins, channels, frames) to each bin's mean xxᴴ, (bins, channels, channels)."""
+    sums = np.vecdot(spectrum[:, None], spectrum[:, :, None])
+    return sums.astype(np.complex128) / spectrum.shape[2]
+
+
+def whitening(covariance: Complexes, dimensions: int) -> tuple[Complexes, Complexes]:
+    """Matrices onto each bin's strongest directions at unit power, and back again.
+
+    They are (bins, dimensions, channels) and (bins, channels, dimensions). Of all such bases, this
+    one lies nearest to the first channels, so that a dimension means much the same in every bin.
+    """
+    powers, axes = np.linalg.eigh(covariance)
+    floor = _FLOOR * (powers[:, -1:] + _FLOOR * powers.mean()) + 1e-30
+    scales = np.sqrt(np.maximum(powers[:, -dimensions:], floor))[:, None]
+    axes = axes[..., -dimensions:]
+    turn = axes
+    if dimensions < covariance.shape[1]:
+        left, _, right = np.linalg.svd(axes[:, :dimensions])
+        turn = left @ right
+    return turn @ (axes / scales).conj().mT, (axes * scales) @ turn.conj().mT
+
+
+def bin_weights(covariance: Complexes, frequencies: Floats) -> Floats:
+    """(bins,), summing to 1: each bin's say in when a source is active.
+
+    Whitening makes all bins equally loud, so the empty ones of a recording at a high sample rate
+    would outvote the speech. Above the knee, each octave has an equal say.
+    """
+    power = np.trace(covariance, axis1=1, axis2=2).real
+    weights = divided(power, power + _AUDIBLE * power.mean()) / (1 + frequencies / _KNEE_HZ)
+    return divided(weights, weights.sum()).astype(np.float32)
+
+
+def outer_products(spectrum: Complexes, basis: Complexes) -> Floats:
+    """zzᴴ with z = basis · x, packed as float32 (bins, dimensions², frames)."""
+    bins, dimensions, _ = basis.shape
+    products = np.empty((bins, dimensions**2, spectrum.shape[2]), np.float32)
+    _fill_products(spectrum, basis.astype(np.complex64), products)
+    return products
+
+
+def directions(products: Floats) -> Floats:
+    """Scale each cell's products to |z| = 1, in place. A silent cell stays zero."""
+    dimensions = round(products.shape[1] ** 0.5)
+    products /= products[:, :: dimensions + 1].sum(axis=1, keepdims=True) + np.float32(1e-12)
+    return products
+
+
+def unpacked(packed: Floats) -> Complexes:
+    """(…, M²) sums of products to Hermitian (…, M, M)."""
+    size = round(packed.shape[-1] ** 0.5)
+    square = packed.reshape(*packed.shape[:-1], size, size).astype(np.float64)
+    below = np.tril(square, -1) + 1j * np.triu(square, 1).mT
+    return below + below.conj().mT + square * np.eye(size)
+
+
+def quadratic_form(matrices: Complexes) -> Floats:
+    """Hermitian A, (…, M, M), to the (…, M²) coefficients that give zᴴAz from the products."""
+    size = matrices.shape[-1]
+    square = matrices.real * (2 * np.tri(size) - np.eye(size)) + 2 * np.tril(matrices.imag, -1).mT
+    return square.reshape(*matrices.shape[:-2], -1).astype(np.float32)
+
+
+@vectorised
+def _fill_products(spectrum: Complexes, basis: Complexes, products: Floats) -> None:
+    bins, channels, frames = spectrum.shape
+    size = basis.shape[1]
+    real = np.empty((size, frames), np.float32)
+    imag = np.empty((size, frames), np.float32)
+    for f in range(bins):
+        for i in range(size):
+            for t in range(frames):
+                real[i, t] = imag[i, t] = 0
+            for channel in range(channels):
+                gain = basis[f, i, channel]
+                for t in range(frames):
+                    term = gain * spectrum[f, channel, t]
+                    real[i, t] += term.real
+                    imag[i, t] += term.imag
+            for j in range(i + 1):
+                for t in range(frames):
+                    products[f, j * size + i, t] = imag[i, t] * real[j, t] - real[i, t] * imag[j, t]
+                for t in range(frames):
+                    products[f, i * size + j, t] = real[i, t] * real[j, t] + imag[i, t] * imag[j, t]

@@ -1,0 +1,193 @@
+"""Sources that stay in place, from a stretch of audio, with the window that suits the room.
+
+A window must outlast the room's echoes, but a long one leaves few frames to learn from. So windows
+are tried at a low sample rate, and the one whose sources overlap least is used at the full rate.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from neurosep.arrays import Complexes, Floats, correlations, unit_rows
+from neurosep.audio.stft import fast_length, istft, magnitudes, stft
+from neurosep.spatial import angular, iva, panning, products
+from neurosep.spatial.leakage import without_leakage
+from neurosep.spatial.wiener import refiltered
+
+WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
+TRIAL_RATE = 8000
+_FIRST_WINDOW = 0.512
+_LEAST_WINDOWS = 8  # that a stretch must hold, end to end
+_OVERLAP_SECONDS = 0.064  # the window at which all trials are compared
+_INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
+# Panned sources overlap less than this once they are unpanned, and sources in a room twice as much.
+PANNED_OVERLAP = 0.35
+_PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
+_ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
+
+
+class Trial(NamedTuple):
+    window: float  # seconds
+    sources: Floats  # (sources, samples, channels), at TRIAL_RATE
+    activity: Floats  # (sources, frames): when each is heard, for another fit to start from
+    overlap: float
+
+
+def independent_channels(blocks: Iterable[Floats]) -> int:
+    """Of (samples, channels) blocks. Copies, inverted copies and silent channels do not count."""
+    exact = (block.astype(np.float64) for block in blocks)
+    powers = np.linalg.eigvalsh(np.sum([block.T @ block for block in exact], axis=0))
+    return int(np.sum(powers > _INDEPENDENT * powers[-1]))
+
+
+def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int = 1) -> Floats:
+    """(samples, channels) to each source as the microphones hear it, (sources, samples, channels).
+
+    What belongs to no source, such as diffuse noise, is left out.
+    """
+    dimensions = min(independent_channels([audio]), sources)
+    if dimensions < 2:  # silence, or one source alone
+        return np.stack([audio, *[np.zeros_like(audio)] * (sources - 1)])
+    peak = np.abs(audio).max()
+    audio = audio / peak
+    slow = at_trial_rate(audio, rate)
+    *_, best = trials(slow, dimensions, sources, seed, threads)
+    n_fft = fast_length(best.window * rate)
+    panned_below = min(PANNED_OVERLAP, _PANNING_FAVOUR * best.overlap)
+    if dimensions < sources:
+        images, _ = _by_masks(audio, rate, n_fft, dimensions, sources, best.activity, seed)
+        images = refiltered(images, audio, n_fft)
+    elif overlap(panning.unpanned(slow, sources)) < panned_below:
+        images = panning.unpanned(audio, sources)
+    else:
+        images, _ = _by_filters(audio, rate, n_fft, sources, best.activity, threads)
+        for kept, merged in _same_sources(best.sources):
+            images[kept] += images[merged]
+            images[merged] = 0
+        images = without_leakage(images, rate, best.window, threads)
+    images *= peak
+    return images
+
+
+def at_trial_rate(audio: Floats, rate: int) -> Floats:
+    return soxr.resample(np.ascontiguousarray(audio), rate, TRIAL_RATE, "LQ")
+
+
+def trials(
+    slow: Floats, dimensions: int, sources: int, seed: int, threads: int = 1
+) -> Iterator[Trial]:
+    """Ever better trials, stepping from window to window while the overlap falls.
+
+    `slow` is (samples, channels) at TRIAL_RATE, peaks near 1, and has `dimensions` or more
+    independent channels.
+    """
+    longest = len(slow) / TRIAL_RATE / _LEAST_WINDOWS
+    windows = [window for window in WINDOWS if window <= longest] or [WINDOWS[0]]
+
+    def attempt(window: float) -> Trial:
+        n_fft = fast_length(window * TRIAL_RATE)
+        if dimensions == sources:
+            images, activity = _by_filters(slow, TRIAL_RATE, n_fft, sources, None, threads)
+        else:
+            images, activity = _by_masks(slow, TRIAL_RATE, n_fft, dimensions, sources, None, seed)
+        return Trial(window, images, activity, overlap(images))
+
+    first = min(WINDOWS.index(_FIRST_WINDOW), len(windows) - 1)
+    best = attempt(windows[first])
+    yield best
+    for onwards in (windows[first + 1 :], windows[:first][::-1]):
+        for window in onwards:
+            trial = attempt(window)
+            if trial.overlap >= best.overlap:
+                break
+            best = trial
+            yield best
+        if best.window != windows[first]:
+            break
+
+
+def overlap(images: Floats) -> float:
+    """The mean cosine between the spectrograms of (sources, samples, channels) at TRIAL_RATE."""
+    return float(np.mean(_cosines(_spectrograms(images))[np.triu_indices(len(images), 1)]))
+
+
+def _same_sources(images: Floats) -> list[tuple[int, int]]:
+    """Pairs of outputs that rise and fall together, as they do while one talker speaks alone."""
+    spectrograms = _spectrograms(images)
+    envelopes = spectrograms.sum(axis=1)
+    likeness = np.minimum(_cosines(spectrograms), correlations(envelopes, envelopes))
+    pairs = combinations(range(len(images)), 2)
+    return [pair for pair in pairs if likeness[pair] > _ONE_SOURCE][::-1]
+
+
+def _spectrograms(images: Floats) -> Floats:
+    n_fft = fast_length(_OVERLAP_SECONDS * TRIAL_RATE)
+    return np.array([magnitudes(image, n_fft, n_fft // 2) for image in images])
+
+
+def _cosines(spectrograms: Floats) -> Floats:
+    rows = unit_rows(spectrograms.reshape(len(spectrograms), -1))
+    return rows @ rows.T
+
+
+def _by_filters(
+    audio: Floats, rate: int, n_fft: int, sources: int, activity: Floats | None, threads: int
+) -> tuple[Floats, Floats]:
+    """The sources and their activity, by independent vector analysis."""
+    spectrum, covariance, weights = _analysed(audio, rate, n_fft)
+    whiten, colour = products.whitening(covariance, sources)
+    cells = products.outer_products(spectrum, whiten)
+    if activity is None:
+        powers = (weights @ cells.reshape(len(cells), -1)).reshape(sources**2, -1)[:: sources + 1]
+        iterations = 12 if sources == 2 else 40  # a pair's update is exact, and so needs fewer
+    else:
+        powers = _stretched(activity, cells.shape[2])
+        iterations = 3 if sources == 2 else 15
+    filters, powers = iva.demixing(cells, weights, powers, iterations, threads)
+    del cells  # as large as the spectrum
+    outputs = (filters @ whiten).astype(np.complex64) @ spectrum
+    mixing = (colour @ np.linalg.inv(filters)).astype(np.complex64)  # back to the microphones
+    images = np.empty((sources, *audio.shape), np.float32)
+    for source, image in enumerate(images):
+        np.multiply(mixing[:, :, source, None], outputs[:, None, source], out=spectrum)
+        image[:] = istft(spectrum, n_fft, n_fft // 4, len(audio))
+    return images, powers
+
+
+def _by_masks(
+    audio: Floats,
+    rate: int,
+    n_fft: int,
+    dimensions: int,
+    sources: int,
+    activity: Floats | None,
+    seed: int,
+) -> tuple[Floats, Floats]:
+    """The same by clustering directions, as no filter can null more sources than channels."""
+    spectrum, covariance, weights = _analysed(audio, rate, n_fft)
+    whiten, _ = products.whitening(covariance, dimensions)
+    cells = products.directions(products.outer_products(spectrum, whiten))
+    if activity is None:
+        activity = angular.best_start(cells, weights, sources, np.random.default_rng(seed))
+    fit = angular.fit(cells, weights, _stretched(activity, cells.shape[2]))
+    del cells
+    images = [
+        istft(spectrum * fit.masks[:, source, None], n_fft, n_fft // 4, len(audio))
+        for source in range(sources)
+    ]
+    return np.array(images), fit.activity
+
+
+def _analysed(audio: Floats, rate: int, n_fft: int) -> tuple[Complexes, Complexes, Floats]:
+    """The spectrum, and each bin's covariance and weight."""
+    spectrum = stft(audio, n_fft, n_fft // 4)
+    covariance = products.covariances(spectrum)
+    return spectrum, covariance, products.bin_weights(covariance, np.fft.rfftfreq(n_fft, 1 / rate))
+
+
+def _stretched(rows: Floats, frames: int) -> Floats:
+    places = np.linspace(0, rows.shape[1] - 1, frames)
+    return np.array([np.interp(places, np.arange(len(row)), row) for row in rows])

@@ -1,0 +1,83 @@
+"""Telling talkers apart by their voices, wherever they sit.
+
+A voice is a Gaussian over cepstra. One order of the outputs is better than another if the voices
+that it makes up are narrower, which is to say more likely.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from scipy import fft
+
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.audio.stft import fast_length, magnitudes
+
+# Talkers who have changed outputs gain over 1,000 nats by being changed back, and others about 10.
+SURE_NATS, FAIR_NATS = 150.0, 20.0
+_WINDOW_SECONDS = 0.064
+_FRAMES_PER_STEP = 8
+_BANDS, _CEPSTRA, _TOP_HZ = 64, 24, 7000
+_PRIOR_FRAMES = 30
+_SPEAKING = 0.03  # of the mean level, and of the loudest output's at that moment
+
+
+def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
+    """Sums of [1, c][1, c]ᵀ over the cepstra c of each step's speech, and a step's samples.
+
+    `images` are (sources, samples, channels), and the sums (steps, sources, size, size).
+    """
+    n_fft = fast_length(_WINDOW_SECONDS * rate)
+    hop = n_fft // 2
+    hz = np.fft.rfftfreq(n_fft, 1 / rate)
+    mels = np.log1p(hz[hz <= _TOP_HZ] / 700)
+    centres, spacing = np.linspace(0, mels[-1], _BANDS + 2, retstep=True)
+    bank = np.maximum(1 - np.abs(mels - centres[2:, None]) / spacing, 0).astype(np.float32)
+    peak = np.abs(images).max()
+    spectra = (magnitudes(divided(image, peak), n_fft, hop, len(mels)) for image in images)
+    bands = np.array([bank @ spectrum**2 for spectrum in spectra])
+    levels = bands.sum(axis=1)
+    speaking = levels > _SPEAKING * np.maximum(levels.mean(), levels.max(axis=0))
+    logs = np.log(bands + 1e-5 * levels[:, None] + 1e-20)
+    cepstra = fft.dct(logs, axis=1, norm="ortho")[:, : _CEPSTRA + 1].astype(np.float64)
+    cepstra[:, 0] = 1  # in place of the level, so that the moments hold the count and the sums
+    cepstra *= speaking[:, None]
+    steps = cepstra.shape[2] // _FRAMES_PER_STEP
+    by_step = cepstra[..., : steps * _FRAMES_PER_STEP].reshape(*cepstra.shape[:2], steps, -1)
+    by_step = by_step.transpose(2, 0, 1, 3)
+    return by_step @ by_step.mT, _FRAMES_PER_STEP * hop
+
+
+def orders(known: Floats, moments: Floats, first_nats: float) -> Ints:
+    """(steps, sources): the output on which each talker is found in each step.
+
+    `known`, (sources, size, size), are the talkers' moments so far. Outputs are exchanged from a
+    step onwards if that gains SURE_NATS, or `first_nats` at the first step.
+    """
+    steps, sources = moments.shape[:2]
+    order = np.tile(np.arange(sources), (steps, 1))
+    needed = np.r_[first_nats, np.full(steps - 1, SURE_NATS)]
+    pairs = list(combinations(range(sources), 2))
+    for _ in range(2 * sources):
+        ordered = moments[np.arange(steps)[:, None], order]
+        before = known + np.cumsum(ordered, axis=0) - ordered
+        after = np.cumsum(ordered[::-1], axis=0)[::-1]
+        costs = _cost(before[:, :, None] + after[:, None])  # (steps, talker, output)
+        gains = [
+            costs[:, a, a] + costs[:, b, b] - costs[:, a, b] - costs[:, b, a] for a, b in pairs
+        ]
+        pair, step = np.unravel_index(np.argmax(gains - needed), (len(pairs), steps))
+        if gains[pair][step] <= needed[step]:
+            break
+        order[step:, pairs[pair]] = order[step:, pairs[pair][::-1]]
+    return order
+
+
+def _cost(moments: Floats) -> Floats:
+    """The negative log-likelihood of the best Gaussian for these moments, but for a constant."""
+    count = moments[..., 0, 0]
+    sums = moments[..., 0, 1:]
+    means = sums / np.maximum(count, 1)[..., None]
+    scatter = moments[..., 1:, 1:] - sums[..., None] * means[..., None, :]
+    frames = count + _PRIOR_FRAMES
+    covariance = (scatter + _PRIOR_FRAMES * np.eye(_CEPSTRA)) / frames[..., None, None]
+    return frames * np.linalg.slogdet(covariance)[1] / 2
