@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.audio.music import is_music
+from neurosep.audio import music
 from neurosep.audio.segments import AudioStream, Span, cut
 from neurosep.candidates import whole
 from neurosep.candidates.interface import Given, Segment
@@ -15,7 +15,9 @@ from neurosep.spatial import panning, tracking, unmixing
 
 _MOST_CHANNELS = 8
 _EXCERPTS, _EXCERPT_SECONDS = 3, 30
-_DISTINCT_OVERLAP = 0.65  # talkers in one place overlap more than this after unmixing
+_FAINT = 0.01  # of the loudest excerpt's power
+# At a window that outlasts the echoes, sources in one place still overlap more than this.
+_LONG_WINDOW, _DISTINCT_OVERLAP = 1.024, 0.66
 _LEAST_SHARE = 0.02  # of the power; an output with less is an effect or noise, and not a source
 
 
@@ -28,15 +30,19 @@ def objection(mixture: AudioStream, settings: Settings, given: Given) -> str | N
                 f"{mixture.channels}; leave out --separator"
             )
         return f"the mixture has {mixture.channels} channel(s)"
-    if unmixing.independent_channels(mixture.blocks()) < 2:
+    starts = range(0, mixture.samples, mixture.rate)
+    seconds = [range(start, min(start + mixture.rate, mixture.samples)) for start in starts]
+    grams = np.array([unmixing.channel_products(part) for part in cut(mixture.blocks(), seconds)])
+    if unmixing.independent_channels(grams.sum(axis=0)) < 2:
         return "the channels hold only one sound between them"
     if asked_for:
         return None
+    excerpts = _loudest_excerpts(np.trace(grams, axis1=1, axis2=2), seconds)
     votes: list[str | None] = []
-    for excerpt in _excerpts(mixture):
-        if unmixing.independent_channels([excerpt]) >= 2:  # silence has no say
+    for excerpt in cut(mixture.blocks(), excerpts):
+        if unmixing.independent_channels(unmixing.channel_products(excerpt)) >= 2:
             votes.append(_objection_to(excerpt, mixture.rate))
-        if votes and votes.count(votes[-1]) > _EXCERPTS / 2:
+        if votes and votes.count(votes[-1]) > len(excerpts) / 2:
             break
     reasons = [vote for vote in votes if vote]
     return reasons[-1] if len(reasons) > len(votes) / 2 else None
@@ -50,24 +56,32 @@ def propose(
     return whole.offer(blocks, names, spans, mixture.rate, settings.hop_length)
 
 
-def _excerpts(mixture: AudioStream) -> Iterator[Floats]:
-    """From the middles of equal parts, as a recording's ends often hold instructions or nothing."""
-    length = min(_EXCERPT_SECONDS * mixture.rate, mixture.samples)
-    count = min(_EXCERPTS, mixture.samples // length)
-    starts = [(mixture.samples * (2 * part + 1) // count - length) // 2 for part in range(count)]
-    return cut(mixture.blocks(), [range(start, start + length) for start in starts])
+def _loudest_excerpts(powers: Floats, seconds: list[range]) -> list[range]:
+    """One from each part of the recording that is not a pause, given each second's power."""
+    length = min(_EXCERPT_SECONDS, len(seconds))
+    count = _EXCERPTS if len(seconds) >= _EXCERPTS * length else 1
+    sums = np.convolve(powers, np.ones(length), "valid")
+    firsts = [part[sums[part].argmax()] for part in np.array_split(np.arange(len(sums)), count)]
+    return [
+        range(seconds[first].start, seconds[first + length - 1].stop)
+        for first in firsts
+        if sums[first] > _FAINT * sums.max()
+    ]
 
 
 def _objection_to(excerpt: Floats, rate: int) -> str | None:
     slow = unmixing.at_trial_rate(excerpt / np.abs(excerpt).max(), rate)
-    if _are_distinct(panning.unpanned(slow, 2), unmixing.PANNED_OVERLAP):
+    if _are_distinct(panning.unpanned(slow, 2), unmixing.CLEAN_OVERLAP):
         return None
-    if is_music(slow, unmixing.TRIAL_RATE):  # held notes mislead the filters, and suit NMF
+    if music.has_notes(slow, unmixing.TRIAL_RATE):  # they mislead the filters, and suit NMF
         return "the mixture sounds like music"
-    trials = unmixing.trials(slow, dimensions=2, sources=2, seed=0)
-    if any(_are_distinct(trial.sources, _DISTINCT_OVERLAP) for trial in trials):
+    window = min(_LONG_WINDOW, unmixing.windows_for(len(excerpt) / rate)[-1])
+    images = unmixing.trial(slow, window, dimensions=2, sources=2).sources
+    if _are_distinct(images, unmixing.CLEAN_OVERLAP):  # even if the talkers keep a beat
         return None
-    return "the sources seem to be in one place"
+    if music.has_beat(slow, unmixing.TRIAL_RATE):
+        return "the mixture sounds like music"
+    return None if _are_distinct(images, _DISTINCT_OVERLAP) else "the sources seem to share a place"
 
 
 def _are_distinct(images: Floats, most_overlap: float) -> bool:

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided
+from neurosep.audio import music
 from neurosep.audio.segments import AudioStream, cut, join
 from neurosep.spatial import movement, voices
-from neurosep.spatial.unmixing import unmix
+from neurosep.spatial.unmixing import TRIAL_RATE, at_trial_rate, unmix
 from neurosep.threads import in_order
 
 _STRETCH_SECONDS = 50  # enough frames for a window of a second or two
@@ -95,12 +96,20 @@ def _in_one_order(
         talkers, first = linear_sum_assignment(likeness, maximize=True)
         linked = np.sum(likeness[talkers, first] > _SAME_SOUND) >= len(images) - 1
         needed = voices.SURE_NATS if linked else voices.FAIR_NATS
-        order = first[voices.orders(known, moments[:, first], needed)]
+        by_voice = voices.orders(known, moments[:, first], needed)
+        if (by_voice != talkers).any() and _is_music(images.sum(axis=0), rate):
+            by_voice[:] = talkers  # an instrument that changes register is no other instrument
+        order = first[by_voice]
         _reorder(images, order, step, round(_FADE_SECONDS * rate))
         known = known + moments[np.arange(len(order))[:, None], order].sum(axis=0)
         places = own_places[order[-1]]
         tail = images[:, end - stretch.start :].copy()
         yield images
+
+
+def _is_music(audio: Floats, rate: int) -> bool:
+    slow = at_trial_rate(audio / np.abs(audio).max(), rate)
+    return music.has_notes(slow, TRIAL_RATE) or music.has_beat(slow, TRIAL_RATE)
 
 
 def _places(images: Floats) -> Floats:

@@ -4,7 +4,6 @@ A window must outlast the room's echoes, but a long one leaves few frames to lea
 are tried at a low sample rate, and the one whose sources overlap least is used at the full rate.
 """
 
-from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -17,14 +16,14 @@ from neurosep.spatial import angular, iva, panning, products
 from neurosep.spatial.leakage import without_leakage
 from neurosep.spatial.wiener import refiltered
 
-WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
+_WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
 TRIAL_RATE = 8000
 _FIRST_WINDOW = 0.512
 _LEAST_WINDOWS = 8  # that a stretch must hold, end to end
 _OVERLAP_SECONDS = 0.064  # the window at which all trials are compared
 _INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
-# Panned sources overlap less than this once they are unpanned, and sources in a room twice as much.
-PANNED_OVERLAP = 0.35
+# Sources that have come apart overlap less than this. Unpanning a real room leaves twice as much.
+CLEAN_OVERLAP = 0.35
 _PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
 _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
 
@@ -36,10 +35,15 @@ class Trial(NamedTuple):
     overlap: float
 
 
-def independent_channels(blocks: Iterable[Floats]) -> int:
-    """Of (samples, channels) blocks. Copies, inverted copies and silent channels do not count."""
-    exact = (block.astype(np.float64) for block in blocks)
-    powers = np.linalg.eigvalsh(np.sum([block.T @ block for block in exact], axis=0))
+def channel_products(audio: Floats) -> Floats:
+    """(samples, channels) to the channels' inner products, in float64."""
+    exact = audio.astype(np.float64)
+    return exact.T @ exact
+
+
+def independent_channels(gram: Floats) -> int:
+    """From `channel_products`. Copies, inverted copies and silent channels do not count."""
+    powers = np.linalg.eigvalsh(gram)
     return int(np.sum(powers > _INDEPENDENT * powers[-1]))
 
 
@@ -48,15 +52,15 @@ def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int = 1) -
 
     What belongs to no source, such as diffuse noise, is left out.
     """
-    dimensions = min(independent_channels([audio]), sources)
+    dimensions = min(independent_channels(channel_products(audio)), sources)
     if dimensions < 2:  # silence, or one source alone
         return np.stack([audio, *[np.zeros_like(audio)] * (sources - 1)])
     peak = np.abs(audio).max()
     audio = audio / peak
     slow = at_trial_rate(audio, rate)
-    *_, best = trials(slow, dimensions, sources, seed, threads)
+    best = _best_trial(slow, dimensions, sources, seed, threads)
     n_fft = fast_length(best.window * rate)
-    panned_below = min(PANNED_OVERLAP, _PANNING_FAVOUR * best.overlap)
+    panned_below = min(CLEAN_OVERLAP, _PANNING_FAVOUR * best.overlap)
     if dimensions < sources:
         images, _ = _by_masks(audio, rate, n_fft, dimensions, sources, best.activity, seed)
         images = refiltered(images, audio, n_fft)
@@ -76,37 +80,36 @@ def at_trial_rate(audio: Floats, rate: int) -> Floats:
     return soxr.resample(np.ascontiguousarray(audio), rate, TRIAL_RATE, "LQ")
 
 
-def trials(
-    slow: Floats, dimensions: int, sources: int, seed: int, threads: int = 1
-) -> Iterator[Trial]:
-    """Ever better trials, stepping from window to window while the overlap falls.
+def trial(
+    slow: Floats, window: float, dimensions: int, sources: int, seed: int = 0, threads: int = 1
+) -> Trial:
+    """Unmix (samples, channels) at TRIAL_RATE, of rank `dimensions` or more and a peak near 1."""
+    n_fft = fast_length(window * TRIAL_RATE)
+    if dimensions == sources:
+        images, activity = _by_filters(slow, TRIAL_RATE, n_fft, sources, None, threads)
+    else:
+        images, activity = _by_masks(slow, TRIAL_RATE, n_fft, dimensions, sources, None, seed)
+    return Trial(window, images, activity, overlap(images))
 
-    `slow` is (samples, channels) at TRIAL_RATE, peaks near 1, and has `dimensions` or more
-    independent channels.
-    """
-    longest = len(slow) / TRIAL_RATE / _LEAST_WINDOWS
-    windows = [window for window in WINDOWS if window <= longest] or [WINDOWS[0]]
 
-    def attempt(window: float) -> Trial:
-        n_fft = fast_length(window * TRIAL_RATE)
-        if dimensions == sources:
-            images, activity = _by_filters(slow, TRIAL_RATE, n_fft, sources, None, threads)
-        else:
-            images, activity = _by_masks(slow, TRIAL_RATE, n_fft, dimensions, sources, None, seed)
-        return Trial(window, images, activity, overlap(images))
+def windows_for(seconds: float) -> list[float]:
+    return [window for window in _WINDOWS if window <= seconds / _LEAST_WINDOWS] or [_WINDOWS[0]]
 
-    first = min(WINDOWS.index(_FIRST_WINDOW), len(windows) - 1)
-    best = attempt(windows[first])
-    yield best
+
+def _best_trial(slow: Floats, dimensions: int, sources: int, seed: int, threads: int) -> Trial:
+    """Step from window to window while the overlap falls."""
+    windows = windows_for(len(slow) / TRIAL_RATE)
+    first = min(_WINDOWS.index(_FIRST_WINDOW), len(windows) - 1)
+    best = trial(slow, windows[first], dimensions, sources, seed, threads)
     for onwards in (windows[first + 1 :], windows[:first][::-1]):
         for window in onwards:
-            trial = attempt(window)
-            if trial.overlap >= best.overlap:
+            tried = trial(slow, window, dimensions, sources, seed, threads)
+            if tried.overlap >= best.overlap:
                 break
-            best = trial
-            yield best
+            best = tried
         if best.window != windows[first]:
             break
+    return best
 
 
 def overlap(images: Floats) -> float:

@@ -12,8 +12,10 @@ from scipy import fft
 from neurosep.arrays import Floats, Ints, divided
 from neurosep.audio.stft import fast_length, magnitudes
 
-# Talkers who have changed outputs gain over 1,000 nats by being changed back, and others about 10.
-SURE_NATS, FAIR_NATS = 150.0, 20.0
+# Talkers who have changed outputs gain thousands of nats by being changed back, and others about
+# ten. But one narrator who reads both streams, in a changing tone, can gain a few hundred.
+SURE_NATS, FAIR_NATS = 600.0, 300.0
+_STEPS_AHEAD = 48  # about 12 s, after which they may have changed again
 _WINDOW_SECONDS = 0.064
 _FRAMES_PER_STEP = 8
 _BANDS, _CEPSTRA, _TOP_HZ = 64, 24, 7000
@@ -59,8 +61,9 @@ def orders(known: Floats, moments: Floats, first_nats: float) -> Ints:
     pairs = list(combinations(range(sources), 2))
     for _ in range(2 * sources):
         ordered = moments[np.arange(steps)[:, None], order]
-        before = known + np.cumsum(ordered, axis=0) - ordered
-        after = np.cumsum(ordered[::-1], axis=0)[::-1]
+        so_far = known + np.cumsum(ordered, axis=0)
+        before = so_far - ordered
+        after = so_far[np.minimum(np.arange(steps) + _STEPS_AHEAD, steps - 1)] - before
         costs = _cost(before[:, :, None] + after[:, None])  # (steps, talker, output)
         gains = [
             costs[:, a, a] + costs[:, b, b] - costs[:, a, b] - costs[:, b, a] for a, b in pairs
