@@ -1,5 +1,6 @@
 """The command line: read flags, call a job, print. Jobs are imported only when they run."""
 
+import gc
 import json
 import signal
 import sys
@@ -26,6 +27,7 @@ for module in (separate, cluster, features, train, decode, evaluate, batch):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects, and the arrays need no collector
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         sys.exit(neurosep(prog_name="neurosep", standalone_mode=False))
@@ -38,3 +40,5 @@ def main() -> None:
         sys.exit(2)
     except click.Abort:
         sys.exit(130)
+    finally:
+        gc.freeze()  # or Python spends a third of a second on Numba's objects as it exits

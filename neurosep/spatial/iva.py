@@ -42,6 +42,26 @@ def demixing(
     return filters, powers
 
 
+@vectorised
+def project(spectrum: Complexes, demixing: Complexes, mixing: Complexes, image: Complexes) -> None:
+    """Fill in one source's image, from its (bins, channels) row of W and column of W⁻¹.
+
+    `spectrum` and `image` are (bins, channels, frames).
+    """
+    bins, channels, frames = spectrum.shape
+    output = np.empty(frames, np.complex64)
+    for f in range(bins):
+        output[:] = 0
+        for channel in range(channels):
+            gain = demixing[f, channel]
+            for t in range(frames):
+                output[t] += gain * spectrum[f, channel, t]
+        for channel in range(channels):
+            gain = mixing[f, channel]
+            for t in range(frames):
+                image[f, channel, t] = gain * output[t]
+
+
 def _update_in_turn(
     products: Floats, weights: Floats, inverse: Floats, filters: Complexes
 ) -> Floats:

@@ -5,16 +5,16 @@ this works at a short window, and reaches along the room's echoes with taps acro
 """
 
 import numpy as np
-from scipy import fft
 from scipy.ndimage import uniform_filter, uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, divided
 from neurosep.audio.stft import fast_length, istft, stft
+from neurosep.spatial.echoes import fitted_echoes
 from neurosep.threads import in_order
 
 _WINDOW_SECONDS = 0.128
 _BINS_AT_ONCE = 32
-_ROUNDS, _STEPS = 2, 3
+_ROUNDS = 2
 _CANCELLED_HZ = 8000  # above this, speech has too little power to repay the work
 _POWER_FLOOR = 0.005  # of a bin's mean, so that no one pause decides the filter
 _CHANCE = 0.3  # of a frame for each tap; a few steps fit far less than exact least squares would
@@ -51,48 +51,24 @@ def _cancelled(band: Complexes, taps: int) -> Complexes:
     weights 1 / v, with v the power of y, make y's pauses count most.
     """
     sources, frames = len(band), band.shape[3]
-    powers = uniform_filter(_power(band).sum(axis=2, keepdims=True), 3, axes=(1, 3))
-    floor = _POWER_FLOOR * powers.mean(axis=3, keepdims=True) + np.float32(1e-20)
+    own_powers = _power(band)
+    powers = uniform_filter(own_powers.sum(axis=2), 3, axes=(1, 2))
+    floor = _POWER_FLOOR * powers.mean(axis=2, keepdims=True) + np.float32(1e-20)
     weights = 1 / (powers + floor)
-    transformed = fft.fft(band, fft.next_fast_len(frames + taps))  # convolution becomes a product
+    # Even with no leak, each tap would explain about one frame's worth. Keep what goes beyond it.
+    energies = np.vecdot(own_powers, weights[:, :, None])
+    by_chance = uniform_filter1d(_CHANCE * taps * (sources - 1) / frames * energies, 9, axis=1)
     cleaned = band.copy()
     for source in range(sources):
         others = np.delete(np.arange(sources), source)
-        leaks = _fitted_leaks(band[source], transformed[others], weights[source], taps)
-        cleaned[source] -= leaks.sum(axis=0)
-        cleaned[others] += leaks
+        # The separating filters spread an echo both ways, so h also reaches ahead.
+        leaks, explained = fitted_echoes(band, source, weights[source], taps, taps // 2)
+        explained = uniform_filter1d(explained, 9, axis=0)
+        leaks *= divided(np.maximum(explained - by_chance[source], 0), explained)[..., None]
+        for other, leak in zip(others, leaks, strict=True):
+            cleaned[source] -= leak
+            cleaned[other] += leak
     return cleaned
-
-
-def _fitted_leaks(own: Complexes, others: Complexes, weights: Floats, taps: int) -> Complexes:
-    """Each h ∗ x, (others, bins, channels, frames), by a few steps of conjugate gradients.
-
-    `others` are Fourier transforms along time. h reaches `taps` frames back, and half as far
-    ahead, as the separating filters spread an echo both ways.
-    """
-    frames, length = own.shape[2], others.shape[3]
-    reversed_others = others.conj()
-    error = own.copy()
-    leaks = np.zeros((len(others), *own.shape), np.complex64)
-    direction = np.zeros_like(others)
-    earlier_norm = explained = np.zeros((), np.float32)
-    for _ in range(_STEPS):
-        gradient = fft.ifft(fft.fft(weights * error, length) * reversed_others, overwrite_x=True)
-        gradient[..., taps + 1 : length - taps // 2] = 0
-        norm = _energy(gradient, gradient).sum(axis=0)
-        direction *= np.where(earlier_norm > 0, divided(norm, earlier_norm), 0)
-        direction += gradient
-        echoes = fft.ifft(fft.fft(direction) * others, overwrite_x=True)[..., :frames]
-        echo = echoes.sum(axis=0)
-        step = divided(norm, _energy(echo, weights * echo))
-        leaks += step * echoes
-        error -= step * echo
-        explained = explained + step * norm
-        earlier_norm = norm
-    # Even with no leak, each tap would explain about one frame's worth. Keep what goes beyond it.
-    by_chance = _CHANCE * taps * len(others) / frames * _energy(own, weights * own)
-    by_chance, explained = (uniform_filter1d(x, 9, axis=0) for x in (by_chance, explained))
-    return leaks * divided(np.maximum(explained - by_chance, 0), explained)
 
 
 def _masked(band: Complexes) -> Complexes:
@@ -114,8 +90,3 @@ def _masked(band: Complexes) -> Complexes:
 
 def _power(spectra: Complexes) -> Floats:
     return np.abs(spectra) ** 2
-
-
-def _energy(a: Complexes, b: Complexes) -> Floats:
-    """The real inner product along time, which is kept as an axis."""
-    return np.vecdot(a, b).real[..., None]

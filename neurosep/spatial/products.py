@@ -85,16 +85,21 @@ def _fill_products(spectrum: Complexes, basis: Complexes, products: Floats) -> N
     size = basis.shape[1]
     real = np.empty((size, frames), np.float32)
     imag = np.empty((size, frames), np.float32)
+    x = np.empty((2, frames), np.float32)  # real and imaginary parts apart, as vectors need them
     for f in range(bins):
-        for i in range(size):
+        real[:] = 0
+        imag[:] = 0
+        for channel in range(channels):
             for t in range(frames):
-                real[i, t] = imag[i, t] = 0
-            for channel in range(channels):
+                x[0, t] = spectrum[f, channel, t].real
+                x[1, t] = spectrum[f, channel, t].imag
+            for i in range(size):
                 gain = basis[f, i, channel]
                 for t in range(frames):
-                    term = gain * spectrum[f, channel, t]
-                    real[i, t] += term.real
-                    imag[i, t] += term.imag
+                    real[i, t] += gain.real * x[0, t] - gain.imag * x[1, t]
+                for t in range(frames):
+                    imag[i, t] += gain.real * x[1, t] + gain.imag * x[0, t]
+        for i in range(size):
             for j in range(i + 1):
                 for t in range(frames):
                     products[f, j * size + i, t] = imag[i, t] * real[j, t] - real[i, t] * imag[j, t]

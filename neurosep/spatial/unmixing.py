@@ -151,12 +151,13 @@ def _by_filters(
         iterations = 3 if sources == 2 else 15
     filters, powers = iva.demixing(cells, weights, powers, iterations, threads)
     del cells  # as large as the spectrum
-    outputs = (filters @ whiten).astype(np.complex64) @ spectrum
+    demixing = (filters @ whiten).astype(np.complex64)
     mixing = (colour @ np.linalg.inv(filters)).astype(np.complex64)  # back to the microphones
     images = np.empty((sources, *audio.shape), np.float32)
+    heard = np.empty_like(spectrum)
     for source, image in enumerate(images):
-        np.multiply(mixing[:, :, source, None], outputs[:, None, source], out=spectrum)
-        image[:] = istft(spectrum, n_fft, n_fft // 4, len(audio))
+        iva.project(spectrum, demixing[:, source].copy(), mixing[:, :, source].copy(), heard)
+        image[:] = istft(heard, n_fft, n_fft // 4, len(audio))
     return images, powers
 
 
