@@ -9,10 +9,21 @@ from pathlib import Path
 
 import click
 
-from benchmarks import clustering, decoding, music_eeg, quality, separation_speed
+from benchmarks import (
+    clustering,
+    decoding,
+    music_eeg,
+    quality,
+    scenes,
+    separation_speed,
+    spatial_speed,
+)
 from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
+    "talkers": scenes.talkers,
+    "stems": scenes.stems,
+    "confidence": scenes.calibration,
     "separation": quality.methods,
     "stages": quality.stages,
     "long": quality.long_recordings,
@@ -20,6 +31,9 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "real-eeg": decoding.real_eeg,
     "music-eeg": music_eeg.compare,
     "tables": clustering.real_tables,
+    "iva": spatial_speed.iteration,
+    "room": spatial_speed.whole_command,
+    "speech-hour": spatial_speed.an_hour,
     "nmf": separation_speed.iteration,
     "command": separation_speed.whole_command,
     "hour": separation_speed.an_hour,
@@ -39,6 +53,8 @@ def main(names: tuple[str, ...], write: bool) -> None:
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "2"
     with tempfile.TemporaryDirectory() as scratch:  # so that nothing timed has to compile
         run("neurosep", "batch", ROOT / "sample_data/jobs.csv", "-o", scratch)
+        talkers = ROOT / "sample_data/talkers"
+        run("neurosep", "separate", talkers / "mix.flac", "--blind", "-o", Path(scratch, "talkers"))
     for name in names or BENCHMARKS:
         click.echo(f"\n## {name}\n")
         try:

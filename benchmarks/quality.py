@@ -14,14 +14,12 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from neurosep.separation import affinity, pipeline
-from neurosep.separation.fitting import analysis_for, fit_mixture
 
 from benchmarks import midi_duos
 from benchmarks.harness import MissingData, Table, on_both_cores, research, scorer
+from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats
-from neurosep.attention.side import place_side
-from neurosep.audio.segments import AudioStream
+from neurosep.candidates.nmf import affinity, rendering
 from neurosep.settings import Settings
 
 SEEDS = range(100, 104)  # of the simulated noise
@@ -42,12 +40,12 @@ def _mask_alone(spectrum: np.ndarray, mask: Floats, analysis: Any) -> np.ndarray
 
 VARIANTS = {
     "default": Variant({}),
-    "`--method paper`": Variant({"method": "paper"}),
+    "`--method paper`": Variant({"method": "paper", "separator": "nmf"}),
     "the prior on groupings": Variant(
         {}, lambda: patch.dict(affinity.WEIGHTS, dict.fromkeys(affinity.WEIGHTS, 0))
     ),
     "three of the four fits": Variant({}, lambda: patch.object(Settings, "fit_sizes", [32])),
-    "the spatial filter": Variant({}, lambda: patch.object(pipeline, "filtered", _mask_alone)),
+    "the spatial filter": Variant({}, lambda: patch.object(rendering, "filtered", _mask_alone)),
     "the contrastive refinement": Variant({"contrastive_iterations": 0}),
     "only its δ term": Variant({"delta": 0}),
 }
@@ -125,26 +123,20 @@ def _score_duo(
     scoring = scorer("score_separation")
     cases = list(islice(scoring.cases(duos), 2 * number, 2 * number + 2))
     mix, rate = (cases[0].target + cases[0].other).astype(np.float32), cases[0].rate
-    mixture = AudioStream(lambda: iter([mix]), rate, len(mix))
-    settings = Settings.choose(rate, **VARIANTS[variant].settings)
 
     def scores() -> Iterator[tuple[str, float, float]]:
-        segments = list(fit_mixture(mixture, settings, 1))
+        listeners = Listeners(mix, rate, **VARIANTS[variant].settings)
         for case, condition in product(cases, conditions):
             for seed in seeds[:1] if condition in ("clean", "blind") else seeds:
-                steer = None
-                if condition != "blind":
-                    side = place_side(
-                        scoring.side_information(case, condition, seed), mixture.duration
-                    )
-                    steer = side, pipeline.judge(segments, side, analysis_for(rate, settings))
-                stems = np.hstack(list(pipeline.render(mixture, segments, settings, 1, steer)))
+                blind = condition == "blind"
+                side = None if blind else scoring.side_information(case, condition, seed)
+                stems, found = listeners.separate(side)
                 wanted, unwanted = (
                     [scoring.si_sdr(x, stem) for stem in stems] for x in (case.target, case.other)
                 )
-                best = 0 if steer else np.argmax(np.subtract(wanted, unwanted))
+                best = np.argmax(np.subtract(wanted, unwanted)) if blind else 0
                 gain = wanted[best] - scoring.si_sdr(case.target, mix)
-                yield condition, gain, steer[1].p_value if steer else np.nan
+                yield condition, gain, found.p_value if found else np.nan
 
     with VARIANTS[variant].change():
         return list(scores())

@@ -70,7 +70,7 @@ def batch() -> Table:
         _write_duo(f"m{mixture}", 20, listeners=4, seed=mixture)
     Path("jobs.csv").write_text("\n".join(map(",".join, [("mix", "side", "id"), *jobs])))
     loop = sum(_separate(mix, side, f"loop/{name}").seconds for mix, side, name in jobs)
-    ours = run("neurosep", "batch", "jobs.csv", "-o", "batch").seconds
+    ours = run("neurosep", "batch", "jobs.csv", "--separator", "nmf", "-o", "batch").seconds
     reports = [json.loads(path.read_text()) for path in Path("batch").glob("*/report.json")]
     difference = max(
         np.abs(
@@ -86,7 +86,7 @@ def batch() -> Table:
 
 
 def _separate(mix: str, side: str, folder: str) -> Cost:
-    return run("neurosep", "separate", mix, "--side", side, "-o", folder)
+    return run("neurosep", "separate", mix, "--side", side, "--separator", "nmf", "-o", folder)
 
 
 def _write_duo(name: str, seconds: int, listeners: int = 1, seed: int = 0) -> None:

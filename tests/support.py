@@ -98,8 +98,37 @@ def duo(seconds, seed=0, rate=RATE):
     return low, part([988, 1109, 1245], [1, 3], lambda x: np.sin(np.pi * x))
 
 
+def talkers(seconds, seed=0):
+    """Two dry voices, a high and a low one: buzzing syllables that never repeat a pitch."""
+    rng = np.random.default_rng(seed)
+
+    def voice(pitch, size):
+        sounds = []
+        while sum(map(len, sounds)) < seconds * RATE:
+            length = rng.integers(RATE // 10, RATE // 3)
+            hz = pitch * np.geomspace(*rng.uniform(0.75, 1.3, 2), length)
+            sound = np.diff(np.cumsum(hz) // RATE, prepend=0) + 0.03 * rng.standard_normal(length)
+            for formant in size * rng.uniform([300, 900, 2300], [800, 2000, 2700]):
+                sound = sound + 8 * signal.lfilter(*signal.iirpeak(formant, 8, RATE), sound)
+            sounds.append(rng.uniform(0.3, 1) * np.hanning(length) * sound / sound.std())
+            sounds.append(np.zeros(int(rng.exponential(0.08) * RATE)))
+        return 0.1 * np.concatenate(sounds)[: round(seconds * RATE)]
+
+    return voice(210, 1.25), voice(110, 0.9)
+
+
+def placed(sound, place, channels=2, ring=0.1):
+    """(samples, channels), as microphones hear it in a room. `place` is from 0 to 7."""
+    length = round(ring * RATE)
+    echoes = np.random.default_rng(place).standard_normal((length, channels))
+    response = 0.04 * echoes * 10 ** (-3 * np.arange(length) / length)[:, None]
+    for channel in range(channels):
+        response[30 + channel * (place - 4), channel] += 1
+    return signal.oaconvolve(sound[:, None], response, axes=0)[30 : 30 + len(sound)]
+
+
 def envelope(sound, rate=RATE):
-    return signal.resample_poly(np.abs(sound), SIDE_RATE, rate)
+    return signal.resample_poly(np.abs(sound).reshape(len(sound), -1).sum(axis=1), SIDE_RATE, rate)
 
 
 def slow_noise(shape, rng):

@@ -4,7 +4,7 @@ import pytest
 from neurosep import separate
 from tests.support import RATE, SAMPLES, SIDE_RATE, audio, duo, envelope, improvement
 
-pytestmark = pytest.mark.filterwarnings("ignore:the side fits")
+pytestmark = pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")
 
 
 @pytest.mark.parametrize(("stem", "side"), [("flute", "h"), ("strings", "h_strings")])

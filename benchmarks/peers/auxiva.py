@@ -1,4 +1,4 @@
-"""What a user would write to separate two talkers in a room: MIX SIDE."""
+"""What a user would write to separate two talkers in a room: MIX SIDE HOP."""
 
 import sys
 
@@ -6,7 +6,8 @@ import numpy as np
 import pyroomacoustics as pra
 import soundfile as sf
 
-WINDOW, HOP, ITERATIONS = 8192, 4096, 40
+WINDOW, ITERATIONS = 8192, 40
+HOP = int(sys.argv[3])
 
 audio, rate = sf.read(sys.argv[1])
 window = pra.hann(WINDOW)

@@ -18,6 +18,7 @@ TYPICAL_STRENGTH = 0.5
 # Listeners range from nothing to twice that, and a guide track lies far beyond.
 _STRENGTHS = np.r_[0, np.linspace(0.05, 1, 20), 2, 4]
 _STRENGTH_PRIOR = np.r_[0.15, np.full(20, 0.04), 0.03, 0.02]
+_UNSELECTIVE = 0.02  # the prior for a side that follows the sound, but not the attention
 _LEAK = 0.4  # real EEG decodes an ignored talker about this well, against the attended one
 _Z_CAP = 8.0  # past this, a near copy of the right candidate would outvote the prior
 _SMOOTHING_HZ = 0.5
@@ -87,10 +88,14 @@ def cross_products(
 def probabilities(sums: CrossProducts, groups: Floats) -> Floats:
     """(groups,): which of the (groups, K) is attended, if one is and all are as likely a priori.
 
-    The decoder's strength is not known, so it is integrated out. At zero, no group is favoured.
+    The decoder's strength is not known, so it is integrated out. No group is favoured if it is
+    zero, or if the side follows the whole mixture alike.
     """
-    logs = [_log_likelihoods(groups, weigh(sums, strength)) for strength in _STRENGTHS]
-    return softmax(logs + np.log(_STRENGTH_PRIOR)[:, None]).sum(axis=0)
+    hypotheses = np.vstack([groups, np.full(groups.shape[1], 0.5)])
+    prior = np.r_[np.full(len(groups), (1 - _UNSELECTIVE) / len(groups)), _UNSELECTIVE]
+    logs = [_log_likelihoods(hypotheses, weigh(sums, strength)) for strength in _STRENGTHS]
+    posterior = softmax(logs + np.log(np.outer(_STRENGTH_PRIOR, prior))).sum(axis=0)
+    return posterior[:-1] + posterior[-1] / len(groups)
 
 
 @vectorised

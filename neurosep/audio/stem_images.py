@@ -11,14 +11,14 @@ import soxr
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Complexes, Floats, divided
+from neurosep.arrays import Complexes, Floats, centred, divided, standardised
 from neurosep.audio.stft import fast_length, istft, magnitudes, stft
 
 HOP_SECONDS = 0.032
-_FILTER_SECONDS = 1.024  # as long as a room rings
-_FRAMES_PER_FILTER = 12  # windows end to end, or a filter would also fit what is not its stem
+_FILTER_SECONDS = (0.064, 0.256, 1.024)  # the last is as long as a room rings
+_CHANCE = 4  # windows' worth of any sound that a filter fits, for each channel of the stems
 _RIDGE, _FLOOR = 1e-5, 1e-8  # of a stem's power in the bin, and of its mean power
-_MASK_ITERATIONS = 15
+_FOLLOWS = (0.15, 0.5)  # correlations: another source reaches the first by chance
 _BINS_AT_ONCE = 64
 _MATCH_RATE, _MATCH_LAGS = 8000, 150
 
@@ -31,7 +31,15 @@ def images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate
     peak = np.abs(audio).max()
     audio = divided(audio, peak)
     stems = [divided(stem, np.abs(stem).max()) for stem in stems]
-    found = _filtered(audio, stems, top_hz, rate)
+    channels = sum(stem.shape[1] for stem in stems)
+    least = np.inf
+    for seconds in _FILTER_SECONDS:
+        n_fft = fast_length(seconds * rate)
+        tried = _filtered(audio, stems, n_fft, int(max(top_hz) * n_fft / rate) + 1)
+        by_chance = _CHANCE * channels * n_fft / len(audio)
+        left = np.sum((audio - tried.sum(axis=0)) ** 2) * np.exp(by_chance)
+        if left < least:
+            found, least = tried, left
     found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate)
     return peak * found
 
@@ -53,20 +61,16 @@ def lagged_match(stem: Floats, mixture: Floats) -> Floats:
     return circular[np.arange(-lags, lags + 1)]
 
 
-def _filtered(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int) -> Floats:
-    """In each bin, the least-squares fit of the mixture by all the stems' channels."""
-    widths = [stem.shape[1] for stem in stems]
-    longest = len(audio) / max(_FRAMES_PER_FILTER, 3 * sum(widths))
-    n_fft = fast_length(min(_FILTER_SECONDS * rate, longest))
+def _filtered(audio: Floats, stems: Sequence[Floats], n_fft: int, bins: int) -> Floats:
+    """In each of the lowest bins, the least-squares fit of the mixture by the stems' channels."""
     hop = n_fft // 4
-    bins = int(max(top_hz) * n_fft / rate) + 1
     x = stft(np.hstack(stems), n_fft, hop, bins)
     gram = (x @ x.conj().mT).astype(np.complex128)
     powers = np.diagonal(gram, axis1=1, axis2=2).real
     gram += np.eye(x.shape[1]) * (_RIDGE * powers + _FLOOR * powers.mean(axis=0) + 1e-20)[:, None]
     products = x @ stft(audio, n_fft, hop, bins).conj().mT
     filters = np.linalg.solve(gram, products).conj().astype(np.complex64)
-    borders = np.cumsum(widths)[:-1]
+    borders = np.cumsum([stem.shape[1] for stem in stems[:-1]], dtype=int)
     by_stem = zip(np.split(filters, borders, axis=1), np.split(x, borders, axis=1), strict=True)
     return np.array([istft(own.mT @ stem, n_fft, hop, len(audio)) for own, stem in by_stem])
 
@@ -93,17 +97,18 @@ def _shared_out(
 def _masks(band: Complexes, own: Floats, trebles: Floats) -> Floats:
     """(stems, bins, frames), for a (bins, channels, frames) band of what is left.
 
-    In each bin, its magnitude is fitted by a constant and, for each stem, by that stem's own
-    magnitude there and its level near the top of its band. The update is NMF's.
+    In each bin, its magnitude is regressed on each stem's own magnitude there, and on each stem's
+    level near the top of its band. It is shared out as far as that fit follows it.
     """
-    stems, bins, frames = own.shape
-    target = np.linalg.norm(band, axis=1)[:, None]
-    constant = np.ones((1, bins, frames), np.float32)
-    shapes = np.concatenate([own, trebles[:, None] * constant, constant]).transpose(1, 0, 2)
-    shapes = np.ascontiguousarray(divided(shapes, shapes.sum(axis=2, keepdims=True)))
-    gains = np.ones((bins, 1, 2 * stems + 1), np.float32)
-    for _ in range(_MASK_ITERATIONS):
-        gains *= divided(target, gains @ shapes) @ shapes.mT
-    parts = (gains.mT * shapes).transpose(1, 0, 2)
-    powers = (parts[:stems] + parts[stems:-1]) ** 2
-    return divided(powers, powers.sum(axis=0) + parts[-1] ** 2)
+    stems = len(own)
+    target = np.linalg.norm(band, axis=1)[..., None]
+    shapes = np.concatenate([own, np.broadcast_to(trebles[:, None], own.shape)]).transpose(1, 0, 2)
+    shapes = divided(shapes, np.linalg.norm(shapes, axis=2, keepdims=True))
+    varying = centred(shapes)
+    gram = varying @ varying.mT + np.float32(1e-3) * np.eye(2 * stems, dtype=np.float32)
+    parts = np.maximum(np.linalg.solve(gram, varying @ target), 0) * shapes
+    modelled, actual = (standardised(np.sqrt(x)) for x in (parts.sum(axis=1), target[..., 0]))
+    correlation = uniform_filter1d(np.mean(modelled * actual, axis=1), 15)
+    share = np.interp(correlation, _FOLLOWS, (0, 1)).astype(np.float32)[:, None]
+    powers = (parts[:, :stems] + parts[:, stems:]).transpose(1, 0, 2) ** 2
+    return share * divided(powers, powers.sum(axis=0))

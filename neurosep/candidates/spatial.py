@@ -16,8 +16,8 @@ from neurosep.spatial import panning, tracking, unmixing
 _MOST_CHANNELS = 8
 _EXCERPTS, _EXCERPT_SECONDS = 3, 30
 _FAINT = 0.01  # of the loudest excerpt's power
-# At a window that outlasts the echoes, sources in one place still overlap more than this.
-_LONG_WINDOW, _DISTINCT_OVERLAP = 1.024, 0.66
+# Sources in one place overlap more than this, at a window that outlasts the room's echoes.
+_WINDOWS, _DISTINCT_OVERLAP = (0.512, 1.024), 0.72
 _LEAST_SHARE = 0.02  # of the power; an output with less is an effect or noise, and not a source
 
 
@@ -75,13 +75,16 @@ def _objection_to(excerpt: Floats, rate: int) -> str | None:
         return None
     if music.has_notes(slow, unmixing.TRIAL_RATE):  # they mislead the filters, and suit NMF
         return "the mixture sounds like music"
-    window = min(_LONG_WINDOW, unmixing.windows_for(len(excerpt) / rate)[-1])
-    images = unmixing.trial(slow, window, dimensions=2, sources=2).sources
-    if _are_distinct(images, unmixing.CLEAN_OVERLAP):  # even if the talkers keep a beat
-        return None
-    if music.has_beat(slow, unmixing.TRIAL_RATE):
-        return "the mixture sounds like music"
-    return None if _are_distinct(images, _DISTINCT_OVERLAP) else "the sources seem to share a place"
+    longest = unmixing.windows_for(len(excerpt) / rate)[-1]
+    for window in _WINDOWS:
+        images = unmixing.trial(slow, min(window, longest), dimensions=2, sources=2).sources
+        if _are_distinct(images, unmixing.CLEAN_OVERLAP):  # even if the talkers keep a beat
+            return None
+        if music.has_beat(slow, unmixing.TRIAL_RATE):
+            return "the mixture sounds like music"
+        if not _are_distinct(images, _DISTINCT_OVERLAP):
+            return "the sources seem to share a place"
+    return None
 
 
 def _are_distinct(images: Floats, most_overlap: float) -> bool:

@@ -16,9 +16,9 @@ from neurosep.settings import Settings
 from neurosep.threads import in_order
 
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.01  # of a stem's length; padding and codecs add less
-_BELONGS_Z = 6.0
+_BELONGS_Z = 5.0
 _LAG_SECONDS = 0.1  # that the filters make up for
-_SAME_SOUND = 0.99
+_SAME_SOUND = 0.999
 
 
 def objection(mixture: AudioStream, settings: Settings, given: Given) -> str | None:
@@ -72,9 +72,9 @@ def _check(mixture: AudioStream, spans: Sequence[Span], given: Given) -> None:
             )
     lagged = gram = np.zeros(())
     for parts in _together(mixture, spans, given):
-        audio, *stems = (stem_images.fine_structure(part, mixture.rate) for part in parts)
-        lagged = lagged + np.array([stem_images.lagged_match(stem, audio) for stem in stems])
-        gram = gram + np.array([[np.vdot(a, b) for a in stems] for b in stems])
+        sounds = [stem_images.fine_structure(part, mixture.rate) for part in parts]
+        lagged = lagged + np.array([stem_images.lagged_match(s, sounds[0]) for s in sounds[1:]])
+        gram = gram + np.array([[np.vdot(a, b) for a in sounds] for b in sounds])
     for name, match in zip(given.stems, lagged, strict=True):
         centred = match - np.median(match)
         z = divided(centred, 1.48 * np.median(np.abs(centred)))
@@ -89,6 +89,7 @@ def _check(mixture: AudioStream, spans: Sequence[Span], given: Given) -> None:
                 f"the stem {name} does not belong to this mixture as it is: it runs "
                 f"{abs(lag):.1f} s {'early' if lag > 0 else 'late'}; trim them to start together"
             )
-    for (i, first), (j, second) in combinations(enumerate(given.stems), 2):
+    names = ["the mixture", *(f"the stem {name}" for name in given.stems)]
+    for (i, first), (j, second) in combinations(enumerate(names), 2):
         if gram[i, j] > _SAME_SOUND * np.sqrt(gram[i, i] * gram[j, j]):
-            raise InputError(f"the stems {first} and {second} are the same sound; give each once")
+            raise InputError(f"{second} is the same sound as {first}; leave it out")

@@ -12,7 +12,10 @@ from neurosep.files.layouts import column_key, named_layout
 from neurosep.files.numerals import NOT_AVAILABLE
 
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
-_NOT_MISSES = {"trial", "site", "source", "component", "speed", "preference", "offset"}
+_NOT_MISSES = {
+    *("trial", "site", "source", "component", "speed", "preference", "offset"),
+    *("separation", "separate", "operator", "system", "stream", "sem"),
+}
 
 
 class Entry(NamedTuple):

@@ -14,7 +14,7 @@ from neurosep.arrays import Floats, Ints, divided
 from neurosep.audio import music
 from neurosep.audio.segments import AudioStream, cut, join
 from neurosep.spatial import movement, voices
-from neurosep.spatial.unmixing import TRIAL_RATE, at_trial_rate, unmix
+from neurosep.spatial.unmixing import unmix
 from neurosep.threads import in_order
 
 _STRETCH_SECONDS = 50  # enough frames for a window of a second or two
@@ -97,7 +97,7 @@ def _in_one_order(
         linked = np.sum(likeness[talkers, first] > _SAME_SOUND) >= len(images) - 1
         needed = voices.SURE_NATS if linked else voices.FAIR_NATS
         by_voice = voices.orders(known, moments[:, first], needed)
-        if (by_voice != talkers).any() and _is_music(images.sum(axis=0), rate):
+        if (by_voice != talkers).any() and music.has_notes(images.sum(axis=0), rate):
             by_voice[:] = talkers  # an instrument that changes register is no other instrument
         order = first[by_voice]
         _reorder(images, order, step, round(_FADE_SECONDS * rate))
@@ -105,11 +105,6 @@ def _in_one_order(
         places = own_places[order[-1]]
         tail = images[:, end - stretch.start :].copy()
         yield images
-
-
-def _is_music(audio: Floats, rate: int) -> bool:
-    slow = at_trial_rate(audio / np.abs(audio).max(), rate)
-    return music.has_notes(slow, TRIAL_RATE) or music.has_beat(slow, TRIAL_RATE)
 
 
 def _places(images: Floats) -> Floats:
