@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmarks
 
 demo: .venv/has-all
+	$(BIN)/neurosep separate sample_data/talkers/mix.flac --side sample_data/talkers/h.npy --plot --overwrite -o separated/talker
 	$(BIN)/neurosep separate sample_data/mix.wav --side sample_data/h.npy --plot --overwrite -o separated/flute
 	$(BIN)/neurosep separate sample_data/mix.wav --side sample_data/h_strings.npy --overwrite -o separated/strings
 

@@ -4,12 +4,16 @@ a network."""
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
+from types import ModuleType
 
+import numpy as np
 import pytest
 
+import neurosep
 from neurosep.limits import LIMITS
-from tests.support import ROOT, SAMPLES, invoke
+from tests.support import RATE, ROOT, SAMPLES, duo, envelope, invoke
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -45,6 +49,17 @@ def test_the_python_examples_run(source_folder):
     assert names["result"].p_value < 0.05
     assert names["decoder"].correlation > names["decoder"].chance
     assert Path("flute.wav").exists()
+
+
+def test_the_example_separator_needs_only_its_module_and_its_line(monkeypatch):
+    module = ModuleType("channels")
+    exec(blocks("architecture.md", "python"), vars(module))
+    monkeypatch.setitem(sys.modules, "neurosep.candidates.channels", module)
+    monkeypatch.setattr("neurosep.pipeline.SEPARATORS", ("channels", "nmf"))
+    low, high = duo(6)
+    result = neurosep.separate(np.c_[low, high], RATE, envelope(high))
+    assert result.separator == "channels"
+    np.testing.assert_allclose(result.target, np.c_[0 * low, high], atol=1e-3)
 
 
 @pytest.mark.parametrize("page", PAGES)

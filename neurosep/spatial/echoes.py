@@ -74,7 +74,7 @@ def _descend(error: Floats, x: Floats, weights: Floats) -> tuple[Floats, float]:
         _add(work, -step, error)
         for n in range(others):
             _add(echoes[n], step, fitted[n])
-        explained += step * norm
+        explained += float(step) * norm
         earlier_norm = norm
     return fitted, explained
 

@@ -144,7 +144,7 @@ def _by_filters(
     whiten, colour = products.whitening(covariance, sources)
     cells = products.outer_products(spectrum, whiten)
     if activity is None:
-        powers = (weights @ cells.reshape(len(cells), -1)).reshape(sources**2, -1)[:: sources + 1]
+        powers: Floats = np.tensordot(weights, cells, 1)[:: sources + 1]  # of the whitened channels
         iterations = 12 if sources == 2 else 40  # a pair's update is exact, and so needs fewer
     else:
         powers = _stretched(activity, cells.shape[2])
