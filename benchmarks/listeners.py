@@ -1,27 +1,39 @@
 """The pipeline in this process, so that all the sides of a mixture share its candidates."""
 
+import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.harness import scorer
 from neurosep import pipeline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
 from neurosep.attention.summary import AttentionSummary
 from neurosep.audio.segments import AudioStream
+from neurosep.audio.solo import Solo
 from neurosep.candidates.interface import Given
 from neurosep.settings import Settings
 
 
 class Listeners:
     def __init__(
-        self, mix: Floats, rate: int, stems: Sequence[tuple[Floats, int]] = (), **options: Any
+        self,
+        mix: Floats,
+        rate: int,
+        stems: Sequence[tuple[Floats, int]] = (),
+        solos: Sequence[Floats] = (),
+        **options: Any,
     ) -> None:
         """`stems` are mono, each with its rate, and `options` are the settings."""
         self.mixture = _stream(mix, rate)
-        self.settings = Settings.choose(rate, stems=len(stems), **options)
-        given = Given({str(number): _stream(*stem) for number, stem in enumerate(stems)})
+        self.settings = Settings.choose(rate, stems=len(stems), solos=len(solos), **options)
+        given = Given(
+            {str(number): _stream(*stem) for number, stem in enumerate(stems)},
+            {str(number): Solo(_stream(solo, rate)) for number, solo in enumerate(solos)},
+        )
         self.proposal = pipeline.propose(self.mixture, self.settings, given, 1)
 
     def separate(self, side: Floats | None) -> tuple[Floats, AttentionSummary | None]:
@@ -32,6 +44,15 @@ class Listeners:
             self.mixture, self.proposal, placed, self.settings, 1, blocks.extend
         )
         return np.concatenate(blocks, axis=1), found
+
+
+def simulated_side(case: Any, condition: str, seed: int) -> Floats:
+    """The scorer's. It is kept in the working folder, as making it takes longer than using it."""
+    song = zlib.crc32(f"{case.name} {case.target.shape}".encode())
+    path = Path(f"side_{song}_{condition}_{seed}.npy")
+    if not path.exists():
+        np.save(path, scorer("score_separation").side_information(case, condition, seed))
+    return np.load(path)
 
 
 def _stream(audio: Floats, rate: int) -> AudioStream:

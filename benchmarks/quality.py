@@ -17,10 +17,9 @@ import numpy as np
 
 from benchmarks import midi_duos
 from benchmarks.harness import MissingData, Table, on_both_cores, research, scorer
-from benchmarks.listeners import Listeners
+from benchmarks.listeners import Listeners, simulated_side
 from neurosep.arrays import Floats
-from neurosep.candidates.nmf import affinity, rendering
-from neurosep.settings import Settings
+from neurosep.candidates.nmf import affinity, fitting, rendering, starts
 
 SEEDS = range(100, 104)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
@@ -44,7 +43,8 @@ VARIANTS = {
     "the prior on groupings": Variant(
         {}, lambda: patch.dict(affinity.WEIGHTS, dict.fromkeys(affinity.WEIGHTS, 0))
     ),
-    "three of the four fits": Variant({}, lambda: patch.object(Settings, "fit_sizes", [32])),
+    "starting from notes": Variant({}, lambda: patch.object(starts, "_RANDOM_FITS", (1, 1))),
+    "seven of the eight fits": Variant({}, lambda: patch.object(fitting, "FIT_SIZES", [1.0])),
     "the spatial filter": Variant({}, lambda: patch.object(rendering, "filtered", _mask_alone)),
     "the contrastive refinement": Variant({"contrastive_iterations": 0}),
     "only its δ term": Variant({"delta": 0}),
@@ -110,14 +110,14 @@ def _spread(scores: Scores) -> Table:
 
 
 def _score(duos: Path, variant: str, conditions: list[str], seeds: Sequence[int] = SEEDS) -> Scores:
-    work, found = partial(_score_duo, duos, variant, conditions, seeds), defaultdict(list)
+    work, found = partial(score_duo, duos, variant, conditions, seeds), defaultdict(list)
     for scores in on_both_cores(work, range(len(list(duos.glob("*/"))))):
         for condition, gain, p_value in scores:
             found[condition].append((gain, p_value))
     return {condition: np.array(found[condition]) for condition in conditions}
 
 
-def _score_duo(
+def score_duo(
     duos: Path, variant: str, conditions: list[str], seeds: Sequence[int], number: int
 ) -> list[tuple[str, float, float]]:
     scoring = scorer("score_separation")
@@ -129,7 +129,7 @@ def _score_duo(
         for case, condition in product(cases, conditions):
             for seed in seeds[:1] if condition in ("clean", "blind") else seeds:
                 blind = condition == "blind"
-                side = None if blind else scoring.side_information(case, condition, seed)
+                side = None if blind else simulated_side(case, condition, seed)
                 stems, found = listeners.separate(side)
                 wanted, unwanted = (
                     [scoring.si_sdr(x, stem) for stem in stems] for x in (case.target, case.other)

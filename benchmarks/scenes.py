@@ -1,4 +1,4 @@
-"""Talkers in rooms and given stems, with simulated sides, on the research scorer's scenes."""
+"""Talkers, ensembles and given stems, with simulated sides, on the research scorer's scenes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -41,6 +41,14 @@ def stems() -> Table:
     return [("scene", "true, dB", "envelope, dB", *_CHOICES)] + [
         (f"`{kind}`", *_gains(cases), *_choices(cases, TYPICAL)) for kind, cases in found.items()
     ]
+
+
+def ensembles() -> Table:
+    table: Table = [("true / envelope, dB", "no solos", "one solo", "all solos")]
+    for kind in ("duo", "trio", "quartet"):
+        found = (score(kind, [TRUE, TYPICAL], give) for give in (None, "one solo", "solos"))
+        table.append((f"`{kind}`", *(" / ".join(_gains(cases)) for cases in found)))
+    return table
 
 
 def calibration() -> Table:
@@ -91,7 +99,8 @@ def _score_scene(
     scene = next(islice(scoring.scenes(research("data/scenes"), kind), number, None))
     mix = scene.mix
     given = [(stem, 8000) for stem in scoring.foreign_stems(scene)] if give == "stems" else []
-    listeners = Listeners(mix, scene.rate, given, sources=len(scene.sources))
+    solos = {"solos": scene.solos, "one solo": scene.solos[:1]}.get(give or "", [])
+    listeners = Listeners(mix, scene.rate, given, solos, sources=len(scene.sources))
     before = [scoring.si_sdr(source, mix) for source in scene.sources]
     cases = []
     for target, correlation in product(range(len(scene.sources)), correlations):

@@ -50,6 +50,26 @@ def whole_command() -> Table:
     ]
 
 
+def with_solos() -> Table:
+    scoring, folders = scorer("score_scenes"), map(str, count())
+
+    def separate(*args: object) -> Cost:
+        return run("neurosep", "separate", "mix.wav", "--side", "h.npy", *args, "-o", next(folders))
+
+    table: Table = [("24 s", "with solos", "without", "speed-up")]
+    for kind in ("duo", "quartet"):
+        scene = next(scoring.scenes(research("data/scenes"), kind))
+        sf.write("mix.wav", scene.mix, scene.rate, "FLOAT")
+        np.save("h.npy", scoring.side_for(scene, 0, "envelope", 0))
+        solos = []
+        for number, solo in enumerate(scene.solos):
+            sf.write(f"solo{number}.wav", solo, scene.rate, "FLOAT")
+            solos += ["--solo", f"solo{number}.wav"]
+        times = race(partial(separate, *solos), partial(separate, "--sources", len(scene.sources)))
+        table.append(versus(f"`{kind}`", *times, "s"))
+    return table
+
+
 def an_hour() -> Table:
     _write_duo("short", 360)
     _write_duo("long", 3600)

@@ -12,11 +12,14 @@ from neurosep import pipeline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
 from neurosep.audio.segments import AudioStream
+from neurosep.audio.solo import Solo
 from neurosep.candidates import asked_separator
 from neurosep.candidates.interface import Given
 from neurosep.errors import InputError
 from neurosep.settings import Settings
 from neurosep.threads import default_threads
+
+Sounds = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -41,25 +44,31 @@ def separate(
     threads: int | None = None,
     separator: str = "auto",
     sources: int | None = None,
-    stems: Sequence[ArrayLike] | Mapping[str, ArrayLike] = (),
+    stems: Sounds = (),
     stem_rate: int | None = None,
+    solos: Sounds = (),
+    solo_rate: int | None = None,
 ) -> Separation:
     """Pull out of `audio`, (samples,) or (samples, channels) at `rate` Hz, what `side` follows.
 
     `side` is (rows, frames), its transpose, or one row. With no `side_rate` it spans the audio.
-    `stems` are shaped like `audio`, in any number of channels, at `stem_rate` or else at `rate`.
-    Those in a list are named stem_1, stem_2 and so on.
+    `stems` and `solos` are shaped like `audio`, in any number of channels, at their own rate or
+    else at `rate`. Those in a list are named stem_1, solo_1 and so on.
 
     The options are those of `neurosep separate`. Bad input raises ValueError, and weak evidence
     gives a warning.
     """
-    if not isinstance(stems, Mapping):
-        stems = {f"stem_{number}": stem for number, stem in enumerate(stems, 1)}
     mixture = _stream(audio, rate, "the audio")
-    given = Given({name: _stream(stems[name], stem_rate or rate, name) for name in stems})
-    separator = asked_separator(separator, bool(stems), [f"--method {method}"] if method else [])
+    alone = _streams(solos, solo_rate or rate, "solo")
+    given = Given(
+        stems=_streams(stems, stem_rate or rate, "stem"),
+        solos={name: Solo(sound) for name, sound in alone.items()},
+    )
+    counts = len(given.stems), len(given.solos)
+    nmf_flags = [f"--method {method}"] if method else []
+    separator = asked_separator(separator, bool(given.stems), bool(given.solos), nmf_flags)
     settings = Settings.choose(
-        rate, method, len(stems), separator=separator, sources=sources, seed=seed
+        rate, method, *counts, separator=separator, sources=sources, seed=seed
     )
     pipeline.check_length(mixture, settings)
     placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
@@ -75,6 +84,12 @@ def separate(
     return Separation(
         target, residual, found.p_value, found.confidence, proposal.separator, found.attention
     )
+
+
+def _streams(sounds: Sounds, rate: int, kind: str) -> dict[str, AudioStream]:
+    if not isinstance(sounds, Mapping):
+        sounds = {f"{kind}_{number}": sound for number, sound in enumerate(sounds, 1)}
+    return {name: _stream(sound, rate, name) for name, sound in sounds.items()}
 
 
 def _stream(audio: ArrayLike, rate: int, name: str) -> AudioStream:

@@ -39,6 +39,15 @@ def correlations(a: Floats, b: Floats) -> Floats:
     return standardised(a) @ standardised(b).T / a.shape[1]
 
 
+def interpolated(rows: Floats, places: Floats) -> Floats:
+    """Each row at these fractional columns, linearly. Past an end, it keeps that end's value."""
+    places = np.clip(places, 0, rows.shape[1] - 1)
+    before = places.astype(int)
+    after = np.minimum(before + 1, rows.shape[1] - 1)
+    share = (places - before).astype(rows.dtype)
+    return (1 - share) * rows[:, before] + share * rows[:, after]
+
+
 def as_rows(values: np.ndarray, name: str) -> Floats:
     """A (rows, frames) array, whose longer axis is time."""
     if values.dtype.kind not in "biuf":

@@ -7,6 +7,7 @@ LIMITS = {
     "audio channels": 64,
     "Hz of sample rate": 768_000,
     "stems": 16,
+    "solos": 8,
     "side rows": 1_100,
     "numbers in an array": 1_000_000_000,
     "EEG channels": 512,

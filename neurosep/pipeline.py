@@ -20,7 +20,7 @@ from neurosep.attention.summary import (
     summarise_segment,
 )
 from neurosep.audio.segments import AudioStream, Span, cut, join, lay_out, share_threads
-from neurosep.candidates import SEPARATORS
+from neurosep.candidates import BY_INPUT, SEPARATORS
 from neurosep.candidates.interface import Given, Rendered, Segment, Separator
 from neurosep.errors import InputError
 from neurosep.settings import Settings
@@ -61,13 +61,15 @@ def propose(
     """Run the first separator that has no objection. `keep` stores its segments as they come."""
     asked = settings.separator
     reason = None
-    for name in SEPARATORS if asked == "auto" else (asked, SEPARATORS[-1]):
+    for name in SEPARATORS if asked == "auto" else (*BY_INPUT, asked, SEPARATORS[-1]):
         separator = cast(Separator, import_module(f"neurosep.candidates.{name}"))
         objection = separator.objection(mixture, settings, given)
         if objection is None:
             break
         reason = objection or reason
-    warnings = [] if asked in ("auto", name) else [f"{reason}, so {name} ran in place of {asked}"]
+    warnings = (
+        [f"{reason}, so {name} ran in place of {asked}"] if reason and asked != "auto" else []
+    )
     spans = lay_out(mixture, settings.hop_length)
     segments = keep(separator.propose(mixture, spans, settings, given, threads), len(spans))
     return Proposal(name, reason, warnings, spans, segments)
@@ -97,7 +99,8 @@ def separate(
         segment, audio, choice = part
         rendered = segment.render(audio, choice, settings, threads_each)
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
-        return _Part(stems, rendered, choice and summarise_segment(choice, rendered.shares))
+        summary = choice and summarise_segment(choice, rendered.shares, rendered.warnings)
+        return _Part(stems, rendered, summary)
 
     def stems() -> Iterator[Floats]:
         parts = zip(proposal.segments, cut(mixture.blocks(), spans), choices, strict=True)

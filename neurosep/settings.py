@@ -20,6 +20,8 @@ class Stage(IntEnum):
     FIT = 0
     SPLIT = 1
     GROUP = 2
+    SOLO = 3
+    SIDE = 4
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Settings:
     separator: str = "auto"  # as asked for
 
     @classmethod
-    def choose(cls, rate: int, method: str | None = None, stems: int = 0, **given: Any) -> Self:
+    def choose(
+        cls, rate: int, method: str | None = None, stems: int = 0, solos: int = 0, **given: Any
+    ) -> Self:
         """The method's defaults at this sample rate, under whatever is given and is not None."""
         given = {name: value for name, value in given.items() if value is not None}
         method = "evidence" if method is None else method
@@ -55,20 +59,17 @@ class Settings:
             raise InputError(f"the hop length must be at most half of the window's {n_fft} samples")
         if settings.sources not in range(2, _MOST_SOURCES + 1):
             raise InputError(f"the number of sources is from 2 to {_MOST_SOURCES}")
-        if stems > given.get("sources", stems):
-            raise InputError(f"there are {stems} stems, but --sources is {settings.sources}")
-        if stems:  # whatever they leave of the mixture counts as one more source, if any is missing
-            limits.check("stems", stems)
-            settings = replace(settings, sources=stems + (settings.sources > stems))
-        return settings
+        known, kind = (stems, "stems") if stems else (solos, "solos")
+        limits.check(kind, known)
+        if known > given.get("sources", known):
+            raise InputError(f"there are {known} {kind}, but --sources is {settings.sources}")
+        # Whatever stems leave of the mixture is one source, however many it holds.
+        sources = stems + (settings.sources > stems) if stems else max(settings.sources, solos)
+        return replace(settings, sources=sources)
 
     @property
-    def fit_sizes(self) -> list[int]:
-        """K for each fit. Fits of different sizes make different mistakes, which average out."""
-        shares = [1.0] if self.method == "paper" else [1.0, 0.75, 1.25, 1.0]
-        return [
-            max(self.sources, round(share * self.components * self.sources)) for share in shares
-        ]
+    def follows_switches(self) -> bool:
+        return self.method != "paper"
 
     def random(self, stage: Stage, *place: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stage, *place])

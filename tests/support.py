@@ -19,6 +19,8 @@ ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
 COMMAND = [sys.executable, "-m", "neurosep"]
 RATE, SIDE_RATE = 8000, 64
+# The partials of three reeds
+HOLLOW, NASAL, BRIGHT = [1, 0, 0.7, 0, 0.5], [0.2, 1, 0.1, 0.8], [0.3, 0, 0, 0.2, 0.1, 1, 1, 0.7]
 
 
 def research_data(name):
@@ -96,6 +98,18 @@ def duo(seconds, seed=0, rate=RATE):
 
     low = part([110, 131, 147], range(1, 7), lambda x: np.minimum(30 * x, 1) * np.exp(-4 * x))
     return low, part([988, 1109, 1245], [1, 3], lambda x: np.sin(np.pi * x))
+
+
+def reed(seconds, seed, partials, pitches=(57, 59, 60, 62, 64)):
+    """Two of these share a register and a rhythm, so only a solo can say which is which."""
+    rng = np.random.default_rng([seed, len(partials)])
+    notes = []
+    while sum(map(len, notes)) < seconds * RATE:
+        t = np.arange(int(rng.uniform(0.3, 0.7) * RATE)) / RATE
+        hz = 440 * 2 ** ((rng.choice(pitches) - 69) / 12)
+        tone = sum(a * np.sin(2 * np.pi * n * hz * t) for n, a in enumerate(partials, 1))
+        notes.append(rng.uniform(0.3, 1) * np.sqrt(np.hanning(len(t))) * tone / tone.std())
+    return 0.1 * np.concatenate(notes)[: seconds * RATE]
 
 
 def talkers(seconds, seed=0):

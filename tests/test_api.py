@@ -4,14 +4,16 @@ import pytest
 from neurosep import separate
 from tests.support import RATE, SAMPLES, SIDE_RATE, audio, duo, envelope, improvement
 
-pytestmark = pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the side fits", "ignore:low confidence", "ignore:contrastive"
+)
 
 
 @pytest.mark.parametrize(("stem", "side"), [("flute", "h"), ("strings", "h_strings")])
 def test_one_mixture_gives_either_instrument(stem, side):
     mix = audio(SAMPLES / "mix.wav")
     result = separate(mix, 16_000, np.load(SAMPLES / f"{side}.npy"))
-    assert improvement(audio(SAMPLES / f"{stem}.wav"), result.target, mix) > 5
+    assert improvement(audio(SAMPLES / f"{stem}.wav"), result.target, mix) > 12
     assert result.p_value < 0.05
 
 

@@ -17,6 +17,10 @@ class Posterior(Protocol):
     def weights(self) -> Floats:
         """(K,): the probability that each candidate is, or is part of, the attended source."""
 
+    @property
+    def sources(self) -> Floats:
+        """The probability of each of the set's `names`."""
+
     def confidence(self, shares: Floats) -> float:
         """The probability that a target with these (K,) shares is mostly the attended source."""
 
@@ -40,6 +44,9 @@ class CandidateSet(Protocol):
     def reach(self) -> int:
         """Segments on each side whose evidence still counts for this one."""
 
+    def for_side(self, rows: int) -> "CandidateSet":
+        """These candidates, as finely as a side with this many rows can tell them apart."""
+
     def shares_of(self, other: Self) -> Floats:
         """(K, other's K): how another segment's candidates divide among these."""
 
@@ -51,3 +58,14 @@ class Candidates(NamedTuple):
     times: Floats  # (frames,), in seconds from the mixture's start
     frame_rate: float
     sets: Sequence[CandidateSet]  # other ways to divide the same sound; each is weighed alone
+
+    @classmethod
+    def of(cls, span: Span, rate: int, hop: int, sets: Sequence[CandidateSet]) -> Self:
+        frame_rate = rate / hop
+        times = span.start / rate + np.arange(sets[0].energies.shape[1]) / frame_rate
+        return cls(span, times, frame_rate, sets)
+
+    def factors(self, w: Floats, h: Floats, groups: Floats, hz: Floats) -> dict[str, Floats]:
+        """This segment's arrays in factors.npz."""
+        arrays = {"w": w, "h": h, "groups": groups, "times": self.times}
+        return arrays if self.span.number else arrays | {"frequencies": hz}

@@ -34,8 +34,11 @@ class Choice(NamedTuple):
 
 
 def choose(segments: Iterable[Candidates], side: Side, settings: Settings) -> Iterator[Choice]:
-    compared = (switches.compare(segment, side.at(segment.times)) for segment in segments)
-    for comparison, path in switches.follow(compared):
+    def compare(segment: Candidates) -> Comparison:
+        sets = [each.for_side(len(side.rows)) for each in segment.sets]
+        return switches.compare(segment._replace(sets=sets), side.at(segment.times))
+
+    for comparison, path in switches.follow(map(compare, segments), settings.follows_switches):
         decisions = [_decide(comparison, stretch, side, settings) for stretch in path.stretches]
         yield Choice(comparison.candidates, side, path, decisions)
 

@@ -50,6 +50,11 @@ class Evidence(NamedTuple):
     expected_z: float  # of a match
 
 
+class Marginals(NamedTuple):
+    groups: Floats  # the probability that each is attended
+    strength: float  # the side's, as a mean
+
+
 def whitened_side(side: Floats, frame_rate: float) -> Floats:
     """Flatten the side's spectrum, and halfway decorrelate its rows.
 
@@ -85,8 +90,8 @@ def cross_products(
     return list(map(summed, energies))
 
 
-def probabilities(sums: CrossProducts, groups: Floats) -> Floats:
-    """(groups,): which of the (groups, K) is attended, if one is and all are as likely a priori.
+def posterior(sums: CrossProducts, groups: Floats) -> Marginals:
+    """Which of the (groups, K) is attended, if one is and all are as likely a priori.
 
     The decoder's strength is not known, so it is integrated out. No group is favoured if it is
     zero, or if the side follows the whole mixture alike.
@@ -94,8 +99,9 @@ def probabilities(sums: CrossProducts, groups: Floats) -> Floats:
     hypotheses = np.vstack([groups, np.full(groups.shape[1], 0.5)])
     prior = np.r_[np.full(len(groups), (1 - _UNSELECTIVE) / len(groups)), _UNSELECTIVE]
     logs = [_log_likelihoods(hypotheses, weigh(sums, strength)) for strength in _STRENGTHS]
-    posterior = softmax(logs + np.log(np.outer(_STRENGTH_PRIOR, prior))).sum(axis=0)
-    return posterior[:-1] + posterior[-1] / len(groups)
+    joint = softmax(logs + np.log(np.outer(_STRENGTH_PRIOR, prior)))
+    attended = joint[:, :-1].sum(axis=0) + joint[:, -1].sum() / len(groups)
+    return Marginals(attended, float(_STRENGTHS @ joint.sum(axis=1)))
 
 
 @vectorised

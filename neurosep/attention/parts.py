@@ -9,7 +9,8 @@ from neurosep.attention import evidence
 from neurosep.attention.evidence import CrossProducts, Evidence, log_likelihood
 from neurosep.compiling import vectorised
 
-_CHAINS, _SWEEPS = 12, 45
+_CHAINS, _SWEEPS = 6, 45
+_MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources
 _BURN_IN = _SWEEPS // 3
 _MATCHING_ITERATIONS = 10
 
@@ -19,7 +20,11 @@ class GroupPosterior(NamedTuple):
     groups: Floats  # (draws, K), of 0 and 1
     probabilities: Floats  # (draws,): that each is the attended source
     loudness: Floats  # (K,)
-    sources: int
+    source_count: int
+
+    @property
+    def sources(self) -> Floats:
+        return np.zeros(0)
 
     def confidence(self, shares: Floats) -> float:
         """A target is right if it keeps more of the attended group than of the others."""
@@ -28,7 +33,7 @@ class GroupPosterior(NamedTuple):
             for members in (self.groups, 1 - self.groups)
         )
         right = self.probabilities @ (1 + np.sign(kept_inside - kept_outside)) / 2
-        return float(right / (right + (1 - right) * (self.sources - 1)))  # each other may win
+        return float(right / (right + (1 - right) * (self.source_count - 1)))  # any may win
 
 
 class Parts(NamedTuple):
@@ -36,8 +41,12 @@ class Parts(NamedTuple):
     groups: Floats  # (sources, K)
     coupling: Floats  # (K, K): what a pair adds to the log-prior by being in one group
     spectra: Floats  # (bands, K), with positive columns that sum to 1
+    purity: float = 1.0  # scales the coupling, and the strongest side that is believed
     names: tuple[str, ...] = ()
     reach: int = 3  # further off, the music has changed too much
+
+    def for_side(self, rows: int) -> Self:
+        return self
 
     def shares_of(self, other: Self) -> Floats:
         """M with their spectra ≈ ours · M, by NMF's own update. Its columns sum to 1."""
@@ -47,17 +56,19 @@ class Parts(NamedTuple):
         return shares
 
     def posterior(self, sums: CrossProducts, rng: np.random.Generator) -> GroupPosterior:
-        """The weights assume a typical decoder. The confidence does not.
+        """Groups that are drawn from the prior give the confidence, and the side's strength.
 
-        It weighs groups that are drawn from the prior, as draws from the posterior would agree
-        with the weights even if the side were noise.
+        Draws from the posterior would agree with the weights even if the side were noise.
         """
-        typical = evidence.weigh(sums, evidence.TYPICAL_STRENGTH)
-        weights = sample_groups(typical, self.coupling, rng).mean(axis=0)
+        coupling = self.purity * self.coupling
         silent = evidence.weigh(sums._replace(products=0 * sums.products[:1]), 0.0)
-        draws = sample_groups(silent, self.coupling, rng.spawn(1)[0])
+        draws = sample_groups(silent, coupling, rng)[::3]
         draws = np.vstack([draws, 1 - draws])
-        probabilities = evidence.probabilities(sums, draws)
+        probabilities, strength = evidence.posterior(sums, draws)
+        # No draw is quite the source, so a side is at least as strong as it seems against them.
+        strength = max(min(strength, self.purity * _MOST_STRENGTH), evidence.TYPICAL_STRENGTH)
+        weighed = evidence.weigh(sums, strength)
+        weights = sample_groups(weighed, coupling, rng).mean(axis=0)
         loudness = self.energies.sum(axis=1)
         return GroupPosterior(weights, draws, probabilities, loudness, len(self.groups))
 

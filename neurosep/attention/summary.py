@@ -23,6 +23,7 @@ class SegmentSummary(NamedTuple):
     switches: list[float]
     times: Floats
     support: Floats
+    warnings: Sequence[str]
 
     @property
     def p_value(self) -> float:
@@ -39,6 +40,10 @@ class AttentionSummary(NamedTuple):
     segments: Sequence[SegmentSummary]
 
     def warnings(self) -> list[str]:
+        by_segment = (warning for segment in self.segments for warning in segment.warnings)
+        return self._doubts() + list(dict.fromkeys(by_segment))
+
+    def _doubts(self) -> list[str]:
         if self.p_value >= SIGNIFICANCE:
             return [
                 f"the side fits this mixture no better than chance (p = {self.p_value:.2f}, "
@@ -53,7 +58,9 @@ class AttentionSummary(NamedTuple):
         return []
 
 
-def summarise_segment(choice: Choice, shares: Floats | None = None) -> SegmentSummary:
+def summarise_segment(
+    choice: Choice, shares: Floats | None, warnings: Sequence[str]
+) -> SegmentSummary:
     """`shares`, (K,), are the first set's in the target, if it was not made from the weights."""
     span, times, frame_rate, sets = choice.candidates
     energies = [each.energies for each in sets]
@@ -64,16 +71,17 @@ def summarise_segment(choice: Choice, shares: Floats | None = None) -> SegmentSu
         confidences = [fmean(p.confidence(p.weights) for p in each) for each in posteriors]
     else:
         confidences = [each[0].confidence(shares) for each in posteriors]
-    weights = np.average([each[0].weights for each in posteriors], axis=0, weights=lengths)
+    weights = np.average([each[0].sources for each in posteriors], axis=0, weights=lengths)
     return SegmentSummary(
         start=float(times[span.own][0]),
         end=float(times[span.own][-1]),
         shift_scores=scores,
         confidence=float(np.average(confidences, weights=lengths)),
-        attention=dict(zip(sets[0].names, weights.tolist(), strict=False)),
+        attention=dict(zip(sets[0].names, weights.tolist(), strict=True)),
         switches=choice.path.switches,
         times=choice.path.times,
         support=choice.path.support,
+        warnings=warnings,
     )
 
 

@@ -55,7 +55,9 @@ def compare(candidates: Candidates, side: Floats) -> Comparison:
     return Comparison(candidates, side, sums, borders)
 
 
-def follow(segments: Iterable[Comparison]) -> Iterator[tuple[Comparison, AttentionPath]]:
+def follow(
+    segments: Iterable[Comparison], may_switch: bool
+) -> Iterator[tuple[Comparison, AttentionPath]]:
     """Each segment with its path, holding only its neighbourhood in memory."""
     window = deque[Comparison]()
     index = 0  # in the window, of the next segment to be given out
@@ -66,10 +68,10 @@ def follow(segments: Iterable[Comparison]) -> Iterator[tuple[Comparison, Attenti
             window.popleft()
             index -= 1
         if len(window) - index > reach:
-            yield window[index], _path(window, index)
+            yield window[index], _path(window, index, may_switch)
             index += 1
     for last in range(index, len(window)):
-        yield window[last], _path(window, last)
+        yield window[last], _path(window, last, may_switch)
 
 
 def distinct(switches: Sequence[float]) -> list[float]:
@@ -78,13 +80,14 @@ def distinct(switches: Sequence[float]) -> list[float]:
     return np.compress(gaps > _SAME_SWITCH_SECONDS, switches).tolist()
 
 
-def _path(window: Sequence[Comparison], index: int) -> AttentionPath:
+def _path(window: Sequence[Comparison], index: int, may_switch: bool) -> AttentionPath:
     here = window[index]
     sets = here.candidates.sets
     pooled = [_pooled(window, index, number) for number in range(len(sets))]
     supports = [_support(sums, each.groups) for sums, each in zip(pooled, sets, strict=True)]
     support = np.mean(supports, axis=0)
-    followed = _viterbi(support)
+    throughout = np.full(len(support), support.sum(axis=0).argmax())
+    followed = _viterbi(support) if may_switch else throughout
     runs = np.cumsum(np.diff(followed, prepend=followed[0]) != 0)
 
     first = sum(len(window[i].borders) - 1 for i in range(index))

@@ -9,6 +9,7 @@ from neurosep.arrays import Floats
 
 # A fit of fixed size describes about 20 s of music well; the overlap links one fit to the next.
 STEP_SECONDS, OVERLAP_SECONDS = 20, 5
+BLOCK = 2**18  # samples that are read at once
 _MOST_SEGMENTS_AT_ONCE = 4  # each holds several copies of its spectrogram
 
 
@@ -20,7 +21,8 @@ class AudioStream(NamedTuple):
 
     @classmethod
     def from_array(cls, audio: Floats, rate: int) -> Self:
-        return cls(lambda: iter([audio]), rate, *audio.shape)
+        starts = range(0, len(audio), BLOCK)
+        return cls(lambda: (audio[start : start + BLOCK] for start in starts), rate, *audio.shape)
 
     @property
     def duration(self) -> float:

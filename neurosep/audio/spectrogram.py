@@ -8,7 +8,7 @@ import librosa
 import numpy as np
 
 from neurosep.arrays import Complexes, Floats, Ints, divided
-from neurosep.audio.stft import istft, stft
+from neurosep.audio.stft import istft, magnitudes, stft
 from neurosep.nmf.updates import EPSILON
 
 # A band is 1/64 of its frequency wide, about a quarter tone: finer than the steps of a melody.
@@ -77,6 +77,16 @@ class Analysis:
         else:
             v = np.abs(spectrum).mean(axis=1)
         return np.maximum(divided(v, v.mean()), EPSILON)
+
+    def levels(self, audio: Floats, hop: int) -> Floats:
+        """(bands, frames) of (samples, channels), as V has them but in one view, at any hop."""
+        powers = self.pooled(magnitudes(audio, self.n_fft, hop) ** 2)
+        return np.sqrt(powers * self.widths[:, None].astype(np.float32))
+
+    def shapes(self, w: Floats) -> Floats:
+        """(bands, K): W's spectra in one view, positive and summing to 1."""
+        spectra = np.linalg.norm(self.by_view(w), axis=0)
+        return divided(spectra, spectra.sum(axis=0)) + 1e-9
 
     def by_view(self, rows: Floats) -> Floats:
         """Unstack the rows of V or W, to (views, bands, columns)."""

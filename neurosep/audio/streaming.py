@@ -1,13 +1,14 @@
-"""The spectrogram of a recording of any length, a part at a time."""
+"""Resampling and spectrograms for a recording of any length, a part at a time."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import librosa
 import numpy as np
 import soxr
 
 from neurosep.arrays import Floats
+from neurosep.audio.segments import AudioStream
 from neurosep.audio.spectrogram import Analysis
 
 
@@ -15,7 +16,7 @@ def mono_magnitudes(blocks: Iterable[Floats], rate: int, analysis: Analysis) -> 
     """Consecutive (bins, frames) parts of the centred STFT, in mono at the analysis' rate."""
     n_fft, hop = analysis.n_fft, analysis.hop_length
     margin = held = np.zeros(n_fft // 2, np.float32)
-    for samples in chain(_resampled(blocks, rate, analysis.rate), [margin]):
+    for samples in chain(_mono(blocks, rate, analysis.rate), [margin]):
         held = np.concatenate([held, samples])
         if len(held) >= n_fft:
             part = np.abs(librosa.stft(held, n_fft=n_fft, hop_length=hop, center=False))
@@ -23,7 +24,16 @@ def mono_magnitudes(blocks: Iterable[Floats], rate: int, analysis: Analysis) -> 
             yield part
 
 
-def _resampled(blocks: Iterable[Floats], rate: int, new_rate: int) -> Iterator[Floats]:
+def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
+    """(samples, channels) blocks at this rate, and then silence without end."""
+    stream = soxr.ResampleStream(sound.rate, rate, sound.channels)
+    for block in sound.blocks():
+        yield block if rate == sound.rate else stream.resample_chunk(np.ascontiguousarray(block))
+    silence = np.zeros((rate, sound.channels), np.float32)
+    yield from chain([stream.resample_chunk(silence, last=True)], repeat(silence))
+
+
+def _mono(blocks: Iterable[Floats], rate: int, new_rate: int) -> Iterator[Floats]:
     stream = soxr.ResampleStream(rate, new_rate, 1)
     for block in blocks:
         yield stream.resample_chunk(block.mean(axis=1))

@@ -7,6 +7,7 @@ from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.audio.segments import AudioStream, Span
+from neurosep.audio.solo import Solo
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.settings import Settings
 
@@ -15,7 +16,12 @@ class Given(NamedTuple):
     """What is known of the sources besides the mixture."""
 
     stems: Mapping[str, AudioStream] = {}
-    dictionary: Dictionary | None = None
+    solos: Mapping[str, Solo] = {}
+    dictionary: Dictionary | None = None  # the decoder's
+
+    def names(self, sources: int) -> list[str]:
+        """Of the candidates, if there are stems or solos. All that have none count as one."""
+        return [*self.stems, *self.solos, "the rest"][:sources]
 
 
 class Rendered(NamedTuple):
@@ -25,6 +31,7 @@ class Rendered(NamedTuple):
     factors: Mapping[str, Floats] = {}  # for --save-factors
     refinement: float = 0.0  # the share of the target that comes from contrastive NMF
     shares: Floats | None = None  # (K,) of the first set in the target, if not the weights
+    warnings: Sequence[str] = ()
 
 
 class Segment(NamedTuple):

@@ -1,14 +1,14 @@
 """Given stems as the candidates: the clean streams of an experiment, or another tool's outputs."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, combinations, repeat
+from itertools import combinations
 
 import numpy as np
-import soxr
 
 from neurosep.arrays import Floats, divided
 from neurosep.audio import stem_images
 from neurosep.audio.segments import AudioStream, Span, cut, join, share_threads
+from neurosep.audio.streaming import resampled
 from neurosep.candidates import whole
 from neurosep.candidates.interface import Given, Segment
 from neurosep.errors import InputError
@@ -29,7 +29,7 @@ def propose(
     mixture: AudioStream, spans: Sequence[Span], settings: Settings, given: Given, threads: int
 ) -> Iterator[Segment]:
     _check(mixture, spans, given)
-    names = [*given.stems, "the rest"][: settings.sources]
+    names = given.names(settings.sources)
     top_hz = [min(stem.rate, mixture.rate) / 2 for stem in given.stems.values()]
 
     def place(parts: tuple[Floats, ...]) -> Floats:
@@ -48,17 +48,8 @@ def _together(
     mixture: AudioStream, spans: Sequence[Span], given: Given
 ) -> Iterator[tuple[Floats, ...]]:
     """Each span's mixture and stems, all at the mixture's rate."""
-    stems = [cut(_resampled(stem, mixture.rate), spans) for stem in given.stems.values()]
+    stems = [cut(resampled(stem, mixture.rate), spans) for stem in given.stems.values()]
     return zip(cut(mixture.blocks(), spans), *stems, strict=True)
-
-
-def _resampled(stem: AudioStream, rate: int) -> Iterator[Floats]:
-    """Blocks at this rate, and then silence without end."""
-    stream = soxr.ResampleStream(stem.rate, rate, stem.channels)
-    for block in stem.blocks():
-        yield stream.resample_chunk(np.ascontiguousarray(block))
-    silence = np.zeros((rate, stem.channels), np.float32)
-    yield from chain([stream.resample_chunk(silence, last=True)], repeat(silence))
 
 
 def _check(mixture: AudioStream, spans: Sequence[Span], given: Given) -> None:

@@ -14,6 +14,8 @@ from neurosep.audio.stft import magnitudes
 from neurosep.candidates.interface import Rendered, Segment
 from neurosep.settings import Settings
 
+_BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for a side of many rows
+
 
 def offer(
     blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
@@ -22,15 +24,15 @@ def offer(
 
     These are the sources as the microphones hear them. They need not add up to the mixture.
     """
-    frame_rate = rate / hop
+    edges = np.unique(np.searchsorted(np.fft.rfftfreq(2 * hop, 1 / rate)[:-1], _BANDS_HZ))
+    owners = np.repeat(np.arange(len(names)), len(edges))
     for span, images in zip(spans, cut(blocks, spans), strict=True):
         peak = np.abs(images).max()
         spectrograms = (magnitudes(divided(image, peak), 2 * hop, hop) for image in images)
-        energies = np.array([each.sum(axis=0) for each in spectrograms], np.float64)
-        sources = WholeSources(divided(energies, energies.mean()), names)
-        times = span.start / rate + np.arange(energies.shape[1]) / frame_rate
-        candidates = Candidates(span, times, frame_rate, [sources])
-        yield Segment(candidates, partial(render, images))
+        bands = (np.split(spectrogram, edges[1:]) for spectrogram in spectrograms)
+        energies = np.array([band.sum(axis=0) for each in bands for band in each], np.float64)
+        sources = WholeSources(divided(energies, energies.mean()), names, owners)
+        yield Segment(Candidates.of(span, rate, hop, [sources]), partial(render, images))
 
 
 def render(
@@ -47,7 +49,7 @@ def render(
     target = np.zeros_like(audio)
     frames = np.arange(len(choice.candidates.times))
     for decision in choice.decisions:
-        weights = decision.posteriors[0].weights.astype(np.float32)
+        weights = decision.posteriors[0].sources.astype(np.float32)
         blend = np.tensordot(weights, images, 1) + weights.min() * unclaimed
         if len(choice.decisions) > 1:
             places = np.arange(len(audio)) / settings.hop_length

@@ -11,7 +11,7 @@ from neurosep.cli.manifest import folder_name, listed, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import at_line
+from neurosep.files.inputs import InputFile, at_line
 from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
 
@@ -66,9 +66,9 @@ def command(
 ) -> int:
     """Separate each row of JOBS.csv, skipping what is up to date, and write summary.csv.
 
-    The columns are mix, side or eeg, and optionally id, stem, reference and interferer, with ;
-    between several files. The flags of `separate` apply to all rows, and a column named after a
-    flag sets it for that row.
+    The columns are mix, side or eeg, and optionally id, stem, solo, reference and interferer,
+    with ; between several files. The flags of `separate` apply to all rows, and a column named
+    after a flag sets it for that row.
     """
 
     def job(track: Track) -> Outcome:
@@ -110,14 +110,19 @@ def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) 
 
 def _merged(common: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """A row's flags over the command's, without those that are meant for other kinds of row."""
-    mode = next((name for name in ("side", "eeg") if name in own), "blind")
     flags = common | own
+    unsteered = "random_side" if flags["random_side"] else "blind"
+    mode = next((name for name in ("side", "eeg") if name in own), unsteered)
     return {name: flags[name] for name in flags if mode in MODES_OF_FLAG.get(name, [mode])}
 
 
-def _true_sources(cells: dict[str, str], folder: Path) -> tuple[Path | None, tuple[Path, ...]]:
-    def paths(column: str) -> tuple[Path, ...]:
-        return tuple(located(Path(part), folder) for part in listed(cells.get(column, "")))
+def _true_sources(
+    cells: dict[str, str], folder: Path
+) -> tuple[InputFile | None, tuple[InputFile, ...]]:
+    def paths(column: str) -> tuple[InputFile, ...]:
+        return tuple(
+            located(InputFile.parse(part), folder) for part in listed(cells.get(column, ""))
+        )
 
     references, interferers = paths("reference"), paths("interferer")
     if len(references) > 1 or (interferers and not references):

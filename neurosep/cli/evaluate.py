@@ -6,16 +6,17 @@ import click
 
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
+from neurosep.files.inputs import InputFile
 from neurosep.jobs.common import SCORES, Outcome, Track
 
 
 @click.command("evaluate", short_help="Score separated stems against the true sources.")
 @click.argument("folder", metavar="DIR", type=options.PATH)
-@click.argument("more", nargs=-1, metavar="", type=options.PATH)
-@click.option("--reference", type=options.PATH, required=True, metavar="TARGET.wav")
+@click.argument("more", nargs=-1, metavar="", type=options.SOURCE)
+@click.option("--reference", type=options.SOURCE, required=True, metavar="TARGET.wav")
 @click.option(
     "--interferer",
-    type=options.PATH,
+    type=options.SOURCE,
     multiple=True,
     metavar="OTHER.wav ...",
     help="[default: the mixture less the reference]",
@@ -23,9 +24,9 @@ from neurosep.jobs.common import SCORES, Outcome, Track
 @options.printing
 def command(
     folder: Path,
-    more: tuple[Path, ...],
-    reference: Path,
-    interferer: tuple[Path, ...],
+    more: tuple[InputFile, ...],
+    reference: InputFile,
+    interferer: tuple[InputFile, ...],
     **flags: Any,
 ) -> int:
     """Print SI-SDR, its improvement over the mixture, SDR, SIR and SAR for the stems in DIR."""

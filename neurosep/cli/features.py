@@ -5,24 +5,26 @@ import click
 
 from neurosep.cli import options
 from neurosep.cli.running import Report, run
+from neurosep.files.inputs import InputFile
 from neurosep.jobs.common import Outcome, Track
 
 
 @click.command("features", short_help="Describe audio files in a table for `cluster`.")
-@click.argument("audio", nargs=-1, required=True, type=options.PATH)
+@click.argument("audio", nargs=-1, required=True, type=options.SOURCE)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FEATS.csv")
 @click.option("--frames", is_flag=True, help="A row for each 23 ms frame, not for each file.")
+@options.audio_rate
 @options.overwrite
 @options.printing
 def command(
-    audio: tuple[Path, ...], output: Path, frames: bool, overwrite: bool, **flags: Any
+    audio: tuple[InputFile, ...], output: Path, frames: bool, overwrite: bool, **flags: Any
 ) -> int:
     """Write the level, spectral shape, MFCCs and chroma of each AUDIO file."""
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.features import features
 
-        return features(list(audio), frames, output, overwrite, track)
+        return features(list(audio), flags["audio_rate"], frames, output, overwrite, track)
 
     return run(job, _describe, output, flags)
 

@@ -73,6 +73,12 @@ printing = together(
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier, different result.")
 plot = click.option("--plot", is_flag=True, help="Also draw a picture.")
 seed = click.option("--seed", type=click.IntRange(0), help="Of all random choices.  [default: 0]")
+audio_rate = click.option(
+    "--audio-rate",
+    type=click.IntRange(2000),
+    metavar="HZ",
+    help="For audio in an array that has no rate.",
+)
 threads = click.option(
     "--threads", type=click.IntRange(1, 256), help="[default: the cores, up to 8]"
 )
@@ -107,6 +113,8 @@ separation = together(
     recording,
     click.option("--refit", is_flag=True, help="Refit the decoder during separation."),
     click.option("--blind", is_flag=True, help="Separate with no side information."),
+    click.option("--random-side", is_flag=True, help="Steer by noise, as a baseline."),
+    audio_rate,
     click.option(
         "--separator",
         type=choice(*CHOICES),

@@ -12,15 +12,22 @@ from neurosep.jobs.requests import Request
 
 
 @click.command("separate", short_help="Pull the attended source out of a mixture.")
-@click.argument("mix", type=options.PATH)
+@click.argument("mix", type=options.SOURCE)
 @click.option("--side", type=options.SOURCE, help="The attended source's activations over time.")
 @click.option("--eeg", type=options.SOURCE, help="A recording to decode them from.")
 @click.option(
     "--stem",
-    type=options.PATH,
+    type=options.SOURCE,
     multiple=True,
     metavar="FILE",
     help="One source of this mixture, to choose among. Repeat it for each.",
+)
+@click.option(
+    "--solo",
+    type=options.SOURCE,
+    multiple=True,
+    metavar="FILE",
+    help="Other material from one source, to learn its sound. Repeat it for each.",
 )
 @click.option(
     "-o",
@@ -61,10 +68,7 @@ def _describe(report: Report) -> Iterator[str]:
     reason = report["separator_reason"]
     yield f"separator: {report['separator']}" + (f", as {reason}" if reason else "")
     if report["p_value"] is None:
-        order = (
-            "as the stems were given" if report["settings"]["stems"] else "in no particular order"
-        )
-        yield f"blind: {report['settings']['sources']} sources, {order}"
+        yield f"blind: {', '.join(report['sources'])}"
         return
     yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
     yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"

@@ -66,6 +66,7 @@ _FILES = [
 @click.option(
     "--held-out", metavar="DIR", help="Write each trial's side, from weights that never saw it."
 )
+@options.audio_rate
 @options.seed
 @options.plot
 @options.overwrite
@@ -90,7 +91,7 @@ def _read_trials(manifest: Path, flags: dict[str, Any]) -> list["TrialRow"]:
     from neurosep.files.manifests import read_manifest
     from neurosep.jobs.trials import TrialRow
 
-    by_row = {field.name for field in fields(Excerpt)}
+    by_row = {field.name for field in fields(Excerpt)} | {"audio_rate"}
     params = _FILES + [param for param in command.params if param.name in by_row]
     known = ["id", *(str(param.name) for param in params)]
     entries = read_manifest(manifest, ["eeg", "stimulus"], known)
@@ -104,7 +105,13 @@ def _read_trials(manifest: Path, flags: dict[str, Any]) -> list["TrialRow"]:
                 raise InputError(f"the id {name!r} is used twice")
             excerpt = taken(Excerpt, flags | own)
             rows[name.casefold()] = TrialRow(
-                own["eeg"], own["stimulus"], own.get("ignored"), excerpt, name, carried
+                own["eeg"],
+                own["stimulus"],
+                own.get("ignored"),
+                excerpt,
+                name,
+                carried,
+                (flags | own)["audio_rate"],
             )
     with about(manifest):
         for name in map(str.lower, carried):

@@ -12,11 +12,10 @@ import soundfile as sf
 
 from neurosep import limits
 from neurosep.arrays import Floats
-from neurosep.audio.segments import AudioStream
+from neurosep.audio.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about, require_file
 
-_BLOCK = 2**18
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
 _WAV_BYTES = 2**32 - 2**16  # past this, a WAV header cannot count
 _STREAMED_BYTES = 0x7F000000  # a program that writes to a pipe gives a size near 2 or 4 GiB
@@ -112,7 +111,7 @@ def _open(path: Path) -> sf.SoundFile:
 def _blocks(path: Path) -> Iterator[Floats]:
     with about(path), _open(path) as file:
         try:
-            while len(block := file.read(_BLOCK, dtype="float32", always_2d=True)):
+            while len(block := file.read(BLOCK, dtype="float32", always_2d=True)):
                 yield block
         except sf.LibsndfileError:
             raise InputError("the audio is damaged or cut short; copy or export it again") from None

@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from neurosep.errors import InputError
+
+_LARGE_BYTES = 2**27
 
 
 class InputFile(NamedTuple):
@@ -75,9 +78,18 @@ def require_file(path: Path) -> None:
 def describe(source: InputFile) -> dict[str, str]:
     """An input's entry in a report."""
     require_file(source.path)
-    with about(source.path), source.path.open("rb") as file:
-        entry = {
-            "path": str(source.path),
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-        }
+    with about(source.path):
+        status = source.path.stat()
+        # A study may name hundreds of arrays in one data set of several gigabytes.
+        digest = _remembered_sha256 if status.st_size > _LARGE_BYTES else _sha256
+        version = status.st_ino, status.st_size, status.st_ctime_ns
+        entry = {"path": str(source.path), "sha256": digest(source.path, version)}
     return entry | ({"member": source.member} if source.member else {})
+
+
+def _sha256(path: Path, version: object) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+_remembered_sha256 = lru_cache(_sha256)

@@ -14,7 +14,7 @@ from neurosep.files.numerals import NOT_AVAILABLE
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
 _NOT_MISSES = {
     *("trial", "site", "source", "component", "speed", "preference", "offset"),
-    *("separation", "separate", "operator", "system", "stream", "sem"),
+    *("separation", "separate", "operator", "system", "stream", "sem", "soloist"),
 }
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurosep.errors import InputError
 from neurosep.files.csv_output import write_records
-from neurosep.files.inputs import about
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.results import result_file
 from neurosep.jobs.common import (
     DONE,
@@ -37,8 +37,8 @@ class Job(NamedTuple):
     request: Request
     output: Path
     overwrite: bool
-    reference: Path | None
-    interferers: tuple[Path, ...]
+    reference: InputFile | None
+    interferers: tuple[InputFile, ...]
     carried: dict[str, str]
 
 

@@ -10,15 +10,15 @@ from neurosep.arrays import Floats
 from neurosep.audio.metrics import Correlations, correlate
 from neurosep.audio.segments import AudioStream
 from neurosep.errors import InputError
-from neurosep.files.audio import open_audio
-from neurosep.files.inputs import about
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.results import Report, read_report
+from neurosep.files.sounds import open_sound, sound_rate
 from neurosep.jobs.common import DONE, SCORES, Outcome
 
 
-def evaluate(folder: Path, reference: Path, interferers: Sequence[Path]) -> Outcome:
+def evaluate(folder: Path, reference: InputFile, interferers: Sequence[InputFile]) -> Outcome:
     stems, truths = _stems(folder), [reference, *interferers]
-    sounds = _open_alike([*stems, *truths])
+    sounds = _open_alike([*map(InputFile, stems), *truths])
     references = max(2, len(truths))
     gain = (read_report(folder) or {}).get("gain", 1.0)
     sums = correlate(_signals(sounds, len(stems), gain), references)
@@ -41,14 +41,17 @@ def evaluate(folder: Path, reference: Path, interferers: Sequence[Path]) -> Outc
 def _stems(folder: Path) -> list[Path]:
     if (folder / "target.wav").exists():
         return [folder / "target.wav", folder / "residual.wav"]
-    if sources := sorted(folder.glob("source_*.wav")):
+    named = [folder / Path(name).name for name in (read_report(folder) or {}).get("sources", [])]
+    if sources := named or sorted(folder.glob("source_*.wav")):
         return sources
     with about(folder):
         raise InputError("holds no target.wav or source_1.wav; give a folder that `separate` wrote")
 
 
-def _open_alike(paths: Sequence[Path]) -> list[AudioStream]:
-    sounds = [open_audio(path, may_be_silent=True) for path in paths]
+def _open_alike(paths: Sequence[InputFile]) -> list[AudioStream]:
+    """An array that has no rate is taken to have the first file's."""
+    rate = sound_rate(paths[0], None)
+    sounds = [open_sound(path, rate, may_be_silent=True) for path in paths]
     shapes = [(sound.samples, sound.rate, sound.channels) for sound in sounds]
     for path, shape in zip(paths, shapes, strict=True):
         if shape != shapes[0]:

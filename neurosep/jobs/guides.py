@@ -8,6 +8,9 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.signals import read_signal
 from neurosep.jobs.requests import Request
+from neurosep.settings import Settings, Stage
+
+_RANDOM_RATE = 32  # as a decoder gives
 
 
 class Guide(NamedTuple):
@@ -17,10 +20,24 @@ class Guide(NamedTuple):
     dictionary: Dictionary | None = None
 
 
-def load_guide(request: Request, duration: float) -> Guide | None:
+def load_guide(request: Request, duration: float, settings: Settings) -> Guide | None:
     if request.side:
         return _from_file(request.side, request.side_rate, request.side_start, duration)
+    if request.random_side:
+        return _at_random(request, duration, settings)
     return _from_eeg(request, duration) if request.eeg else None
+
+
+def _at_random(request: Request, duration: float, settings: Settings) -> Guide:
+    """The paper's baseline. A decoder lends it its dictionary, and its number of rows."""
+    from neurosep.files.decoders import load_decoder
+
+    decoder = load_decoder(request.decoder) if request.decoder else None
+    rows = decoder.model.weights.shape[2] if decoder else settings.components
+    noise = settings.random(Stage.SIDE).standard_normal((rows, round(duration * _RANDOM_RATE) + 1))
+    return Guide(
+        Side(noise, _RANDOM_RATE), "--random-side", [], decoder.dictionary if decoder else None
+    )
 
 
 def _from_file(

@@ -43,7 +43,7 @@ class Products:
 
 @dataclass(frozen=True)
 class Request:
-    mix: Path
+    mix: InputFile
     side: InputFile | None = None
     side_rate: float | None = None
     side_start: float | None = None
@@ -51,7 +51,10 @@ class Request:
     decoder: Path | None = None
     refit: bool = False
     blind: bool = False
-    stem: tuple[Path, ...] = ()
+    random_side: bool = False
+    stem: tuple[InputFile, ...] = ()
+    solo: tuple[InputFile, ...] = ()
+    audio_rate: int | None = None
     excerpt: Excerpt = Excerpt()
     tuning: Tuning = Tuning()
     products: Products = Products()
@@ -60,40 +63,44 @@ class Request:
     def from_flags(cls, flags: dict[str, Any]) -> Self:
         parts = {"excerpt": Excerpt, "tuning": Tuning, "products": Products}
         request = taken(cls, flags | {name: taken(kind, flags) for name, kind in parts.items()})
-        if [bool(request.side), bool(request.eeg), request.blind].count(True) != 1:
-            raise InputError("give one of --side, --eeg and --blind")
+        if sum(map(bool, [request.side, request.eeg, request.blind, request.random_side])) != 1:
+            raise InputError("give one of --side, --eeg and --blind, or --random-side")
         if request.eeg and not request.decoder:
             raise InputError("--eeg needs --decoder; make one with `neurosep train`")
         given = [name for name, value in flags.items() if value is not None and value is not False]
         for name in given:
             if request.mode not in MODES_OF_FLAG.get(name, [request.mode]):
-                raise InputError(f"{_flag(name)} does not go with --{request.mode}")
+                raise InputError(f"{_flag(name)} does not go with {_flag(request.mode)}")
         nmf_flags = [_flag(name) for name in given if name in _NMF_ONLY]
         if request.tuning.method:
             nmf_flags.append(f"--method {request.tuning.method}")
-        separator = asked_separator(request.tuning.separator, bool(request.stem), nmf_flags)
+        separator = asked_separator(
+            request.tuning.separator, bool(request.stem), bool(request.solo), nmf_flags
+        )
         return replace(request, tuning=replace(request.tuning, separator=separator))
 
     @property
     def mode(self) -> str:
-        return "side" if self.side else "eeg" if self.eeg else "blind"
+        return next(name for name in ("side", "eeg", "random_side", "blind") if getattr(self, name))
 
     def default_folder(self) -> Path:
         guide = self.side or self.eeg
-        name = short_name(guide) if guide else "blind"
-        return folder_of(guide.path if guide else self.mix) / f"{self.mix.stem}__{name}"
+        name = short_name(guide) if guide else self.mode
+        return folder_of((guide or self.mix).path) / f"{short_name(self.mix)}__{name}"
 
     def fit_key(self) -> tuple[Any, ...]:
         """Equal for requests that can share their fits, unless their decoders have dictionaries."""
         method = self.tuning.method or "evidence"
         fitting = replace(self.tuning, method=method, delta=None, contrastive_iterations=None)
-        return self.mix.resolve(), tuple(path.resolve() for path in self.stem), fitting
+        sounds = [(each.path.resolve(), each.member) for each in (self.mix, *self.stem, *self.solo)]
+        return *sounds, len(self.stem), self.audio_rate, fitting
 
 
 MODES_OF_FLAG = (
     dict.fromkeys(["side_rate", "side_start"], ("side",))
-    | dict.fromkeys(["decoder", "refit", *(field.name for field in fields(Excerpt))], ("eeg",))
-    | dict.fromkeys(["boost", "delta", "contrastive_iterations"], ("side", "eeg"))
+    | dict.fromkeys(["refit", *(field.name for field in fields(Excerpt))], ("eeg",))
+    | {"decoder": ("eeg", "random_side")}
+    | dict.fromkeys(["boost", "delta", "contrastive_iterations"], ("side", "eeg", "random_side"))
 )
 _NMF_ONLY = (
     *("n_fft", "hop_length", "components", "iterations", "contrastive_iterations"),

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ from neurosep import pipeline
 from neurosep.arrays import Floats
 from neurosep.attention.summary import AttentionSummary
 from neurosep.audio.segments import AudioStream, Span
+from neurosep.audio.solo import Solo
 from neurosep.candidates.interface import Given, Rendered, Segment
 from neurosep.errors import InputError
-from neurosep.files.audio import open_audio, read_header
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.lab_formats import describe_recording
 from neurosep.files.results import Report, ResultFolder, recipe, result_folder
+from neurosep.files.sounds import open_sound, sound_rate
 from neurosep.files.spool import Spool
 from neurosep.jobs import stems
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
@@ -39,16 +41,16 @@ class Proposer:
         self._proposals: dict[object, Proposal] = {}
 
     def propose(
-        self, mixture: AudioStream, settings: Settings, given: Given, hashes: list[str]
+        self, mixture: AudioStream, settings: Settings, given: Given, inputs: list[str]
     ) -> tuple[Proposal, bool]:
-        """The proposal for the audio files with these hashes, and whether it was there already."""
+        """The proposal, and whether it was there already. `inputs` identify the audio."""
 
         def keep(segments: Iterator[Segment], count: int) -> Spool[Segment]:
             return Spool(self._track(segments, "fitting", count))
 
         fitting = replace(settings, delta=0, contrastive_iterations=0)
         spectra = given.dictionary and given.dictionary.spectra.tobytes()
-        key = (*hashes, *given.stems, fitting, spectra)
+        key = (*inputs, *given.stems, *given.solos, fitting, spectra)
         with self._lock:
             reused = key in self._proposals
             if not reused:
@@ -71,24 +73,27 @@ def separate(
     watch = Stopwatch()
     if request.products.plot:
         require_extra("plot", "--plot")
-    rate = read_header(request.mix).rate
-    settings = Settings.choose(rate, stems=len(request.stem), **asdict(request.tuning))
+    rate = sound_rate(request.mix, request.audio_rate)
+    tuning = asdict(request.tuning)
+    settings = Settings.choose(rate, stems=len(request.stem), solos=len(request.solo), **tuning)
     with result_folder(output, _recipe(request, settings)) as folder:
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)
         redo = bool(shared and folder.existing and folder.existing.get("batch"))
         may_replace = overwrite or (redo and folder.is_unedited())
         folder.claim(stems.file_names(request, settings), may_replace)
-        mixture = open_audio(request.mix)
+        mixture = open_sound(request.mix, request.audio_rate)
         with about(request.mix):
             pipeline.check_length(mixture, settings)
         with threadpool_limits(1):  # the products are small, and our own threads fill the cores
-            guide = load_guide(request, mixture.duration)
-            sounds = {name: open_audio(path) for name, path in _named(request.stem).items()}
-            given = Given(sounds, guide.dictionary if guide else None)
-            watch.lap("read")
+            guide = load_guide(request, mixture.duration, settings)
             inputs = folder.recipe["inputs"]
-            hashes = [inputs[role]["sha256"] for role in inputs if role.startswith(("mix", "stem"))]
+            given = _given(request, inputs, guide)
+            watch.lap("read")
+            sounds = [inputs[role] for role in inputs if role.startswith(("mix", "stem", "solo"))]
+            hashes = [
+                f"{each['sha256']} {each.get('member')} {request.audio_rate}" for each in sounds
+            ]
             proposer = shared or Proposer(threads, track)
             with about(request.mix):
                 proposal, reused = proposer.propose(mixture, settings, given, hashes)
@@ -99,29 +104,48 @@ def separate(
         return Outcome(DONE, output, folder.commit(findings))
 
 
-def _named(paths: tuple[Path, ...]) -> dict[str, Path]:
+def _given(request: Request, inputs: dict[str, dict[str, str]], guide: Guide | None) -> Given:
+    rate = request.audio_rate
+    stems = {name: open_sound(source, rate) for name, source in _named(request.stem).items()}
+    solos = {
+        name: _solo(
+            source._replace(path=source.path.absolute()), rate, inputs[f"solo_{n}"]["sha256"]
+        )
+        for n, (name, source) in enumerate(_named(request.solo).items(), 1)
+    }
+    return Given(stems, solos, guide.dictionary if guide else None)
+
+
+@lru_cache(maxsize=64)
+def _solo(source: InputFile, rate: int | None, sha256: str) -> Solo:
+    """Kept for as long as the process, so that a batch learns it once for all its mixtures."""
+    return Solo(open_sound(source, rate))
+
+
+def _named(sources: tuple[InputFile, ...]) -> dict[str, InputFile]:
     """Files by their names, or by their paths where two have the same name."""
-    counts = Counter(path.name for path in paths)
-    named = {path.name if counts[path.name] == 1 else str(path): path for path in paths}
-    if len(named) < len(paths):
-        raise InputError(f"{Counter(paths).most_common()[0][0]}: is given twice as a stem")
+    names = [str(source._replace(path=Path(source.path.name))) for source in sources]
+    pairs = zip(names, sources, strict=True)
+    named = {name if names.count(name) == 1 else str(source): source for name, source in pairs}
+    if len(named) < len(sources):
+        raise InputError(f"{Counter(sources).most_common()[0][0]}: is given twice; leave one out")
     return named
 
 
 def _recipe(request: Request, settings: Settings) -> Report:
-    inputs = {"mix": describe(InputFile(request.mix))}
+    inputs = {"mix": describe(request.mix)}
     if request.side:
         inputs["side"] = describe(request.side)
     if request.eeg and request.decoder:
         inputs |= describe_recording("eeg", request.eeg)
         inputs["decoder"] = describe(InputFile(request.decoder))
-    for number, path in enumerate(request.stem, 1):
-        inputs[f"stem_{number}"] = describe(InputFile(path))
-    steering = {
-        name: getattr(request, name) for name in ("blind", "side_rate", "side_start", "refit")
-    }
+    for role, sources in {"stem": request.stem, "solo": request.solo}.items():
+        inputs |= {f"{role}_{n}": describe(source) for n, source in enumerate(sources, 1)}
+    flags = ("blind", "random_side", "side_rate", "side_start", "refit", "audio_rate")
+    steering = {name: getattr(request, name) for name in flags}
+    steering |= {"stems": list(_named(request.stem)), "solos": list(_named(request.solo))}
     chosen = asdict(settings) | steering | asdict(request.excerpt) | asdict(request.products)
-    return recipe("separate", inputs, chosen | {"stems": list(_named(request.stem))})
+    return recipe("separate", inputs, chosen)
 
 
 def _render(
@@ -141,7 +165,7 @@ def _render(
     def write(blocks: Iterator[Floats]) -> None:
         nonlocal gain
         tracked = track(blocks, "separating", len(proposal.spans))
-        gain = stems.write(tracked, folder, request, settings)
+        gain = stems.write(tracked, folder, mixture, request, settings)
 
     def observe(span: Span, rendered: Rendered) -> None:
         refinements.append(rendered.refinement)
@@ -154,6 +178,8 @@ def _render(
     findings: Report = {"separator": proposal.separator, "separator_reason": proposal.reason}
     findings |= dict.fromkeys(["p_value", "confidence", "attention", "attended"])
     findings |= {"gain": gain, "duration": mixture.duration, "warnings": list(proposal.warnings)}
+    if request.blind:
+        findings["sources"] = stems.stem_names(request, settings)
     if guide and found:
         findings |= _evidence(guide, found, refinements)
         findings["warnings"] += guide.warnings + found.warnings()

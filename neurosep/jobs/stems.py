@@ -11,8 +11,9 @@ from neurosep.attention.side import Side
 from neurosep.attention.summary import AttentionSummary
 from neurosep.audio.segments import AudioStream, Span
 from neurosep.candidates.interface import Rendered
-from neurosep.files.audio import open_audio, read_header, rescale, write_stems
+from neurosep.files.audio import Header, open_audio, rescale, write_stems
 from neurosep.files.results import ResultFolder
+from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings
 
@@ -21,9 +22,15 @@ _FULL_SCALE = 1 - 2**-15
 
 
 def stem_names(request: Request, settings: Settings) -> list[str]:
-    if request.blind:
+    if not request.blind:
+        return ["target.wav", "residual.wav"]
+    if not request.solo:
         return [f"source_{number}.wav" for number in range(1, settings.sources + 1)]
-    return ["target.wav", "residual.wav"]
+    names = [*(short_name(solo).lstrip(".") for solo in request.solo), "rest"][: settings.sources]
+    taken = [name.casefold() for name in ["", "target", *names]]
+    if len(set(taken)) < len(taken):
+        names = [f"{name}_{number}" for number, name in enumerate(names, 1)]
+    return [f"{name}.wav" for name in names]
 
 
 def file_names(request: Request, settings: Settings) -> list[str]:
@@ -54,7 +61,11 @@ def factor_saver(folder: ResultFolder, wanted: bool) -> Iterator[Callable[[Span,
 
 
 def write(
-    blocks: Iterable[Floats], folder: ResultFolder, request: Request, settings: Settings
+    blocks: Iterable[Floats],
+    folder: ResultFolder,
+    mixture: AudioStream,
+    request: Request,
+    settings: Settings,
 ) -> float:
     """Write the audio, and return the gain that kept it from clipping.
 
@@ -74,7 +85,8 @@ def write(
             peaks[:] = np.maximum(peaks, np.abs(block).max(axis=(1, 2)))
             yield block
 
-    write_stems(measured(), [folder.staged(name) for name in names], read_header(request.mix))
+    header = Header(mixture.rate, mixture.channels, mixture.samples)
+    write_stems(measured(), [folder.staged(name) for name in names], header)
     levels = np.ones(len(names))
     if boost is not None:
         levels[-1] = np.sqrt(powers[0] / powers[1])

@@ -142,6 +142,8 @@ def _recipe(manifest: Path, rows: Sequence[TrialRow], settings: TrainSettings) -
                 inputs |= {f"{name}_{number}": entry for name, entry in whole.items()}
     excerpts = [asdict(row.excerpt) for row in rows]
     chosen = asdict(replace(settings, held_out=None)) | {"excerpts": excerpts}
+    if any(row.audio_rate for row in rows):
+        chosen["audio_rates"] = [row.audio_rate for row in rows]
     return recipe("train", inputs, chosen)
 
 

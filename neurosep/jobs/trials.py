@@ -13,12 +13,14 @@ from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.training import Trial
 from neurosep.errors import InputError
-from neurosep.files.audio import is_audio, open_audio
 from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.prepared_eeg import cleaned
 from neurosep.files.recordings import TOLERANCE_SECONDS, read_recording, recording_rate
 from neurosep.files.signals import read_signal
+from neurosep.files.sounds import stimulus_sound
+
+_IF_AUDIO = "if it is audio, add --audio-rate"
 
 
 class TrialRow(NamedTuple):
@@ -28,17 +30,19 @@ class TrialRow(NamedTuple):
     excerpt: Excerpt
     name: str  # of its held-out file
     carried: dict[str, str]
+    audio_rate: int | None = None
 
 
 def learn_dictionary(rows: Sequence[TrialRow], components: int, seed: int) -> Dictionary:
-    def spectrogram(source: InputFile) -> Floats:
-        if not is_audio(source):
-            with about(source):
-                raise InputError("--feature activations needs audio, not an array of features")
-        sound = open_audio(source.path)
+    def spectrogram(solo: tuple[InputFile, int | None]) -> Floats:
+        sound = stimulus_sound(*solo)
+        if sound is None:
+            with about(solo[0]):
+                raise InputError(f"--feature activations needs audio, not features; {_IF_AUDIO}")
         return stimulus.spectrogram(sound.blocks(), sound.rate)
 
-    solos, rng = dict.fromkeys(row.stimulus for row in rows), np.random.default_rng(seed)
+    solos = dict.fromkeys((row.stimulus, row.audio_rate) for row in rows)
+    rng = np.random.default_rng(seed)
     return stimulus.learn_dictionary(map(spectrogram, solos), len(solos), components, rng)
 
 
@@ -76,8 +80,7 @@ class TrialReader:
         return Trial(eeg, self._target(target, frames, row.stimulus, row), ignored)
 
     def _heard(self, source: InputFile, row: TrialRow) -> Floats:
-        if is_audio(source):
-            sound = open_audio(source.path)
+        if sound := stimulus_sound(source, row.audio_rate):
             if self.dictionary is None:
                 return stimulus.envelope(sound.blocks(), sound.rate, sound.samples)
             v = stimulus.spectrogram(sound.blocks(), sound.rate)
@@ -96,6 +99,7 @@ class TrialReader:
             ):
                 raise InputError(
                     f"lasts {heard.shape[1] / RATE:.2f} s, but its EEG lasts {frames / RATE:.2f} s"
+                    + f"; {_IF_AUDIO}" * (heard.shape[1] > 10 * frames)
                 )
             if self._shape and len(heard) != self._shape[1]:
                 raise InputError(

@@ -45,6 +45,7 @@ class _State(NamedTuple):
     mu: float
     beta: float
     held: int
+    held_spectra: int
 
 
 def tile(v: Floats) -> Tiles:
@@ -66,6 +67,7 @@ def iterate(v: Tiles, factors: Factors, penalty: Penalty, n_iter: int, threads: 
         mu=float(penalty.mu),
         beta=float(penalty.beta),
         held=int(penalty.held),
+        held_spectra=int(penalty.held_spectra),
     )
     work = partial(_take_tasks, v, state, n_iter, np.zeros(1, np.int64), np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:
@@ -119,7 +121,7 @@ def _take_tasks(v: Tiles, state: _State, n_iter: int, taken: Ints, finished: Int
             _update_h(state, siblings, rise)
         elif step == rescaling:
             _rescale(state)
-        else:
+        elif state.held_spectra < len(rise):
             _project_ratio(v.by_bins[siblings], state.h, state.w[siblings], rise)
             _update_w(state, siblings, rise)
         cpu.fetch_add(finished, 1)
@@ -187,7 +189,7 @@ def _rescale(state: _State) -> None:
 @_unmanaged
 def _update_w(state: _State, index: int, rise: Floats) -> None:
     w = state.w[index]
-    for k in range(len(w)):
+    for k in range(state.held_spectra, len(w)):
         step = cpu.divide(cpu.load(rise, k), cpu.splat(max(state.fall[k], EPSILON)))
         cpu.store(w, k, cpu.maximum(cpu.multiply(cpu.load(w, k), step), cpu.splat(_LEAST_W)))
 

@@ -27,6 +27,7 @@ class Penalty(NamedTuple):
     mu: float = 0.0
     beta: float = 0.0
     held: int = 0  # H's first rows that are known, and are not updated
+    held_spectra: int = 0  # likewise W's first columns, which are only rescaled
 
 
 def plain_penalty(factors: Factors, mu: float = 0.0, beta: float = 0.0) -> Penalty:
@@ -51,7 +52,8 @@ def iterate(v: Floats, factors: Factors, penalty: Penalty, n_iter: int) -> Facto
     w, h = factors
     for _ in range(n_iter):
         w, h = rescaled(w, _updated_h(v, w, h, penalty))
-        w = _updated_w(v, w, h, penalty.beta)
+        held = penalty.held_spectra
+        w = np.hstack([w[:, :held], _updated_w(v, w, h, penalty.beta)[:, held:]])
     return Factors(w, h)
 
 

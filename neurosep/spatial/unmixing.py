@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from neurosep.arrays import Complexes, Floats, correlations, unit_rows
+from neurosep.arrays import Complexes, Floats, correlations, interpolated, unit_rows
 from neurosep.audio.stft import fast_length, istft, magnitudes, stft
 from neurosep.spatial import angular, iva, panning, products
 from neurosep.spatial.leakage import without_leakage
@@ -193,5 +193,4 @@ def _analysed(audio: Floats, rate: int, n_fft: int) -> tuple[Complexes, Complexe
 
 
 def _stretched(rows: Floats, frames: int) -> Floats:
-    places = np.linspace(0, rows.shape[1] - 1, frames)
-    return np.array([np.interp(places, np.arange(len(row)), row) for row in rows])
+    return interpolated(rows, np.linspace(0, rows.shape[1] - 1, frames))

@@ -17,7 +17,7 @@ def choices(sources, strengths, rng):
         heard = energies[0] + energies[1:].sum(axis=0) / 3
         side = strength * heard + slow_noise((1, FRAMES), rng)
         (sums,) = evidence.cross_products(side, [energies], np.array([0, FRAMES]), SIDE_RATE)
-        found = evidence.probabilities(sums.total(slice(None)), np.eye(sources))
+        found = evidence.posterior(sums.total(slice(None)), np.eye(sources)).groups
         yield found.max(), found.argmax() == 0
 
 
@@ -33,12 +33,12 @@ def test_the_confidence_is_how_often_the_choice_is_right(sources):
 
 def test_overwhelming_evidence_does_not_overflow():
     sums = evidence.CrossProducts(np.array([[900.0, 10.0]]), np.eye(2), 300.0)
-    assert evidence.probabilities(sums, np.eye(2)).tolist() == pytest.approx([1, 0])
+    assert evidence.posterior(sums, np.eye(2)).groups.tolist() == pytest.approx([1, 0])
 
 
 def test_a_target_of_parts_is_right_if_it_favours_the_attended_group():
     groups = np.array([[1.0, 1, 0], [0, 0, 1]])
-    posterior = GroupPosterior(np.zeros(3), groups, np.array([0.9, 0.1]), np.ones(3), sources=2)
+    posterior = GroupPosterior(np.zeros(3), groups, np.array([0.9, 0.1]), np.ones(3), 2)
     shares = [[1, 0.6, 0.2], [0, 0.1, 0.9], [0.5, 0.5, 0.5]]
     assert [posterior.confidence(np.array(s)) for s in shares] == pytest.approx([0.9, 0.1, 0.5])
 

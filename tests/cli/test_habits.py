@@ -91,7 +91,7 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing(stems):
     succeeds(*SEPARATE[:-1], "compiled")
 
     def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_500_000, 2_500_000))
 
     done = in_process_of_its_own(*SEPARATE, preexec_fn=fill_the_disk)
     assert done.returncode == 1

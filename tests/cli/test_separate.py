@@ -11,7 +11,19 @@ from scipy.signal import resample_poly
 
 import neurosep
 from neurosep.audio.spectrogram import Analysis
-from tests.support import RATE, SAMPLES, audio, duo, improvement, invoke, listing, refuses, succeeds
+from tests.support import (
+    HOLLOW,
+    NASAL,
+    RATE,
+    audio,
+    duo,
+    improvement,
+    invoke,
+    listing,
+    reed,
+    refuses,
+    succeeds,
+)
 
 SEPARATE = ["separate", "mix.wav", "--side", "low.npy"]
 OUT = Path("separated/mix__low")
@@ -67,14 +79,15 @@ def test_every_form_of_a_side_gives_the_same_stems(stems):
 
 
 def test_the_contrastive_refinement_improves_on_grouping_alone():
-    flute = audio(SAMPLES / "flute.wav")
-    spectrum = np.abs(Analysis(16_000, 2048, 250).stft(flute[:, None]))[:, 0]
-    hz = 440 * 2 ** ((np.array([64, 66, 67, 68, 69, 71, 72, 74, 76, 77]) - 69) / 12)
-    np.save("notes.npy", spectrum[np.rint(hz * 2048 / 16_000).astype(int)])
-    command = ["separate", SAMPLES / "mix.wav", "--side", "notes.npy", "-o"]
+    clarinet, oboe = reed(12, 0, HOLLOW), reed(12, 0, NASAL)
+    sf.write("mix.wav", clarinet + oboe, RATE, "FLOAT")
+    spectrum = np.abs(Analysis(RATE, 1024, 125).stft(clarinet[:, None]))[:, 0]
+    hz = 3 * 440 * 2 ** ((np.array([57, 59, 60, 62, 64]) - 69) / 12)
+    np.save("notes.npy", spectrum[np.rint(hz * 1024 / RATE).astype(int)])
+    command = ["separate", "mix.wav", "--side", "notes.npy", "-o"]
     succeeds(*command, "with")
     succeeds(*command, "without", "--contrastive-iterations", 0)
-    assert improvement(flute, audio("with/target.wav"), audio("without/target.wav")) > 1
+    assert improvement(clarinet, audio("with/target.wav"), audio("without/target.wav")) > 1
 
 
 def test_pcm_stems_share_one_reported_gain_so_that_none_clips(stems):

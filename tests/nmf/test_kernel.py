@@ -28,7 +28,7 @@ def problem(bins, frames, components, rows, held=0):
     v, w, h, side = (rng.random(shape) + 0.01 for shape in shapes)
     attended = rng.random(components) < 0.5
     penalty = updates.Penalty(unit_rows(side), attended, 2.0, 0.1, 0.2, min(held, components))
-    return v, updates.rescaled(w, h), penalty
+    return v, updates.rescaled(w, h), penalty._replace(held_spectra=min(held * rows, components))
 
 
 def compared_elsewhere(**environment):

@@ -1,12 +1,19 @@
 """Contrastive NMF: the candidates are the components of blind fits, which a side then refines."""
 
-from neurosep.audio.segments import AudioStream
-from neurosep.candidates.interface import Given
-from neurosep.candidates.nmf.fitting import propose
-from neurosep.settings import Settings
+from collections.abc import Iterator, Sequence
 
-__all__ = ["objection", "propose"]
+from neurosep.audio.segments import AudioStream, Span
+from neurosep.candidates.interface import Given, Segment
+from neurosep.candidates.nmf import fitting, paper
+from neurosep.settings import Settings
 
 
 def objection(mixture: AudioStream, settings: Settings, given: Given) -> None:
     """NMF takes any mixture."""
+
+
+def propose(
+    mixture: AudioStream, spans: Sequence[Span], settings: Settings, given: Given, threads: int
+) -> Iterator[Segment]:
+    method = paper if settings.method == "paper" else fitting
+    return method.propose(mixture, spans, settings, given, threads)

@@ -9,16 +9,21 @@ from neurosep.nmf.updates import Factors
 
 # Nats that a pair gains from being in one group, for each standard deviation of a cue, at K = 32.
 WEIGHTS = {
-    "timbre": 0.14,
-    "succession": 0.07,
-    "rhythm": 0.07,
-    "together": -0.055,  # an instrument's notes take turns
+    "timbre": 0.12,
+    "transposition": 0.025,
+    "succession": 0.05,
+    "rhythm": 0.065,
+    "onsets": 0.025,
+    "turns": 0.025,
+    "together": -0.035,  # an instrument's notes take turns
     "register": -0.05,  # takes out of timbre what is only pitch
-    "peakiness": 0.04,
+    "peakiness": 0.035,
     "attack": 0.035,
-    "width": 0.04,
-    "pan": 0.35,
+    "width": 0.025,
+    "pan": 0.37,
 }
+_STEPS_PER_OCTAVE, _OCTAVES, _LOWEST_HZ = 24, 7, 55
+_NEAR_STEPS = np.r_[-8:-1, 2:9]  # from a semitone to a major third, up or down
 
 
 def coupling(factors: Factors, analysis: Analysis) -> Floats:
@@ -45,20 +50,34 @@ def _spectral(w: Floats, analysis: Analysis) -> dict[str, Floats]:
     timbres = unit_rows(centred(mfccs(w, analysis.frequencies).T).T)
     return {
         "timbre": timbres @ timbres.T,
+        "transposition": _transposition(shares, analysis),
         "register": _nearness(np.log(analysis.frequencies + 50) @ shares),
         "peakiness": _nearness(np.abs(np.diff(shares, axis=0)).sum(axis=0)),
     }
+
+
+def _transposition(shares: Floats, analysis: Analysis) -> Floats:
+    """How nearly one spectrum is another, a few semitones up or down."""
+    hz = _LOWEST_HZ * 2 ** (np.arange(_OCTAVES * _STEPS_PER_OCTAVE + 1) / _STEPS_PER_OCTAVE)
+    tops = analysis.edges[1:] * analysis.rate / analysis.n_fft
+    steps = np.diff([np.interp(hz, tops, below) for below in np.cumsum(shares.T, axis=1)])
+    rows = unit_rows(np.maximum(steps, 0) ** 0.7)
+    return np.max([rows @ np.roll(rows, shift, axis=1).T for shift in _NEAR_STEPS], axis=0)
 
 
 def _temporal(h: Floats) -> dict[str, Floats]:
     levels = np.sqrt(h.astype(np.float64))
     changes = levels[:, 2:] - levels[:, :-2]
     handovers = correlations(np.maximum(changes, 0), np.maximum(-changes, 0))
+    rises = np.maximum(changes, 0) ** 2
+    powers = unit_rows(levels**4)
     modulations = np.sqrt(unit_rows(np.abs(fft.rfft(centred(levels)))))
     rhythms = modulations - modulations.mean(axis=0)
     return {
         "succession": handovers + handovers.T,
         "rhythm": correlations(rhythms, rhythms),
+        "onsets": correlations(rises, rises),
+        "turns": -np.sqrt(powers @ powers.T),
         "together": correlations(levels, levels),
         "attack": _nearness(np.mean(standardised(np.diff(levels)) ** 3, axis=1)),
     }

@@ -1,10 +1,13 @@
 """Grouping components without a side, and numbering the groups alike from fit to fit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from neurosep.arrays import Floats, Ints
+from neurosep.audio.masks import wiener_masks
 from neurosep.audio.spectrogram import Analysis, mfccs
 from neurosep.clustering import em
 from neurosep.nmf.updates import Factors
@@ -33,8 +36,19 @@ def split_by_timbre(
     return groups
 
 
-def picture(masks: Floats, views: Floats) -> Picture:
-    return (masks - 1 / len(masks)) * np.sqrt(views.sum(axis=0))
+def numbered_alike(
+    fits: Sequence[Factors], groups: Sequence[Floats], v: Floats, analysis: Analysis
+) -> tuple[list[Floats], Picture]:
+    """Each fit's (sources, K) groups in the first one's order, and their mean picture."""
+    loudness = np.sqrt(analysis.by_view(v).sum(axis=0))
+    ordered: list[Floats] = []
+    total = np.zeros((), np.float32)
+    for factors, own in zip(fits, groups, strict=True):
+        picture = (wiener_masks(factors, own, analysis) - 1 / len(own)) * loudness
+        order = match(picture, total) if ordered else slice(None)
+        ordered.append(own[order])
+        total = total + picture[order]
+    return ordered, total / len(fits)
 
 
 def match(new: Picture, known: Picture) -> Ints:

@@ -1,0 +1,60 @@
+"""The paper's protocol, its baselines and our default, on duos of chorales with their solos."""
+
+from collections import defaultdict
+from itertools import islice, product
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.harness import Table, on_both_cores, research, scorer
+from benchmarks.listeners import Listeners, simulated_side
+from neurosep.candidates.nmf import paper
+from neurosep.nmf import kernel
+
+PAPER = {"method": "paper"}
+CONDITIONS = {"clean": range(1), "noisy": range(2)}  # and their seeds
+# name: (settings, whether solos are given, the side that stands in for the condition's)
+ROWS = {
+    "blind NMF, by the better pairing": (PAPER, False, "blind"),
+    "a random side": (PAPER, True, "random"),
+    "the protocol": (PAPER, True, None),
+    "the protocol with δ = 0": (PAPER | {"delta": 0}, True, None),
+    "the protocol with δ = 1e5": (PAPER | {"delta": 1e5}, True, None),
+    "the protocol with W free": (PAPER, True, None),
+    "the protocol without solos": (PAPER, False, None),
+    "our default with solos": ({}, True, None),
+    "our default without": ({}, False, None),
+}
+
+
+def protocol() -> Table:
+    gains = defaultdict(list)
+    for scores in on_both_cores(_score_scene, range(4)):
+        for row, condition, gain in scores:
+            gains[row, condition].append(gain)
+    return [("dB", *CONDITIONS)] + [
+        (row, *(f"{np.mean(gains[row, c]):.2f}" for c in CONDITIONS)) for row in ROWS
+    ]
+
+
+def _score_scene(number: int) -> list[tuple[str, str, float]]:
+    scoring = scorer("score_scenes")
+    scene = next(islice(scoring.scenes(research("data/scenes"), "duo"), number, None))
+    mix, rng, iterate = scene.mix, np.random.default_rng(number), kernel.iterate
+
+    def free(v, factors, penalty, *args):
+        return iterate(v, factors, penalty._replace(held_spectra=0), *args)
+
+    scores = []
+    for row, (settings, has_solos, instead) in ROWS.items():
+        with patch.object(paper.kernel, "iterate", free if "W free" in row else iterate):
+            listeners = Listeners(mix, scene.rate, solos=scene.solos * has_solos, **settings)
+            for (target, source), condition in product(enumerate(scene.sources), CONDITIONS):
+                case = scoring.Case(f"{scene.name}/{target}", scene.rate, source, mix - source)
+                for seed in CONDITIONS[condition]:
+                    side = simulated_side(case, condition, seed)
+                    side = {"blind": None, "random": rng.normal(size=side.shape)}.get(instead, side)
+                    stems = listeners.separate(side)[0][: 1 + (side is None)]
+                    best = max(scoring.si_sdr(source, stem) for stem in stems)
+                    scores.append((row, condition, best - scoring.si_sdr(source, mix)))
+    return scores

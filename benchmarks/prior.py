@@ -1,0 +1,117 @@
+"""NMF on the duos with each song left out of the prior's weights.
+
+The shipped weights were chosen with all the songs in view. Here they are learnt afresh from the
+other songs alone, both for today's fits and for fits like the first release's.
+"""
+
+from collections import defaultdict
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from string import digits
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from benchmarks import quality
+from benchmarks.harness import Table, on_both_cores, research, scorer
+from benchmarks.listeners import Listeners
+from neurosep.arrays import Floats, centred, unit_rows
+from neurosep.attention import parts
+from neurosep.candidates.nmf import affinity, fitting, starts
+from neurosep.nmf.updates import energies
+
+CONDITIONS = [*quality.STEERED, "blind"]
+FIRST_RELEASE = [  # random starts, four fits on all frames, and one strength of side and of prior
+    (starts, "_RANDOM_FITS", (1, 1)),
+    (fitting, "FIT_SIZES", (1.0, 0.75, 1.25, 1.0)),
+    (fitting, "_ON_ALL_FRAMES", 1.0),
+    (fitting, "_PURITY", ((0, 1), (1, 1))),
+    (parts, "_MOST_STRENGTH", 0.5),
+]
+LATER_CUES = {"transposition", "onsets", "turns"}
+LEADING_EIGENVALUE = 4.5  # of a typical coupling; sets the weights' common scale
+RIDGE, SHARPNESS = 1.0, 3.0
+
+
+class Example(NamedTuple):
+    song: str
+    cues: Floats  # (cues, K, K)
+    truth: Floats  # (K,): a unit vector, positive for one source's components
+
+
+def songs_left_out() -> Table:
+    duos = range(len(list(research("data/duos").glob("*/"))))
+    table: Table = [("dB", *CONDITIONS)]
+    for name, first in [("as in the first release", True), ("today", False)]:
+        examples = on_both_cores(partial(_examples, first), duos)
+        everything = [example for each in examples for example in each]
+        songs = [each[0].song for each in examples]
+        weights = {s: _learn([e for e in everything if e.song != s]) for s in set(songs)}
+        gains = defaultdict(list)
+        jobs = [(first, number, weights[song]) for number, song in enumerate(songs)]
+        for scores in on_both_cores(_score, jobs):
+            for condition, gain, _ in scores:
+                gains[condition].append(gain)
+        table.append((name, *(f"{np.mean(gains[c]):.2f}" for c in CONDITIONS)))
+    return table
+
+
+def _version(first: bool) -> ExitStack:
+    stack = ExitStack()
+    for change in FIRST_RELEASE * first:
+        stack.enter_context(patch.object(*change))
+    return stack
+
+
+def _examples(first: bool, number: int) -> list[Example]:
+    case = next(islice(scorer("score_separation").cases(research("data/duos")), 2 * number, None))
+    with _version(first):
+        (segment,) = Listeners(
+            case.target + case.other, case.rate, separator="nmf"
+        ).proposal.segments
+    _, fits, analysis = segment.render.args
+    target, other = (analysis.levels(x, analysis.hop_length) for x in (case.target, case.other))
+    mask = target / (target + other + 1e-20)
+    examples = []
+    for fit in fits:
+        w, h = analysis.shapes(fit.w) ** 2, fit.h**2
+        shares = np.sum(w.T @ mask * h, axis=1) / (w.sum(axis=0) * h.sum(axis=1))
+        truth = unit_rows(centred((2 * shares - 1) * np.sqrt(energies(fit).sum(axis=1))))
+        found = affinity.cues(fit, analysis)
+        used = [name for name in found if not (first and name in LATER_CUES)]
+        cues = [found[name] if name in used else 0 * found["timbre"] for name in affinity.WEIGHTS]
+        song = case.name.split("/")[0].rstrip(digits)
+        examples.append(Example(song, np.array(cues) * 32 / len(h), truth))
+    return examples
+
+
+def _learn(examples: list[Example]) -> Floats:
+    """Weights that turn the couplings' leading eigenvectors towards the true groups."""
+    names = np.array(list(affinity.WEIGHTS))
+    scales = np.where(names == "pan", 4, 1)  # it alone is not standardised
+    songs = [example.song for example in examples]
+    shares = [1 / songs.count(song) for song in songs]
+
+    def loss(u: Floats) -> float:
+        couplings = (np.linalg.eigh(np.tensordot(u * scales, e.cues, 1)) for e in examples)
+        agreement = [
+            softmax(SHARPNESS * values) @ (e.truth @ vectors) ** 2
+            for (values, vectors), e in zip(couplings, examples, strict=True)
+        ]
+        return RIDGE * u @ u - np.average(agreement, weights=shares)
+
+    weights = scales * minimize(loss, 0.1 * (names == "timbre"), options={"maxiter": 15}).x
+    leading = [np.linalg.eigvalsh(np.tensordot(weights, e.cues, 1))[-1] for e in examples]
+    return weights * LEADING_EIGENVALUE / np.mean(leading)
+
+
+def _score(job: tuple[bool, int, Floats]) -> list[tuple[str, float, float]]:
+    first, number, weights = job
+    with _version(first), patch.dict(affinity.WEIGHTS, zip(affinity.WEIGHTS, weights, strict=True)):
+        return quality.score_duo(
+            research("data/duos"), "default", CONDITIONS, quality.SEEDS, number
+        )

@@ -1,0 +1,73 @@
+"""Audio wherever a user gives it: an audio file, or an array inside a data set."""
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.arrays import as_rows, require_finite
+from neurosep.audio.segments import AudioStream
+from neurosep.errors import InputError
+from neurosep.files.archives import is_archive, read_array
+from neurosep.files.audio import is_audio, open_audio, read_header
+from neurosep.files.inputs import InputFile, about
+
+_LEAST_RATE = 2000  # a lower one beside the array is that of the EEG, or of an envelope
+
+
+def open_sound(source: InputFile, rate: int | None, *, may_be_silent: bool = False) -> AudioStream:
+    """`rate` is for an array whose file gives none."""
+    if not _is_array(source):
+        return open_audio(source.path, may_be_silent=may_be_silent)
+    sound = _array(source, rate)
+    with about(source):
+        if sound is None:
+            raise InputError("the file does not give this audio's sample rate; add --audio-rate")
+        if not (may_be_silent or any(block.any() for block in sound.blocks())):
+            raise InputError("the audio is silent")
+    return sound
+
+
+def sound_rate(source: InputFile, rate: int | None) -> int:
+    """Of an audio file, from its header alone."""
+    if _is_array(source):
+        return open_sound(source, rate, may_be_silent=True).rate
+    return read_header(source.path).rate
+
+
+def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
+    """None for an array of features: one that has no audio rate, or that never swings below 0."""
+    if is_audio(source):
+        return open_audio(source.path)
+    sound = _array(source, rate) if is_archive(source) else None
+    if sound is None:
+        return None
+    lowest, highest = np.transpose([(block.min(), block.max()) for block in sound.blocks()])
+    return sound if lowest.min() < -0.1 * highest.max() else None
+
+
+def _is_array(source: InputFile) -> bool:
+    return bool(source.member) or (not is_audio(source) and is_archive(source))
+
+
+def _array(source: InputFile, rate: int | None) -> AudioStream | None:
+    """None if its rate is unknown. A path that ends in #2 names the second channel alone."""
+    member, _, channel = source.member.partition("#")
+    stored = read_array(source._replace(member=member))
+    with about(source):
+        if stored.rate and _LEAST_RATE <= stored.rate < np.inf:
+            rate = round(stored.rate)
+        if rate is None:
+            return None
+        rows = as_rows(stored.values, "the audio")
+        if channel:
+            if not (channel.isdecimal() and 1 <= int(channel) <= len(rows)):
+                raise InputError(f"has channels 1 to {len(rows)}, and no #{channel}")
+            rows = rows[[int(channel) - 1]]
+        limits.check("audio channels", len(rows))
+        limits.check("Hz of sample rate", rate)
+        limits.check("hours of audio", rows.shape[1] / rate / 3600)
+        samples = np.array(rows.T, np.float32, order="C")
+        require_finite(samples.T, "the audio")
+        if stored.values.dtype.kind in "iu":  # PCM, as a sound file would scale it
+            half = 2 ** (8 * stored.values.dtype.itemsize - 1)
+            samples = samples / half - (stored.values.dtype.kind == "u")
+    return AudioStream.from_array(samples, rate)
