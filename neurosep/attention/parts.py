@@ -9,7 +9,7 @@ from neurosep.attention import evidence
 from neurosep.attention.evidence import CrossProducts, Evidence, log_likelihood
 from neurosep.compiling import vectorised
 
-_CHAINS, _SWEEPS = 6, 45
+_CHAINS, _SWEEPS = 12, 45
 _MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources
 _BURN_IN = _SWEEPS // 3
 _MATCHING_ITERATIONS = 10
@@ -62,7 +62,7 @@ class Parts(NamedTuple):
         """
         coupling = self.purity * self.coupling
         silent = evidence.weigh(sums._replace(products=0 * sums.products[:1]), 0.0)
-        draws = sample_groups(silent, coupling, rng)[::3]
+        draws = sample_groups(silent, coupling, rng)[::6]
         draws = np.vstack([draws, 1 - draws])
         probabilities, strength = evidence.posterior(sums, draws)
         # No draw is quite the source, so a side is at least as strong as it seems against them.

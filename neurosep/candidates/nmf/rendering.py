@@ -15,8 +15,6 @@ from neurosep.nmf import kernel
 from neurosep.nmf.updates import Factors
 from neurosep.settings import Settings
 
-_REFINED_FITS = 4  # the side is then the same in all, so more would add little
-
 
 class Masks(NamedTuple):
     masks: Floats  # (stems but the last, bands, frames)
@@ -68,7 +66,6 @@ def _steered(
     def masks_for(decision: Decision, may_refine: bool) -> Masks:
         weighted = [(fit, p.weights) for fit, p in zip(fits, decision.posteriors, strict=True)]
         mask = mean_mask(weighted)
-        weighted = weighted[:_REFINED_FITS]
         trust = 0.0
         if may_refine and (decision.side > 0).any():
             trust = float(np.mean([refinement.trust(decision.side, *fit) for fit in weighted]))
