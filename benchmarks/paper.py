@@ -12,7 +12,7 @@ from neurosep.candidates.nmf import paper
 from neurosep.nmf import kernel
 
 PAPER = {"method": "paper"}
-CONDITIONS = {"clean": range(1), "noisy": range(2)}  # and their seeds
+CONDITIONS = {"clean": range(1), "noisy": range(4)}  # and their seeds
 # name: (settings, whether solos are given, the side that stands in for the condition's)
 ROWS = {
     "blind NMF, by the better pairing": (PAPER, False, "blind"),

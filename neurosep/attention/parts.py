@@ -10,6 +10,7 @@ from neurosep.attention.evidence import CrossProducts, Evidence, log_likelihood
 from neurosep.compiling import vectorised
 
 _CHAINS, _SWEEPS = 12, 45
+_GUIDE_STRENGTH = 1.25  # beyond any decoder
 _MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources
 _BURN_IN = _SWEEPS // 3
 _MATCHING_ITERATIONS = 10
@@ -65,7 +66,9 @@ class Parts(NamedTuple):
         draws = sample_groups(silent, coupling, rng)[::6]
         draws = np.vstack([draws, 1 - draws])
         probabilities, strength = evidence.posterior(sums, draws)
-        # No draw is quite the source, so a side is at least as strong as it seems against them.
+        # Among decoders, the strength is too uncertain to be worth more than the typical one.
+        if strength < _GUIDE_STRENGTH:
+            strength = evidence.TYPICAL_STRENGTH
         strength = max(min(strength, self.purity * _MOST_STRENGTH), evidence.TYPICAL_STRENGTH)
         weighed = evidence.weigh(sums, strength)
         weights = sample_groups(weighed, coupling, rng).mean(axis=0)
