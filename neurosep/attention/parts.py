@@ -66,8 +66,8 @@ class Parts(NamedTuple):
         draws = sample_groups(silent, coupling, rng)[::6]
         draws = np.vstack([draws, 1 - draws])
         probabilities, strength = evidence.posterior(sums, draws)
-        # Among decoders, the strength is too uncertain to be worth more than the typical one.
-        if strength < _GUIDE_STRENGTH:
+        # One decoded row says too little of its strength to be worth more than the typical one.
+        if len(sums.products) == 1 and strength < _GUIDE_STRENGTH:
             strength = evidence.TYPICAL_STRENGTH
         strength = max(min(strength, self.purity * _MOST_STRENGTH), evidence.TYPICAL_STRENGTH)
         weighed = evidence.weigh(sums, strength)
