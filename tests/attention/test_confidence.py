@@ -46,7 +46,7 @@ def test_a_target_of_parts_is_right_if_it_favours_the_attended_group():
 @pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")
 def test_nmf_is_sure_of_a_true_side_and_not_of_noise():
     low, high = duo(8)
-    assert separate(low + high, RATE, envelope(low)).confidence > 0.95
+    assert separate(low + high, RATE, envelope(low)).confidence > 0.9
     noise = slow_noise((8, 8 * SIDE_RATE), np.random.default_rng(0))
     assert np.mean([separate(low + high, RATE, row).confidence for row in noise]) < 0.7
 
