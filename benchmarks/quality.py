@@ -19,7 +19,8 @@ from benchmarks import midi_duos
 from benchmarks.harness import MissingData, Table, on_both_cores, research, scorer
 from benchmarks.listeners import Listeners, simulated_side
 from neurosep.arrays import Floats
-from neurosep.candidates.nmf import affinity, fitting, rendering, starts
+from neurosep.audio import masks
+from neurosep.candidates.nmf import affinity, fitting, starts
 
 SEEDS = range(100, 104)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
@@ -45,7 +46,7 @@ VARIANTS = {
     ),
     "starting from notes": Variant({}, lambda: patch.object(starts, "_RANDOM_FITS", (1, 1))),
     "seven of the eight fits": Variant({}, lambda: patch.object(fitting, "FIT_SIZES", [1.0])),
-    "the spatial filter": Variant({}, lambda: patch.object(rendering, "filtered", _mask_alone)),
+    "the spatial filter": Variant({}, lambda: patch.object(masks, "filtered", _mask_alone)),
     "the contrastive refinement": Variant({"contrastive_iterations": 0}),
     "only its δ term": Variant({"delta": 0}),
 }

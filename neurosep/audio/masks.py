@@ -21,6 +21,13 @@ def with_complement(share: Floats) -> Floats:
     return np.stack([share, 1 - share])
 
 
+def masked_audio(
+    spectrum: Complexes, peak: float, masks: Floats, analysis: Analysis, samples: int
+) -> list[Floats]:
+    """(samples, channels) for each of (masks, bands, frames), from `Analysis.levelled_stft`."""
+    return [peak * analysis.istft(filtered(spectrum, mask, analysis), samples) for mask in masks]
+
+
 def filtered(spectrum: Complexes, mask: Floats, analysis: Analysis) -> Complexes:
     """The part of a (bins, channels, frames) spectrum that a (bands, frames) mask selects.
 

@@ -21,7 +21,7 @@ from neurosep.arrays import Flags, Floats, divided, unit_rows
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, refit_targets
 from neurosep.attention.sources import WholeSources
-from neurosep.audio.masks import filtered, wiener_masks, with_complement
+from neurosep.audio.masks import masked_audio, wiener_masks, with_complement
 from neurosep.audio.segments import AudioStream, Span, cut, share_threads
 from neurosep.audio.spectrogram import Analysis, Dictionary
 from neurosep.candidates.interface import Given, Rendered, Segment
@@ -140,7 +140,7 @@ def _render(
         factors = _contrastive(v, plain, attended, held, choice, settings, threads)
         groups = with_complement(1.0 * attended)
     masks = wiener_masks(factors, groups, analysis)[:-1]
-    stems = [peak * analysis.istft(filtered(spectrum, m, analysis), len(audio)) for m in masks]
+    stems = masked_audio(spectrum, peak, masks, analysis, len(audio))
     saved = candidates.factors(factors.w, factors.h, groups, analysis.frequencies)
     if choice is None:
         return Rendered(stems, saved)

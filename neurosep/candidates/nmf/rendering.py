@@ -7,7 +7,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Decision
-from neurosep.audio.masks import filtered, wiener_masks, with_complement
+from neurosep.audio.masks import masked_audio, wiener_masks, with_complement
 from neurosep.audio.spectrogram import Analysis
 from neurosep.candidates.interface import Rendered
 from neurosep.candidates.nmf import refinement
@@ -37,8 +37,7 @@ def render(
         found = _blind(candidates, fits, analysis)
     else:
         found = _steered(analysis.magnitudes(spectrum), fits, choice, analysis, settings, threads)
-    spectra = (filtered(spectrum, mask, analysis) for mask in found.masks)
-    stems = [peak * analysis.istft(part, len(audio)) for part in spectra]
+    stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
     saved = candidates.factors(*found.factors, found.groups, analysis.frequencies)
     return Rendered(stems, saved, found.refinement)
 

@@ -10,7 +10,7 @@ from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
-from neurosep.audio.masks import filtered
+from neurosep.audio.masks import masked_audio
 from neurosep.audio.segments import AudioStream, Span, cut, join, share_threads
 from neurosep.audio.solo import Solo
 from neurosep.audio.spectrogram import Analysis
@@ -104,7 +104,7 @@ def _render(
         wanted = np.einsum("st,sbt->bt", np.float32(weights), masks)[None]
         attended = np.mean(weights, axis=1) @ factors["groups"]
         factors = factors | {"groups": np.stack([attended, 1 - attended])}
-    stems = [peak * analysis.istft(filtered(spectrum, m, analysis), len(audio)) for m in wanted]
+    stems = masked_audio(spectrum, peak, wanted, analysis, len(audio))
     return Rendered(stems, factors)
 
 
