@@ -156,7 +156,7 @@ def _collapse(target: Floats, audio: Floats) -> list[str]:
     whole = np.square(audio, dtype=np.float64).sum()
     return [
         f"contrastive NMF has put nearly {amount} of the mixture in the target; "
-        "give --solo, or a smaller --delta"
+        "give a smaller --delta, and a --solo for every source"
         for amount, stem in [("nothing", target), ("all", audio - target)]
         if np.square(stem, dtype=np.float64).sum() < _NOTHING * whole
     ]
