@@ -19,6 +19,7 @@ from benchmarks import (
     scenes,
     separation_speed,
     spatial_speed,
+    studies,
 )
 from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 
@@ -34,6 +35,8 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "long": quality.long_recordings,
     "unseen": quality.unseen_music,
     "real-eeg": decoding.real_eeg,
+    "listeners": studies.own_and_other_decoders,
+    "null-studies": studies.null_studies,
     "music-eeg": music_eeg.compare,
     "tables": clustering.real_tables,
     "iva": spatial_speed.iteration,
@@ -47,6 +50,8 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "em": clustering.iteration,
     "cluster": clustering.whole_command,
     "train": decoding.training,
+    "train-by": studies.training_each,
+    "report": studies.large_report,
 }
 PAGE = ROOT / "docs" / "benchmarks.md"
 

@@ -13,10 +13,10 @@ from neurosep.arrays import Floats, as_rows, require_finite
 from neurosep.decoding import scores, training
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band
-from neurosep.decoding.stimulus import as_target, given
+from neurosep.decoding.stimulus import as_target, given, is_amplitude
 from neurosep.errors import InputError
 from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
-from neurosep.files.prepared_eeg import cleaned, for_decoder
+from neurosep.files.prepared_eeg import TRAINED_ON, cleaned, for_decoder
 from neurosep.files.recordings import Recording
 from neurosep.files.results import result_file
 
@@ -51,8 +51,11 @@ class Decoder:
         if not 0 < len(eeg) == len(stimuli):
             raise InputError("give as many stimuli as trials of EEG, and at least one")
         recordings = [_recording(trial, rate) for trial in eeg]
+        heard = [_stimulus(stimulus) for stimulus in stimuli]
+        compress = preprocess and all(map(is_amplitude, heard))
         trials = [
-            _trial(r, heard, preprocess) for r, heard in zip(recordings, stimuli, strict=True)
+            _trial(recording, rows, preprocess, compress)
+            for recording, rows in zip(recordings, heard, strict=True)
         ]
         if len({(len(trial.eeg.data), len(trial.target)) for trial in trials}) > 1:
             raise InputError("the trials differ in their number of channels or stimulus features")
@@ -67,8 +70,8 @@ class Decoder:
         shifted = list(map(scores.shifted_correlations, trained.cross_validated(trials), targets))
         correlation, chance = scores.against_chance(np.mean(shifted, axis=0))
         seen = np.unique(np.concatenate([fingerprints(r.data) for r in recordings]))
-        report = {"correlation": correlation, "chance": chance}
-        return cls(SavedDecoder(trained.model, None, seen, None, report))
+        report = {"correlation": correlation, "chance": chance, "stimulus_compressed": compress}
+        return cls(SavedDecoder(trained.model, None, seen, None, report, trained.pattern))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -80,7 +83,9 @@ class Decoder:
 
     def decode(self, eeg: ArrayLike, rate: float) -> Floats:
         """Side information, (rows, frames) at `self.rate`. Channels are in the training order."""
-        prepared, notes = for_decoder(_recording(eeg, rate), self._saved)
+        prepared, notes, seen = for_decoder(_recording(eeg, rate), self._saved)
+        if seen:
+            notes.append(TRAINED_ON)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return self._saved.model.decode(prepared)
@@ -97,7 +102,7 @@ class Decoder:
     @property
     def lags(self) -> Floats:
         """In milliseconds of EEG after the sound."""
-        return 1000 * np.array(self._saved.model.lags) / self.rate
+        return self._saved.model.lags_ms
 
     @property
     def correlation(self) -> float:
@@ -118,12 +123,17 @@ def _recording(eeg: ArrayLike, rate: float) -> Recording:
     return Recording(data, rate, None, np.zeros(len(data), bool))
 
 
-def _trial(recording: Recording, stimulus: ArrayLike, preprocess: bool) -> training.Trial:
+def _stimulus(stimulus: ArrayLike) -> Floats:
     heard = as_rows(np.asarray(stimulus), "the stimulus").astype(float)
     require_finite(heard, "the stimulus")
+    return heard
+
+
+def _trial(recording: Recording, heard: Floats, preprocess: bool, compress: bool) -> training.Trial:
     if heard.shape[1] != recording.data.shape[1]:
         raise InputError("each stimulus must have as many samples as its EEG")
     if not preprocess:
         return training.Trial(Eeg(recording.data.astype(float), ~recording.marked_bad), heard)
     eeg = cleaned(recording)[0]
-    return training.Trial(eeg, as_target(given(heard, recording.rate), eeg.data.shape[1]))
+    features = given(heard, recording.rate, compress)
+    return training.Trial(eeg, as_target(features, eeg.data.shape[1]))

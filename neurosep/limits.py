@@ -12,6 +12,7 @@ LIMITS = {
     "numbers in an array": 1_000_000_000,
     "EEG channels": 512,
     "decoder weights (channels × lags)": 12_000,
+    "groups in a report": 200,
     "MB in a table": 4_000,
     "table columns": 20_000,
     "table cells": 250_000_000,

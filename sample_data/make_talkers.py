@@ -40,13 +40,15 @@ def syllable(seconds: float, pitch: float, size: float, rng: np.random.Generator
     return rng.uniform(0.4, 1) * np.r_[0.5 * hiss * np.hanning(len(hiss)), vowel]
 
 
-def babble(pitch: float, size: float, rng: np.random.Generator) -> np.ndarray:
+def babble(
+    pitch: float, size: float, rng: np.random.Generator, seconds: int = SECONDS
+) -> np.ndarray:
     sounds: list[np.ndarray] = []
-    while sum(map(len, sounds)) < SECONDS * RATE:
+    while sum(map(len, sounds)) < seconds * RATE:
         for fall in np.linspace(1.1, 0.9, rng.integers(3, 10)):  # a phrase
             sounds.append(syllable(rng.uniform(0.08, 0.28), fall * pitch, size, rng))
         sounds.append(np.zeros(int(rng.uniform(0.15, 0.6) * RATE)))
-    voice = np.concatenate(sounds)[: SECONDS * RATE]
+    voice = np.concatenate(sounds)[: seconds * RATE]
     return 0.06 * voice / voice.std()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -29,6 +30,13 @@ def research_data(name):
     if not path.exists():
         pytest.skip(f"the research data set has no {name} here")
     return path
+
+
+def blocks(page, language):
+    """The code of one language in a page of the manual."""
+    path = ROOT / page if page == "README.md" else ROOT / "docs" / page
+    text = path.read_text(encoding="utf-8")
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M))
 
 
 def invoke(*args):

@@ -13,7 +13,7 @@ import pytest
 
 import neurosep
 from neurosep.limits import LIMITS
-from tests.support import RATE, ROOT, SAMPLES, duo, envelope, invoke
+from tests.support import RATE, ROOT, SAMPLES, blocks, duo, envelope, invoke, succeeds
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -22,17 +22,13 @@ def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-def blocks(page, language):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text(page), re.S | re.M))
-
-
 @pytest.fixture
 def source_folder():
     shutil.copytree(SAMPLES, "sample_data")
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "commands.md", "clustering.md", "eeg.md", "studies.md"]
+    "page", ["README.md", "commands.md", "clustering.md", "eeg.md", "batches.md"]
 )
 def test_the_commands_run_without_a_warning(source_folder, page):
     lines = blocks(page, "sh").splitlines()
@@ -41,6 +37,17 @@ def test_the_commands_run_without_a_warning(source_folder, page):
         program, *words = shlex.split(line, comments=True)
         status, _, complaints = invoke(*words)
         assert (program, status, complaints) == ("neurosep", 0, ""), line
+
+
+def test_the_sample_study_goes_from_its_trials_to_its_report(source_folder):
+    commands = [shlex.split(line)[1:] for line in blocks("studies.md", "sh").splitlines()]
+    assert len(commands) <= 5
+    *_, report = (succeeds(*words) for words in commands)
+    found = {finding["topic"]: finding for finding in report["findings"]}
+    assert found["steering"]["supported"] and found["decoding"]["supported"]
+    assert "across 6 listeners" in found["steering"]["evidence"]
+    assert found["steering"]["claim"] in text("studies.md")
+    assert Path("report/report.html").read_text(encoding="utf-8").count("<audio") == 6
 
 
 def test_the_python_examples_run(source_folder):

@@ -5,8 +5,8 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = [
-    *("cli", "jobs", "decoder", "api", "files", "pipeline", "candidates", "attention", "spatial"),
-    *("decoding", "clustering", "settings", "audio", "nmf"),
+    *("cli", "jobs", "decoder", "api", "files", "pipeline", "study", "candidates", "attention"),
+    *("spatial", "decoding", "clustering", "settings", "audio", "nmf"),
 ]
 OUTSIDE_WORLD = {"click", "os", "pathlib", "soundfile", "tqdm"}
 

@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 
 from neurosep.arrays import Floats
-from neurosep.audio.segments import AudioStream
+from neurosep.audio.segments import BLOCK, AudioStream, cut
 from neurosep.audio.spectrogram import Analysis
 
 
@@ -31,6 +31,19 @@ def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
         yield block if rate == sound.rate else stream.resample_chunk(np.ascontiguousarray(block))
     silence = np.zeros((rate, sound.channels), np.float32)
     yield from chain([stream.resample_chunk(silence, last=True)], repeat(silence))
+
+
+def conformed(sound: AudioStream, rate: int, samples: int) -> AudioStream:
+    """At this rate, and cut or padded at its end to this length."""
+    spans = [range(start, min(start + BLOCK, samples)) for start in range(0, samples, BLOCK)]
+    return AudioStream(lambda: cut(resampled(sound, rate), spans), rate, samples, sound.channels)
+
+
+def mixed_down(sound: AudioStream) -> AudioStream:
+    def blocks() -> Iterator[Floats]:
+        return (block.mean(axis=1, keepdims=True) for block in sound.blocks())
+
+    return sound._replace(blocks=blocks, channels=1)
 
 
 def _mono(blocks: Iterable[Floats], rate: int, new_rate: int) -> Iterator[Floats]:

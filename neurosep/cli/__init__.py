@@ -8,7 +8,7 @@ import sys
 import click
 
 from neurosep import __version__
-from neurosep.cli import batch, cluster, decode, evaluate, features, separate, train
+from neurosep.cli import batch, cluster, decode, evaluate, features, report, separate, test, train
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,7 +22,7 @@ def neurosep() -> None:
     """
 
 
-for module in (separate, cluster, features, train, decode, evaluate, batch):
+for module in (separate, cluster, features, train, test, decode, evaluate, batch, report):
     neurosep.add_command(module.command)
 
 

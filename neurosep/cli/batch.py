@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neurosep.cli import options, separate
-from neurosep.cli.manifest import folder_name, listed, located, row_flags
+from neurosep.cli.manifest import Decoders, folder_name, listed, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import InputFile, at_line
-from neurosep.jobs.common import Outcome, Track
+from neurosep.files.inputs import InputFile, about, at_line
+from neurosep.jobs.common import CONTROLS, Outcome, Track
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
 
 if TYPE_CHECKING:
@@ -31,6 +31,12 @@ def _shard(
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise click.BadParameter("give I/N, with I from 1 to N.")
     return int(parts[1]), int(parts[2])
+
+
+def _controls(context: click.Context, param: click.Parameter, text: str | None) -> list[str]:
+    names = text.split(",") if text is not None else []
+    kind = options.choice(*CONTROLS)
+    return list(dict.fromkeys(kind.convert(name.strip(), param, context) for name in names))
 
 
 @click.command("batch", short_help="Run a table of separations, here or on a cluster.")
@@ -52,6 +58,12 @@ def _shard(
 @click.option(
     "--shard", callback=_shard, metavar="I/N", help="Do only the I-th of N parts, from 1."
 )
+@click.option(
+    "--controls",
+    callback=_controls,
+    metavar="LIST",
+    help="Also run these for each job: other-trial, blind.",
+)
 @options.separation
 @options.overwrite
 @options.printing
@@ -62,17 +74,19 @@ def command(
     threads: int | None,
     scheduler: str | None,
     shard: tuple[int, int] | None,
+    controls: list[str],
     **flags: Any,
 ) -> int:
     """Separate each row of JOBS.csv, skipping what is up to date, and write summary.csv.
 
     The columns are mix, side or eeg, and optionally id, stem, solo, reference and interferer,
     with ; between several files. The flags of `separate` apply to all rows, and a column named
-    after a flag sets it for that row.
+    after a flag sets it for that row. --decoder may be a folder from `train --by`.
     """
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.batch import batch
+        from neurosep.jobs.controls import control_jobs
         from neurosep.jobs.runners import run_locally, run_on_dask
 
         if scheduler:
@@ -80,7 +94,12 @@ def command(
         else:
             runner = partial(run_locally, jobs=workers, threads=threads)
         here = Path.cwd() if scheduler else Path()  # Dask's workers have other working folders
-        return batch(_read_jobs(manifest, output, flags, here), output, shard, runner, track)
+        jobs = _read_jobs(manifest, output, flags, here)
+        with about(manifest):
+            added, warnings = control_jobs(jobs, controls, here / output)
+        outcome = batch([*jobs, *added], output, shard, runner, track)
+        outcome.report["warnings"] += warnings
+        return outcome
 
     return run(job, _describe, output, flags, closing="")
 
@@ -92,10 +111,15 @@ def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) 
 
     known = ["id", "reference", "interferer", *(str(param.name) for param in _PARAMS)]
     common = {name: located(value, here) for name, value in flags.items()}
-    folder, jobs, lines = here / manifest.parent, [], dict[str, int]()
-    for line, cells, carried in read_manifest(manifest, ["mix"], known):
+    folder = here / manifest.parent
+    decoders = Decoders()
+    jobs = []
+    lines: dict[str, int] = {}
+    for entry in read_manifest(manifest, ["mix"], known):
+        line, cells, carried = entry
         with at_line(manifest, line):
             chosen = _merged(common, row_flags(cells, _PARAMS, folder))
+            chosen["decoder"] = decoders.pick(chosen.get("decoder"), entry)
             request = Request.from_flags(chosen)
             if request.products.plot:
                 require_extra("plot", "--plot")
@@ -131,5 +155,7 @@ def _true_sources(
 
 
 def _describe(report: Report) -> Iterator[str]:
-    yield "{jobs} job(s): {done} done, {up_to_date} up to date, {failed} failed".format_map(report)
+    controls = f", of which {report['controls']} are controls" if report["controls"] else ""
+    tally = "{done} done, {up_to_date} up to date, {failed} failed".format_map(report)
+    yield f"{report['jobs']} job(s){controls}: {tally}"
     yield f"wrote {report['summary']}"

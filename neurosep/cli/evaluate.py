@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -7,11 +6,11 @@ import click
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.files.inputs import InputFile
-from neurosep.jobs.common import SCORES, Outcome, Track
+from neurosep.jobs.common import INTELLIGIBILITY, RATIOS, Outcome, Track
 
 
 @click.command("evaluate", short_help="Score separated stems against the true sources.")
-@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.argument("estimate", metavar="DIR|FILE", type=options.SOURCE)
 @click.argument("more", nargs=-1, metavar="", type=options.SOURCE)
 @click.option("--reference", type=options.SOURCE, required=True, metavar="TARGET.wav")
 @click.option(
@@ -21,26 +20,38 @@ from neurosep.jobs.common import SCORES, Outcome, Track
     metavar="OTHER.wav ...",
     help="[default: the mixture less the reference]",
 )
+@click.option(
+    "--mixture", type=options.SOURCE, metavar="MIX.wav", help="[default: the sum of DIR's stems]"
+)
 @options.printing
 def command(
-    folder: Path,
+    estimate: InputFile,
     more: tuple[InputFile, ...],
     reference: InputFile,
     interferer: tuple[InputFile, ...],
+    mixture: InputFile | None,
     **flags: Any,
 ) -> int:
-    """Print SI-SDR, its improvement over the mixture, SDR, SIR and SAR for the stems in DIR."""
+    """Print SI-SDR, its improvement over the mixture, SDR, SIR, SAR, STOI and extended STOI.
+
+    Give a folder that `separate` wrote, or one audio file from any tool.
+    """
     if more and not interferer:  # click gives an option one value, so further ones arrive here
-        raise click.UsageError(f"give one folder; is {more[0]} an --interferer?")
+        raise click.UsageError(f"give one folder or file; is {more[0]} an --interferer?")
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.evaluate import evaluate
 
-        return evaluate(folder, reference, [*interferer, *more])
+        return evaluate(estimate, reference, [*interferer, *more], mixture)
 
-    return run(job, _describe, folder, flags, closing="")
+    return run(job, _describe, estimate.path, flags, closing="")
 
 
 def _describe(report: Report) -> Iterator[str]:
+    def figure(name: str, digits: int) -> str:
+        return "null" if report[name] is None else f"{report[name]:.{digits}f}"
+
     yield f"{report['estimate']} against the reference, in dB:"
-    yield from aligned([(n, "null" if report[n] is None else f"{report[n]:.2f}") for n in SCORES])
+    yield from aligned([(name, figure(name, 2)) for name in RATIOS if name in report])
+    yield "and its intelligibility, from 0 to 1:"
+    yield from aligned([(name, figure(name, 3)) for name in INTELLIGIBILITY])

@@ -1,14 +1,19 @@
 """A manifest's rows as flags: a column that is named after a flag sets it for that row."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from neurosep.cli.options import Number
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, require_file
+from neurosep.study.labels import label_key
+
+if TYPE_CHECKING:
+    from neurosep.files.manifests import Entry
 
 
 def row_flags(
@@ -34,14 +39,37 @@ def listed(cell: str) -> list[str]:
     return [part.strip() for part in cell.split(";") if part.strip()]
 
 
-def located(value: Any, folder: Path) -> Any:
+def located(value: Any, folder: Path, may_be_folder: bool = True) -> Any:
+    """A flag's value, with any path in it checked. Only a decoder's may be a folder."""
     if isinstance(value, InputFile):
-        return value._replace(path=located(value.path, folder))
+        return value._replace(path=located(value.path, folder, may_be_folder=False))
     if not isinstance(value, Path):
         return value
     path = folder / Path(str(value).replace("\\", "/")).expanduser()  # as typed on Windows
-    require_file(path)
+    if not (may_be_folder and path.is_dir()):
+        require_file(path)
     return path
+
+
+class Decoders:
+    """Gives each row its own decoder, out of a folder that `train --by` wrote."""
+
+    def __init__(self) -> None:
+        from neurosep.files.results import read_report
+
+        self._report = cache(read_report)
+
+    def pick(self, path: Path | None, entry: "Entry") -> Path | None:
+        if path is None or not path.is_dir():
+            return path
+        report = self._report(path) or {}
+        if "decoders" not in report:
+            raise InputError(f"{path} is not a folder from `train --by`; give a decoder's file")
+        label = entry.label(report["by"])
+        for decoder in report["decoders"]:
+            if label_key(decoder["label"]) == label_key(label):
+                return path / str(decoder["file"])
+        raise InputError(f"{path} has no decoder for the {report['by']} {label!r}; train one")
 
 
 def folder_name(text: str) -> str:

@@ -79,6 +79,12 @@ audio_rate = click.option(
     metavar="HZ",
     help="For audio in an array that has no rate.",
 )
+windows = click.option(
+    "--windows",
+    type=Numbers(Number(0.1)),
+    metavar="LIST",
+    help="Seconds for each decision on attention.  [default: 1,5,10,30]",
+)
 threads = click.option(
     "--threads", type=click.IntRange(1, 256), help="[default: the cores, up to 8]"
 )

@@ -20,6 +20,10 @@ class BackwardModel:
     ridge: float
     stiffness: float  # the weights' mean precision, which grows with the training data
 
+    @property
+    def lags_ms(self) -> Floats:
+        return 1000 * np.array(self.lags) / self.rate
+
     def decode(self, eeg: Eeg) -> Floats:
         """(rows, frames)"""
         return ridge.predict(prepared(eeg, self.preprocessing, self.lags), self.weights)

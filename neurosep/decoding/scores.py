@@ -1,5 +1,6 @@
 """How good held-out decoding is: against chance, and at telling attended from ignored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,12 @@ from neurosep.arrays import Floats, standardised
 _SHIFTS = np.linspace(0.05, 0.95, 200)  # as shares of a trial
 
 
-class WindowScore(NamedTuple):
-    windows: int
-    r_attended: float
-    r_ignored: float
-    accuracy: float
+class Decisions(NamedTuple):
+    """Each is (windows,)."""
+
+    r_attended: Floats
+    r_ignored: Floats  # of the rival that fits best
+    correct: Floats  # 1 or 0, or a share of 1 in a tie
 
 
 def shifted_correlations(decoded: Floats, target: Floats) -> Floats:
@@ -30,15 +32,23 @@ def against_chance(shifted: Floats) -> tuple[float, float]:
     return float(shifted[0]), float(np.quantile(shifted[1:], 0.95))
 
 
-def by_window(decoded: Floats, target: Floats, ignored: Floats, length: int) -> WindowScore | None:
-    """Decide in each window of `length` frames. None if the trial is shorter than one."""
+def mismatch(target: Floats) -> Floats:
+    """A rival for a stimulus that had none: itself, half a trial later.
+
+    The shift is circular, so every stretch serves once as the match and once as the mismatch.
+    """
+    return np.roll(target, target.shape[1] // 2, axis=1)
+
+
+def decide(decoded: Floats, target: Floats, rivals: Sequence[Floats], length: int) -> Decisions:
+    """Pick a source in each whole window of `length` frames. Signals are (rows, frames)."""
     windows = decoded.shape[1] // length
     if not windows:
-        return None
+        return Decisions(*np.zeros((3, 0)))
     side, *sources = (
         standardised(rows[:, : windows * length].reshape(len(rows), windows, length))
-        for rows in (decoded, target, ignored)
+        for rows in (decoded, target, *rivals)
     )
-    attended, other = (np.mean(side * source, axis=(0, 2)) for source in sources)
-    accuracy = np.mean(1 + np.sign(attended - other)) / 2
-    return WindowScore(windows, float(attended.mean()), float(other.mean()), float(accuracy))
+    r = np.array([np.mean(side * source, axis=(0, 2)) for source in sources])
+    winners = r == r.max(axis=0)
+    return Decisions(r[0], r[1:].max(axis=0), winners[0] / winners.sum(axis=0))

@@ -29,11 +29,13 @@ def envelope(blocks: Iterable[Floats], rate: int, samples: int) -> Floats:
     return resampled(power[None] ** (_COMPRESSION / 2), _FINE_RATE)
 
 
-def given(rows: Floats, rate: float) -> Floats:
-    """A user's own features, at RATE. Amplitudes are compressed like those that we measure."""
-    if rows.min() >= -_RIPPLE * rows.max():
-        rows = np.maximum(rows, 0) ** _COMPRESSION
-    return resampled(rows, rate)
+def is_amplitude(rows: Floats) -> bool:
+    return bool(rows.min() >= -_RIPPLE * rows.max())
+
+
+def given(rows: Floats, rate: float, compress: bool) -> Floats:
+    """A user's own (rows, samples) features, at RATE. Amplitudes may be compressed as ours are."""
+    return resampled(np.maximum(rows, 0) ** _COMPRESSION if compress else rows, rate)
 
 
 def spectrogram(blocks: Iterable[Floats], rate: int) -> Floats:

@@ -14,6 +14,7 @@ from neurosep.decoding.folds import MOST_FOLDS, Piece, Plan, plan_folds
 from neurosep.decoding.model import BackwardModel, prepared
 from neurosep.decoding.preprocessing import Eeg, Preprocessing
 from neurosep.errors import InputError
+from neurosep.threads import in_order
 
 LAGS_MS = (-250.0, 400.0)
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
@@ -24,7 +25,7 @@ _GUARD_SECONDS = 0.5  # beyond the lags: sound and EEG both stay correlated for 
 class Trial(NamedTuple):
     eeg: Eeg
     target: Floats  # (rows, frames)
-    ignored: Floats | None = None
+    ignored: Sequence[Floats] = ()  # each like the target
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Training:
         for trial, pieces in zip(trials, self.plan.pieces, strict=True):
             yield self._decode(trial, pieces, self.fold_weights)
 
-    def held_out(self, trials: Sequence[Trial]) -> Iterator[tuple[int, Floats]]:
+    def held_out(self, trials: Sequence[Trial], threads: int = 1) -> Iterator[tuple[int, Floats]]:
         """Like `cross_validated`, with indices, from weights that saw nothing of the trial."""
         if not self.plan.by_time:
             yield from enumerate(self.cross_validated(trials))
@@ -48,8 +49,8 @@ class Training:
         model, pieces, indices = self.model, self.plan.pieces, range(len(trials))
         for left_out in range(min(MOST_FOLDS, len(trials))):
             kept = ((trials[i], pieces[i]) for i in indices if i % MOST_FOLDS != left_out)
-            folds = _accumulate(kept, self.plan.folds, model.preprocessing, model.lags)[:-1]
-            weights = np.array(list(_fold_weights(folds, [model.ridge])))
+            folds = _accumulate(kept, self.plan.folds, model.preprocessing, model.lags, threads)
+            weights = _fold_weights(folds[:-1], [model.ridge], threads)
             for i in indices[left_out::MOST_FOLDS]:
                 yield i, self._decode(trials[i], pieces[i], weights)
 
@@ -75,19 +76,23 @@ def train(
     lags_ms: tuple[float, float],
     preprocessings: Iterable[Preprocessing | None],
     ridges: Sequence[float],
+    groups: Sequence[int] | None = None,
+    threads: int = 1,
 ) -> Training:
     """Go through the trials once for each preprocessing, keeping a covariance for each fold.
 
-    A later preprocessing is chosen only if its curve peaks clearly higher.
+    A later preprocessing is chosen only if its curve peaks clearly higher. `groups` are as
+    `plan_folds` takes them.
     """
-    lags, channels = lag_range(lags_ms, rate), len(trials[0].eeg.data)
-    limits.check("decoder weights (channels × lags)", channels * len(lags))
+    lags = lag_range(lags_ms, rate)
+    limits.check("decoder weights (channels × lags)", len(trials[0].eeg.data) * len(lags))
     guard = round((len(lags) + _GUARD_SECONDS * rate) / 2)
-    plan = plan_folds((trial.target for trial in trials), guard)
+    plan = plan_folds((trial.target for trial in trials), guard, groups)
     _check_enough(plan, rate)
-    curves, best = {}, None
+    curves = {}
+    best = None
     for preprocessing in preprocessings:
-        attempt = _cross_validate(trials, plan, preprocessing, lags, ridges)
+        attempt = _cross_validate(trials, plan, preprocessing, lags, ridges, threads)
         curves[preprocessing] = attempt.curve.means
         if best is None or attempt.curve.beats(best.curve):
             best = attempt
@@ -122,10 +127,11 @@ def _cross_validate(
     preprocessing: Preprocessing | None,
     lags: range,
     ridges: Sequence[float],
+    threads: int,
 ) -> _Attempt:
     pairs = zip(trials, plan.pieces, strict=True)
-    *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags)
-    weights = np.array(list(_fold_weights(folds, ridges)))
+    *folds, guards = _accumulate(pairs, plan.folds, preprocessing, lags, threads)
+    weights = _fold_weights(folds, ridges, threads)
     scores = np.array(list(map(ridge.correlation, folds, weights))).T
     if not np.isfinite(scores).all():
         raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
@@ -148,11 +154,16 @@ def _accumulate(
     folds: int,
     preprocessing: Preprocessing | None,
     lags: range,
+    threads: int,
 ) -> list[ridge.Sums]:
     """Sums for each fold, and last for the guard frames between folds."""
+
+    def prepare(planned: tuple[Trial, list[Piece]]) -> tuple[Floats, Floats, list[Piece]]:
+        trial, pieces = planned
+        return prepared(trial.eeg, preprocessing, lags), trial.target.T, pieces
+
     gathering: list[ridge.Accumulator] = []
-    for trial, pieces in trials:
-        eeg, target = prepared(trial.eeg, preprocessing, lags), trial.target.T
+    for eeg, target, pieces in in_order(prepare, trials, threads):
         shape = eeg.shape[1], len(lags), target.shape[1]
         gathering = gathering or [ridge.Accumulator(*shape) for _ in range(folds + 1)]
         for fold, whole, inner in pieces:
@@ -160,13 +171,20 @@ def _accumulate(
             for index, frames in [(fold, inner), (folds, guards[0]), (folds, guards[1])]:
                 if frames.stop > frames.start:
                     gathering[index].add(_rows(eeg, frames, lags), target[frames])
-    return [gathering.pop(0).sums() for _ in range(folds + 1)]
+    released = (gathering.pop(0) for _ in range(folds + 1))  # each is as large as its sums
+    return list(in_order(ridge.Accumulator.sums, released, threads))
 
 
-def _fold_weights(folds: Sequence[ridge.Sums], ridges: Sequence[float]) -> Iterator[Floats]:
-    """Single precision is twice as fast, and enough where the ridge bounds the conditioning."""
-    whole, dtype = ridge.total(folds), np.float32 if min(ridges) >= 1e-3 else np.float64
-    return (ridge.solve(ridge.without(whole, fold), ridges, dtype) for fold in folds)
+def _fold_weights(folds: Sequence[ridge.Sums], ridges: Sequence[float], threads: int) -> Floats:
+    """(folds, ridges, lags × channels, rows), each fitted without its fold."""
+    whole = ridge.total(folds)
+    # Single precision is twice as fast, and enough where the ridge bounds the conditioning.
+    dtype = np.float32 if min(ridges) >= 1e-3 else np.float64
+
+    def solve(fold: ridge.Sums) -> Floats:
+        return ridge.solve(ridge.without(whole, fold), ridges, dtype)
+
+    return np.array(list(in_order(solve, folds, threads)))
 
 
 def _rows(eeg: Floats, frames: slice, lags: range) -> Floats:

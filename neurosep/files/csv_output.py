@@ -36,3 +36,8 @@ def _inert_row(cells: Sequence[str]) -> Sequence[str]:
 def _inert(cell: str) -> str:
     """An apostrophe in front keeps text from being run as a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) and not readings(cell) else cell
+
+
+def as_written(cell: str) -> str:
+    """A cell of ours, without the apostrophe that made it inert."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell

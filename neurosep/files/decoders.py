@@ -1,13 +1,14 @@
-"""The decoder file."""
+"""The decoder file, and its forward pattern as a table."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neurosep.arrays import Ints
+from neurosep.arrays import Floats, Ints
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import Preprocessing
 from neurosep.errors import InputError
+from neurosep.files.csv_output import write_csv
 from neurosep.files.models import opened_model, save_model
 
 
@@ -17,11 +18,14 @@ class SavedDecoder(NamedTuple):
     fingerprints: Ints  # of the training EEG
     dictionary: Dictionary | None
     report: dict[str, Any]  # of the training
+    pattern: Floats | None = None  # (lags, channels); version 1.0 did not keep it
 
 
 def save_decoder(path: Path, decoder: SavedDecoder) -> None:
     model = decoder.model
     arrays = {"weights": model.weights, "fingerprints": decoder.fingerprints}
+    if decoder.pattern is not None:
+        arrays["pattern"] = decoder.pattern
     details = {
         "first_lag": model.lags.start,
         "rate": model.rate,
@@ -51,4 +55,17 @@ def load_decoder(path: Path) -> SavedDecoder:
         dictionary = None
         if "spectra" in arrays:
             dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
-        return SavedDecoder(model, names, arrays["fingerprints"], dictionary, details["report"])
+        pattern = arrays["pattern"].reshape(weights.shape[:2]) if "pattern" in arrays else None
+        report = dict(details["report"])
+        return SavedDecoder(model, names, arrays["fingerprints"], dictionary, report, pattern)
+
+
+def write_pattern(path: Path, decoder: SavedDecoder) -> None:
+    """A row for each lag, and a column for each channel."""
+    assert decoder.pattern is not None
+    numbers = range(1, decoder.pattern.shape[1] + 1)
+    rows = (
+        [f"{lag:g}", *(f"{value:.6g}" for value in values)]
+        for lag, values in zip(decoder.model.lags_ms, decoder.pattern, strict=True)
+    )
+    write_csv(path, ["lag_ms", *(decoder.channels or map(str, numbers))], rows)

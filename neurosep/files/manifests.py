@@ -23,6 +23,16 @@ class Entry(NamedTuple):
     cells: dict[str, str]  # of the columns that mean something to us, if not empty
     carried: dict[str, str]  # of the others
 
+    def label(self, column: str) -> str:
+        """The cell that says which listener, session or the like this row belongs to."""
+        by_key = {column_key(name): cell for name, cell in self.carried.items()} | self.cells
+        if column_key(column) not in by_key:
+            raise InputError(f"there is no column {column!r}; it has {', '.join(by_key)}")
+        cell = by_key[column_key(column)]
+        if cell.lower() in NOT_AVAILABLE:
+            raise InputError(f"the {column} is missing; fill it in")
+        return cell
+
 
 def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -> list[Entry]:
     with about(path):

@@ -1,5 +1,7 @@
 """Bringing a recording to a decoder, in training and afterwards."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from neurosep.decoding.fingerprints import fingerprints
@@ -10,6 +12,17 @@ from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.recordings import Recording, read_recording
 
+TRAINED_ON = (
+    "the decoder was trained on some of this EEG, so the result is too good to be true; "
+    "use `train --held-out` for training trials"
+)
+
+
+class Prepared(NamedTuple):
+    eeg: Eeg
+    warnings: list[str]
+    seen: bool  # whether the decoder was trained on some of it
+
 
 def cleaned(recording: Recording) -> tuple[Eeg, list[str]]:
     """The EEG at the decoder's rate, and a warning for each kind of channel that is set aside."""
@@ -19,7 +32,7 @@ def cleaned(recording: Recording) -> tuple[Eeg, list[str]]:
     return eeg, [f"left out as {fault}: channels {listed}" for fault, listed in found.items()]
 
 
-def for_decoder(recording: Recording, decoder: SavedDecoder) -> tuple[Eeg, list[str]]:
+def for_decoder(recording: Recording, decoder: SavedDecoder) -> Prepared:
     model = decoder.model
     if len(recording.data) != model.weights.shape[1]:
         raise InputError(
@@ -32,18 +45,14 @@ def for_decoder(recording: Recording, decoder: SavedDecoder) -> tuple[Eeg, list[
         eeg, warnings = Eeg(recording.data.astype(float), ~recording.marked_bad), []
     else:
         raise InputError(f"the decoder has no preprocessing, so it needs EEG at {model.rate:g} Hz")
-    if np.isin(fingerprints(recording.data), decoder.fingerprints).any():
-        warnings.append(
-            "the decoder was trained on some of this EEG, so the result is too good to be true; "
-            "use `train --held-out` for training trials"
-        )
-    return eeg, warnings
+    seen = np.isin(fingerprints(recording.data), decoder.fingerprints).any()
+    return Prepared(eeg, warnings, bool(seen))
 
 
 def read_for_decoder(
     source: InputFile, excerpt: Excerpt, decoder: SavedDecoder, sound_seconds: float | None = None
-) -> tuple[Eeg, list[str]]:
+) -> Prepared:
     recording = read_recording(source, excerpt, sound_seconds, decoder.channels)
     with about(source):
-        eeg, warnings = for_decoder(recording, decoder)
-    return eeg, [f"{source}: {warning}" for warning in warnings]
+        eeg, warnings, seen = for_decoder(recording, decoder)
+    return Prepared(eeg, [f"{source}: {warning}" for warning in warnings], seen)

@@ -77,6 +77,10 @@ class ResultFolder:
         for name in [*names, _REPORT]:
             if name not in ours and os.path.lexists(self.path / name):
                 raise InputError(f"holds a {name} that neurosep did not write; choose another -o")
+            if (parent := (self.path / name).parent).is_file():
+                raise InputError(
+                    f"holds a file {parent.name}, where a folder goes; choose another -o"
+                )
         inputs = input_paths(self.recipe)
         for name in ours:
             _protect(inputs, self.path / name)
@@ -184,6 +188,7 @@ def _settle(folder: Path) -> None:
         for name in (_read(outgoing) or ready)["files"].keys() - ready["files"].keys():
             (folder / name).unlink(missing_ok=True)
         for name in ready["files"]:
+            (folder / name).parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
                 _staged(folder, name).replace(folder / name)
         (folder / _READY).replace(folder / _REPORT)
@@ -194,15 +199,19 @@ def _settle(folder: Path) -> None:
 def _read(path: Path) -> Report | None:
     try:
         report = json.loads(path.read_bytes())
-        in_folder = all(Path(name).name == name for name in dict(report["files"]))
+        in_folder = all(map(_is_inside, dict(report["files"])))
         ours = in_folder and report["tool"] == "neurosep"
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None
     return report if ours else None
 
 
+def _is_inside(name: str) -> bool:
+    return all(Path(part).name == part and part not in ("", "..") for part in name.split("/"))
+
+
 def _staged(folder: Path, name: str) -> Path:
-    return folder / f".neurosep-{name}.partial"
+    return folder / f".neurosep-{name.replace('/', '%')}.partial"
 
 
 def _synced_size(path: Path) -> int:

@@ -1,71 +1,85 @@
-"""How well a decoder does on held-out data: for its report, and for the attention table."""
+"""How well decoded EEG follows what was heard: the scores that `train` and `test` share."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
-from neurosep.decoding.training import Training, Trial
-from neurosep.files.csv_output import write_records
 from neurosep.files.results import Report
-from neurosep.jobs.common import with_carried
 from neurosep.jobs.trials import TrialRow
 
-_COLUMNS = ["trial", "eeg", "window", *scores.WindowScore._fields]
+
+class TrialScore(NamedTuple):
+    row: TrialRow
+    shifted: Floats  # as `scores.shifted_correlations` gives them
+    rival_correlation: float  # over the whole trial, and averaged over the rivals
+    decisions: dict[float, scores.Decisions]  # for each window length, in seconds
+
+    @property
+    def correlation(self) -> float:
+        return float(self.shifted[0])
+
+    @property
+    def guessing(self) -> float:
+        """How often a guess is right."""
+        return 1 / (1 + max(1, len(self.row.ignored)))
+
+    def in_windows(self, seconds: float) -> Report:
+        """The means over its windows of this length, which are None if it has none."""
+        names = ("r_attended", "r_ignored", "accuracy")
+        return {
+            name: float(values.mean()) if len(values) else None
+            for name, values in zip(names, self.decisions[seconds], strict=True)
+        }
+
+    def count(self, seconds: float) -> int:
+        return len(self.decisions[seconds].correct)
 
 
-def assess(
-    training: Training, trials: Sequence[Trial], rows: Sequence[TrialRow], windows: Sequence[float]
-) -> tuple[Report, list[Report]]:
-    """The report's findings, and the rows of the attention table."""
-    shifted, attention, model = [], list[Report](), training.model
-    for row, trial, decoded in zip(rows, trials, training.cross_validated(trials), strict=True):
-        shifted.append(scores.shifted_correlations(decoded, trial.target))
-        attention += _attention(row, trial, decoded, windows)
-    correlation, chance = scores.against_chance(np.mean(shifted, axis=0))
-    findings = {
-        "trials": len(rows),
-        "channels": model.weights.shape[1],
-        "correlation": correlation,
-        "chance": chance,
-        "held_out_by": "time" if training.plan.by_time else "stimulus",
-        "ridge": model.ridge,
-        "band": model.preprocessing and list(model.preprocessing.band),
-        "attention": [_pooled(attention, w) for w in sorted({r["window"] for r in attention})],
-        "warnings": _warnings(correlation, chance),
+def score_trial(
+    row: TrialRow,
+    decoded: Floats,
+    target: Floats,
+    ignored: Sequence[Floats],
+    windows: Sequence[float],
+) -> TrialScore:
+    """Signals are (rows, frames) at RATE. With nothing ignored, the rival is a mismatch."""
+    rivals = ignored or [scores.mismatch(target)]
+    beyond = decoded.shape[1] + 1
+    decisions = {
+        seconds: scores.decide(decoded, target, rivals, round(min(seconds * RATE, beyond)))
+        for seconds in windows
     }
-    return findings, attention
+    rival = np.mean([scores.shifted_correlations(decoded, rival)[0] for rival in rivals])
+    return TrialScore(row, scores.shifted_correlations(decoded, target), float(rival), decisions)
 
 
-def write_attention(path: Path, attention: list[Report]) -> None:
-    write_records(path, attention, _COLUMNS)
+def against_chance(trials: Sequence[TrialScore]) -> tuple[float, float]:
+    """The mean correlation, and what it stays under in 95% of shifts in time."""
+    return scores.against_chance(np.mean([trial.shifted for trial in trials], axis=0))
 
 
-def _attention(
-    row: TrialRow, trial: Trial, decoded: Floats, windows: Sequence[float]
-) -> Iterator[Report]:
-    if trial.ignored is None:
-        return
-    for seconds in windows:
-        if score := scores.by_window(decoded, trial.target, trial.ignored, round(seconds * RATE)):
-            own = dict(zip(_COLUMNS, [row.name, str(row.eeg), seconds, *score], strict=True))
-            yield with_carried(own, row.carried)
-
-
-def _pooled(attention: list[Report], seconds: float) -> Report:
-    rows = [row for row in attention if row["window"] == seconds]
-    counts = [row["windows"] for row in rows]
-    accuracy = np.average([row["accuracy"] for row in rows], weights=counts)
-    return {"window": seconds, "windows": sum(counts), "accuracy": float(accuracy)}
-
-
-def _warnings(correlation: float, chance: float) -> list[str]:
+def chance_warnings(correlation: float, chance: float) -> list[str]:
     if correlation > chance:
         return []
     return [
         f"the decoder does no better than chance (r = {correlation:.3f}); "
         "check the timing and the pairing of EEG and sound"
     ]
+
+
+def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[str]:
+    warnings = []
+    for seconds, times in Counter(windows).items():
+        if times > 1:
+            warnings.append(f"--windows has {seconds:g} s {times} times, and it is scored once")
+        if short := sum(not trial.count(seconds) for trial in trials):
+            warnings.append(
+                f"a window of {seconds:g} s is too long for {short} of {len(trials)} trial(s), "
+                "which give no decision for it"
+            )
+    return warnings

@@ -13,7 +13,8 @@ from neurosep.files.results import result_file
 from neurosep.jobs.common import (
     DONE,
     ERROR,
-    SCORES,
+    INTELLIGIBILITY,
+    RATIOS,
     UP_TO_DATE,
     Outcome,
     Track,
@@ -27,7 +28,10 @@ if TYPE_CHECKING:
     from neurosep.jobs.separate import Proposer
 
 _OUTCOME = ("id", "status", "error", "p_value")  # these mark a summary as ours
-_COLUMNS = (*_OUTCOME, "seconds", *SCORES, "warnings", "mix", "side", "output")
+_COLUMNS = (
+    *(*_OUTCOME, "seconds", *RATIOS, "warnings", "mix", "side", "output"),
+    *("reference", "control", "separator", "confidence", "right_source_won", *INTELLIGIBILITY),
+)
 
 Row = dict[str, Any]
 
@@ -40,6 +44,7 @@ class Job(NamedTuple):
     reference: InputFile | None
     interferers: tuple[InputFile, ...]
     carried: dict[str, str]
+    control: str | None = None  # which control this is, of the job with the same name
 
 
 Group = Sequence[Job]  # jobs that can share their fits
@@ -57,8 +62,13 @@ def batch(
     summary = output / ("summary_{}_of_{}.csv".format(*shard) if shard else "summary.csv")
     _check_summary(summary)
     finished = (row for rows in run(mine) for row in rows)
-    found = {row["id"]: row for row in track(finished, "jobs", sum(map(len, mine)))}
-    rows = [with_carried(found[job.name], job.carried) for job in jobs if job.name in found]
+    tracked = track(finished, "jobs", sum(map(len, mine)))
+    found = {(row["id"], row["control"]): row for row in tracked}
+    rows = [
+        with_carried(found[job.name, job.control], job.carried)
+        for job in jobs
+        if (job.name, job.control) in found
+    ]
     with result_file(summary, overwrite=True) as result:
         write_records(result.staged, rows, _COLUMNS)
     report = _tally(rows, summary)
@@ -90,8 +100,11 @@ def run_group(group: Group, threads: int) -> list[Row]:
 def row_for(job: Job, error: str | None = None) -> Row:
     request = job.request
     paths = {"mix": request.mix, "side": request.side or request.eeg, "output": job.output}
-    known = {name: path and str(path) for name, path in paths.items()}
-    return dict.fromkeys(_COLUMNS) | {"id": job.name, "status": ERROR, "error": error} | known
+    paths["reference"] = job.reference
+    row = {"id": job.name, "status": ERROR, "error": error, "control": job.control}
+    return (
+        dict.fromkeys(_COLUMNS) | row | {name: path and str(path) for name, path in paths.items()}
+    )
 
 
 def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
@@ -102,9 +115,14 @@ def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
     status, _, report = separate(
         job.request, job.output, overwrite=job.overwrite, threads=threads, shared=proposer
     )
-    yield {"status": status, "p_value": report["p_value"], "seconds": report["timings"]["total"]}
-    scored = evaluate(job.output, job.reference, job.interferers).report if job.reference else {}
-    yield {name: scored.get(name) for name in SCORES}
+    yield {"status": status, "seconds": report["timings"]["total"]}
+    yield {name: report[name] for name in ("p_value", "confidence", "separator")}
+    scored = {}
+    if job.reference:
+        scored = evaluate(InputFile(job.output), job.reference, job.interferers).report
+    yield {name: scored.get(name) for name in (*RATIOS, *INTELLIGIBILITY)}
+    won = scored.get("right_source_won")
+    yield {"right_source_won": None if won is None else int(won)}
     yield {"warnings": "; ".join(report["warnings"] + scored.get("warnings", []))}
 
 
@@ -115,14 +133,20 @@ def _tally(rows: list[Row], summary: Path) -> Row:
         "done": statuses.count(DONE),
         "up_to_date": statuses.count(UP_TO_DATE),
         "failed": statuses.count(ERROR),
+        "controls": sum(bool(row["control"]) for row in rows),
         "summary": str(summary),
-        "warnings": [f"{row['id']}: {row['error']}" for row in rows if row["error"]],
+        "warnings": [f"{_title(row)}: {row['error']}" for row in rows if row["error"]],
     }
-    if warned := sum(bool(row["warnings"]) for row in rows):
+    # A control is meant to fit badly, so its warnings are no news.
+    if warned := sum(bool(row["warnings"]) and not row["control"] for row in rows):
         report["warnings"].append(f"{warned} job(s) have warnings, which are in {summary}")
     if report["failed"]:
         report["error"] = f"{report['failed']} of {len(rows)} jobs failed; see {summary}"
     return report
+
+
+def _title(row: Row) -> str:
+    return f"{row['id']} ({row['control']} control)" if row["control"] else str(row["id"])
 
 
 def _check_summary(path: Path) -> None:

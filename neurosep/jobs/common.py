@@ -10,7 +10,10 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile
 
 DONE, UP_TO_DATE, ERROR = "done", "up to date", "error"
-SCORES = ("si_sdr", "si_sdr_improvement", "sdr", "sir", "sar")
+WINDOWS = (1.0, 5.0, 10.0, 30.0)  # seconds for each decision on attention
+RATIOS = ("si_sdr", "si_sdr_improvement", "sdr", "sir", "sar")  # in dB
+INTELLIGIBILITY = ("stoi", "estoi")
+CONTROLS = ("other-trial", "blind")
 
 # Passes items through, while it shows a label and how many of the total have gone by.
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
@@ -33,7 +36,8 @@ class Stopwatch:
 
     def lap(self, stage: str) -> None:
         now = time.perf_counter()
-        self._laps[stage], self._last = now - self._last, now
+        self._laps[stage] = self._laps.get(stage, 0) + now - self._last
+        self._last = now
 
     def timings(self) -> dict[str, float]:
         laps = self._laps | {"total": sum(self._laps.values())}

@@ -8,7 +8,7 @@ from neurosep.files.decoders import load_decoder
 from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile
 from neurosep.files.models import save_arrays
-from neurosep.files.prepared_eeg import read_for_decoder
+from neurosep.files.prepared_eeg import TRAINED_ON, read_for_decoder
 from neurosep.files.results import result_file
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
 
@@ -17,8 +17,11 @@ def decode(
     source: InputFile, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
 ) -> Outcome:
     decoder = load_decoder(decoder_path)
-    eeg, warnings = read_for_decoder(source, excerpt, decoder)
-    side, rate = decoder.model.decode(eeg).astype(np.float32), decoder.model.rate
+    eeg, warnings, seen = read_for_decoder(source, excerpt, decoder)
+    if seen:
+        warnings.append(f"{source}: {TRAINED_ON}")
+    side = decoder.model.decode(eeg).astype(np.float32)
+    rate = decoder.model.rate
     with result_file(output, overwrite, [source.path, decoder_path]) as result:
         if output.suffix.lower() == ".npz":
             save_arrays(result.staged, {"side": side, "rate": rate})

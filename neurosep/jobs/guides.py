@@ -2,11 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.signals import read_signal
+from neurosep.files.sounds import open_sound
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings, Stage
 
@@ -21,11 +25,25 @@ class Guide(NamedTuple):
 
 
 def load_guide(request: Request, duration: float, settings: Settings) -> Guide | None:
-    if request.side:
-        return _from_file(request.side, request.side_rate, request.side_start, duration)
+    """For a mixture of this many seconds. Another trial's side is cut or looped to fit it."""
     if request.random_side:
         return _at_random(request, duration, settings)
-    return _from_eeg(request, duration) if request.eeg else None
+    other = request.other_trial
+    heard = open_sound(other.mix, other.audio_rate).duration if other else duration
+    if request.eeg:
+        return _from_eeg(request, heard, duration)
+    if not request.side:
+        return None
+    guide = _from_file(request.side, request.side_rate, request.side_start, heard)
+    if other:
+        rows, rate, start, _ = guide.side
+        own = rows[:, round(start * rate) :][:, : max(1, round(heard * rate))]
+        return guide._replace(side=Side(_looped(own, duration * rate), rate))
+    return guide
+
+
+def _looped(rows: Floats, frames: float) -> Floats:
+    return rows.take(np.arange(max(1, round(frames))), axis=1, mode="wrap")
 
 
 def _at_random(request: Request, duration: float, settings: Settings) -> Guide:
@@ -54,17 +72,27 @@ def _from_file(
     return Guide(side, origin, [])
 
 
-def _from_eeg(request: Request, duration: float) -> Guide:
+def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
+    """`heard` is the seconds of sound that the EEG goes with, and `duration` the mixture's."""
     from neurosep.decoding.model import Refitter
     from neurosep.files.decoders import load_decoder
-    from neurosep.files.prepared_eeg import read_for_decoder
+    from neurosep.files.prepared_eeg import TRAINED_ON, read_for_decoder
     from neurosep.files.recordings import TOLERANCE_SECONDS
 
     assert request.eeg and request.decoder
-    if abs((request.excerpt.duration or duration) - duration) > TOLERANCE_SECONDS:
-        raise InputError(f"--duration differs from the mixture's {duration:.2f} s; leave it out")
+    if abs((request.excerpt.duration or heard) - heard) > TOLERANCE_SECONDS:
+        raise InputError(f"--duration differs from the mixture's {heard:.2f} s; leave it out")
     decoder = load_decoder(request.decoder)
-    eeg, warnings = read_for_decoder(request.eeg, request.excerpt, decoder, duration)
-    refit = Refitter(decoder.model, eeg) if request.refit else None
-    side = Side(decoder.model.decode(eeg), decoder.model.rate, refit=refit)
+    model = decoder.model
+    eeg, warnings, seen = read_for_decoder(request.eeg, request.excerpt, decoder, heard)
+    if request.other_trial:
+        eeg = eeg._replace(data=_looped(eeg.data, duration * model.rate))
+    elif seen:
+        warnings.append(f"{request.eeg}: {TRAINED_ON}")
+    decoded = model.decode(eeg)
+    if request.refit:
+        side = Side(decoded, model.rate, refit=Refitter(model, eeg))
+    else:  # just as if `decode` had saved it, so that both ways give the same stems
+        with about(request.eeg):
+            side = place_side(decoded.astype(np.float32), decoded.shape[1] / model.rate, model.rate)
     return Guide(side, "the decoder", warnings, decoder.dictionary)

@@ -42,6 +42,14 @@ class Products:
 
 
 @dataclass(frozen=True)
+class OtherTrial:
+    """The audio that a control's side or EEG really belongs to."""
+
+    mix: InputFile
+    audio_rate: int | None
+
+
+@dataclass(frozen=True)
 class Request:
     mix: InputFile
     side: InputFile | None = None
@@ -58,6 +66,7 @@ class Request:
     excerpt: Excerpt = Excerpt()
     tuning: Tuning = Tuning()
     products: Products = Products()
+    other_trial: OtherTrial | None = None
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> Self:

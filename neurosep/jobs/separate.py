@@ -139,6 +139,8 @@ def _recipe(request: Request, settings: Settings) -> Report:
     if request.eeg and request.decoder:
         inputs |= describe_recording("eeg", request.eeg)
         inputs["decoder"] = describe(InputFile(request.decoder))
+    if request.other_trial:
+        inputs["other_trial"] = describe(request.other_trial.mix)
     for role, sources in {"stem": request.stem, "solo": request.solo}.items():
         inputs |= {f"{role}_{n}": describe(source) for n, source in enumerate(sources, 1)}
     flags = ("blind", "random_side", "side_rate", "side_start", "refit", "audio_rate")

@@ -1,22 +1,23 @@
-"""`train`: from a manifest of trials to a decoder, with an account of how well it does."""
+"""`train`: from a manifest of trials to a decoder, or to one for each listener."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from neurosep.arrays import Floats
-from neurosep.decoding.preprocessing import BANDS, RATE, Band, Preprocessing, check_band
-from neurosep.decoding.training import LAGS_MS, RIDGES, Training, Trial, lag_range
-from neurosep.decoding.training import train as train_model
+from neurosep.decoding.preprocessing import RATE, check_band
+from neurosep.decoding.training import lag_range
 from neurosep.errors import InputError
-from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
+from neurosep.files.csv_output import write_records
+from neurosep.files.decoders import load_decoder, save_decoder, write_pattern
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import InputFile, about, describe
-from neurosep.files.lab_formats import describe_recording
+from neurosep.files.inputs import about
+from neurosep.files.layouts import column_key
 from neurosep.files.models import save_arrays
 from neurosep.files.results import (
     Report,
@@ -24,28 +25,21 @@ from neurosep.files.results import (
     describe_change,
     differences,
     input_paths,
-    recipe,
     result_file,
     result_folder,
 )
-from neurosep.files.spool import Spool
-from neurosep.jobs.assessment import assess, write_attention
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
-from neurosep.jobs.trials import TrialReader, TrialRow, learn_dictionary
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
+from neurosep.jobs.decoder_fit import Fitted, TrainSettings, fit
+from neurosep.jobs.stimuli import Stimuli
+from neurosep.jobs.trials import Recipes, TrialRow
+from neurosep.study.labels import grouped
+from neurosep.threads import in_order
 
-
-@dataclass(frozen=True)
-class TrainSettings:
-    feature: str = "envelope"
-    components: int = 16
-    lags: tuple[float, float] = LAGS_MS
-    band: Band | None = None
-    ridge: tuple[float, ...] = RIDGES
-    rereference: str = "average"
-    windows: tuple[float, ...] = (1.0, 5.0, 10.0, 30.0)
-    seed: int = 0
-    plot: bool = False
-    held_out: str | None = None
+_ATTENTION_COLUMNS = (
+    *("trial", "eeg", "window", "windows"),
+    *("r_attended", "r_ignored", "accuracy", "guessing"),
+)
+_IN_BRIEF = ("trials", "correlation", "chance", "ridge", "band")
 
 
 def train(
@@ -54,73 +48,101 @@ def train(
     settings: TrainSettings,
     output: Path,
     overwrite: bool,
+    threads: int,
+    track: Track,
+) -> Outcome:
+    _check(rows, settings)
+    recipes = Recipes("train", manifest, asdict(replace(settings, held_out=None)))
+    run = _train_each if settings.by else _train_one
+    # BLAS's threads spin while they wait, which starves other trainings. Ours sleep.
+    with threadpool_limits(1):
+        return run(manifest, rows, recipes, settings, output, overwrite, threads, track)
+
+
+def _train_one(
+    manifest: Path,
+    rows: Sequence[TrialRow],
+    recipes: Recipes,
+    settings: TrainSettings,
+    output: Path,
+    overwrite: bool,
+    threads: int,
     track: Track,
 ) -> Outcome:
     watch = Stopwatch()
-    _check(rows, settings)
-    plan, paths = _recipe(manifest, rows, settings), _outputs(output, rows, settings)
+    plan = recipes.of(rows)
+    paths = _outputs(output, rows, settings)
     earlier = _earlier_report(output)
     same = earlier is not None and not differences(earlier, plan)
-    with ExitStack() as stack:
-        held = None
-        if settings.held_out:
-            held = stack.enter_context(result_folder(Path(settings.held_out), plan))
-        complete = all(map(Path.exists, paths.values())) and (not held or held.is_up_to_date())
+    with _sides_folder(settings, plan) as sides, ExitStack() as stack:
+        complete = all(map(Path.exists, paths.values())) and (not sides or sides.is_up_to_date())
         if earlier and same and complete:
             return Outcome(UP_TO_DATE, output, earlier)
         _claim(paths, earlier, plan, may_replace=same or overwrite)
-        if held:
-            held.claim([f"{row.name}.npz" for row in rows], overwrite)
-        inputs = input_paths(plan)
+        if sides:
+            sides.claim([f"{row.name}.npz" for row in rows], overwrite)
         staged = {
-            kind: stack.enter_context(result_file(path, True, inputs)).staged
+            kind: stack.enter_context(result_file(path, True, input_paths(plan))).staged
             for kind, path in paths.items()
         }
         with about(manifest):
-            decoder, training, trials = _train(rows, settings, track)
-        findings, attention = assess(training, trials, rows, settings.windows)
-        findings["warnings"] = decoder.report["warnings"] + findings["warnings"]
-        if "table" in paths:
-            findings["attention_table"] = str(paths["table"])
-            write_attention(staged["table"], attention)
-        if "picture" in paths:
-            from neurosep.files.pictures.decoder import draw
-
-            draw(staged["picture"], training, settings.ridge, findings["chance"])
-        if held:
-            _write_sides(held, track(training.held_out(trials), "holding out", len(rows)), rows)
-        watch.lap("train")
-        findings["timings"] = watch.timings()
-        save_decoder(staged["decoder"], decoder._replace(report=plan | findings))
-        if held:
-            held.commit(findings)
+            stimuli = Stimuli(rows, settings.feature == "activations", threads)
+            fitted = fit(rows, (), stimuli, settings, threads, track)
+        findings = _write(fitted, plan, paths, staged, sides, settings, watch)
+        if sides:
+            sides.commit(findings)
     return Outcome(DONE, output, plan | findings)
 
 
-def _outputs(decoder: Path, rows: Sequence[TrialRow], settings: TrainSettings) -> dict[str, Path]:
-    paths = {"decoder": decoder}
-    if any(row.ignored for row in rows):
-        paths["table"] = decoder.with_name(f"{decoder.stem}_attention.csv")
-    if settings.plot:
-        paths["picture"] = decoder.with_name(f"{decoder.stem}.png")
-    return paths
+def _train_each(
+    manifest: Path,
+    rows: Sequence[TrialRow],
+    recipes: Recipes,
+    settings: TrainSettings,
+    output: Path,
+    overwrite: bool,
+    threads: int,
+    track: Track,
+) -> Outcome:
+    """A decoder for each label in a column. If that column is also left out, it is the others'."""
+    watch = Stopwatch()
+    column = str(settings.by)
+    from_others = column_key(column) == column_key(settings.leave_out or "")
+    groups = grouped(rows, lambda row: row.labels[column])
+    outputs = {
+        label: _outputs(output / name, groups[label], settings)
+        for label, name in _decoder_names(list(groups)).items()
+    }
+    plan = recipes.of(rows)
+    with result_folder(output, plan) as folder, _sides_folder(settings, plan) as sides:
+        if folder.existing and folder.is_up_to_date() and (not sides or sides.is_up_to_date()):
+            return Outcome(UP_TO_DATE, output, folder.existing)
+        folder.claim(
+            [path.name for paths in outputs.values() for path in paths.values()], overwrite
+        )
+        if sides:
+            sides.claim([f"{row.name}.npz" for row in rows], overwrite)
+        stimuli = Stimuli(rows, settings.feature == "activations", threads)
+        workers = min(threads, len(groups))
 
+        def train_for(label: str) -> tuple[Report, Fitted]:
+            trained_on, newcomer = groups[label], []
+            if from_others:
+                newcomer = trained_on
+                trained_on = [row for other in groups if other != label for row in groups[other]]
+            with about(f"{manifest}, {column} {label}"):
+                fitted = fit(trained_on, newcomer, stimuli, settings, threads // workers, untracked)
+            return recipes.of(trained_on), fitted
 
-def _claim(paths: dict[str, Path], earlier: Report | None, plan: Report, may_replace: bool) -> None:
-    with about(paths["decoder"]):
-        if paths["decoder"].exists() and earlier is None:
-            raise InputError("exists, and is not a decoder that neurosep wrote; choose another -o")
-        if not may_replace and (there := list(filter(Path.exists, paths.values()))):
-            cause = f"is {describe_change(earlier, plan)}" if earlier else f"{there[0]} exists"
-            raise InputError(f"{cause}; add --overwrite")
-
-
-def _write_sides(
-    folder: ResultFolder, sides: Iterable[tuple[int, Floats]], rows: Sequence[TrialRow]
-) -> None:
-    for index, side in sides:
-        arrays = {"side": side.astype(np.float32), "rate": RATE}
-        save_arrays(folder.staged(f"{rows[index].name}.npz"), arrays)
+        trained = track(in_order(train_for, groups, workers), "training", len(groups))
+        reports = {}
+        for (label, paths), (own_plan, fitted) in zip(outputs.items(), trained, strict=True):
+            staged = {kind: folder.staged(path.name) for kind, path in paths.items()}
+            reports[label] = _write(fitted, own_plan, paths, staged, sides, settings, watch)
+        findings = _overview(reports, outputs, column) | {"timings": watch.timings()}
+        if sides:
+            sides.commit(findings)
+        return Outcome(DONE, output, folder.commit(findings))
 
 
 def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
@@ -133,18 +155,30 @@ def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
         raise InputError("--held-out needs at least two trials")
 
 
-def _recipe(manifest: Path, rows: Sequence[TrialRow], settings: TrainSettings) -> Report:
-    inputs, describe_once = {"trials": describe(InputFile(manifest))}, cache(describe_recording)
-    for number, row in enumerate(rows, 1):
-        for role, source in zip(TrialRow._fields[:3], row[:3], strict=True):
-            if isinstance(source, InputFile):
-                whole = describe_once(role, InputFile(source.path))  # members are in the manifest
-                inputs |= {f"{name}_{number}": entry for name, entry in whole.items()}
-    excerpts = [asdict(row.excerpt) for row in rows]
-    chosen = asdict(replace(settings, held_out=None)) | {"excerpts": excerpts}
-    if any(row.audio_rate for row in rows):
-        chosen["audio_rates"] = [row.audio_rate for row in rows]
-    return recipe("train", inputs, chosen)
+def _decoder_names(labels: list[str]) -> dict[str, str]:
+    """Each label as a file's name, with a number if that is needed to keep them apart."""
+    stems = [re.sub(r"[^\w.-]+", "_", label).lstrip(".")[:60] or "_" for label in labels]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [f"{stem}_{number}" for number, stem in enumerate(stems, 1)]
+    return {label: f"{stem}.npz" for label, stem in zip(labels, stems, strict=True)}
+
+
+def _outputs(decoder: Path, rows: Sequence[TrialRow], settings: TrainSettings) -> dict[str, Path]:
+    paths = {"decoder": decoder, "pattern": decoder.parent / f"{decoder.stem}_pattern.csv"}
+    if any(row.ignored for row in rows):
+        paths["table"] = decoder.parent / f"{decoder.stem}_attention.csv"
+    if settings.plot:
+        paths["picture"] = decoder.parent / f"{decoder.stem}.png"
+    return paths
+
+
+@contextmanager
+def _sides_folder(settings: TrainSettings, plan: Report) -> Iterator[ResultFolder | None]:
+    if not settings.held_out:
+        yield None
+        return
+    with result_folder(Path(settings.held_out), plan) as folder:
+        yield folder
 
 
 def _earlier_report(output: Path) -> Report | None:
@@ -154,18 +188,64 @@ def _earlier_report(output: Path) -> Report | None:
         return None
 
 
-def _train(
-    rows: Sequence[TrialRow], settings: TrainSettings, track: Track
-) -> tuple[SavedDecoder, Training, Sequence[Trial]]:
-    dictionary = None
-    if settings.feature == "activations":
-        dictionary = learn_dictionary(rows, settings.components, settings.seed)
-    reader = TrialReader(dictionary)
-    trials = Spool(reader.read(track(rows, "reading", len(rows))))
-    bands = [settings.band] if settings.band else BANDS
-    choices = [Preprocessing(band, settings.rereference == "average") for band in bands]
-    tried = track(choices, "training", len(choices))
-    training = train_model(trials, RATE, settings.lags, tried, settings.ridge)
-    seen = np.unique(np.concatenate(reader.fingerprints))
-    report = {"warnings": list(dict.fromkeys(reader.warnings))}
-    return SavedDecoder(training.model, reader.channels, seen, dictionary, report), training, trials
+def _claim(paths: dict[str, Path], earlier: Report | None, plan: Report, may_replace: bool) -> None:
+    with about(paths["decoder"]):
+        if paths["decoder"].exists() and earlier is None:
+            raise InputError("exists, and is not a decoder that neurosep wrote; choose another -o")
+        if not may_replace and (there := list(filter(Path.exists, paths.values()))):
+            cause = f"is {describe_change(earlier, plan)}" if earlier else f"{there[0]} exists"
+            raise InputError(f"{cause}; add --overwrite")
+
+
+def _write(
+    fitted: Fitted,
+    plan: Report,
+    paths: dict[str, Path],
+    staged: dict[str, Path],
+    sides: ResultFolder | None,
+    settings: TrainSettings,
+    watch: Stopwatch,
+) -> Report:
+    """Stage a decoder's files, and give its findings."""
+    findings: Report = fitted.decoder.report | {"pattern_table": str(paths["pattern"])}
+    write_pattern(staged["pattern"], fitted.decoder)
+    if "table" in paths:
+        findings["attention_table"] = str(paths["table"])
+        write_records(staged["table"], fitted.attention, _ATTENTION_COLUMNS)
+    if "picture" in paths:
+        from neurosep.files.pictures.decoder import draw
+
+        draw(staged["picture"], fitted.training, settings.ridge, findings["chance"])
+    if sides:
+        for name, side in fitted.sides():
+            save_arrays(sides.staged(f"{name}.npz"), {"side": np.float32(side), "rate": RATE})
+    watch.lap("train")
+    findings["timings"] = watch.timings()
+    save_decoder(staged["decoder"], fitted.decoder._replace(report=plan | findings))
+    return findings
+
+
+def _overview(
+    reports: dict[str, Report], outputs: dict[str, dict[str, Path]], column: str
+) -> Report:
+    """Of a folder of decoders. A warning that all of them have is given once."""
+    decoders = [
+        {"label": label, "file": outputs[label]["decoder"].name}
+        | {key: report[key] for key in _IN_BRIEF}
+        for label, report in reports.items()
+    ]
+    first = next(iter(reports.values()))
+    common = [w for w in first["warnings"] if all(w in r["warnings"] for r in reports.values())]
+    own = [
+        f"{column} {label}: {warning}"
+        for label, report in reports.items()
+        for warning in report["warnings"]
+        if warning not in common
+    ]
+    return {
+        "by": column,
+        "decoders": decoders,
+        "correlation": fmean(report["correlation"] for report in reports.values()),
+        "stimulus_compressed": first["stimulus_compressed"],
+        "warnings": common + own,
+    }

@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from scipy.signal import stft
 
 from neurosep import Decoder
 from tests.support import RATE as AUDIO_RATE
-from tests.support import SAMPLES, audio, duo, improvement, refuses, succeeds, trial
+from tests.support import SAMPLES, audio, blocks, duo, improvement, refuses, succeeds, trial
 
 TRAIN = ["train", "trials.csv", "-o", "d.npz"]
 RATE = ["--eeg-rate", 64]
@@ -118,6 +119,54 @@ def test_eeg_steers_a_separation(refit):
     sounds = map(audio, [SAMPLES / "flute.wav", "out/target.wav", SAMPLES / "mix.wav"])
     assert improvement(*sounds) > 3
     assert report["p_value"] == succeeds(*command)["p_value"]
+
+
+def test_decoding_first_gives_the_same_stems():
+    succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
+    eeg, separate = SAMPLES / "listener.npz", ["separate", SAMPLES / "mix.wav"]
+    succeeds(*separate, "--eeg", eeg, "--decoder", "d.npz", "-o", "at_once")
+    succeeds("decode", eeg, "--decoder", "d.npz", "-o", "h.npz")
+    succeeds(*separate, "--side", "h.npz", "-o", "in_steps")
+    assert np.array_equal(audio("at_once/target.wav"), audio("in_steps/target.wav"))
+
+
+def test_the_pattern_shows_where_and_when_the_response_is_and_mne_plots_it():
+    names = ["Fz", "Cz", "Pz", "F3", "F4", "C3"]
+    for number, (eeg, heard) in enumerate(TRIALS):
+        np.savez(f"eeg{number}.npz", eeg=eeg, channels=names, rate=64)
+        np.save(f"heard{number}.npy", heard)
+    manifest(["eeg,stimulus", *(f"eeg{n}.npz,heard{n}.npy" for n in range(4))])
+    succeeds("train", "trials.csv", "-o", "decoder.npz", "--rereference", "none")
+    made = {}
+    exec(blocks("eeg.md", "python"), made)
+    evoked = made["evoked"]
+    assert isinstance(evoked, mne.Evoked)
+    assert evoked.ch_names == names
+    peak = evoked.data.std(axis=0).argmax()
+    assert evoked.times[peak] == 8 / 64
+    assert np.corrcoef(evoked.data[:, peak], np.cos(np.arange(6)))[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(("offsets", "compressed"), [([9, 9, 9], True), ([9, 0, 9], False)])
+def test_arrays_are_all_compressed_or_none_is(arrays, offsets, compressed):
+    stimuli = [heard + offset for (_, heard), offset in zip(TRIALS, offsets, strict=False)]
+    stimuli = [heard**3 if heard.min() > 0 else heard for heard in stimuli]
+    for number, heard in enumerate(stimuli):
+        np.save(f"heard{number}.npy", heard)
+    report = succeeds(*TRAIN, *RATE)
+    assert report["stimulus_compressed"] is compressed
+    assert any("heard1.npy swings below" in w for w in report["warnings"]) is not compressed
+    signed = [heard ** (0.6 if compressed else 1) - 1e4 for heard in stimuli]
+    expected = Decoder.train([eeg for eeg, _ in TRIALS[:3]], signed, 64).weights
+    np.testing.assert_allclose(Decoder.load("d.npz").weights, expected, atol=1e-5)
+
+
+def test_a_window_that_is_too_long_or_given_twice_is_reported():
+    report = succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz", "--windows", "5,1e308,5")
+    twice, too_long = report["warnings"]
+    assert "5 s 2 times" in twice
+    assert "too long for 4 of 4" in too_long
+    assert pd.read_csv("d_attention.csv")["window"].tolist() == [5] * 4
 
 
 @pytest.mark.parametrize("refit", [[], ["--refit"]])

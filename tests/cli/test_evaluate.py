@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pystoi
 import pytest
 import soundfile as sf
+import soxr
 
-from tests.support import RATE, improvement, refuses, si_sdr, succeeds
+from tests.support import RATE, improvement, refuses, si_sdr, succeeds, talkers
 
 EVALUATE = ["evaluate", "out", "--reference"]
 
@@ -46,3 +48,62 @@ def test_another_length_or_rate_is_refused(stems, samples, rate):
     estimates(stems, ["target", "residual"])
     sf.write("other.wav", stems["low"][:samples], rate)
     assert f"other.wav: has {samples} samples at {rate} Hz" in refuses(*EVALUATE, "other.wav")
+
+
+@pytest.fixture
+def speech():
+    """Two voices as high.wav and mix.wav, and another tool's output as other.wav."""
+    high, low = talkers(5)
+    sounds = {"high": high, "mix": high + low, "other": 0.5 * high + 0.15 * low}
+    for name, sound in sounds.items():
+        sf.write(f"{name}.wav", sound, RATE, "DOUBLE")
+    return sounds
+
+
+def test_one_file_is_scored_as_pystoi_scores_it_and_without_what_needs_a_mixture(speech):
+    report = succeeds("evaluate", "other.wav", "--reference", "high.wav")
+    for name, extended in {"stoi": False, "estoi": True}.items():
+        expected = pystoi.stoi(speech["high"], speech["other"], RATE, extended)
+        assert report[name] == pytest.approx(expected, abs=2e-6)
+    assert report["si_sdr"] == pytest.approx(si_sdr(speech["high"], speech["other"]), abs=1e-3)
+    assert not report.keys() & {"si_sdr_improvement", "sir", "sar", "right_source_won"}
+    report = succeeds("evaluate", "other.wav", "--reference", "high.wav", "--mixture", "mix.wav")
+    gain = improvement(speech["high"], speech["other"], speech["mix"])
+    assert report["si_sdr_improvement"] == pytest.approx(gain, abs=1e-3)
+    assert report["sir"] == pytest.approx(report["sdr"], abs=0.01)
+
+
+def test_a_stereo_stem_is_mixed_down_for_a_mono_reference(speech):
+    sf.write("wide.wav", np.c_[speech["other"] + speech["mix"], -speech["mix"]], RATE, "DOUBLE")
+    mono, wide = (
+        succeeds("evaluate", n, "--reference", "high.wav") for n in ("other.wav", "wide.wav")
+    )
+    assert wide["si_sdr"] == pytest.approx(mono["si_sdr"], abs=1e-3)
+    assert wide["estoi"] == pytest.approx(mono["estoi"], abs=1e-4)
+
+
+def test_another_tools_rate_and_padding_are_undone_but_another_length_is_refused(speech):
+    faster = soxr.resample(speech["other"], RATE, 22050)
+    sf.write("padded.wav", np.pad(faster, (0, 700)), 22050, "FLOAT")
+    report = succeeds("evaluate", "padded.wav", "--reference", "high.wav")
+    assert report["si_sdr"] == pytest.approx(si_sdr(speech["high"], speech["other"]), abs=0.3)
+    assert "as if they start together" in report["warnings"][0]
+    sf.write("half.wav", faster[:50_000], 22050)
+    assert "export it to match" in refuses("evaluate", "half.wav", "--reference", "high.wav")
+
+
+@pytest.mark.filterwarnings("ignore:Not enough STFT")  # pytest drops the module's own filter
+@pytest.mark.parametrize("samples", [100, RATE])
+def test_too_little_sound_has_no_stoi(samples):
+    sf.write("click.wav", np.r_[np.hanning(99), np.zeros(samples)], RATE)
+    report = succeeds("evaluate", "click.wav", "--reference", "click.wav")
+    assert report["stoi"] is report["estoi"] is None
+    assert "too little sound" in report["warnings"][0]
+
+
+@pytest.mark.parametrize("interferer", [[], ["--interferer", "other.wav"]])
+@pytest.mark.parametrize(("name", "other", "won"), [("low", "high", True), ("high", "low", False)])
+def test_the_right_source_wins_if_it_gains_most(stems, interferer, name, other, won):
+    estimates(stems, ["target", "residual"])
+    Path(f"{other}.wav").rename("other.wav")
+    assert succeeds(*EVALUATE, f"{name}.wav", *interferer)["right_source_won"] is won

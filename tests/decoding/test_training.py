@@ -77,7 +77,9 @@ def test_the_ridge_moves_from_1_only_for_a_clear_gain(gains, expected):
 @pytest.mark.parametrize(("offset", "power"), [(0, 0.6), (-1, 1)], ids=["amplitudes", "signed"])
 def test_given_amplitudes_are_compressed_and_signed_features_are_not(offset, power):
     rows = 1 + offset + np.sin(np.arange(320)[None] / 9)
-    np.testing.assert_allclose(stimulus.given(rows, 32), resampled(rows**power, 32))
+    np.testing.assert_allclose(
+        stimulus.given(rows, 32, stimulus.is_amplitude(rows)), resampled(rows**power, 32)
+    )
 
 
 def test_flat_and_wild_channels_are_set_aside():
@@ -97,9 +99,17 @@ def test_resampling_keeps_time_and_removes_mains_hum(rate):
 
 def test_attention_is_decided_window_by_window():
     a, b = np.random.default_rng(0).standard_normal((2, 1, 410))
-    score = scores.by_window(np.hstack([a[:, :300], b[:, 300:]]), a, b, 100)
-    assert (score.windows, score.accuracy) == (4, 0.75)
-    assert scores.by_window(a, a, b, 500) is None
+    decoded = np.hstack([a[:, :300], b[:, 300:]])
+    assert scores.decide(decoded, a, [b], 100).correct.tolist() == [1, 1, 1, 0]
+    assert scores.decide(a, a, [a, a, b], 400).correct.tolist() == [1 / 3]
+    assert not len(scores.decide(a, a, [b], 500).correct)
+
+
+def test_whole_groups_are_held_out_and_shared_stimuli_are_counted():
+    a, b, c = np.random.default_rng(0).standard_normal((3, 1, 400))
+    plan = plan_folds([a, b, a, c, c], guard=10, groups=[0, 0, 1, 2, 2])
+    assert [piece.fold for (piece,) in plan.pieces] == [0, 0, 1, 2, 2]
+    assert (plan.folds, plan.shared_stimuli) == (3, 1)
 
 
 def test_a_decoder_decodes_new_eeg_the_same_after_saving():

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from neurosep.decoding.training import Training
 from neurosep.files.pictures import new_figure, save
 
@@ -19,7 +17,7 @@ def draw(path: Path, training: Training, ridges: Sequence[float], chance: float)
     left.axvline(model.ridge, color="grey", linewidth=0.5)
     left.set(xlabel="ridge value", ylabel="held-out r", title="cross-validation")
     left.legend()
-    lags = 1000 * np.array(model.lags) / model.rate
+    lags = model.lags_ms
     right.plot(lags, training.pattern, color="grey", linewidth=0.4)
     right.plot(lags, training.pattern.std(axis=1), "C3", label="spread over channels")
     right.set(xlabel="ms of EEG after the sound", title="forward pattern, a line for each channel")

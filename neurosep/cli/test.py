@@ -1,0 +1,64 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurosep.cli import options
+from neurosep.cli.running import Report, aligned, run
+from neurosep.cli.trial_table import describe_compression, read_trials
+from neurosep.jobs.common import WINDOWS, Outcome, Track, folder_of
+
+
+@click.command("test", short_help="Score a saved decoder on other trials.")
+@click.argument("manifest", metavar="TRIALS.csv", type=options.PATH)
+@click.option(
+    "--decoder",
+    type=options.PATH,
+    metavar="D.npz|DIR",
+    help="From `neurosep train`. From a folder of `train --by`, each row gets its own.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="DIR",
+    help="[default: tested/<folder>/<trials>__<decoder>]",
+)
+@options.recording
+@options.windows
+@options.audio_rate
+@options.overwrite
+@options.printing
+def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) -> int:
+    """Give the correlation with the attended sound, and the accuracy for each window length.
+
+    TRIALS.csv is as for `train`, and may have a column decoder. Each window is a choice between the
+    stimulus and what is in ignored or, without that, the same stimulus at another time.
+    """
+    name = "__".join(path.stem for path in (manifest, flags["decoder"]) if path)
+    folder = output or "tested" / folder_of(manifest) / name
+
+    def job(track: Track) -> Outcome:
+        from neurosep.jobs.test import test
+
+        rows = read_trials(manifest, flags)
+        return test(manifest, rows, flags["windows"] or WINDOWS, folder, overwrite, track)
+
+    return run(job, _describe, folder, flags)
+
+
+def _describe(report: Report) -> Iterator[str]:
+    yield from describe_compression(report)
+    overall = (
+        "{trials} trial(s): r = {correlation:.3f} (chance stays under {correlation_chance:.3f})"
+    )
+    yield overall.format_map(report)
+    table = [("window", "decisions", "accuracy", "95% interval", "chance")]
+    for each in report["accuracy"]:
+        figures = ("-", "-", "-")
+        if each["decisions"]:
+            interval = "{:.0%}-{:.0%}".format(*each["interval"])
+            figures = (f"{each['accuracy']:.0%}", interval, f"{each['chance']:.0%}")
+        table.append((f"{each['window']:g} s", each["decisions"], *figures))
+    yield from aligned(table)

@@ -1,0 +1,69 @@
+"""The table of trials that `train` and `test` read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neurosep.cli import options
+from neurosep.cli.manifest import Decoders, folder_name, row_flags
+from neurosep.cli.running import Report
+from neurosep.errors import InputError
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import at_line
+from neurosep.jobs.common import short_name
+from neurosep.jobs.requests import taken
+
+if TYPE_CHECKING:
+    from neurosep.jobs.trials import TrialRow
+
+_FILES = [
+    click.Option(["--eeg"], type=options.SOURCE),
+    click.Option(["--stimulus"], type=options.SOURCE),
+    click.Option(["--ignored"], type=options.SOURCE, multiple=True),
+]
+_BY_ROW = {field.name for field in fields(Excerpt)} | {"audio_rate", "decoder"}
+
+
+def read_trials(
+    manifest: Path, flags: dict[str, Any], label_columns: Sequence[str] = ()
+) -> list["TrialRow"]:
+    """`flags` are the running command's. If they include a decoder, every row needs one."""
+    from neurosep.files.manifests import read_manifest
+    from neurosep.jobs.trials import TrialRow
+
+    command = click.get_current_context().command
+    params = _FILES + [param for param in command.params if param.name in _BY_ROW]
+    known = ["id", *(str(param.name) for param in params)]
+    decoders = Decoders()
+    rows: dict[str, TrialRow] = {}
+    for number, entry in enumerate(read_manifest(manifest, ["eeg", "stimulus"], known), 1):
+        with at_line(manifest, entry.line):
+            chosen = flags | row_flags(entry.cells, params, manifest.parent)
+            given = entry.cells.get("id") or f"{number:03}_{short_name(chosen['eeg'])}"
+            name = folder_name(given).replace("/", "_")
+            if name.casefold() in rows:
+                raise InputError(f"the id {name!r} is used twice")
+            if "decoder" in chosen and not chosen["decoder"]:
+                raise InputError("has no decoder; give --decoder, or a column of that name")
+            rows[name.casefold()] = TrialRow(
+                name=name,
+                eeg=chosen["eeg"],
+                stimulus=chosen["stimulus"],
+                ignored=chosen.get("ignored", ()),
+                excerpt=taken(Excerpt, chosen),
+                audio_rate=chosen["audio_rate"],
+                carried=entry.carried,
+                labels={column: entry.label(column) for column in label_columns},
+                decoder=decoders.pick(chosen.get("decoder"), entry),
+            )
+    return list(rows.values())
+
+
+def describe_compression(report: Report) -> Iterator[str]:
+    if report.get("stimulus_compressed"):
+        yield "stimulus arrays: compressed, as all are amplitudes"
+    elif report.get("stimulus_compressed") is False:
+        yield "stimulus arrays: not compressed"

@@ -1,0 +1,91 @@
+"""Which figures a report has, with their files' names and their captions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from neurosep.files.pictures import study as pictures
+from neurosep.study.analysis import Analysis
+from neurosep.study.comparisons import Comparison
+from neurosep.study.decoding import Decoding
+from neurosep.study.measures import MEASURES
+from neurosep.study.records import Design
+from neurosep.study.separation import DETAILED_GROUPS, Separations
+
+_MOST_DECODERS = 200  # in a figure
+
+
+class Plate(NamedTuple):
+    name: str
+    caption: str
+    draw: pictures.Drawing
+
+    @property
+    def svg(self) -> str:
+        return f"figures/{self.name}.svg"
+
+    @property
+    def pdf(self) -> str:
+        return f"figures/{self.name}.pdf"
+
+
+def plates(analysis: Analysis) -> dict[str, list[Plate]]:
+    """By the page's section."""
+    return {
+        "separation": list(_of_separations(analysis.separations)) if analysis.separations else [],
+        "decoding": list(_of_decoding(analysis.decoding)) if analysis.decoding else [],
+        "decoders": list(_of_decoders(analysis)),
+    }
+
+
+def _of_separations(jobs: Separations) -> Iterator[Plate]:
+    for name in dict.fromkeys(each.question.measure for each in jobs.comparisons):
+        found = [each for each in jobs.comparisons if each.question.measure == name]
+        title = MEASURES[name].title
+        for suffix, group, own in _by_group(found, jobs.design, each_too=name == jobs.primary):
+            caption = f"{title}, for {group}. p is Holm-adjusted." if group else f"{title}."
+            yield Plate(name + suffix, caption, partial(pictures.paired, own, group))
+        if name == jobs.primary:
+            yield from _side_by_side(found, jobs.design)
+
+
+def _of_decoding(decoded: Decoding) -> Iterator[Plate]:
+    design = decoded.design
+    for suffix, group, own in _by_group(decoded.accuracies, design, each_too=True):
+        caption = "Accuracy against window length" + (f", for {group}." if group else ".")
+        yield Plate(
+            f"accuracy{suffix}", caption, partial(pictures.accuracy, own, design.noun, group)
+        )
+    caption = "Correlation of the decoded EEG with the attended sound, and with its rival."
+    yield Plate("correlation", caption, partial(pictures.paired, decoded.correlations[:1], None))
+    yield from _side_by_side(decoded.correlations, design)
+
+
+def _of_decoders(analysis: Analysis) -> Iterator[Plate]:
+    if scores := analysis.decoders[:_MOST_DECODERS]:
+        caption = "Each decoder on held-out data, beside what 95% of shifts in time stay under."
+        yield Plate("decoders", caption, partial(pictures.decoders, scores))
+    if records := [each for each in analysis.study.decoders if each.pattern is not None]:
+        caption = "When the EEG carries what is decoded: the strength of each forward pattern."
+        yield Plate("patterns", caption, partial(pictures.patterns, records))
+
+
+def _by_group(
+    comparisons: Sequence[Comparison], design: Design, each_too: bool
+) -> Iterator[tuple[str, str | None, list[Comparison]]]:
+    """A suffix for the file's name, a title and the comparisons: of all groups, and of each."""
+    if overall := [each for each in comparisons if each.question.group is None]:
+        yield "", None, overall
+    if each_too and 1 < len(design.groups) <= DETAILED_GROUPS:
+        for number, label in enumerate(design.groups, 1):
+            if own := [each for each in comparisons if each.question.group == label]:
+                slug = re.sub(r"[^A-Za-z0-9]+", "_", label)[:30]
+                yield f"_{number}_{slug}".rstrip("_"), f"{design.by}: {label}", own
+
+
+def _side_by_side(comparisons: Sequence[Comparison], design: Design) -> Iterator[Plate]:
+    if of_groups := [each for each in comparisons if each.question.group is not None]:
+        name = of_groups[0].question.measure
+        caption = f"{MEASURES[name].title} by {design.by}, with 95% intervals."
+        yield Plate(f"{name}_by_group", caption, partial(pictures.differences, of_groups))

@@ -1,0 +1,203 @@
+"""A study's figures, each one column of a journal wide.
+
+Colours are Okabe and Ito's, and never carry meaning alone: shapes, fills and dashes repeat it.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from neurosep.files.pictures import new_figure
+from neurosep.study.analysis import pattern_strength
+from neurosep.study.comparisons import Comparison
+from neurosep.study.decoding import DecoderScore, pooled_chance, unit_chance
+from neurosep.study.measures import MEASURES, p_text
+from neurosep.study.records import DecoderRecord
+from neurosep.study.statistics import Estimate
+
+_WIDTH, _HEIGHT, _ROW = 85 / 25.4, 2.5, 0.17  # inches
+_MOST_UNITS = 100  # more lines would hide the means, and make a heavy file
+_LABEL_LENGTH = 24
+_BLUE, _VERMILION, _GREY = "#0072B2", "#D55E00", "#9a9a9a"
+_FILLED: dict[str, Any] = {"color": _BLUE, "marker": "o"}
+_HOLLOW: dict[str, Any] = {"color": _VERMILION, "marker": "s", "markerfacecolor": "white"}
+_STYLE: dict[Any, Any] = {
+    "font.family": "sans-serif",
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 5,
+    "text.parse_math": False,  # a user's $ is no formula
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "neurosep",
+}
+
+Drawing = Callable[[], Figure]
+
+
+def save(draw: Drawing, svg: Path, pdf: Path) -> None:
+    with _journal_style():
+        figure = draw()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        figure.set_layout_engine("none")  # it is laid out, and that is most of the work
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+
+
+def paired(comparisons: Sequence[Comparison], title: str | None) -> Figure:
+    """One measure, with a panel for each control: a line for each unit, and the means beside."""
+    measure = MEASURES[comparisons[0].question.measure]
+    figure = _titled(_HEIGHT, title)
+    panels = figure.subplots(1, len(comparisons), sharey=True, squeeze=False)[0]
+    panels[0].set_ylabel(measure.axis)
+    for axes, comparison in zip(panels, comparisons, strict=True):
+        question = comparison.question
+        names = [question.condition]
+        means = [(comparison.mean, _FILLED)]
+        if question.control and comparison.control:
+            names.append(_plain(question.control))
+            means.append((comparison.control, _HOLLOW))
+        if len(comparison.units) <= _MOST_UNITS:
+            pairs = measure.scale * np.array([(u.value, u.control) for u in comparison.units])
+            lines = pairs.T[: len(names)]
+            axes.plot(lines, color=_GREY, linewidth=0.6, marker="o", markersize=2)
+        for x, (mean, style) in zip((-0.2, 1.2), means, strict=False):
+            axes.errorbar(x, measure.scale * mean.value, _errors([mean], measure.scale), **style)
+        axes.set_xticks(range(len(names)), names)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+        if comparison.p_value is not None:
+            p = p_text(comparison.p_holm or comparison.p_value)
+            axes.set_title(f"p {p}" if "<" in p else f"p = {p}")
+        if measure.unit == "%":
+            axes.set_ylim(-4, 104)
+    return figure
+
+
+def differences(comparisons: Sequence[Comparison]) -> Figure:
+    """One measure less its controls, or the measure itself, with a row for each group."""
+    measure = MEASURES[comparisons[0].question.measure]
+    groups = list(dict.fromkeys(str(each.question.group) for each in comparisons))
+    controls = list(dict.fromkeys(each.question.control for each in comparisons))
+    figure = _titled(1.1 + _ROW * len(groups) * len(controls), None)
+    axes = figure.subplots()
+    styles = [_FILLED, _HOLLOW, {"color": "black", "marker": "^"}]
+    for number, control in enumerate(controls):
+        own = [each for each in comparisons if each.question.control == control]
+        estimates = [each.difference or each.mean for each in own]
+        offset = 0.3 * (number - (len(controls) - 1) / 2)
+        axes.errorbar(
+            [measure.scale * estimate.value for estimate in estimates],
+            [groups.index(str(each.question.group)) + offset for each in own],
+            xerr=_errors(estimates, measure.scale),
+            linestyle="none",
+            label=own[0].question.condition + (f" − {_plain(control)}" if control else ""),
+            **styles[number % len(styles)],
+        )
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_xlabel(measure.axis)
+    _name_rows(axes, groups)
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def accuracy(comparisons: Sequence[Comparison], noun: str, title: str | None) -> Figure:
+    """Against window length, for one group."""
+    figure = _titled(_HEIGHT + 0.35, title)
+    axes = figure.subplots()
+    windows = [float(each.question.window or 0) for each in comparisons]
+    curves: dict[str, list[tuple[float, float]]] = {}
+    for seconds, comparison in zip(windows, comparisons, strict=True):
+        for unit in comparison.units:
+            curves.setdefault(unit.unit, []).append((seconds, 100 * unit.value))
+    for number, points in enumerate(curves.values() if len(curves) <= _MOST_UNITS else []):
+        label = None if number else f"each {_plain(noun)}"
+        style: dict[str, Any] = {"linewidth": 0.6, "marker": "o", "markersize": 1.5}
+        axes.plot(*np.transpose(points), color=_GREY, label=label, **style)
+    of_one = [100 * np.median(list(map(unit_chance, each.units))) for each in comparisons]
+    axes.plot(windows, of_one, "--_", color=_VERMILION, label=f"chance, one {_plain(noun)}")
+    of_all = [100 * pooled_chance(each) for each in comparisons]
+    axes.plot(windows, of_all, ":_", color="black", label="chance, all together")
+    means = [each.mean for each in comparisons]
+    values = [100 * mean.value for mean in means]
+    axes.errorbar(windows, values, _errors(means, 100), label="mean", zorder=3, **_FILLED)
+    guessing = 100 * min(unit.control for each in comparisons for unit in each.units)
+    axes.set_xscale("log")
+    axes.set_xticks(windows, [f"{seconds:g}" for seconds in windows])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(min(guessing, axes.get_ylim()[0]), 102)
+    axes.set(xlabel="Window (s)", ylabel=MEASURES["accuracy"].axis)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def decoders(scores: Sequence[DecoderScore]) -> Figure:
+    figure = _titled(0.9 + _ROW * len(scores), None)
+    axes = figure.subplots()
+    rows = range(len(scores))
+    correlations = [score.correlation for score in scores]
+    axes.plot(correlations, rows, linestyle="none", label="held out", **_FILLED)
+    chances = [score.chance for score in scores]
+    axes.plot(chances, rows, "|", color=_VERMILION, markersize=8, label="chance (95%)")
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_xlabel("Correlation with the attended sound")
+    _name_rows(axes, [score.name for score in scores])
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def patterns(records: Sequence[DecoderRecord]) -> Figure:
+    figure = _titled(_HEIGHT, None)
+    axes = figure.subplots()
+    color = _BLUE if len(records) == 1 else _GREY
+    for decoder in records:
+        axes.plot(decoder.lags_ms, pattern_strength(decoder), color=color, linewidth=0.8)
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_ylim(0)
+    axes.set(xlabel="EEG after the sound (ms)", ylabel="Pattern, SD over channels (a.u.)")
+    return figure
+
+
+@contextmanager
+def _journal_style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def _titled(height: float, title: str | None) -> Figure:
+    figure = new_figure(_WIDTH, height)
+    if title:
+        figure.suptitle(_plain(title, 2 * _LABEL_LENGTH), fontsize=8, fontweight="bold")
+    return figure
+
+
+def _errors(estimates: Sequence[Estimate], scale: float) -> np.ndarray:
+    """(2, estimates): how far each interval reaches below and above its mean."""
+    ends = np.array([(each.low, each.high) for each in estimates], float).T
+    return scale * np.abs(ends - [each.value for each in estimates])
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), list(map(_plain, names)))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(axis="y", color="0.9", linewidth=0.5)
+    axes.set_axisbelow(True)
+
+
+def _plain(text: str, most: int = _LABEL_LENGTH) -> str:
+    """A user's label, on one short line and without characters that XML forbids."""
+    text = re.sub(r"[\s\0-\x1f\ufffe\uffff]+", " ", text)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"

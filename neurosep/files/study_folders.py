@@ -1,0 +1,153 @@
+"""Reading back what `batch`, `test` and `train` wrote, in this release or an earlier one."""
+
+import math
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from neurosep.errors import InputError
+from neurosep.files.csv_output import as_written
+from neurosep.files.decoders import load_decoder
+from neurosep.files.delimited import open_text
+from neurosep.files.inputs import about, parsing
+from neurosep.files.layouts import column_key, named_layout
+from neurosep.files.numerals import decimal_marks, is_missing, readings
+from neurosep.files.results import read_report
+from neurosep.study.measures import OF_JOBS
+from neurosep.study.records import DecoderRecord, Record, Study
+
+_OF_JOBS = ("p_value", *(name for name in OF_JOBS if name != "significant"))
+_OF_TESTS = ("window", "decisions", "guessing", "correlation", "rival_correlation")
+_OF_TRAINING = ("window", "windows", "r_attended", "r_ignored")
+# Columns that version 1.0 did not write. In its tables, any that has such a name is the user's.
+_SINCE_1_1 = ("control", "confidence", "right_source_won", "stoi", "estoi")
+
+
+class StudyFiles(NamedTuple):
+    summaries: list[Path]
+    tests: list[Path]
+    decoders: list[Path]
+
+    @property
+    def attention_tables(self) -> list[Path]:
+        """Training's own scores, which stand in if there is no test."""
+        beside = (path.with_name(f"{path.stem}_attention.csv") for path in self.decoders)
+        return [] if self.tests else [path for path in beside if path.is_file()]
+
+
+def find_files(paths: Sequence[Path]) -> StudyFiles:
+    """In these folders. A decoder or a summary may also be given itself."""
+    found = StudyFiles([], [], [])
+    for path in {path.resolve(): path for path in paths}.values():
+        with about(path):
+            if not path.exists():
+                raise InputError("no such folder; check the path")
+            own = _in_folder(path) if path.is_dir() else _one_file(path)
+            if not any(own):
+                raise InputError("holds no result of `batch`, `test` or `train`; check the path")
+        for everyone, files in zip(found, own, strict=True):
+            everyone += [file for file in files if file not in everyone]
+    return found
+
+
+def read_study(files: StudyFiles) -> Study:
+    jobs = [record for path in files.summaries for record in _jobs(path)]
+    trials = [record for path in files.tests for record in _tested(path)]
+    trials += [record for path in files.attention_tables for record in _cross_validated(path)]
+    stems = Counter(path.stem for path in files.decoders)
+    decoders = [
+        _decoder(path, path.stem if stems[path.stem] == 1 else str(path.with_suffix("")))
+        for path in files.decoders
+    ]
+    return Study(jobs, trials, not files.tests, decoders)
+
+
+def _in_folder(folder: Path) -> StudyFiles:
+    whole = folder / "summary.csv"
+    summaries = [whole] if whole.exists() else sorted(folder.glob("summary_*_of_*.csv"))
+    is_test = (read_report(folder) or {}).get("command") == "test"
+    decoders = sorted(filter(_is_decoder, folder.glob("*.npz")))
+    return StudyFiles(summaries, [folder / "trials.csv"] * is_test, decoders)
+
+
+def _one_file(path: Path) -> StudyFiles:
+    return StudyFiles([], [], [path]) if zipfile.is_zipfile(path) else StudyFiles([path], [], [])
+
+
+def _is_decoder(path: Path) -> bool:
+    with about(path), parsing("an archive"), zipfile.ZipFile(path) as archive:
+        return {"weights.npy", "fingerprints.npy"} <= set(archive.namelist())
+
+
+def _decoder(path: Path, name: str) -> DecoderRecord:
+    decoder = load_decoder(path)
+    return DecoderRecord(name, decoder.report, decoder.model.lags_ms, decoder.pattern)
+
+
+def _jobs(path: Path) -> list[Record]:
+    with about(path):
+        rows = _rows(path, ["id", "status", "p_value"])
+        if not any("separator" in cells and "control" in cells for _, cells in rows):
+            rows = [
+                (line, {key + "_input" * (key in _SINCE_1_1): cell for key, cell in cells.items()})
+                for line, cells in rows
+            ]
+        return _records(rows, str(path.parent), needed=(), optional=_OF_JOBS)
+
+
+def _tested(path: Path) -> list[Record]:
+    with about(path):
+        rows = _named_by_trial(_rows(path, ["trial", *_OF_TESTS]))
+        return _records(rows, str(path.parent), _OF_TESTS, optional=("accuracy", "trained_on"))
+
+
+def _cross_validated(path: Path) -> list[Record]:
+    """An attention table, in the terms of a test's."""
+    with about(path):
+        rows = _named_by_trial(_rows(path, ["trial", *_OF_TRAINING]))
+        decoder = str(path).removesuffix("_attention.csv")
+        records = _records(rows, decoder, _OF_TRAINING, optional=("accuracy", "guessing"))
+    for _, _, numbers in records:
+        numbers.setdefault("guessing", 0.5)
+        numbers["decisions"] = numbers["windows"]
+        numbers["correlation"] = numbers["r_attended"]
+        numbers["rival_correlation"] = numbers["r_ignored"]
+    return records
+
+
+Rows = list[tuple[int, dict[str, str]]]  # each with its line
+
+
+def _rows(path: Path, required: Sequence[str]) -> Rows:
+    layout = named_layout(open_text(path), required)
+    keys = list(map(column_key, layout.names))
+    return [
+        (line, {key: as_written(cell.strip()) for key, cell in zip(keys, cells, strict=True)})
+        for line, cells in layout.rows()
+    ]
+
+
+def _named_by_trial(rows: Rows) -> Rows:
+    return [(line, cells | {"id": cells["trial"]}) for line, cells in rows]
+
+
+def _records(
+    rows: Rows, folder: str, needed: Sequence[str], optional: Iterable[str]
+) -> list[Record]:
+    columns = [*needed, *optional]
+    written = [cells.get(column, "") for _, cells in rows for column in columns]
+    mark = "," if decimal_marks(written) == {","} else "."  # a spreadsheet may have saved it
+    records = []
+    for line, cells in rows:
+        numbers = {}
+        for column in columns:
+            cell = cells.get(column, "")
+            if is_missing(cell) and column not in needed:
+                continue
+            numbers[column] = readings(cell).get(mark, math.nan)
+            if not math.isfinite(numbers[column]):
+                raise InputError(f"line {line} has {cell!r} for {column}, which is no number")
+        records.append(Record(folder, cells, numbers))
+    return records

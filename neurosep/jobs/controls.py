@@ -1,0 +1,146 @@
+"""A batch's controls: the same separation, steered by another trial or by nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from neurosep.errors import InputError
+from neurosep.files.excerpt import Excerpt
+from neurosep.files.inputs import InputFile, describe
+from neurosep.jobs.batch import Job
+from neurosep.jobs.requests import OtherTrial, Products, Request
+from neurosep.study.labels import grouped, listener_column
+
+_FOLDER = "controls"
+
+Contents = tuple[str, str]  # a file's hash, and the array inside it
+
+
+class _Trial(NamedTuple):
+    job: Job
+    heard: set[Contents]  # its mixture, and the sources in it that the manifest names
+    attended: set[Contents]  # those of them that its side may follow
+    side: tuple[Contents, Excerpt, float | None]
+
+
+def control_jobs(
+    jobs: Sequence[Job], controls: Sequence[str], output: Path
+) -> tuple[list[Job], list[str]]:
+    """The controls of each job that a listener steers, and warnings."""
+    if not controls:
+        return [], []
+    steered = [job for job in jobs if job.request.side or job.request.eeg]
+    if not steered:
+        raise InputError("no job has a side or EEG, so there is nothing to control for")
+    for job in jobs:
+        if job.name.casefold().startswith(tuple(f"{_FOLDER}/{name}/" for name in controls)):
+            raise InputError(f"the id {job.name} is in the controls' folder; choose another")
+    requests: dict[str, dict[str, Request]] = {}
+    warnings: list[str] = []
+    if "other-trial" in controls:
+        requests["other-trial"], warnings = _other_trials(steered)
+    if "blind" in controls:
+        requests["blind"] = {job.name: _blind(job.request) for job in steered}
+    added = [
+        job._replace(
+            request=replace(by_name[job.name], products=Products(job.request.products.subtype)),
+            output=output / _FOLDER / control / job.name,
+            control=control,
+        )
+        for control, by_name in requests.items()
+        for job in steered
+        if job.name in by_name
+    ]
+    return added, warnings
+
+
+def _blind(request: Request) -> Request:
+    return Request(
+        request.mix,
+        blind=True,
+        stem=request.stem,
+        solo=request.solo,
+        audio_rate=request.audio_rate,
+        tuning=replace(request.tuning, delta=None, contrastive_iterations=None),
+    )
+
+
+def _other_trials(jobs: Sequence[Job]) -> tuple[dict[str, Request], list[str]]:
+    """Each job takes the side of the next trial with other audio, its listener's if it can."""
+    trials = list(_identified(jobs))
+    places = {trial.job.name: place for place, trial in enumerate(trials)}
+    requests = {}
+    from_strangers = 0
+    for own_trials in grouped(trials, lambda trial: _listener(trial.job)).values():
+        for place, trial in enumerate(own_trials):
+            if other := _next_unrelated(own_trials, place):
+                requests[trial.job.name] = _borrowing(trial.job.request, other.job.request, True)
+            elif other := _next_unrelated(trials, places[trial.job.name]):
+                requests[trial.job.name] = _borrowing(trial.job.request, other.job.request, False)
+                from_strangers += 1
+    if not requests:
+        raise InputError(
+            "the control other-trial needs two trials that share no audio; add one, or leave it out"
+        )
+    warnings = []
+    if from_strangers:
+        warnings.append(
+            f"{from_strangers} other-trial control(s) take another listener's side, as their own "
+            "has no trial with other audio"
+        )
+    if lacking := len(jobs) - len(requests):
+        warnings.append(f"{lacking} job(s) have no other-trial control, as all share their audio")
+    return requests, warnings
+
+
+def _identified(jobs: Sequence[Job]) -> Iterator[_Trial]:
+    """By contents, as studies often keep a copy of the audio in each listener's folder."""
+    sha256 = cache(lambda path: describe(InputFile(path))["sha256"])
+
+    def contents(source: InputFile) -> Contents:
+        return sha256(source.path), source.member
+
+    for job in jobs:
+        request = job.request
+        attended = {request.mix, *([job.reference] if job.reference else request.stem)}
+        heard = attended | {*request.stem, *job.interferers}
+        guide = request.side or request.eeg
+        assert guide
+        side = contents(guide), request.excerpt, request.side_start
+        yield _Trial(job, set(map(contents, heard)), set(map(contents, attended)), side)
+
+
+def _listener(job: Job) -> str:
+    """By its column, or else by the decoder, or else by the folder that holds the side."""
+    if column := listener_column(job.carried):
+        return job.carried[column]
+    request = job.request
+    return str(request.side.path.parent if request.side else request.decoder)
+
+
+def _next_unrelated(trials: Sequence[_Trial], place: int) -> _Trial | None:
+    own = trials[place]
+    for step in range(1, len(trials)):
+        other = trials[(place + step) % len(trials)]
+        shared = own.attended & other.heard or other.attended & own.heard
+        if not shared and own.side != other.side:
+            return other
+    return None
+
+
+def _borrowing(request: Request, other: Request, same_listener: bool) -> Request:
+    """A listener's own decoder stays, so that the control differs in its EEG alone."""
+    keeps_decoder = same_listener and request.eeg and other.eeg
+    return replace(
+        request,
+        side=other.side,
+        side_rate=other.side_rate,
+        side_start=other.side_start,
+        eeg=other.eeg,
+        excerpt=other.excerpt,
+        decoder=request.decoder if keeps_decoder else other.decoder,
+        refit=request.refit and bool(other.eeg),
+        other_trial=OtherTrial(other.mix, other.audio_rate),
+    )

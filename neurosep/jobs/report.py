@@ -1,0 +1,102 @@
+"""`report`: from the folders of a study to its statistics, figures and page."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from neurosep.files.csv_output import write_records
+from neurosep.files.extras import require_extra
+from neurosep.files.inputs import InputFile, describe
+from neurosep.files.layouts import column_key
+from neurosep.files.page import write_page
+from neurosep.files.page.clips import Clips, clips_of
+from neurosep.files.results import Report, ResultFolder, read_report, recipe, result_folder
+from neurosep.files.study_folders import StudyFiles, find_files, read_study
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
+from neurosep.study import separation
+from neurosep.study.analysis import COLUMNS, Analysis, analyse, table
+from neurosep.study.findings import caveats, findings
+from neurosep.study.methods import methods
+from neurosep.study.records import Record
+
+_PAGE, _TABLE = "report.html", "statistics.csv"
+
+
+def report(
+    folders: Sequence[Path],
+    unit: str | None,
+    by: str | None,
+    output: Path,
+    overwrite: bool,
+    track: Track,
+) -> Outcome:
+    watch = Stopwatch()
+    require_extra("plot", "`report`")
+    files = find_files(folders)
+    with result_folder(output, _recipe(files, {"unit": unit, "by": by})) as folder:
+        if folder.existing and folder.is_up_to_date():
+            return Outcome(UP_TO_DATE, output, folder.existing)
+        analysis = analyse(read_study(files), unit and column_key(unit), by and column_key(by))
+        watch.lap("statistics")
+        found = _write(folder, analysis, folders, overwrite, track)
+        watch.lap("page")
+        return Outcome(DONE, output, folder.commit(found | {"timings": watch.timings()}))
+
+
+def _recipe(files: StudyFiles, settings: Report) -> Report:
+    roles = files._asdict() | {"attention": files.attention_tables}
+    inputs = {
+        f"{role}_{number}": describe(InputFile(path))
+        for role, paths in roles.items()
+        for number, path in enumerate(paths, 1)
+    }
+    return recipe("report", inputs, settings)
+
+
+def _write(
+    folder: ResultFolder, analysis: Analysis, folders: Sequence[Path], overwrite: bool, track: Track
+) -> Report:
+    from neurosep.files.page.plates import plates  # these need the extra `plot`
+    from neurosep.files.pictures.study import save
+
+    by_section = plates(analysis)
+    figures = [plate for section in by_section.values() for plate in section]
+    folder.claim([_PAGE, _TABLE, *(n for each in figures for n in (each.svg, each.pdf))], overwrite)
+    for plate in track(figures, "drawing", len(figures)):
+        save(plate.draw, folder.staged(plate.svg), folder.staged(plate.pdf))
+
+    steered = analysis.separations.steered if analysis.separations else []
+    job_reports = (read_report(_folder_of(job)) for job in steered)
+    brief = [each | {"evidence": None} for each in job_reports if each]
+    found = findings(analysis)
+    warnings = caveats(analysis)
+    examples = list(_examples(analysis))
+    write_page(
+        folder.staged(_PAGE),
+        analysis=analysis,
+        folders=folders,
+        findings=found,
+        caveats=warnings,
+        examples=examples,
+        methods=methods(analysis, brief),
+        plates={
+            name: [(plate, folder.staged(plate.svg).read_bytes()) for plate in section]
+            for name, section in by_section.items()
+        },
+    )
+    write_records(
+        folder.staged(_TABLE), table(analysis, {rank: job for rank, job, _ in examples}), COLUMNS
+    )
+    return {"findings": [finding._asdict() for finding in found], "warnings": warnings}
+
+
+def _examples(analysis: Analysis) -> Iterator[tuple[str, Record, Clips]]:
+    jobs = analysis.separations
+    if jobs and jobs.primary:
+        at_hand = [job for job in jobs.steered if (_folder_of(job) / "target.wav").is_file()]
+        for rank, job in separation.examples(at_hand, jobs.primary).items():
+            yield rank, job, clips_of(_folder_of(job))
+
+
+def _folder_of(job: Record) -> Path:
+    """By the summary's own place, so that a study may be moved."""
+    return Path(job.folder, job.cells["id"])

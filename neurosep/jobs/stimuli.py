@@ -1,0 +1,112 @@
+"""What was heard in a run's trials, as the features that a decoder predicts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.arrays import Floats, require_finite
+from neurosep.audio.spectrogram import Dictionary
+from neurosep.decoding import stimulus
+from neurosep.decoding.preprocessing import RATE
+from neurosep.errors import InputError
+from neurosep.files.inputs import InputFile, about
+from neurosep.files.recordings import TOLERANCE_SECONDS, recording_rate
+from neurosep.files.signals import read_signal
+from neurosep.files.sounds import stimulus_sound
+from neurosep.files.spool import Spool
+from neurosep.jobs.trials import TrialRow
+from neurosep.threads import in_order
+
+_IF_AUDIO = "if it is audio, add --audio-rate"
+
+
+class _Loaded(NamedTuple):
+    rows: Floats  # (rows, frames): a sound's envelope or spectrogram, or a user's own features
+    rate: float | None
+    is_sound: bool
+
+
+class Stimuli:
+    """Each file is read once, however many listeners heard it.
+
+    Sounds are kept as spectrograms if `spectral`, and else as envelopes. Arrays are compressed only
+    if all are amplitudes, so that no trial is treated otherwise than the rest.
+    """
+
+    def __init__(
+        self, rows: Sequence[TrialRow], spectral: bool, threads: int, may_compress: bool = True
+    ) -> None:
+        keys = [(source, row.audio_rate) for row in rows for source in (row.stimulus, *row.ignored)]
+        self._places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        self._loaded = Spool(in_order(lambda key: _load(*key, spectral), self._places, threads))
+        amplitudes = {
+            source: stimulus.is_amplitude(loaded.rows)
+            for (source, _), loaded in zip(self._places, self._loaded, strict=True)
+            if not loaded.is_sound
+        }
+        self.compressed = may_compress and all(amplitudes.values()) if amplitudes else None
+        self.warnings = []
+        if may_compress and not self.compressed and any(amplitudes.values()):
+            signed = min(amplitudes, key=lambda source: amplitudes[source])
+            self.warnings.append(
+                f"no stimulus array is compressed, as {signed} swings below zero, unlike others"
+            )
+
+    def learn_dictionary(self, rows: Sequence[TrialRow], components: int, seed: int) -> Dictionary:
+        def spectrogram(key: tuple[InputFile, int | None]) -> Floats:
+            loaded: _Loaded = self._loaded[self._places[key]]
+            if not loaded.is_sound:
+                with about(key[0]):
+                    raise InputError(
+                        f"--feature activations needs audio, not features; {_IF_AUDIO}"
+                    )
+            return loaded.rows
+
+        solos = dict.fromkeys((row.stimulus, row.audio_rate) for row in rows)
+        rng = np.random.default_rng(seed)
+        return stimulus.learn_dictionary(map(spectrogram, solos), len(solos), components, rng)
+
+    def features(self, row: TrialRow, dictionary: Dictionary | None) -> list[Floats]:
+        """(rows, frames) at RATE, of the attended source and then of each ignored one."""
+        found = []
+        for source in (row.stimulus, *row.ignored):
+            rows, rate, is_sound = self._loaded[self._places[source, row.audio_rate]]
+            if is_sound:
+                found.append(stimulus.activations(rows, dictionary) if dictionary else rows)
+            else:
+                rate = rate or recording_rate(row.eeg, row.excerpt)
+                found.append(stimulus.given(rows, rate, bool(self.compressed)))
+        return found
+
+
+def as_targets(row: TrialRow, features: list[Floats], shape: tuple[int, int]) -> list[Floats]:
+    """A trial's `features`, fitted to the decoder's rows and the EEG's frames."""
+    rows, frames = shape
+    for source, heard in zip((row.stimulus, *row.ignored), features, strict=True):
+        spare = (heard.shape[1] - frames) / RATE
+        too_long = spare > 2 * TOLERANCE_SECONDS and not row.excerpt.duration
+        with about(source):
+            if spare < -TOLERANCE_SECONDS or too_long:
+                raise InputError(
+                    f"lasts {heard.shape[1] / RATE:.2f} s, but its EEG lasts {frames / RATE:.2f} s"
+                    + f"; {_IF_AUDIO}" * (heard.shape[1] > 10 * frames)
+                )
+            if len(heard) != rows:
+                raise InputError(f"has {len(heard)} rows, but the decoder is for {rows}")
+            if not np.ptp(heard[:, :frames], axis=1).any():
+                raise InputError("is constant, so there is nothing to decode")
+    return [stimulus.as_target(heard, frames) for heard in features]
+
+
+def _load(source: InputFile, audio_rate: int | None, spectral: bool) -> _Loaded:
+    if sound := stimulus_sound(source, audio_rate):
+        if spectral:
+            return _Loaded(stimulus.spectrogram(sound.blocks(), sound.rate), RATE, True)
+        return _Loaded(stimulus.envelope(sound.blocks(), sound.rate, sound.samples), RATE, True)
+    signal = read_signal(source, "the stimulus")
+    with about(source):
+        require_finite(signal.rows, "the stimulus")
+        limits.check("side rows", len(signal.rows))
+    return _Loaded(signal.rows, signal.rate, False)

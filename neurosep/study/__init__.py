@@ -1,0 +1,1 @@
+"""Statistics across trials and listeners."""

@@ -1,0 +1,105 @@
+"""All of a study's statistics, and the same as one long table."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.errors import InputError
+from neurosep.study import decoding, separation
+from neurosep.study.comparisons import Comparison
+from neurosep.study.decoding import DecoderScore, Decoding
+from neurosep.study.records import FOLDER, DecoderRecord, Record, Study, has_column
+from neurosep.study.separation import Separations
+from neurosep.study.statistics import Estimate
+
+COLUMNS = (
+    *("measure", "condition", "control", "group", "unit", "window", "lag_ms"),
+    *("n", "value", "low", "high", "chance", "p_value", "p_holm"),
+)
+
+Row = dict[str, object]
+
+
+class Analysis(NamedTuple):
+    study: Study
+    separations: Separations | None
+    decoding: Decoding | None
+    decoders: list[DecoderScore]
+
+
+def analyse(study: Study, unit: str | None, by: str | None) -> Analysis:
+    """`unit` and `by` are columns' names, as the records have them."""
+    records = [*study.jobs, *study.trials]
+    for column in filter(None, (unit, by)):
+        if not has_column(records, column):
+            there = dict.fromkeys([*(name for record in records for name in record.cells), FOLDER])
+            raise InputError(f"no table has a column {column!r}; they have {', '.join(there)}")
+    return Analysis(
+        study,
+        separation.analyse(study.jobs, unit, by) if study.jobs else None,
+        decoding.analyse(study.trials, unit, by) if study.trials else None,
+        decoding.decoder_scores(study.decoders),
+    )
+
+
+def pattern_strength(decoder: DecoderRecord) -> Floats:
+    """(lags,): the spread of the forward pattern over the channels, as global field power is."""
+    return np.zeros(0) if decoder.pattern is None else decoder.pattern.std(axis=1)
+
+
+def table(analysis: Analysis, examples: dict[str, Record]) -> list[Row]:
+    return [dict.fromkeys(COLUMNS) | row for row in _rows(analysis, examples)]
+
+
+def _rows(analysis: Analysis, examples: dict[str, Record]) -> Iterator[Row]:
+    if found := analysis.separations:
+        for comparison in found.comparisons:
+            yield from _comparison_rows(comparison)
+        for kind in ("steered", "failed", "doubtful"):
+            yield {"measure": "jobs", "condition": kind, "value": len(getattr(found, kind))}
+        for rank, job in examples.items():
+            example: Row = {"measure": found.primary, "condition": rank, "unit": job.cells["id"]}
+            yield example | {"value": job.numbers[str(found.primary)]}
+    if decoded := analysis.decoding:
+        for comparison in [*decoded.correlations, *decoded.accuracies]:
+            yield from _comparison_rows(comparison)
+    for name, correlation, chance, _ in analysis.decoders:
+        yield {
+            "measure": "held_out_correlation",
+            "unit": name,
+            "value": correlation,
+            "chance": chance,
+        }
+    for decoder in analysis.study.decoders:
+        for lag, strength in zip(decoder.lags_ms, pattern_strength(decoder), strict=False):
+            yield {"measure": "pattern", "unit": decoder.name, "lag_ms": lag, "value": strength}
+
+
+def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
+    """The means across units and their difference, and then each unit's own."""
+    question = comparison.question
+    asked = question._asdict()
+    is_accuracy = question.measure == "accuracy"
+
+    def across(estimate: Estimate) -> Row:
+        return {
+            "n": estimate.units,
+            "value": estimate.value,
+            "low": estimate.low,
+            "high": estimate.high,
+        }
+
+    chance = decoding.pooled_chance(comparison) if is_accuracy else None
+    yield asked | across(comparison.mean) | {"chance": chance}
+    if comparison.control and comparison.difference:
+        yield asked | {"condition": question.control} | across(comparison.control)
+        tested = {"p_value": comparison.p_value, "p_holm": comparison.p_holm}
+        yield asked | {"condition": "difference"} | across(comparison.difference) | tested
+    for unit in comparison.units:
+        own = asked | {"unit": unit.unit, "n": unit.weight}
+        chance = decoding.unit_chance(unit) if is_accuracy else None
+        yield own | {"value": unit.value, "chance": chance}
+        if question.control and not is_accuracy:
+            yield own | {"condition": question.control, "value": unit.control}

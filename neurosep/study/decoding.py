@@ -1,0 +1,80 @@
+"""A study's decoding: attended against rival, accuracy by window length, and each decoder."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from neurosep.study.comparisons import Comparison, Observation, Question, adjusted, compare
+from neurosep.study.records import DecoderRecord, Design, Record, design
+from neurosep.study.statistics import chance_level
+
+
+class Decoding(NamedTuple):
+    design: Design
+    correlations: list[Comparison]  # over all groups, and then for each
+    accuracies: list[Comparison]  # the same for each window length; the control is guessing
+    trials: list[Record]  # one row of each
+
+
+class DecoderScore(NamedTuple):
+    name: str
+    correlation: float  # on held-out data
+    chance: float  # what 95% of shifts in time stay under
+    decoder: DecoderRecord
+
+
+def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Decoding:
+    plan = design(records, "trial", unit, by)
+    correlations = []
+    accuracies: list[Comparison] = []
+    for group, rows in [(None, records), *plan.groups.items()]:
+        pairs = (
+            Observation(
+                t.label(plan.unit), t.numbers["correlation"], t.numbers["rival_correlation"]
+            )
+            for t in _one_row_each(rows)
+        )
+        correlations.append(compare(Question("correlation", "attended", "rival", group), pairs))
+        accuracies += _by_window(rows, group, plan.unit)
+    return Decoding(plan, adjusted(correlations), adjusted(accuracies), _one_row_each(records))
+
+
+def unit_chance(unit: Observation) -> float:
+    """The accuracy that guessing stays within 95% of the time, in this unit's decisions."""
+    return chance_level(unit.weight, unit.control)
+
+
+def pooled_chance(accuracy: Comparison) -> float:
+    """The same for all the decisions together."""
+    decisions = sum(unit.weight for unit in accuracy.units)
+    guessed = sum(unit.weight * unit.control for unit in accuracy.units)
+    return chance_level(decisions, guessed / decisions)
+
+
+def decoder_scores(decoders: Sequence[DecoderRecord]) -> list[DecoderScore]:
+    """One for each decoder or, if it was scored on each listener in turn, for each of them."""
+    scores = []
+    for decoder in decoders:
+        groups = decoder.report.get("groups", [])
+        named = {f"{decoder.name}: {group['label']}": group for group in groups}
+        for name, found in (named if len(named) > 1 else {decoder.name: decoder.report}).items():
+            scores.append(DecoderScore(name, found["correlation"], found["chance"], decoder))
+    return scores
+
+
+def _one_row_each(records: Sequence[Record]) -> list[Record]:
+    """Each trial's row for its longest window."""
+    rising = sorted(records, key=lambda record: record.numbers["window"])
+    return list({(record.folder, record.cells["id"]): record for record in rising}.values())
+
+
+def _by_window(records: Sequence[Record], group: str | None, unit: str) -> Iterator[Comparison]:
+    windows: dict[float, list[Observation]] = {}
+    for record in records:
+        numbers = record.numbers
+        if "accuracy" in numbers:
+            score = numbers["accuracy"], numbers["guessing"], round(numbers["decisions"])
+            windows.setdefault(numbers["window"], []).append(
+                Observation(record.label(unit), *score)
+            )
+    for seconds in sorted(windows):
+        yield compare(Question("accuracy", "decoded", "guessing", group, seconds), windows[seconds])

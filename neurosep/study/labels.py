@@ -1,0 +1,29 @@
+"""The labels that sort a study's rows: listeners, sessions and conditions."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_LISTENER = re.compile(r"(listener|subject|subj|sub|participant)[\s_-]*(id|nr|no|number)?", re.I)
+
+
+def listener_column(columns: Iterable[str]) -> str | None:
+    return next((name for name in columns if _LISTENER.fullmatch(name.strip())), None)
+
+
+def label_key(label: str) -> str:
+    """Equal for `S1` and `s1`, and for `01`, `1` and `1.0`, as spreadsheets and pandas save it."""
+    number = re.fullmatch(r"0*(\d+)(\.0)?", label.strip())
+    return number[1] if number else label.strip().casefold()
+
+
+def grouped(items: Iterable[Item], label_of: Callable[[Item], str]) -> dict[str, list[Item]]:
+    """In order of appearance, and under each label's first spelling."""
+    spellings: dict[str, str] = {}
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        label = label_of(item)
+        groups.setdefault(spellings.setdefault(label_key(label), label), []).append(item)
+    return groups

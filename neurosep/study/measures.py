@@ -1,0 +1,42 @@
+"""What a study measures, and how each measure is written."""
+
+from typing import NamedTuple
+
+
+class Measure(NamedTuple):
+    title: str
+    unit: str = ""
+    digits: int = 2
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.unit == "%" else 1
+
+    @property
+    def axis(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    def figure(self, value: float) -> str:
+        return f"{value * self.scale:z.{self.digits}f}".replace("-", "−")
+
+    def amount(self, value: float) -> str:
+        return self.figure(value) + {"": "", "%": "%"}.get(self.unit, f"\u00a0{self.unit}")
+
+
+# The first that a batch has is its primary measure. The first four need a reference.
+OF_JOBS = {
+    "si_sdr_improvement": Measure("SI-SDR improvement", "dB", 1),
+    "right_source_won": Measure("Right source won", "%", 0),
+    "stoi": Measure("STOI"),
+    "estoi": Measure("Extended STOI"),
+    "confidence": Measure("Confidence"),
+    "significant": Measure("Jobs with p < 0.05", "%", 0),
+}
+MEASURES = OF_JOBS | {
+    "correlation": Measure("Correlation", digits=3),
+    "accuracy": Measure("Accuracy", "%", 0),
+}
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"

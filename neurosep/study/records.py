@@ -1,0 +1,84 @@
+"""What a study's folders hold, and how its rows fall into units and groups."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from neurosep import limits
+from neurosep.arrays import Floats
+from neurosep.study.labels import grouped, label_key, listener_column
+
+FOLDER = "folder"  # a column that every row has, unless the user's tables have their own
+_UNLABELLED = "(blank)"
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+class Record(NamedTuple):
+    """A row of a batch's summary, or of a table of trials and window lengths."""
+
+    folder: str
+    cells: dict[str, str]  # by the column's name in lower case; `id` names the job or trial
+    numbers: dict[str, float]  # those that are not missing
+
+    def label(self, column: str) -> str:
+        return self.cells.get(column, self.folder if column == FOLDER else "") or _UNLABELLED
+
+
+class DecoderRecord(NamedTuple):
+    name: str
+    report: dict[str, Any]  # of its training
+    lags_ms: Floats
+    pattern: Floats | None  # (lags, channels)
+
+
+class Study(NamedTuple):
+    jobs: list[Record]
+    trials: list[Record]
+    cross_validated: bool  # whether the trials are those of training, and not of a test
+    decoders: list[DecoderRecord]
+
+
+class Design(NamedTuple):
+    """Of one kind of record."""
+
+    unit: str  # the column whose labels are taken to be independent
+    noun: str  # for one unit
+    by: str | None
+    groups: dict[str, list[Record]]  # empty without `by`
+    caveats: list[str]
+
+
+def has_column(records: Sequence[Record], column: str) -> bool:
+    return column == FOLDER or any(column in record.cells for record in records)
+
+
+def design(records: Sequence[Record], row_noun: str, unit: str | None, by: str | None) -> Design:
+    """The columns asked for if these records have them, and else the defaults."""
+    caveats = []
+    if unit is None or not has_column(records, unit):
+        unit = listener_column(column for record in records for column in record.cells)
+    if unit is None:
+        unit = "id"
+        caveats.append(
+            f"No column names each {row_noun}'s listener, so the tests are across {row_noun}s. "
+            "They say nothing of other listeners, and overstate the evidence if several are "
+            "mixed here. Name the column with --unit."
+        )
+    elif blank := sum(record.label(unit) == _UNLABELLED for record in records):
+        caveats.append(f"{blank} row(s) of {row_noun}s have no {unit}, and count as one.")
+    if by and not has_column(records, by):
+        caveats.append(f"The {row_noun}s have no column {by}, so they are not split by it.")
+        by = None
+    if by is None and _folders_share_units(records, unit):
+        by = FOLDER
+    groups = grouped(records, lambda record: record.label(str(by))) if by else {}
+    limits.check("groups in a report", len(groups))
+    if all(_NUMBER.fullmatch(label) for label in groups):  # such as levels in dB
+        groups = {label: groups[label] for label in sorted(groups, key=float)}
+    return Design(unit, row_noun if unit == "id" else unit, by, groups, caveats)
+
+
+def _folders_share_units(records: Sequence[Record], unit: str) -> bool:
+    """Then the folders are conditions, such as two kinds of decoder, and not parts of one."""
+    placed = {(label_key(record.label(unit)), record.folder) for record in records}
+    return len(placed) > len({label for label, _ in placed})

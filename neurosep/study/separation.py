@@ -1,0 +1,105 @@
+"""A study's separations: steered against each control, and which jobs to doubt or to hear."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from neurosep.attention.summary import LOW_CONFIDENCE, SIGNIFICANCE
+from neurosep.study.comparisons import Comparison, Observation, Question, adjusted, compare
+from neurosep.study.measures import OF_JOBS
+from neurosep.study.records import Design, Record, design
+
+STEERED = "steered"
+DETAILED_GROUPS = 12  # with more, each group gets only the primary measure
+
+
+class Separations(NamedTuple):
+    design: Design
+    comparisons: list[Comparison]  # the primary measure comes first
+    steered: list[Record]  # those that finished
+    failed: list[Record]  # controls too
+    doubtful: list[tuple[Record, str]]  # each with its reason
+
+    @property
+    def primary(self) -> str | None:
+        return self.comparisons[0].question.measure if self.comparisons else None
+
+
+def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Separations:
+    failed = [record for record in records if record.cells["status"].lower() == "error"]
+    done = [_with_significance(r) for r in records if r.cells["status"].lower() != "error"]
+    own_jobs = [record for record in done if not record.cells.get("control")]
+    steered = [record for record in own_jobs if "p_value" in record.numbers]
+    plan = design(steered, "job", unit, by) if steered else Design("id", "job", None, {}, [])
+    if unsteered := len(own_jobs) - len(steered):
+        plan.caveats.append(f"{unsteered} job(s) are blind and no job's control, and are left out.")
+    controls: dict[str, dict[tuple[str, str], Record]] = {}
+    for record in done:
+        if name := record.cells.get("control"):
+            controls.setdefault(name, {})[record.folder, record.cells["id"]] = record
+
+    measures = [name for name in OF_JOBS if any(name in job.numbers for job in steered)]
+    if "si_sdr_improvement" in measures:
+        measures.remove("significant")
+    comparisons: list[Comparison] = []
+    for measure in measures:
+        comparisons += _against_controls(measure, None, steered, controls, plan.unit)
+        if measure == measures[0] or len(plan.groups) <= DETAILED_GROUPS:
+            for group, jobs in plan.groups.items():
+                comparisons += _against_controls(measure, group, jobs, controls, plan.unit)
+    doubtful = [(job, reason) for job in steered if (reason := _doubt(job))]
+    return Separations(plan, adjusted(comparisons), steered, failed, doubtful)
+
+
+def examples(jobs: Sequence[Record], measure: str) -> dict[str, Record]:
+    """The best, the median and the worst by this measure, each only once."""
+    ranked = sorted((j for j in jobs if measure in j.numbers), key=lambda j: -j.numbers[measure])
+    names = {len(ranked) // 2: "median", len(ranked) - 1: "worst", 0: "best"}
+    return {names[rank]: ranked[rank] for rank in sorted(names) if ranked}
+
+
+def _with_significance(record: Record) -> Record:
+    if "p_value" not in record.numbers:
+        return record
+    significant = float(record.numbers["p_value"] < SIGNIFICANCE)
+    return record._replace(numbers=record.numbers | {"significant": significant})
+
+
+def _against_controls(
+    measure: str,
+    group: str | None,
+    jobs: Sequence[Record],
+    controls: dict[str, dict[tuple[str, str], Record]],
+    unit: str,
+) -> Iterator[Comparison]:
+    """A job counts in a comparison only if both it and its control have the measure."""
+    scored = [job for job in jobs if measure in job.numbers]
+    compared = False
+    for name, partners in controls.items():
+        pairs = [
+            Observation(job.label(unit), job.numbers[measure], partner.numbers[measure])
+            for job in scored
+            if (partner := partners.get((job.folder, job.cells["id"])))
+            and measure in partner.numbers
+        ]
+        if pairs:
+            compared = True
+            yield compare(Question(measure, STEERED, name, group), pairs)
+    if scored and not compared:
+        alone = (Observation(job.label(unit), job.numbers[measure]) for job in scored)
+        yield compare(Question(measure, STEERED, None, group), alone)
+
+
+def _doubt(job: Record) -> str:
+    numbers = job.numbers
+    reasons = {
+        "another source won": numbers.get("right_source_won") == 0,
+        "the side fits no better than chance": not numbers["significant"],
+        "low confidence": numbers.get("confidence", 1) < LOW_CONFIDENCE,
+        "the decoder was trained on its EEG": was_trained_on(job),
+    }
+    listed = "; ".join(reason for reason, holds in reasons.items() if holds)
+    return listed or job.cells.get("warnings", "")
+
+
+def was_trained_on(job: Record) -> bool:
+    return "decoder was trained on" in job.cells.get("warnings", "")
