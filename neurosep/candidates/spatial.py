@@ -18,6 +18,7 @@ _EXCERPTS, _EXCERPT_SECONDS = 3, 30
 _FAINT = 0.01  # of the loudest excerpt's power
 # Sources in one place overlap more than this, at a window that outlasts the room's echoes.
 _WINDOWS, _DISTINCT_OVERLAP = (0.512, 1.024), 0.72
+_DRY_LEAK = 0.05  # panned sources that leak more than this are wide, or have reverberation
 _LEAST_SHARE = 0.02  # of the power; an output with less is an effect or noise, and not a source
 
 
@@ -71,10 +72,15 @@ def _loudest_excerpts(powers: Floats, seconds: list[range]) -> list[range]:
 
 def _objection_to(excerpt: Floats, rate: int) -> str | None:
     slow = unmixing.at_trial_rate(excerpt / np.abs(excerpt).max(), rate)
-    if _are_distinct(panning.unpanned(slow, 2), unmixing.CLEAN_OVERLAP):
+    unpanned = panning.unpanned(slow, 2)
+    is_panned = _are_distinct(unpanned, unmixing.CLEAN_OVERLAP)
+    # Instruments in two registers overlap little even if they have not come apart.
+    if is_panned and panning.leak(unpanned) < _DRY_LEAK:
         return None
     if music.has_notes(slow, unmixing.TRIAL_RATE):  # they mislead the filters, and suit NMF
         return "the mixture sounds like music"
+    if is_panned:
+        return None
     longest = unmixing.windows_for(len(excerpt) / rate)[-1]
     for window in _WINDOWS:
         images = unmixing.trial(slow, min(window, longest), dimensions=2, sources=2).sources

@@ -5,12 +5,13 @@ Independent vector analysis could find it too, but held notes mislead it, bin by
 
 import numpy as np
 
-from neurosep.arrays import Floats
-from neurosep.audio.stft import stft
+from neurosep.arrays import Floats, divided
+from neurosep.audio.stft import magnitudes, stft
 
 _N_FFT = 1024
 _CELLS = 20_000
 _ITERATIONS = 30
+_LEAK_N_FFT = 2048
 
 
 def unpanned(audio: Floats, count: int) -> Floats:
@@ -19,6 +20,20 @@ def unpanned(audio: Floats, count: int) -> Floats:
     outputs = demixing.astype(np.float32) @ audio.T
     gains = np.linalg.pinv(demixing).T.astype(np.float32)
     return outputs[:, :, None] * gains[:, None]
+
+
+def leak(images: Floats) -> float:
+    """How much of one output is in the other, as an amplitude, of (2, samples, channels).
+
+    It is a low quantile of their ratio in the first one's loudest cells, so that the cells where
+    both sources sound do not count. Reverberation and stereo width leave a floor in all of them.
+    """
+    spectrograms = [magnitudes(image, _LEAK_N_FFT, _LEAK_N_FFT // 2).ravel() for image in images]
+    leaks = []
+    for own, other in (spectrograms, spectrograms[::-1]):
+        loudest = np.argsort(own)[-len(own) // 100 :]
+        leaks.append(np.quantile(divided(other[loudest], own[loudest]), 0.25))
+    return float(max(leaks))
 
 
 def _sparsest(audio: Floats, count: int) -> Floats:

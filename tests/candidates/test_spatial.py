@@ -95,6 +95,17 @@ def test_inverted_silent_and_copied_channels_do_no_harm(wiring):
     assert spatial_gain(LEFT @ wiring, RIGHT @ wiring) > 18
 
 
+@pytest.mark.parametrize(("reverberation", "separator"), [(0, "spatial"), (0.3, "nmf")])
+def test_panned_music_is_unpanned_only_if_it_is_dry(reverberation, separator):
+    low, high = (
+        np.outer(part, pan) + reverberation * placed(part, place, ring=0.4)
+        for part, pan, place in zip(duo(12), [(0.9, 0.3), (0.3, 0.9)], (1, 6), strict=True)
+    )
+    decibels, chosen = gain(low, high)
+    assert chosen == separator
+    assert decibels > (30 if separator == "spatial" else 10)
+
+
 @pytest.mark.parametrize("second", [1, 0, -1])
 def test_channels_that_hold_one_sound_go_to_nmf(second):
     low, high = (np.outer(part, [1, second]) for part in duo(6))
