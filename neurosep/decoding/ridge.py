@@ -5,6 +5,7 @@ A positive lag is EEG *after* the sound: target(t) ≈ Σ weights[lag] · eeg(t 
 
 import operator
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cho_factor, cho_solve
 
 from neurosep.arrays import Floats, divided
+from neurosep.decoding.lanczos import solve_shifted
 from neurosep.errors import InputError
 
 
@@ -44,7 +46,7 @@ class Accumulator:
     def __init__(self, channels: int, lags: int, rows: int) -> None:
         self.frames, self.y, self.yy = 0, np.zeros(rows), np.zeros(rows)
         self.products = np.zeros((lags, channels, channels + rows + 1))  # with x at lag 0, y and 1
-        self.changes = np.zeros(((lags - 1) * channels,) * 2)
+        self.changes: Floats | None = None  # ((lags − 1) × channels,) twice
         self.ends: list[Floats] = []
 
     def add(self, eeg: Floats, targets: Floats) -> None:
@@ -67,6 +69,7 @@ class Accumulator:
         xx = np.empty((len(flat), len(flat)))
         xx[:, :channels], xx[:channels] = flat[:, :channels], flat[:, :channels].T
         for row in range(channels, len(xx), channels):
+            assert self.changes is not None
             above = slice(row - channels, row)
             np.add(
                 xx[above, :-channels], self.changes[above], out=xx[row : row + channels, channels:]
@@ -74,10 +77,12 @@ class Accumulator:
         return Sums(self.frames, flat[:, -1], self.y, xx, flat[:, channels:-1], self.yy)
 
     def _fold_in_ends(self) -> None:
-        if self.ends:
-            ends = np.array(self.ends)
-            self.changes += (ends.T * np.resize([-1.0, 1.0], len(ends))) @ ends
-            self.ends = []
+        ends = np.reshape(self.ends, (len(self.ends), self.products[1:, :, 0].size))
+        changes = (ends.T * np.resize([-1.0, 1.0], len(ends))) @ ends
+        if self.changes is not None:
+            changes += self.changes
+        self.changes = changes
+        self.ends = []
 
 
 def padded(eeg: Floats, lags: range) -> Floats:
@@ -99,7 +104,11 @@ def predict(eeg: Floats, weights: Floats) -> Floats:
 
 
 def total(parts: Iterable[Sums]) -> Sums:
-    return Sums._make(map(sum, zip(*parts, strict=True)))
+    first, *others = parts
+    whole = deepcopy(first)
+    for part in others:
+        whole = Sums._make(map(operator.iadd, whole, part))  # in place, as xx is large
+    return whole
 
 
 def without(whole: Sums, part: Sums) -> Sums:
@@ -109,7 +118,15 @@ def without(whole: Sums, part: Sums) -> Sums:
 def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floats:
     """(ridges, lags × channels, rows). A ridge value is a multiple of xxᵀ's mean diagonal."""
     xx, xy, _ = sums.centred(dtype)
-    diagonal, scratch, weights = xx.diagonal().copy(), np.empty_like(xx), []
+    diagonal = xx.diagonal().copy()
+    # One row and many ridge values, as in cross-validation of an envelope: several times as fast.
+    if xy.shape[1] == 1 and len(ridges) > 2 and dtype is np.float32:
+        shifts = [ridge * float(diagonal.mean()) for ridge in ridges]
+        found = solve_shifted(xx, xy[:, 0], shifts, most_steps=len(xx) // 3)
+        if found is not None:
+            return found[..., None]
+    scratch = np.empty_like(xx)
+    weights = []
     for ridge in ridges:
         np.copyto(scratch, xx)
         np.fill_diagonal(scratch, diagonal + ridge * diagonal.mean())

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,6 +45,20 @@ def test_a_positive_lag_is_eeg_after_the_sound(preprocess):
     decoder = trained((-250, 250))
     assert decoder.lags[decoder.weights[:, 0, 0].argmax()] == 125
     assert trained((60, 250)).correlation > 0.5 > 0.1 > trained((-250, -60)).correlation
+
+
+@pytest.mark.parametrize("channels", [1, 40], ids=["too small for Lanczos", "Lanczos"])
+def test_many_ridge_values_at_once_give_what_each_gives_alone(channels):
+    eeg, heard = trial(200, 0, channels=channels)
+    gathered = ridge.Accumulator(channels, 20, 1)
+    gathered.add(ridge.padded(eeg.T, range(20)), heard[:, None])
+    sums, ridges = gathered.sums(), [0.003, 0.1, 1, 100]
+    with patch.object(ridge, "cho_factor", wraps=ridge.cho_factor) as cholesky:
+        together = ridge.solve(sums, ridges, np.float32)
+    assert cholesky.called is (channels == 1)
+    for weights, value in zip(together, ridges, strict=True):
+        (alone,) = ridge.solve(sums, [value])
+        assert np.linalg.norm(weights - alone) < 1e-3 * np.linalg.norm(alone)
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(-4, 3), st.integers(1, 6))
