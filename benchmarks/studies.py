@@ -15,7 +15,7 @@ from scipy import signal
 from benchmarks.harness import ROOT, Table, on_both_cores, race, report_of, research, run, versus
 from neurosep import pipeline
 from neurosep.audio.segments import AudioStream
-from neurosep.files.study_folders import find_files, read_study
+from neurosep.files.results.studies import find_files, read_study
 from neurosep.jobs.batch import run_group
 from neurosep.study.analysis import analyse
 from neurosep.study.findings import findings

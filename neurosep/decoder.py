@@ -15,10 +15,10 @@ from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band
 from neurosep.decoding.stimulus import as_target, given, is_amplitude
 from neurosep.errors import InputError
-from neurosep.files.decoders import SavedDecoder, load_decoder, save_decoder
-from neurosep.files.prepared_eeg import TRAINED_ON, cleaned, for_decoder
-from neurosep.files.recordings import Recording
-from neurosep.files.results import result_file
+from neurosep.files.recordings.prepared import TRAINED_ON, cleaned, for_decoder
+from neurosep.files.recordings.reading import Recording
+from neurosep.files.results.decoders import SavedDecoder, load_decoder, save_decoder
+from neurosep.files.results.folders import result_file
 
 
 class Decoder:

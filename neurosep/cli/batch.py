@@ -106,7 +106,7 @@ def command(
 
 def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) -> list["Job"]:
     """Check every row, so that a slip in the last one does not wait until the morning."""
-    from neurosep.files.manifests import read_manifest
+    from neurosep.files.tables.manifests import read_manifest
     from neurosep.jobs.batch import Job
 
     known = ["id", "reference", "interferer", *(str(param.name) for param in _PARAMS)]

@@ -5,8 +5,8 @@ import click
 
 from neurosep.cli import options
 from neurosep.cli.running import Report, run
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile
+from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import taken
 

@@ -13,7 +13,7 @@ from neurosep.files.inputs import InputFile, require_file
 from neurosep.study.labels import label_key
 
 if TYPE_CHECKING:
-    from neurosep.files.manifests import Entry
+    from neurosep.files.tables.manifests import Entry
 
 
 def row_flags(
@@ -55,7 +55,7 @@ class Decoders:
     """Gives each row its own decoder, out of a folder that `train --by` wrote."""
 
     def __init__(self) -> None:
-        from neurosep.files.results import read_report
+        from neurosep.files.results.folders import read_report
 
         self._report = cache(read_report)
 
@@ -81,7 +81,7 @@ def folder_name(text: str) -> str:
 
 def _plain(cell: str, param: click.Parameter) -> str:
     """A number as Python writes it. Spreadsheets give 0,5 for a half, and pandas 3.0 for 3."""
-    from neurosep.files.numerals import readings
+    from neurosep.files.tables.numerals import readings
 
     if param.name == "trigger":
         return cell.removesuffix(".0") if cell.removesuffix(".0").isdecimal() else cell

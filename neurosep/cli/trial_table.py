@@ -11,8 +11,8 @@ from neurosep.cli import options
 from neurosep.cli.manifest import Decoders, folder_name, row_flags
 from neurosep.cli.running import Report
 from neurosep.errors import InputError
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import at_line
+from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import taken
 
@@ -31,7 +31,7 @@ def read_trials(
     manifest: Path, flags: dict[str, Any], label_columns: Sequence[str] = ()
 ) -> list["TrialRow"]:
     """`flags` are the running command's. If they include a decoder, every row needs one."""
-    from neurosep.files.manifests import read_manifest
+    from neurosep.files.tables.manifests import read_manifest
     from neurosep.jobs.trials import TrialRow
 
     command = click.get_current_context().command

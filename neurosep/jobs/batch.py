@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_records
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.results import result_file
+from neurosep.files.results.folders import result_file
+from neurosep.files.tables.writing import write_records
 from neurosep.jobs.common import (
     DONE,
     ERROR,

@@ -14,11 +14,15 @@ from neurosep.clustering.columns import Scaling
 from neurosep.clustering.families import FAMILIES
 from neurosep.clustering.sweep import posteriors
 from neurosep.errors import InputError
-from neurosep.files.cluster_models import ClusterModel, load_cluster_model, save_cluster_model
 from neurosep.files.extras import require_extra
-from neurosep.files.feature_tables import FeatureTables
 from neurosep.files.inputs import InputFile, about, describe
-from neurosep.files.results import Report, ResultFolder, recipe, result_folder
+from neurosep.files.results.cluster_models import (
+    ClusterModel,
+    load_cluster_model,
+    save_cluster_model,
+)
+from neurosep.files.results.folders import Report, ResultFolder, recipe, result_folder
+from neurosep.files.tables.features import FeatureTables
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
 from neurosep.jobs.feature_choice import choose_features, gather, named_columns
 

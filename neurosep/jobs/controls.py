@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile, describe
+from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.batch import Job
 from neurosep.jobs.requests import OtherTrial, Products, Request
 from neurosep.study.labels import grouped, listener_column

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from neurosep.files.decoders import load_decoder
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile
-from neurosep.files.models import save_arrays
-from neurosep.files.prepared_eeg import TRAINED_ON, read_for_decoder
-from neurosep.files.results import result_file
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.prepared import TRAINED_ON, read_for_decoder
+from neurosep.files.results.decoders import load_decoder
+from neurosep.files.results.folders import result_file
+from neurosep.files.results.models import save_arrays
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
 
 

@@ -13,11 +13,11 @@ from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import BANDS, RATE, Band, Preprocessing
 from neurosep.decoding.training import LAGS_MS, RIDGES, Training, Trial, train
 from neurosep.errors import InputError
-from neurosep.files.decoders import SavedDecoder
 from neurosep.files.inputs import about
-from neurosep.files.prepared_eeg import cleaned
-from neurosep.files.recordings import read_recording
-from neurosep.files.results import Report
+from neurosep.files.recordings.prepared import cleaned
+from neurosep.files.recordings.reading import read_recording
+from neurosep.files.results.decoders import SavedDecoder
+from neurosep.files.results.folders import Report
 from neurosep.files.spool import Spool
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore

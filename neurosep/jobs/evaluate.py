@@ -13,9 +13,9 @@ from neurosep.audio.metrics import Correlations, correlate
 from neurosep.audio.segments import AudioStream
 from neurosep.audio.streaming import conformed, mixed_down
 from neurosep.errors import InputError
+from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.results import Report, read_report
-from neurosep.files.sounds import open_sound, sound_rate
+from neurosep.files.results.folders import Report, read_report
 from neurosep.jobs.common import DONE, INTELLIGIBILITY, Outcome
 
 _SLACK_SECONDS = 0.25  # other tools pad or cut their output to whole frames

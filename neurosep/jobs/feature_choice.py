@@ -8,7 +8,7 @@ import numpy as np
 from neurosep.arrays import Flags, Floats
 from neurosep.clustering.columns import reasons_to_leave_out
 from neurosep.errors import InputError
-from neurosep.files.feature_tables import FeatureTables
+from neurosep.files.tables.features import FeatureTables
 
 _LARGEST = 1e100  # whose cube, in the skew, a float can still hold
 

@@ -5,10 +5,10 @@ from itertools import chain
 from pathlib import Path
 
 from neurosep.clustering import audio_features
-from neurosep.files.csv_output import write_csv
+from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile
-from neurosep.files.results import result_file
-from neurosep.files.sounds import open_sound, sound_rate
+from neurosep.files.results.folders import result_file
+from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Track
 
 

@@ -8,9 +8,9 @@ from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.errors import InputError
+from neurosep.files.arrays.signals import read_signal
+from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.signals import read_signal
-from neurosep.files.sounds import open_sound
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings, Stage
 
@@ -48,7 +48,7 @@ def _looped(rows: Floats, frames: float) -> Floats:
 
 def _at_random(request: Request, duration: float, settings: Settings) -> Guide:
     """The paper's baseline. A decoder lends it its dictionary, and its number of rows."""
-    from neurosep.files.decoders import load_decoder
+    from neurosep.files.results.decoders import load_decoder
 
     decoder = load_decoder(request.decoder) if request.decoder else None
     rows = decoder.model.weights.shape[2] if decoder else settings.components
@@ -75,9 +75,9 @@ def _from_file(
 def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
     """`heard` is the seconds of sound that the EEG goes with, and `duration` the mixture's."""
     from neurosep.decoding.model import Refitter
-    from neurosep.files.decoders import load_decoder
-    from neurosep.files.prepared_eeg import TRAINED_ON, read_for_decoder
-    from neurosep.files.recordings import TOLERANCE_SECONDS
+    from neurosep.files.recordings.prepared import TRAINED_ON, read_for_decoder
+    from neurosep.files.recordings.reading import TOLERANCE_SECONDS
+    from neurosep.files.results.decoders import load_decoder
 
     assert request.eeg and request.decoder
     if abs((request.excerpt.duration or heard) - heard) > TOLERANCE_SECONDS:

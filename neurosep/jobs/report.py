@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from neurosep.files.csv_output import write_records
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, describe
-from neurosep.files.layouts import column_key
 from neurosep.files.page import write_page
 from neurosep.files.page.clips import Clips, clips_of
-from neurosep.files.results import Report, ResultFolder, read_report, recipe, result_folder
-from neurosep.files.study_folders import StudyFiles, find_files, read_study
+from neurosep.files.results.folders import Report, ResultFolder, read_report, recipe, result_folder
+from neurosep.files.results.studies import StudyFiles, find_files, read_study
+from neurosep.files.tables.layouts import column_key
+from neurosep.files.tables.writing import write_records
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
 from neurosep.study import separation
 from neurosep.study.analysis import COLUMNS, Analysis, analyse, table

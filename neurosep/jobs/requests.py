@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 from neurosep.candidates import asked_separator
 from neurosep.errors import InputError
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile
+from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
 
 Options = TypeVar("Options")

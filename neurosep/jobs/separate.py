@@ -17,11 +17,11 @@ from neurosep.audio.segments import AudioStream, Span
 from neurosep.audio.solo import Solo
 from neurosep.candidates.interface import Given, Rendered, Segment
 from neurosep.errors import InputError
+from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
-from neurosep.files.lab_formats import describe_recording
-from neurosep.files.results import Report, ResultFolder, recipe, result_folder
-from neurosep.files.sounds import open_sound, sound_rate
+from neurosep.files.recordings.lab_formats import describe_recording
+from neurosep.files.results.folders import Report, ResultFolder, recipe, result_folder
 from neurosep.files.spool import Spool
 from neurosep.jobs import stems
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked

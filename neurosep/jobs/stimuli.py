@@ -11,10 +11,10 @@ from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding import stimulus
 from neurosep.decoding.preprocessing import RATE
 from neurosep.errors import InputError
+from neurosep.files.arrays.signals import read_signal
+from neurosep.files.audio.sounds import stimulus_sound
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.recordings import TOLERANCE_SECONDS, recording_rate
-from neurosep.files.signals import read_signal
-from neurosep.files.sounds import stimulus_sound
+from neurosep.files.recordings.reading import TOLERANCE_SECONDS, recording_rate
 from neurosep.files.spool import Spool
 from neurosep.jobs.trials import TrialRow
 from neurosep.threads import in_order

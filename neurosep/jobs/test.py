@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurosep.decoding.preprocessing import RATE, resampled
-from neurosep.files.csv_output import write_records
-from neurosep.files.decoders import SavedDecoder, load_decoder
-from neurosep.files.prepared_eeg import read_for_decoder
-from neurosep.files.results import Report, result_folder
+from neurosep.files.recordings.prepared import read_for_decoder
+from neurosep.files.results.decoders import SavedDecoder, load_decoder
+from neurosep.files.results.folders import Report, result_folder
+from neurosep.files.tables.writing import write_records
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, with_carried

@@ -13,13 +13,10 @@ from threadpoolctl import threadpool_limits
 from neurosep.decoding.preprocessing import RATE, check_band
 from neurosep.decoding.training import lag_range
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_records
-from neurosep.files.decoders import load_decoder, save_decoder, write_pattern
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import about
-from neurosep.files.layouts import column_key
-from neurosep.files.models import save_arrays
-from neurosep.files.results import (
+from neurosep.files.results.decoders import load_decoder, save_decoder, write_pattern
+from neurosep.files.results.folders import (
     Report,
     ResultFolder,
     describe_change,
@@ -28,6 +25,9 @@ from neurosep.files.results import (
     result_file,
     result_folder,
 )
+from neurosep.files.results.models import save_arrays
+from neurosep.files.tables.layouts import column_key
+from neurosep.files.tables.writing import write_records
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
 from neurosep.jobs.decoder_fit import Fitted, TrainSettings, fit
 from neurosep.jobs.stimuli import Stimuli

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile, describe
-from neurosep.files.lab_formats import describe_recording
-from neurosep.files.results import Report, recipe
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.lab_formats import describe_recording
+from neurosep.files.results.folders import Report, recipe
 
 
 class TrialRow(NamedTuple):

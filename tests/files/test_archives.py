@@ -7,7 +7,7 @@ import pytest
 from scipy.io import savemat
 
 from neurosep.errors import InputError
-from neurosep.files.archives import read_array
+from neurosep.files.arrays.archives import read_array
 from neurosep.files.inputs import InputFile
 from tests.support import research_data
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from neurosep.errors import InputError
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile
-from neurosep.files.recordings import read_recording
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.reading import read_recording
 from tests.support import research_data
 
 RATE, SECONDS = 64, 20

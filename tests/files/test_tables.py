@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_csv
+from neurosep.files.arrays.signals import read_signal
 from neurosep.files.inputs import InputFile
-from neurosep.files.signals import read_signal
-from neurosep.files.tables import read_table
+from neurosep.files.tables.numbers import read_table
+from neurosep.files.tables.writing import write_csv
 
 NAMES = ["pitch", "level dB", "größe"]
 VALUES = np.random.default_rng(0).normal(0, 700, (12, 3)).round(2)

@@ -10,7 +10,7 @@ import soxr
 
 from neurosep.arrays import Floats, divided
 from neurosep.audio.segments import cut
-from neurosep.files.audio import open_audio
+from neurosep.files.audio.reading import open_audio
 
 _SECONDS = 12
 _RATE = 44_100  # MP3 has only a few

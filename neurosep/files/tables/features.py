@@ -8,11 +8,11 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_csv
 from neurosep.files.inputs import about
-from neurosep.files.layouts import column_key
-from neurosep.files.numerals import NOT_AVAILABLE
-from neurosep.files.tables import Table, read_table
+from neurosep.files.tables.layouts import column_key
+from neurosep.files.tables.numbers import Table, read_table
+from neurosep.files.tables.numerals import NOT_AVAILABLE
+from neurosep.files.tables.writing import write_csv
 
 _ADDED = ["source_file", "row", "cluster", "probability"]
 

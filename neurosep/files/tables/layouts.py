@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from neurosep.errors import InputError
-from neurosep.files.delimited import DELIMITERS, Layout, Row, Text, trimmed
-from neurosep.files.numerals import is_missing, is_word, mostly_numbers, readings
+from neurosep.files.tables.numerals import is_missing, is_word, mostly_numbers, readings
+from neurosep.files.tables.text import DELIMITERS, Layout, Row, Text, trimmed
 
 _PREAMBLE_ROWS = 50
 # Dashes for no unit, anything in brackets, or a symbol that these fields use.

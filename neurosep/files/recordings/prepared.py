@@ -7,10 +7,10 @@ import numpy as np
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
 from neurosep.errors import InputError
-from neurosep.files.decoders import SavedDecoder
-from neurosep.files.excerpt import Excerpt
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.recordings import Recording, read_recording
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.reading import Recording, read_recording
+from neurosep.files.results.decoders import SavedDecoder
 
 TRAINED_ON = (
     "the decoder was trained on some of this EEG, so the result is too good to be true; "

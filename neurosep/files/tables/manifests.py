@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.delimited import open_text
 from neurosep.files.inputs import about
-from neurosep.files.layouts import column_key, named_layout
-from neurosep.files.numerals import NOT_AVAILABLE
+from neurosep.files.tables.layouts import column_key, named_layout
+from neurosep.files.tables.numerals import NOT_AVAILABLE
+from neurosep.files.tables.text import open_text
 
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
 _NOT_MISSES = {

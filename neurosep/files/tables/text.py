@@ -13,7 +13,7 @@ import ftfy
 from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import parsing, require_file
-from neurosep.files.numerals import is_word, mostly_numbers
+from neurosep.files.tables.numerals import is_word, mostly_numbers
 
 Row = tuple[int, list[str]]  # a line number, and its cells
 

@@ -12,10 +12,10 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
-from neurosep.files.delimited import Layout, Row, open_text
 from neurosep.files.inputs import about
-from neurosep.files.layouts import numeric_layout
-from neurosep.files.numerals import decimal_marks, is_missing, readings
+from neurosep.files.tables.layouts import numeric_layout
+from neurosep.files.tables.numerals import decimal_marks, is_missing, readings
+from neurosep.files.tables.text import Layout, Row, open_text
 
 _SAMPLE_CELLS = 100_000  # searched for each column's decimal mark
 _CHUNK_ROWS = 256  # few enough to be freed before the garbage collector has to walk them

@@ -7,7 +7,7 @@ from neurosep.clustering.columns import Scaling
 from neurosep.clustering.families import FAMILIES
 from neurosep.clustering.sweep import Gaussians
 from neurosep.errors import InputError
-from neurosep.files.models import opened_model, save_model
+from neurosep.files.results.models import opened_model, save_model
 
 _KIND = "cluster model"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from neurosep.files.numerals import readings
+from neurosep.files.tables.numerals import readings
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
 # Such a start, among cells that are joined by NULs, unless the cell is a plain negative number.

@@ -8,8 +8,8 @@ from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import Preprocessing
 from neurosep.errors import InputError
-from neurosep.files.csv_output import write_csv
-from neurosep.files.models import opened_model, save_model
+from neurosep.files.results.models import opened_model, save_model
+from neurosep.files.tables.writing import write_csv
 
 
 class SavedDecoder(NamedTuple):

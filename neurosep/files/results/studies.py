@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.csv_output import as_written
-from neurosep.files.decoders import load_decoder
-from neurosep.files.delimited import open_text
 from neurosep.files.inputs import about, parsing
-from neurosep.files.layouts import column_key, named_layout
-from neurosep.files.numerals import decimal_marks, is_missing, readings
-from neurosep.files.results import read_report
+from neurosep.files.results.decoders import load_decoder
+from neurosep.files.results.folders import read_report
+from neurosep.files.tables.layouts import column_key, named_layout
+from neurosep.files.tables.numerals import decimal_marks, is_missing, readings
+from neurosep.files.tables.text import open_text
+from neurosep.files.tables.writing import as_written
 from neurosep.study.measures import OF_JOBS
 from neurosep.study.records import DecoderRecord, Record, Study
 

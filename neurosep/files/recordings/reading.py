@@ -10,11 +10,11 @@ import numpy as np
 from neurosep import limits
 from neurosep.arrays import Flags, Floats, require_finite
 from neurosep.errors import InputError
-from neurosep.files import lab_formats
-from neurosep.files.excerpt import Excerpt
+from neurosep.files.arrays.signals import read_signal
 from neurosep.files.inputs import InputFile, about, require_file
-from neurosep.files.lab_formats import Opened
-from neurosep.files.signals import read_signal
+from neurosep.files.recordings import lab_formats
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.lab_formats import Opened
 
 TOLERANCE_SECONDS = 0.5  # between the durations of EEG and sound
 _LEAST_SECONDS, _LEAST_RATE = 1, 16

@@ -6,8 +6,8 @@ from neurosep import limits
 from neurosep.arrays import as_rows, require_finite
 from neurosep.audio.segments import AudioStream
 from neurosep.errors import InputError
-from neurosep.files.archives import is_archive, read_array
-from neurosep.files.audio import is_audio, open_audio, read_header
+from neurosep.files.arrays.archives import is_archive, read_array
+from neurosep.files.audio.reading import is_audio, open_audio, read_header
 from neurosep.files.inputs import InputFile, about
 
 _LEAST_RATE = 2000  # a lower one beside the array is that of the EEG, or of an envelope

@@ -8,9 +8,9 @@ import soundfile
 
 from neurosep.arrays import Floats, as_rows
 from neurosep.errors import InputError
-from neurosep.files.archives import Stored, is_archive, read_array
+from neurosep.files.arrays.archives import Stored, is_archive, read_array
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.tables import Table, read_table
+from neurosep.files.tables.numbers import Table, read_table
 
 _TIME_NAME = re.compile(r"(t|(frame_?)?times?(_?stamps?)?|s|sec|secs|seconds|ms)([\W_]+\w+\W*)?")
 _MILLISECONDS = re.compile(r"(^|[\W_])(ms|msec|milliseconds)\W*$")

@@ -1,0 +1,1 @@
+"""Arrays inside files, and the signals over time that they or tables hold."""

@@ -1,0 +1,1 @@
+"""Audio files, and audio inside arrays."""

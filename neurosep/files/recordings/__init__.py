@@ -1,0 +1,1 @@
+"""EEG recordings: their electrodes, triggers and true time."""

@@ -1,0 +1,1 @@
+"""What we write and read back: result folders, models and decoders."""
