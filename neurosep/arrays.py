@@ -60,6 +60,12 @@ def as_rows(values: np.ndarray, name: str) -> Floats:
     return rows.T if len(rows) > rows.shape[1] else rows
 
 
+def in_single_range(values: Floats) -> float:
+    """1, or a factor that brings extreme values to where float32 can hold their squares."""
+    peak = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    return 1.0 if 1e-15 < peak < 1e15 or peak < 1e-306 else 1 / peak
+
+
 def require_finite(rows: Floats, name: str) -> None:
     if not np.isfinite(rows).all():
         row, frame = np.argwhere(~np.isfinite(rows))[0] + 1

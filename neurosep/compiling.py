@@ -3,8 +3,12 @@
 import atexit
 import shutil
 import tempfile
+import zlib
+from collections.abc import Callable
+from typing import Any
 
 import numba
+from numba.core.registry import cpu_target
 
 
 def _ensure_cache() -> None:
@@ -18,6 +22,18 @@ def _ensure_cache() -> None:
 
 _ensure_cache()
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-# Sums may also be reordered, so that loops become vector instructions.
-vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_CPU = f"{zlib.crc32(repr(cpu_target.target_context.codegen().magic_tuple()).encode()):08x}"
+
+
+def _compiler(**options: bool) -> Callable[[Any], Any]:
+    def compile_function(function: Any) -> Any:
+        # Numba tells CPUs apart in its index, but numbers their files as they come. So nodes that
+        # start together on a shared disk could take each other's. The name keeps them apart.
+        function.__qualname__ += f"_{_CPU}"
+        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+    return compile_function
+
+
+compiled = _compiler()
+vectorised = _compiler(fastmath=True)  # sums may be reordered, so that loops become vectors

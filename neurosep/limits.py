@@ -12,6 +12,8 @@ LIMITS = {
     "numbers in an array": 1_000_000_000,
     "EEG channels": 512,
     "decoder weights (channels × lags)": 12_000,
+    "MB in a decoder": 200,
+    "MB in a cluster model": 1_000,
     "groups in a report": 200,
     "MB in a table": 4_000,
     "table columns": 20_000,

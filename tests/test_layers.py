@@ -23,7 +23,7 @@ def imports(layer):
 
 @pytest.mark.parametrize("layer", LAYERS[1:])
 def test_imports_point_down(layer):
-    ours = {parts[1] for parts in imports(layer) if parts[0] == "neurosep"}
+    ours = {parts[1] for parts in imports(layer) if parts[0] == "neurosep" and parts[1:]}
     assert ours
     assert not ours & set(LAYERS[: LAYERS.index(layer)])
 

@@ -8,6 +8,7 @@ from pystoi.stoi import FS
 from pystoi.utils import resample_oct
 
 from neurosep.audio.segments import AudioStream, cut
+from neurosep.audio.streaming import mixed_down
 
 _MOST_SECONDS = 300  # at once: pystoi holds some thirty copies of its spectrogram
 _LEAST_SECONDS = 0.4
@@ -23,12 +24,13 @@ def intelligibility(reference: AudioStream, estimate: AudioStream) -> tuple[floa
     """
     if reference.duration < _LEAST_SECONDS:
         return None
+    reference, estimate = mixed_down(reference), mixed_down(estimate)
     count = int(np.ceil(reference.duration / _MOST_SECONDS))
     borders = np.linspace(0, reference.samples, count + 1).astype(int)
     parts = list(map(range, borders[:-1], borders[1:]))
     scores = []
     for pair in zip(cut(reference.blocks(), parts), cut(estimate.blocks(), parts), strict=True):
-        clean, heard = (part.mean(axis=1, dtype=np.float64) for part in pair)
+        clean, heard = (part[:, 0].astype(np.float64) for part in pair)
         if not clean.any():
             continue
         if reference.rate != FS:  # as pystoi would, but once for both scores

@@ -1,6 +1,6 @@
 """Resampling and spectrograms for a recording of any length, a part at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, repeat
 
 import librosa
@@ -11,17 +11,26 @@ from neurosep.arrays import Floats
 from neurosep.audio.segments import BLOCK, AudioStream, cut
 from neurosep.audio.spectrogram import Analysis
 
+_CANCELLED = 0.2  # of the power that the mean of unrelated channels would have
 
-def mono_magnitudes(blocks: Iterable[Floats], rate: int, analysis: Analysis) -> Iterator[Floats]:
-    """Consecutive (bins, frames) parts of the centred STFT, in mono at the analysis' rate."""
+
+def mono_magnitudes(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
+    """Consecutive (bins, frames) parts of the centred STFT, at the analysis' rate.
+
+    The channels' powers are averaged, and not their samples, so that no sound can cancel itself.
+    """
     n_fft, hop = analysis.n_fft, analysis.hop_length
-    margin = held = np.zeros(n_fft // 2, np.float32)
-    for samples in chain(_mono(blocks, rate, analysis.rate), [margin]):
-        held = np.concatenate([held, samples])
+    margin = held = np.zeros((n_fft // 2, sound.channels), np.float32)
+    samples = round(sound.samples * analysis.rate / sound.rate)
+    for block in chain(conformed(sound, analysis.rate, samples).blocks(), [margin]):
+        held = np.concatenate([held, block])
         if len(held) >= n_fft:
-            part = np.abs(librosa.stft(held, n_fft=n_fft, hop_length=hop, center=False))
+            part: Floats = np.zeros((), np.float32)
+            for channel in held.T:
+                spectrum = librosa.stft(channel.copy(), n_fft=n_fft, hop_length=hop, center=False)
+                part = np.hypot(part, np.abs(spectrum))
             held = held[part.shape[1] * hop :]
-            yield part
+            yield part / sound.channels**0.5
 
 
 def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
@@ -40,14 +49,15 @@ def conformed(sound: AudioStream, rate: int, samples: int) -> AudioStream:
 
 
 def mixed_down(sound: AudioStream) -> AudioStream:
+    """The mean of the channels, with some inverted if they would otherwise cancel."""
+    if sound.channels == 1:
+        return sound
+    products = sum(block.T.astype(np.float64) @ block for block in sound.blocks())
+    weights = np.full((sound.channels, 1), 1 / sound.channels, np.float32)
+    if np.mean(products) < _CANCELLED * np.trace(products) / sound.channels**2:
+        weights[np.linalg.eigh(products)[1][:, -1] < 0] *= -1
+
     def blocks() -> Iterator[Floats]:
-        return (block.mean(axis=1, keepdims=True) for block in sound.blocks())
+        return (block @ weights for block in sound.blocks())
 
     return sound._replace(blocks=blocks, channels=1)
-
-
-def _mono(blocks: Iterable[Floats], rate: int, new_rate: int) -> Iterator[Floats]:
-    stream = soxr.ResampleStream(rate, new_rate, 1)
-    for block in blocks:
-        yield stream.resample_chunk(block.mean(axis=1))
-    yield stream.resample_chunk(np.empty(0, np.float32), last=True)

@@ -12,8 +12,9 @@ from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, at_line
-from neurosep.jobs.common import CONTROLS, Outcome, Track
+from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
+from neurosep.study.labels import CONTROLS
 
 if TYPE_CHECKING:
     from neurosep.jobs.batch import Job
@@ -97,7 +98,7 @@ def command(
         jobs = _read_jobs(manifest, output, flags, here)
         with about(manifest):
             added, warnings = control_jobs(jobs, controls, here / output)
-        outcome = batch([*jobs, *added], output, shard, runner, track)
+        outcome = batch([*jobs, *added], output, shard, runner, flags["overwrite"], track)
         outcome.report["warnings"] += warnings
         return outcome
 

@@ -55,7 +55,7 @@ class Decoders:
     """Gives each row its own decoder, out of a folder that `train --by` wrote."""
 
     def __init__(self) -> None:
-        from neurosep.files.results.folders import read_report
+        from neurosep.files.results.reports import read_report
 
         self._report = cache(read_report)
 

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def run(
     closing: str = "wrote",
 ) -> int:
     """Run a job, print what came of it, and give the exit status."""
-    track = _progress if sys.stderr.isatty() and not flags["quiet"] else untracked
+    track = _progress if sys.stderr and sys.stderr.isatty() and not flags["quiet"] else untracked
     try:
         (status, output, report), failure = job(track), 1
     except (InputError, OSError, MemoryError) as error:
@@ -30,7 +31,7 @@ def run(
     except KeyboardInterrupt:
         status, report, failure = ERROR, {"error": "interrupted"}, 130
     for warning in report.get("warnings", []):
-        click.echo(f"warning: {warning}", err=True)
+        _tell(f"warning: {warning}")
     if flags["json"]:
         brief = {key: value for key, value in report.items() if key != "evidence"}
         click.echo(json.dumps({"status": status, "output": str(output)} | brief))
@@ -39,7 +40,7 @@ def run(
         if closing and status != ERROR:
             click.echo(f"{output} is up to date" if status == UP_TO_DATE else f"{closing} {output}")
     if status == ERROR:
-        click.echo(f"error: {report['error']}", err=True)
+        _tell(f"error: {report['error']}")
     return failure if status == ERROR else 0
 
 
@@ -51,6 +52,12 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
         "  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()
         for row in cells
     ]
+
+
+def _tell(line: str) -> None:
+    """A log that is full must not cost the result."""
+    with suppress(OSError):
+        click.echo(line, err=True)
 
 
 def _progress(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:

@@ -54,6 +54,8 @@ def _describe(report: Report) -> Iterator[str]:
         "{trials} trial(s): r = {correlation:.3f} (chance stays under {correlation_chance:.3f})"
     )
     yield overall.format_map(report)
+    if report["mismatched"]:
+        yield f"{report['mismatched']} have nothing ignored, so the rival is a mismatch in time"
     table = [("window", "decisions", "accuracy", "95% interval", "chance")]
     for each in report["accuracy"]:
         figures = ("-", "-", "-")

@@ -9,7 +9,7 @@ from neurosep.cli.options import Number, Numbers
 from neurosep.cli.running import Report, aligned, run
 from neurosep.cli.trial_table import describe_compression, read_trials
 from neurosep.errors import InputError
-from neurosep.files.inputs import about
+from neurosep.files.inputs import about, listed
 from neurosep.jobs.common import Outcome, Track
 from neurosep.jobs.requests import taken
 
@@ -49,7 +49,7 @@ from neurosep.jobs.requests import taken
 )
 @click.option(
     "--ridge",
-    type=Numbers(options.POSITIVE),
+    type=Numbers(Number(0, 1e12, min_open=True)),
     metavar="LIST",
     help="Values to choose among.  [default: 0.003 to 100]",
 )
@@ -98,6 +98,7 @@ def command(
 
 def _describe(report: Report) -> Iterator[str]:
     yield from describe_compression(report)
+    yield from dict.fromkeys(_channels(report.get("decoders", [report])))
     if "decoders" in report:
         yield from _by_label(report["by"], report["decoders"])
         return
@@ -116,6 +117,14 @@ def _describe(report: Report) -> Iterator[str]:
         ]
         yield from aligned([("window", "decisions", "accuracy"), *rows])
         yield f"each trial's figures are in {report['attention_table']}"
+
+
+def _channels(decoders: list[Report]) -> Iterator[str]:
+    for decoder in decoders:
+        if decoder["channels_used"]:
+            yield f"electrodes: {listed(decoder['channels_used'], 12)}"
+        if decoder["channels_left_out"]:
+            yield f"left out: {listed(decoder['channels_left_out'])}"
 
 
 def _by_label(column: str, scores: list[Report]) -> list[str]:

@@ -6,6 +6,7 @@ import librosa
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.audio.segments import AudioStream
 from neurosep.audio.spectrogram import Analysis
 from neurosep.audio.streaming import mono_magnitudes
 
@@ -22,10 +23,10 @@ SUMMARY_NAMES = [f"{name}_{statistic}" for statistic in ("mean", "sd") for name 
 _HANN_RMS = np.sqrt(3 / 8)
 
 
-def by_frame(blocks: Iterable[Floats], rate: int) -> Iterator[Floats]:
+def by_frame(sound: AudioStream) -> Iterator[Floats]:
     """Consecutive (frames, features) parts."""
     feature, sr = librosa.feature, ANALYSIS.rate
-    for s in mono_magnitudes(blocks, rate, ANALYSIS):
+    for s in mono_magnitudes(sound, ANALYSIS):
         mels = librosa.power_to_db(feature.melspectrogram(S=s**2, sr=sr), top_db=None)
         yield np.vstack(
             [

@@ -7,6 +7,7 @@ import numpy as np
 from neurosep.arrays import Floats, standardised
 from neurosep.decoding import ridge
 from neurosep.decoding.preprocessing import Eeg, Preprocessing
+from neurosep.errors import InputError
 
 _REFIT_BLOCKS = 5
 
@@ -26,7 +27,11 @@ class BackwardModel:
 
     def decode(self, eeg: Eeg) -> Floats:
         """(rows, frames)"""
-        return ridge.predict(prepared(eeg, self.preprocessing, self.lags), self.weights)
+        with np.errstate(over="ignore", invalid="ignore"):
+            decoded = ridge.predict(prepared(eeg, self.preprocessing, self.lags), self.weights)
+        if not np.abs(decoded).max() < np.finfo(np.float32).max:
+            raise InputError("the decoded values overflow; is the decoder damaged?")
+        return decoded
 
 
 class Refitter:

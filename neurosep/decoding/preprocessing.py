@@ -15,6 +15,7 @@ BANDS: tuple[Band, ...] = ((0.0, 14.0), (0.5, 14.0), (1.0, 8.0))
 
 _FLAT, _WILD = 1e-3, 10.0  # times the median channel's amplitude
 _CLIP = 4.0
+_LOWEST_EDGE = 0.001  # Hz
 _MAD_TO_SD = 1.4826
 
 
@@ -70,6 +71,8 @@ def screened(data: Floats, marked_bad: Flags) -> tuple[Eeg, dict[str, Flags]]:
 def check_band(band: Band) -> None:
     if not 0 <= band[0] < band[1] < RATE / 2:
         raise InputError(f"the band must be LOW,HIGH with 0 <= LOW < HIGH < {RATE / 2:g} Hz")
+    if any(0 < edge < _LOWEST_EDGE for edge in band):
+        raise InputError(f"no filter has an edge under {_LOWEST_EDGE:g} Hz; give 0 for none")
 
 
 def _filtered(data: Floats, band: Band) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from neurosep.arrays import Floats, centred, divided, unit_rows
+from neurosep.audio.segments import AudioStream
 from neurosep.audio.spectrogram import Analysis, Dictionary
 from neurosep.audio.streaming import mono_magnitudes
 from neurosep.decoding.preprocessing import RATE, resampled
@@ -38,9 +39,9 @@ def given(rows: Floats, rate: float, compress: bool) -> Floats:
     return resampled(np.maximum(rows, 0) ** _COMPRESSION if compress else rows, rate)
 
 
-def spectrogram(blocks: Iterable[Floats], rate: int) -> Floats:
+def spectrogram(sound: AudioStream) -> Floats:
     """(bands, frames) at RATE, with a mean of 1."""
-    v = np.hstack([_ANALYSIS.pooled(part) for part in mono_magnitudes(blocks, rate, _ANALYSIS)])
+    v = np.hstack([_ANALYSIS.pooled(part) for part in mono_magnitudes(sound, _ANALYSIS)])
     return np.maximum(divided(v, v.mean()), EPSILON)
 
 
@@ -68,4 +69,5 @@ def activations(v: Floats, dictionary: Dictionary) -> Floats:
 def as_target(rows: Floats, frames: int) -> Floats:
     """At the EEG's length and a common level, so that no trial counts more for being loud."""
     fitted = np.pad(rows, [(0, 0), (0, max(0, frames - rows.shape[1]))], "edge")[:, :frames]
-    return divided(centred(fitted), centred(fitted).std())
+    fitted = centred(divided(fitted, np.abs(fitted).max()))  # or extreme values' squares are lost
+    return divided(fitted, fitted.std())

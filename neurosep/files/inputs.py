@@ -1,7 +1,7 @@
 """Naming an input, checking that it is there, and blaming it for what goes wrong."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -65,6 +65,11 @@ def parsing(kind: str) -> Iterator[None]:
         raise InputError(f"cannot be read as {kind}; is it damaged? ({detail})") from None
 
 
+def listed(names: Sequence[str], most: int = 40) -> str:
+    """For a message."""
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
+
+
 def require_file(path: Path) -> None:
     with about(path):
         if not path.exists():
@@ -79,17 +84,54 @@ def describe(source: InputFile) -> dict[str, str]:
     """An input's entry in a report."""
     require_file(source.path)
     with about(source.path):
-        status = source.path.stat()
         # A study may name hundreds of arrays in one data set of several gigabytes.
-        digest = _remembered_sha256 if status.st_size > _LARGE_BYTES else _sha256
-        version = status.st_ino, status.st_size, status.st_ctime_ns
-        entry = {"path": str(source.path), "sha256": digest(source.path, version)}
+        status = source.path.stat()
+        is_large = status.st_size > _LARGE_BYTES
+        digest = (
+            _remembered(source.path, (_version(source.path), status.st_ctime_ns))
+            if is_large
+            else sha256(source.path)
+        )
+    entry = {"path": str(source.path), "sha256": digest}
     return entry | ({"member": source.member} if source.member else {})
 
 
-def _sha256(path: Path, version: object) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-_remembered_sha256 = lru_cache(_sha256)
+class InputWatch:
+    """Notices an input that changes while it is in use, as parts of two versions make nonsense."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._versions = {path: _version(path) for path in paths}
+
+    def require_unchanged(self) -> None:
+        for path, version in self._versions.items():
+            if _version(path) != version:
+                raise FileError(
+                    f"{path}: changed during the run, so nothing was kept; run it again"
+                )
+
+    @contextmanager
+    def as_the_likely_cause(self) -> Iterator[None]:
+        """Of whatever goes wrong in the block."""
+        try:
+            yield
+        except Exception:
+            self.require_unchanged()
+            raise
+
+
+@lru_cache
+def _remembered(path: Path, version: object) -> str:
+    return sha256(path)
+
+
+def _version(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

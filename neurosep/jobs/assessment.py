@@ -9,7 +9,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
-from neurosep.files.results.folders import Report
+from neurosep.files.results.reports import Report
 from neurosep.jobs.trials import TrialRow
 
 

@@ -1,5 +1,6 @@
 """`batch`: many separations, with each mixture fitted once, and a table of how they went."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.results.folders import result_file
-from neurosep.files.tables.writing import write_records
+from neurosep.files.results.reports import REPORT
+from neurosep.files.results.summaries import OUTCOME, check_summary, write_summary
 from neurosep.jobs.common import (
     DONE,
     ERROR,
@@ -27,9 +28,8 @@ from neurosep.threads import in_order
 if TYPE_CHECKING:
     from neurosep.jobs.separate import Proposer
 
-_OUTCOME = ("id", "status", "error", "p_value")  # these mark a summary as ours
 _COLUMNS = (
-    *(*_OUTCOME, "seconds", *RATIOS, "warnings", "mix", "side", "output"),
+    *(*OUTCOME, "seconds", *RATIOS, "warnings", "mix", "side", "output"),
     *("reference", "control", "separator", "confidence", "right_source_won", *INTELLIGIBILITY),
 )
 
@@ -52,7 +52,12 @@ Runner = Callable[[Sequence[Group]], Iterable[list[Row]]]
 
 
 def batch(
-    jobs: Sequence[Job], output: Path, shard: tuple[int, int] | None, run: Runner, track: Track
+    jobs: Sequence[Job],
+    output: Path,
+    shard: tuple[int, int] | None,
+    run: Runner,
+    overwrite: bool,
+    track: Track,
 ) -> Outcome:
     groups: dict[object, list[Job]] = {}
     for job in jobs:
@@ -60,7 +65,11 @@ def batch(
     number, count = shard or (1, 1)
     mine = list(groups.values())[number - 1 :: count]
     summary = output / ("summary_{}_of_{}.csv".format(*shard) if shard else "summary.csv")
-    _check_summary(summary)
+    columns = list(with_carried(dict.fromkeys(_COLUMNS), jobs[0].carried))
+    for group in mine:
+        for job in group:
+            _require_writable(job.output)
+    check_summary(summary, columns, overwrite)
     finished = (row for rows in run(mine) for row in rows)
     tracked = track(finished, "jobs", sum(map(len, mine)))
     found = {(row["id"], row["control"]): row for row in tracked}
@@ -69,8 +78,7 @@ def batch(
         for job in jobs
         if (job.name, job.control) in found
     ]
-    with result_file(summary, overwrite=True) as result:
-        write_records(result.staged, rows, _COLUMNS)
+    write_summary(summary, rows, columns, overwrite)
     report = _tally(rows, summary)
     status = ERROR if report["failed"] else DONE if report["done"] else UP_TO_DATE
     return Outcome(status, output, report)
@@ -149,10 +157,12 @@ def _title(row: Row) -> str:
     return f"{row['id']} ({row['control']} control)" if row["control"] else str(row["id"])
 
 
-def _check_summary(path: Path) -> None:
-    """Find out now, and not in the morning, that the summary cannot be written."""
-    with about(path):
-        if path.exists() and not path.read_bytes().startswith(",".join(_OUTCOME).encode()):
-            raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+def _require_writable(folder: Path) -> None:
+    """Unless it holds a result: finished folders may have been made read-only."""
+    with about(folder):
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file, where a folder is needed; move it")
+        if not (folder / REPORT).exists():
+            with about(nearest):
+                tempfile.TemporaryFile(dir=nearest).close()

@@ -21,7 +21,8 @@ from neurosep.files.results.cluster_models import (
     load_cluster_model,
     save_cluster_model,
 )
-from neurosep.files.results.folders import Report, ResultFolder, recipe, result_folder
+from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.reports import Report, recipe
 from neurosep.files.tables.features import FeatureTables
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
 from neurosep.jobs.feature_choice import choose_features, gather, named_columns
@@ -88,6 +89,7 @@ def _cluster(
         else:
             features, left_out = choose_features(tables, settings.columns, settings.exclude, label)
         points, used, warnings = gather(tables, features, saved.scaling.logged if saved else None)
+        warnings += tables.warnings
         classes = None if label is None else _classes(tables, label, used, warnings)
         if saved:
             saved.scaling.apply(points)

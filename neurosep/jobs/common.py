@@ -13,7 +13,6 @@ DONE, UP_TO_DATE, ERROR = "done", "up to date", "error"
 WINDOWS = (1.0, 5.0, 10.0, 30.0)  # seconds for each decision on attention
 RATIOS = ("si_sdr", "si_sdr_improvement", "sdr", "sir", "sar")  # in dB
 INTELLIGIBILITY = ("stoi", "estoi")
-CONTROLS = ("other-trial", "blind")
 
 # Passes items through, while it shows a label and how many of the total have gone by.
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]

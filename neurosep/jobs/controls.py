@@ -88,7 +88,7 @@ def _other_trials(jobs: Sequence[Job]) -> tuple[dict[str, Request], list[str]]:
     if from_strangers:
         warnings.append(
             f"{from_strangers} other-trial control(s) take another listener's side, as their own "
-            "has no trial with other audio"
+            "has no trial with both other audio and another side; is a side given twice?"
         )
     if lacking := len(jobs) - len(requests):
         warnings.append(f"{lacking} job(s) have no other-trial control, as all share their audio")

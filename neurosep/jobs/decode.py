@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from neurosep.files.inputs import InputFile
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.lab_formats import parts_of
 from neurosep.files.recordings.prepared import TRAINED_ON, read_for_decoder
 from neurosep.files.results.decoders import load_decoder
 from neurosep.files.results.folders import result_file
@@ -16,13 +18,15 @@ from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
 def decode(
     source: InputFile, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
 ) -> Outcome:
-    decoder = load_decoder(decoder_path)
-    eeg, warnings, seen = read_for_decoder(source, excerpt, decoder)
-    if seen:
-        warnings.append(f"{source}: {TRAINED_ON}")
-    side = decoder.model.decode(eeg).astype(np.float32)
-    rate = decoder.model.rate
-    with result_file(output, overwrite, [source.path, decoder_path]) as result:
+    inputs = parts_of(source).values()
+    with result_file(output, overwrite, [*inputs, decoder_path]) as result, threadpool_limits(1):
+        decoder = load_decoder(decoder_path)
+        eeg, warnings, seen = read_for_decoder(source, excerpt, decoder)
+        if seen:
+            warnings.append(f"{source}: {TRAINED_ON}")
+        with about(decoder_path):
+            side = decoder.model.decode(eeg).astype(np.float32)
+        rate = decoder.model.rate
         if output.suffix.lower() == ".npz":
             save_arrays(result.staged, {"side": side, "rate": rate})
         else:

@@ -17,7 +17,7 @@ from neurosep.files.inputs import about
 from neurosep.files.recordings.prepared import cleaned
 from neurosep.files.recordings.reading import read_recording
 from neurosep.files.results.decoders import SavedDecoder
-from neurosep.files.results.folders import Report
+from neurosep.files.results.reports import Report
 from neurosep.files.spool import Spool
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore
@@ -87,6 +87,7 @@ def fit(
     ]
     findings: Report = {"trials": len(reader.fingerprints) - len(newcomer)}
     findings |= _findings(training, scored, settings) | {"stimulus_compressed": stimuli.compressed}
+    findings |= {"channels_used": reader.channels, "channels_left_out": list(reader.left_out)}
     findings["warnings"] = [*dict.fromkeys(reader.warnings), *findings["warnings"]]
     return Fitted(
         SavedDecoder(training.model, reader.channels, seen, dictionary, findings, training.pattern),
@@ -101,6 +102,7 @@ class _TrialReader:
 
     def __init__(self, stimuli: Stimuli, dictionary: Dictionary | None) -> None:
         self.channels: list[str] | None = None
+        self.left_out: Sequence[str] = ()
         self.fingerprints: list[Ints] = []
         self.warnings = list(stimuli.warnings)
         self._stimuli = stimuli
@@ -114,6 +116,7 @@ class _TrialReader:
         recording = read_recording(row.eeg, row.excerpt, seconds, self.channels)
         if not self._channel_count:
             self.channels = recording.names
+            self.left_out = recording.left_out
             self._channel_count = len(recording.data)
             self._target_rows = len(features[0])
         with about(row.eeg):

@@ -15,7 +15,7 @@ from neurosep.audio.streaming import conformed, mixed_down
 from neurosep.errors import InputError
 from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.results.folders import Report, read_report
+from neurosep.files.results.reports import Report, read_report
 from neurosep.jobs.common import DONE, INTELLIGIBILITY, Outcome
 
 _SLACK_SECONDS = 0.25  # other tools pad or cut their output to whole frames
@@ -55,6 +55,8 @@ def evaluate(
     is_blind = is_folder and stems[0].path.name != "target.wav"
     choice = _best_pairing(sums, references, len(stems)) if is_blind else 0
     report["estimate"] = stems[choice].path.name
+    if not sums.energies[references + choice]:
+        warnings.append(f"{stems[choice]} is silent, so its ratios are the floor, -150 dB")
     ratios = _ratios(sums, references + choice)
     report |= {name: round(ratios[name], 4) for name in names if name in ratios}
     if references > 1 and not sums.energies[1:references].any():
@@ -92,6 +94,7 @@ def _open(
     rate = sound_rate(stems[0], None)  # also for an array that has none
     files = [*truths, *stems, *([mixture] if mixture else [])]
     opened = {file: open_sound(file, rate, may_be_silent=True) for file in files}
+    formats = {file: _format(sound) for file, sound in opened.items()}
     if any(sound.channels == 1 for sound in opened.values()):
         opened = {file: mixed_down(sound) for file, sound in opened.items()}
     like = opened[standard]
@@ -99,7 +102,7 @@ def _open(
     for file, sound in opened.items():
         if _format(sound) == _format(like):
             continue
-        difference = f"has {_format(sound)}, but {standard} has {_format(like)}"
+        difference = f"has {formats[file]}, but {standard} has {formats[standard]}"
         other_length = abs(sound.duration - like.duration) > _SLACK_SECONDS
         if strict or other_length or sound.channels != like.channels:
             with about(file):

@@ -27,7 +27,7 @@ def choose_features(
     else:
         reasons |= {i: _as_text(tables.first_word(i)) for i in rest if tables.is_text(i)}
         numeric = [index for index in rest if index not in reasons]
-        found = reasons_to_leave_out(map(tables.column, numeric))
+        found = reasons_to_leave_out(_in_range(tables, index) for index in numeric)
         reasons |= {index: why for index, why in zip(numeric, found, strict=True) if why}
     features = [index for index in rest if index not in reasons]
     left_out = {tables.names[index]: reasons[index] for index in sorted(reasons)}
@@ -54,12 +54,8 @@ def gather(
     used, gaps = np.ones(tables.rows, bool), []
     for place, feature in enumerate(features):
         tables.require_numbers(feature)
-        column = tables.column(feature)
+        column = _in_range(tables, feature)
         fine = np.isfinite(column) & (column > 0 if logged is not None and logged[place] else True)
-        if np.abs(column[fine]).max(initial=0) > _LARGEST:
-            raise InputError(
-                f"the column {tables.names[feature]!r} has numbers past 1e100; rescale it"
-            )
         used &= fine
         gaps += [tables.names[feature]] * (not fine.all())
     where = ", ".join(gaps[:5]) + ", …" * (len(gaps) > 5)
@@ -73,8 +69,19 @@ def gather(
     return points, used, [warning] * bool(gaps)
 
 
+def _in_range(tables: FeatureTables, index: int) -> Floats:
+    column = tables.column(index)
+    peak = np.abs(column).max(initial=0, where=np.isfinite(column))
+    if peak > _LARGEST or 0 < peak < 1 / _LARGEST:
+        raise InputError(
+            f"the column {tables.names[index]!r} has numbers "
+            f"{'past 1e100' if peak > 1 else 'that are all under 1e-100'}; rescale it"
+        )
+    return column
+
+
 def _as_text(word: str) -> str:
-    """A cell such as 205 Hz is a number to its owner, who needs to see why it is not one here."""
+    """A cell such as <0.5 is a number to its owner, who needs to see why it is not one here."""
     return f"text, such as {word[:40]!r}" if word.lstrip(" (+-−<>~")[:1].isdigit() else "text"
 
 

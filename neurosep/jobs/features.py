@@ -34,7 +34,7 @@ def features(
 
 def _rows(source: InputFile, rate: int | None, by_frame: bool) -> Iterator[list[str]]:
     sound = open_sound(source, rate, may_be_silent=True)
-    parts = audio_features.by_frame(sound.blocks(), sound.rate)
+    parts = audio_features.by_frame(sound)
     rows = chain.from_iterable(parts) if by_frame else [audio_features.summary(parts)]
     for frame, values in enumerate(rows):
         time = [f"{frame / audio_features.ANALYSIS.frame_rate:.4f}"] * by_frame

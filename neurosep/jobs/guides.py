@@ -8,13 +8,15 @@ from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.errors import InputError
-from neurosep.files.arrays.signals import read_signal
+from neurosep.files.arrays.clocks import MOST_TRIAL_TIME
+from neurosep.files.arrays.signals import read_continuous
 from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import InputFile, about
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings, Stage
 
 _RANDOM_RATE = 32  # as a decoder gives
+_MOST_FRAMING_SECONDS = 0.25  # a first frame this late is the centre of the first window
 
 
 class Guide(NamedTuple):
@@ -61,22 +63,36 @@ def _at_random(request: Request, duration: float, settings: Settings) -> Guide:
 def _from_file(
     source: InputFile, rate: float | None, start: float | None, duration: float
 ) -> Guide:
-    signal = read_signal(source, "the side")
+    signal = read_continuous(source, "the side", rate)
+    warnings = list(signal.warnings)
+    first_time = signal.first_time
+    known_rate = rate or signal.rate
+    rows = signal.rows
     with about(source):
-        if start is not None and signal.rate:
-            if start < signal.first_time - 2 / signal.rate:
-                raise InputError(f"its times begin at {signal.first_time:g} s, after --side-start")
-            start = max(0.0, start - signal.first_time)
-        side = place_side(signal.rows, duration, rate or signal.rate, start)
+        if known_rate and start is not None:
+            if start < first_time - 2 / known_rate:
+                raise InputError(f"its times begin at {first_time:g} s, after --side-start")
+            start = max(0.0, start - first_time)
+        elif known_rate and first_time < -1 / known_rate:  # the mixture starts at time 0
+            start = -first_time
+        elif known_rate and 2 / known_rate < first_time < MOST_TRIAL_TIME:
+            if first_time <= _MOST_FRAMING_SECONDS:
+                rows = np.pad(rows, [(0, 0), (round(first_time * known_rate), 0)], "edge")
+            else:
+                warnings.append(
+                    f"{source}: its times begin at {first_time:g} s, which is taken as the start "
+                    "of the mixture"
+                )
+        side = place_side(rows, duration, known_rate, start)
     origin = "--side-rate" if rate else "the file" if signal.rate else "the mixture's length"
-    return Guide(side, origin, [])
+    return Guide(side, origin, warnings)
 
 
 def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
     """`heard` is the seconds of sound that the EEG goes with, and `duration` the mixture's."""
     from neurosep.decoding.model import Refitter
     from neurosep.files.recordings.prepared import TRAINED_ON, read_for_decoder
-    from neurosep.files.recordings.reading import TOLERANCE_SECONDS
+    from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
     from neurosep.files.results.decoders import load_decoder
 
     assert request.eeg and request.decoder

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import InputFile, describe
+from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.page import write_page
 from neurosep.files.page.clips import Clips, clips_of
-from neurosep.files.results.folders import Report, ResultFolder, read_report, recipe, result_folder
+from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.reports import Report, read_report, recipe
 from neurosep.files.results.studies import StudyFiles, find_files, read_study
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
@@ -35,7 +36,8 @@ def report(
     with result_folder(output, _recipe(files, {"unit": unit, "by": by})) as folder:
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)
-        analysis = analyse(read_study(files), unit and column_key(unit), by and column_key(by))
+        with about(", ".join(map(str, folders))):
+            analysis = analyse(read_study(files), unit and column_key(unit), by and column_key(by))
         watch.lap("statistics")
         found = _write(folder, analysis, folders, overwrite, track)
         watch.lap("page")
@@ -43,7 +45,8 @@ def report(
 
 
 def _recipe(files: StudyFiles, settings: Report) -> Report:
-    roles = files._asdict() | {"attention": files.attention_tables}
+    roles = {"summary": files.summaries, "test": files.tests, "decoder": files.decoders}
+    roles["attention"] = files.attention_tables
     inputs = {
         f"{role}_{number}": describe(InputFile(path))
         for role, paths in roles.items()

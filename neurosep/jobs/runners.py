@@ -2,19 +2,25 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from typing import Any
 
+from neurosep import __version__
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.jobs.batch import Group, Row, row_for, run_group
 from neurosep.jobs.common import one_line
 from neurosep.threads import cores, default_threads
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 15, 600
+_CONNECT_SECONDS = 15
+_FIRST_WORKER_SECONDS = 600
+_NEXT_WORKER_SECONDS = 60
 
 
 def run_locally(
@@ -47,17 +53,62 @@ def run_on_dask(groups: Sequence[Group], address: str, threads: int | None) -> I
         ) from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except (OSError, TimeoutError):
             raise InputError(
                 f"the scheduler at {address} has no workers; start `dask worker`"
             ) from None
-        futures = {client.submit(run_group, list(g), threads or 1, pure=False): g for g in groups}
-        for future in distributed.as_completed(futures, loop=client.loop):
+        task = _task_for(__version__)
+        waiting = {
+            client.submit(task, pickle.dumps((list(group), threads or 1)), pure=False): group
+            for group in groups
+        }
+        lost = yield from _gathered(client, waiting)
+        for group in waiting.values():
+            yield [row_for(job, f"{lost} at {address}; run the batch again") for job in group]
+
+
+def _task_for(version: str) -> Callable[[bytes], list[Row]]:
+    """A closure travels whole, so it runs even on a worker with another neurosep."""
+
+    def task(packed: bytes) -> list[Row]:
+        import neurosep
+
+        if neurosep.__version__ != version:
+            raise RuntimeError(
+                f"a worker has neurosep {neurosep.__version__}, and this is {version}; "
+                "install one version everywhere"
+            )
+        from neurosep.jobs.batch import run_group
+
+        return run_group(*pickle.loads(packed))  # packed by the batch that sent it
+
+    return task
+
+
+def _gathered(client: Any, waiting: dict[Any, Group]) -> Generator[list[Row], None, str | None]:
+    """Take futures out of `waiting` as they end. Returns why the rest never will."""
+    checked = staffed = time.monotonic()
+    while waiting:
+        for future in [future for future in waiting if future.done()]:
+            if future.cancelled():
+                return "the scheduler has gone"
+            group = waiting.pop(future)
             try:
-                yield future.result()
+                yield future.result(timeout=_CONNECT_SECONDS)
             except Exception as error:
-                yield [row_for(job, one_line(error)) for job in futures[future]]
+                yield [row_for(job, one_line(error)) for job in group]
+        if time.monotonic() > checked + 1:
+            checked = time.monotonic()
+            try:
+                if client.nthreads(callback_timeout=_CONNECT_SECONDS):
+                    staffed = checked
+            except Exception:  # Dask has many ways to say that a connection is closed
+                return "the scheduler has gone"
+            if checked > staffed + _NEXT_WORKER_SECONDS:
+                return "the last worker has gone"
+        time.sleep(0.05)
+    return None
 
 
 def _pool(

@@ -21,7 +21,8 @@ from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.recordings.lab_formats import describe_recording
-from neurosep.files.results.folders import Report, ResultFolder, recipe, result_folder
+from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.reports import Report, recipe
 from neurosep.files.spool import Spool
 from neurosep.jobs import stems
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
@@ -79,7 +80,7 @@ def separate(
     with result_folder(output, _recipe(request, settings)) as folder:
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)
-        redo = bool(shared and folder.existing and folder.existing.get("batch"))
+        redo = bool(shared and folder.existing and _is_same_job(folder.existing, folder.recipe))
         may_replace = overwrite or (redo and folder.is_unedited())
         folder.claim(stems.file_names(request, settings), may_replace)
         mixture = open_sound(request.mix, request.audio_rate)
@@ -102,6 +103,24 @@ def separate(
         watch.lap("render")
         findings |= {"batch": shared is not None, "fits_reused": reused, "timings": watch.timings()}
         return Outcome(DONE, output, folder.commit(findings))
+
+
+def _is_same_job(earlier: Report, recipe: Report) -> bool:
+    """Whether a batch made this from the same mixture and side, edited or moved as they may be."""
+
+    def is_same(role: str) -> bool:
+        old, new = (report["inputs"].get(role, {}) for report in (earlier, recipe))
+        if not (old and new) or old.get("member") != new.get("member"):
+            return old == new
+        return (
+            old["sha256"] == new["sha256"]
+            or Path(old["path"]).resolve() == Path(new["path"]).resolve()
+        )
+
+    is_borrowed = "other_trial" in recipe["inputs"]  # then the batch chose the side
+    return bool(earlier.get("batch")) and all(
+        map(is_same, ["mix"] if is_borrowed else ["mix", "side", "eeg"])
+    )
 
 
 def _given(request: Request, inputs: dict[str, dict[str, str]], guide: Guide | None) -> Given:

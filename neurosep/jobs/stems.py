@@ -11,7 +11,8 @@ from neurosep.attention.side import Side
 from neurosep.attention.summary import AttentionSummary
 from neurosep.audio.segments import AudioStream, Span
 from neurosep.candidates.interface import Rendered
-from neurosep.files.audio.reading import Header, open_audio, rescale, write_stems
+from neurosep.files.audio.reading import Header, open_audio
+from neurosep.files.audio.writing import rescale, write_stems
 from neurosep.files.results.folders import ResultFolder
 from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import Request

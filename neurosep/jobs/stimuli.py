@@ -6,19 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats, require_finite
+from neurosep.arrays import Floats, in_single_range
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding import stimulus
 from neurosep.decoding.preprocessing import RATE
 from neurosep.errors import InputError
-from neurosep.files.arrays.signals import read_signal
+from neurosep.files.arrays.signals import read_continuous
 from neurosep.files.audio.sounds import stimulus_sound
 from neurosep.files.inputs import InputFile, about
-from neurosep.files.recordings.reading import TOLERANCE_SECONDS, recording_rate
+from neurosep.files.recordings.reading import recording_rate
+from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 from neurosep.files.spool import Spool
 from neurosep.jobs.trials import TrialRow
 from neurosep.threads import in_order
 
+_HIGHEST_RATE = 200_000
+_MOST_SECONDS = 3600 * limits.LIMITS["hours of audio"]
 _IF_AUDIO = "if it is audio, add --audio-rate"
 
 
@@ -26,6 +29,8 @@ class _Loaded(NamedTuple):
     rows: Floats  # (rows, frames): a sound's envelope or spectrogram, or a user's own features
     rate: float | None
     is_sound: bool
+    first_time: float = 0.0  # in seconds; the sound starts at 0
+    warnings: Sequence[str] = ()
 
 
 class Stimuli:
@@ -47,7 +52,7 @@ class Stimuli:
             if not loaded.is_sound
         }
         self.compressed = may_compress and all(amplitudes.values()) if amplitudes else None
-        self.warnings = []
+        self.warnings = [warning for loaded in self._loaded for warning in loaded.warnings]
         if may_compress and not self.compressed and any(amplitudes.values()):
             signed = min(amplitudes, key=lambda source: amplitudes[source])
             self.warnings.append(
@@ -72,11 +77,17 @@ class Stimuli:
         """(rows, frames) at RATE, of the attended source and then of each ignored one."""
         found = []
         for source in (row.stimulus, *row.ignored):
-            rows, rate, is_sound = self._loaded[self._places[source, row.audio_rate]]
+            rows, rate, is_sound, first_time, _ = self._loaded[self._places[source, row.audio_rate]]
             if is_sound:
                 found.append(stimulus.activations(rows, dictionary) if dictionary else rows)
             else:
                 rate = rate or recording_rate(row.eeg, row.excerpt)
+                with about(source):
+                    if not (rate <= _HIGHEST_RATE and 1 <= rows.shape[1] / rate <= _MOST_SECONDS):
+                        raise InputError(
+                            f"lasts {rows.shape[1] / rate:.3g} s at {rate:g} Hz; check the rate"
+                        )
+                rows = rows[:, min(max(0, round(-first_time * rate)), rows.shape[1] - 2) :]
                 found.append(stimulus.given(rows, rate, bool(self.compressed)))
         return found
 
@@ -103,10 +114,8 @@ def as_targets(row: TrialRow, features: list[Floats], shape: tuple[int, int]) ->
 def _load(source: InputFile, audio_rate: int | None, spectral: bool) -> _Loaded:
     if sound := stimulus_sound(source, audio_rate):
         if spectral:
-            return _Loaded(stimulus.spectrogram(sound.blocks(), sound.rate), RATE, True)
+            return _Loaded(stimulus.spectrogram(sound), RATE, True)
         return _Loaded(stimulus.envelope(sound.blocks(), sound.rate, sound.samples), RATE, True)
-    signal = read_signal(source, "the stimulus")
-    with about(source):
-        require_finite(signal.rows, "the stimulus")
-        limits.check("side rows", len(signal.rows))
-    return _Loaded(signal.rows, signal.rate, False)
+    signal = read_continuous(source, "the stimulus")
+    rows = signal.rows * in_single_range(signal.rows)
+    return _Loaded(rows, signal.rate, False, signal.first_time, signal.warnings)

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from neurosep.decoding.preprocessing import RATE, resampled
 from neurosep.files.recordings.prepared import read_for_decoder
 from neurosep.files.results.decoders import SavedDecoder, load_decoder
-from neurosep.files.results.folders import Report, result_folder
+from neurosep.files.results.folders import result_folder
+from neurosep.files.results.reports import Report
 from neurosep.files.tables.writing import write_records
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore
@@ -41,6 +42,7 @@ def test(
             scored, seen, findings = _score(rows, windows, track)
         correlation, chance = assessment.against_chance(scored)
         findings |= {"trials": len(rows), "trained_on": len(seen)}
+        findings["mismatched"] = sum(not row.ignored for row in rows)
         findings |= {"correlation": correlation, "correlation_chance": chance}
         findings["accuracy"] = [_accuracy(scored, seconds) for seconds in dict.fromkeys(windows)]
         findings["warnings"] += assessment.chance_warnings(correlation, chance)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
@@ -15,17 +15,16 @@ from neurosep.decoding.training import lag_range
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import about
-from neurosep.files.results.decoders import load_decoder, save_decoder, write_pattern
+from neurosep.files.results.decoders import decoder_report, save_decoder, write_pattern
 from neurosep.files.results.folders import (
-    Report,
+    Marker,
     ResultFolder,
-    describe_change,
-    differences,
-    input_paths,
-    result_file,
+    commit_together,
+    require_no_folder,
     result_folder,
 )
 from neurosep.files.results.models import save_arrays
+from neurosep.files.results.reports import Report
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
@@ -39,7 +38,15 @@ _ATTENTION_COLUMNS = (
     *("trial", "eeg", "window", "windows"),
     *("r_attended", "r_ignored", "accuracy", "guessing"),
 )
-_IN_BRIEF = ("trials", "correlation", "chance", "ridge", "band")
+_IN_BRIEF = (
+    "trials",
+    "correlation",
+    "chance",
+    "ridge",
+    "band",
+    "channels_used",
+    "channels_left_out",
+)
 
 
 def train(
@@ -70,28 +77,31 @@ def _train_one(
     track: Track,
 ) -> Outcome:
     watch = Stopwatch()
+    require_no_folder(output)
     plan = recipes.of(rows)
     paths = _outputs(output, rows, settings)
-    earlier = _earlier_report(output)
-    same = earlier is not None and not differences(earlier, plan)
-    with _sides_folder(settings, plan) as sides, ExitStack() as stack:
-        complete = all(map(Path.exists, paths.values())) and (not sides or sides.is_up_to_date())
-        if earlier and same and complete:
-            return Outcome(UP_TO_DATE, output, earlier)
-        _claim(paths, earlier, plan, may_replace=same or overwrite)
+    marker = Marker(output.name, decoder_report)
+    with (
+        result_folder(output.parent, plan, marker) as folder,
+        _sides_folder(settings, plan) as sides,
+    ):
+        if folder.existing and folder.is_up_to_date() and (not sides or sides.is_up_to_date()):
+            return Outcome(UP_TO_DATE, output, folder.existing)
+        with about(output):
+            folder.claim([path.name for path in paths.values() if path != output], overwrite)
         if sides:
             sides.claim([f"{row.name}.npz" for row in rows], overwrite)
-        staged = {
-            kind: stack.enter_context(result_file(path, True, input_paths(plan))).staged
-            for kind, path in paths.items()
-        }
         with about(manifest):
             stimuli = Stimuli(rows, settings.feature == "activations", threads)
             fitted = fit(rows, (), stimuli, settings, threads, track)
-        findings = _write(fitted, plan, paths, staged, sides, settings, watch)
-        if sides:
-            sides.commit(findings)
-    return Outcome(DONE, output, plan | findings)
+        findings = _write_beside(fitted, paths, folder, sides, settings, watch)
+
+        def save(path: Path, report: Report) -> None:
+            save_decoder(path, fitted.decoder._replace(report=report))
+
+        report = folder.prepare(findings, save)
+        _commit(folder, sides, findings)
+    return Outcome(DONE, output, report)
 
 
 def _train_each(
@@ -117,9 +127,10 @@ def _train_each(
     with result_folder(output, plan) as folder, _sides_folder(settings, plan) as sides:
         if folder.existing and folder.is_up_to_date() and (not sides or sides.is_up_to_date()):
             return Outcome(UP_TO_DATE, output, folder.existing)
-        folder.claim(
-            [path.name for paths in outputs.values() for path in paths.values()], overwrite
-        )
+        with about(output):
+            folder.claim(
+                [path.name for own in outputs.values() for path in own.values()], overwrite
+            )
         if sides:
             sides.claim([f"{row.name}.npz" for row in rows], overwrite)
         stimuli = Stimuli(rows, settings.feature == "activations", threads)
@@ -137,12 +148,19 @@ def _train_each(
         trained = track(in_order(train_for, groups, workers), "training", len(groups))
         reports = {}
         for (label, paths), (own_plan, fitted) in zip(outputs.items(), trained, strict=True):
-            staged = {kind: folder.staged(path.name) for kind, path in paths.items()}
-            reports[label] = _write(fitted, own_plan, paths, staged, sides, settings, watch)
+            reports[label] = _write_beside(fitted, paths, folder, sides, settings, watch)
+            decoder = fitted.decoder._replace(report=own_plan | reports[label])
+            save_decoder(folder.staged(paths["decoder"].name), decoder)
         findings = _overview(reports, outputs, column) | {"timings": watch.timings()}
-        if sides:
-            sides.commit(findings)
-        return Outcome(DONE, output, folder.commit(findings))
+        report = folder.prepare(findings)
+        _commit(folder, sides, findings)
+    return Outcome(DONE, output, report)
+
+
+def _commit(prepared: ResultFolder, sides: ResultFolder | None, findings: Report) -> None:
+    if sides:
+        sides.prepare(findings)
+    commit_together([sides, prepared] if sides else [prepared])
 
 
 def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
@@ -181,32 +199,16 @@ def _sides_folder(settings: TrainSettings, plan: Report) -> Iterator[ResultFolde
         yield folder
 
 
-def _earlier_report(output: Path) -> Report | None:
-    try:
-        return load_decoder(output).report
-    except InputError:
-        return None
-
-
-def _claim(paths: dict[str, Path], earlier: Report | None, plan: Report, may_replace: bool) -> None:
-    with about(paths["decoder"]):
-        if paths["decoder"].exists() and earlier is None:
-            raise InputError("exists, and is not a decoder that neurosep wrote; choose another -o")
-        if not may_replace and (there := list(filter(Path.exists, paths.values()))):
-            cause = f"is {describe_change(earlier, plan)}" if earlier else f"{there[0]} exists"
-            raise InputError(f"{cause}; add --overwrite")
-
-
-def _write(
+def _write_beside(
     fitted: Fitted,
-    plan: Report,
     paths: dict[str, Path],
-    staged: dict[str, Path],
+    folder: ResultFolder,
     sides: ResultFolder | None,
     settings: TrainSettings,
     watch: Stopwatch,
 ) -> Report:
-    """Stage a decoder's files, and give its findings."""
+    """Stage all of a decoder's files but the decoder, and give its findings."""
+    staged = {kind: folder.staged(path.name) for kind, path in paths.items()}
     findings: Report = fitted.decoder.report | {"pattern_table": str(paths["pattern"])}
     write_pattern(staged["pattern"], fitted.decoder)
     if "table" in paths:
@@ -221,7 +223,6 @@ def _write(
             save_arrays(sides.staged(f"{name}.npz"), {"side": np.float32(side), "rate": RATE})
     watch.lap("train")
     findings["timings"] = watch.timings()
-    save_decoder(staged["decoder"], fitted.decoder._replace(report=plan | findings))
     return findings
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from neurosep.files.inputs import InputFile, describe
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.lab_formats import describe_recording
-from neurosep.files.results.folders import Report, recipe
+from neurosep.files.results.reports import Report, recipe
 
 
 class TrialRow(NamedTuple):

@@ -14,6 +14,11 @@ class Decoding(NamedTuple):
     accuracies: list[Comparison]  # the same for each window length; the control is guessing
     trials: list[Record]  # one row of each
 
+    @property
+    def rivals(self) -> list[str]:
+        """Of `ignored` and `mismatch`."""
+        return sorted({trial.cells.get("rival", "ignored") for trial in self.trials})
+
 
 class DecoderScore(NamedTuple):
     name: str

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from neurosep.study.analysis import Analysis
 from neurosep.study.comparisons import Comparison
 from neurosep.study.decoding import DecoderScore, Decoding
+from neurosep.study.labels import grouped, label_key
 from neurosep.study.measures import MEASURES, p_text
+from neurosep.study.records import LISTENER
 from neurosep.study.separation import Separations, was_trained_on
 from neurosep.study.statistics import LEAST_UNITS
 
@@ -36,7 +38,7 @@ def findings(analysis: Analysis) -> list[Finding]:
 
 def caveats(analysis: Analysis) -> list[str]:
     """What could make the findings mislead."""
-    found = []
+    found = list(analysis.study.caveats)
     if jobs := analysis.separations:
         if seen := sum(map(was_trained_on, jobs.steered)):
             found.append(
@@ -45,11 +47,16 @@ def caveats(analysis: Analysis) -> list[str]:
             )
         if jobs.failed:
             found.append(f"{len(jobs.failed)} job(s) failed, and are left out with their partners.")
-        found += jobs.design.caveats
+        found += [*_left_out(jobs), *jobs.design.caveats]
     if decoded := analysis.decoding:
         if seen := sum(bool(trial.numbers.get("trained_on")) for trial in decoded.trials):
             found.append(
                 f"{seen} test trial(s) were trained on, so the decoding looks better than it is."
+            )
+        if len(decoded.rivals) > 1:
+            found.append(
+                "Some trials set the stimulus against an ignored source, and some against itself "
+                "at another time. These are pooled; --by rival parts them."
             )
         found += decoded.design.caveats
     if any(decoder.report.get("shared_stimuli") for decoder in analysis.study.decoders):
@@ -58,6 +65,21 @@ def caveats(analysis: Analysis) -> list[str]:
             "may be too good for a new stimulus."
         )
     return found
+
+
+def _left_out(jobs: Separations) -> Iterator[str]:
+    """What the primary test does not rest on."""
+    if not jobs.primary:
+        return
+    if unscored := sum(jobs.primary not in job.numbers for job in jobs.steered):
+        measure = MEASURES[jobs.primary].title
+        yield f"{unscored} finished job(s) have no {measure}, and are left out."
+    tested = {label_key(unit.unit) for unit in jobs.comparisons[0].units}
+    everyone = grouped([*jobs.steered, *jobs.failed], lambda job: job.label(jobs.design.unit))
+    lost = [label for label in everyone if label_key(label) not in tested]
+    if lost and jobs.design.unit != "id":
+        names = ", ".join(lost[:10]) + ", …" * (len(lost) > 10)
+        yield f"No job counts for {_count(len(lost), jobs.design.noun)}: {names}."
 
 
 def _of_separations(jobs: Separations) -> Iterator[Finding]:
@@ -87,8 +109,10 @@ def _of_separations(jobs: Separations) -> Iterator[Finding]:
 
 
 def _of_decoding(decoded: Decoding) -> Finding:
-    names = "the attended sound", "its rival"
-    finding = _tested("decoding", decoded.correlations[0], _DECODING, names, decoded.design.noun)
+    claims, names = _DECODING, ("the attended sound", "its rival")
+    if "mismatch" in decoded.rivals:
+        claims, names = _MATCHING, ("the stimulus", "its rival")
+    finding = _tested("decoding", decoded.correlations[0], claims, names, decoded.design.noun)
     overall = [each for each in decoded.accuracies if each.question.group is None]
     ends = dict.fromkeys(
         f"{each.mean.value:.0%} in windows of {each.question.window:g}\u00a0s"
@@ -140,6 +164,13 @@ _DECODING = _Claims(
     "There is no clear evidence that the decoded EEG favours the attended sound.",
     "the decoded EEG follows the attended sound",
 )
+_MATCHING = _Claims(
+    "The decoded EEG follows the stimulus more than a mismatch. Without ignored sources, that does "
+    "not show attention.",
+    "The decoded EEG follows a mismatch more than the stimulus. Check the timing.",
+    "There is no clear evidence that the decoded EEG follows the stimulus.",
+    "the decoded EEG follows the stimulus",
+)
 
 
 def _tested(
@@ -157,6 +188,8 @@ def _tested(
     if difference.units < LEAST_UNITS:
         claim = f"With {units}, there are too few to tell whether {claims.question}."
         needed = f"No test across {noun}s can reach p < 0.05 with fewer than {LEAST_UNITS}."
+        if difference.units == 1 and noun == LISTENER:
+            needed += " For this listener alone, test across trials with --unit id."
         return Finding(topic, claim, f"{evidence}. {needed}", comparison.p_value)
     assert comparison.p_value and difference.low is not None and difference.high is not None
     p = p_text(comparison.p_value)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+CONTROLS = ("other-trial", "blind")
 _LISTENER = re.compile(r"(listener|subject|subj|sub|participant)[\s_-]*(id|nr|no|number)?", re.I)
 
 

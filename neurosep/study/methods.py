@@ -50,12 +50,11 @@ def _decoders(decoders: Sequence[DecoderRecord]) -> Iterator[str]:
 def _decoding(analysis: Analysis) -> Iterator[str]:
     if decoded := analysis.decoding:
         kind = "cross-validated training" if analysis.study.cross_validated else "test"
-        rivals = {trial.cells.get("rival", "ignored") for trial in decoded.trials}
         words = {"ignored": "the ignored sources", "mismatch": "itself half a trial later"}
         yield (
             f"In {len(decoded.trials)} {kind} trials, a non-overlapping window counted as correct "
             "if the decoded signal correlated more with the attended stimulus than with "
-            f"{_either(words.get(rival, rival) for rival in sorted(rivals))}. The chance level is "
+            f"{_either(words.get(rival, rival) for rival in decoded.rivals)}. The chance level is "
             "the 95th percentile of the binomial distribution for that many decisions."
         )
 

@@ -1,13 +1,14 @@
 """What a study's folders hold, and how its rows fall into units and groups."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from neurosep import limits
 from neurosep.arrays import Floats
-from neurosep.study.labels import grouped, label_key, listener_column
+from neurosep.study.labels import grouped, label_key
 
+LISTENER = "listener"
 FOLDER = "folder"  # a column that every row has, unless the user's tables have their own
 _UNLABELLED = "(blank)"
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -36,6 +37,7 @@ class Study(NamedTuple):
     trials: list[Record]
     cross_validated: bool  # whether the trials are those of training, and not of a test
     decoders: list[DecoderRecord]
+    caveats: Sequence[str] = ()
 
 
 class Design(NamedTuple):
@@ -54,28 +56,49 @@ def has_column(records: Sequence[Record], column: str) -> bool:
 
 def design(records: Sequence[Record], row_noun: str, unit: str | None, by: str | None) -> Design:
     """The columns asked for if these records have them, and else the defaults."""
-    caveats = []
+    asked = unit
     if unit is None or not has_column(records, unit):
-        unit = listener_column(column for record in records for column in record.cells)
-    if unit is None:
-        unit = "id"
+        unit = LISTENER if has_column(records, LISTENER) else "id"
+    noun = row_noun if unit == "id" else unit
+    caveats = list(_about_units(records, row_noun, unit, noun))
+    if asked not in (None, unit):
         caveats.append(
-            f"No column names each {row_noun}'s listener, so the tests are across {row_noun}s. "
-            "They say nothing of other listeners, and overstate the evidence if several are "
-            "mixed here. Name the column with --unit."
+            f"The {row_noun}s have no column {asked}, so their tests are across {noun}s."
         )
-    elif blank := sum(record.label(unit) == _UNLABELLED for record in records):
-        caveats.append(f"{blank} row(s) of {row_noun}s have no {unit}, and count as one.")
     if by and not has_column(records, by):
         caveats.append(f"The {row_noun}s have no column {by}, so they are not split by it.")
         by = None
-    if by is None and _folders_share_units(records, unit):
-        by = FOLDER
-    groups = grouped(records, lambda record: record.label(str(by))) if by else {}
+    columns = [by] if by else []
+    if FOLDER not in (by, unit) and _folders_share_units(records, unit):
+        columns.insert(0, FOLDER)
+        caveats.append(
+            f"Several folders hold the same {noun}s. The claims pool them; the tables have each."
+        )
+    groups = grouped(records, lambda r: ", ".join(map(r.label, columns))) if columns else {}
     limits.check("groups in a report", len(groups))
     if all(_NUMBER.fullmatch(label) for label in groups):  # such as levels in dB
         groups = {label: groups[label] for label in sorted(groups, key=float)}
-    return Design(unit, row_noun if unit == "id" else unit, by, groups, caveats)
+    return Design(unit, noun, ", ".join(columns) or None, groups, caveats)
+
+
+def _about_units(records: Sequence[Record], row_noun: str, unit: str, noun: str) -> Iterator[str]:
+    if blank := {(r.folder, r.cells["id"]) for r in records if r.label(unit) == _UNLABELLED}:
+        yield f"{len(blank)} {row_noun}(s) have no {unit}, and count as one."
+    if not has_column(records, LISTENER):
+        if unit == "id":
+            yield (
+                f"No column names each {row_noun}'s listener, so the tests are across {row_noun}s. "
+                "They say nothing of other listeners, and overstate the evidence if several are "
+                "mixed here. Name the column with --unit."
+            )
+        return
+    pairs = {(label_key(r.label(LISTENER)), label_key(r.label(unit))) for r in records}
+    listeners = {listener for listener, _ in pairs}
+    if 1 < len(listeners) < len(pairs):
+        yield (
+            f"The tests are across {noun}s, but one listener's {noun}s are not independent. With "
+            f"{len(listeners)} listeners here, that overstates the evidence."
+        )
 
 
 def _folders_share_units(records: Sequence[Record], unit: str) -> bool:

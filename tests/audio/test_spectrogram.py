@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurosep.audio.segments import AudioStream
 from neurosep.audio.spectrogram import Analysis
 from neurosep.audio.streaming import mono_magnitudes
 from tests.support import RATE, duo
@@ -45,6 +46,8 @@ def test_a_panned_source_is_nearly_absent_from_one_view():
 @given(st.lists(st.integers(1, 5999), max_size=5))
 def test_streaming_gives_librosas_stft_however_the_blocks_fall(cuts):
     sound = noise(6000, 1)
-    parts = mono_magnitudes(np.split(sound, sorted(cuts)), RATE, ANALYSIS)
+    parts = mono_magnitudes(
+        AudioStream(lambda: iter(np.split(sound, sorted(cuts))), RATE, 6000, 1), ANALYSIS
+    )
     expected = np.abs(librosa.stft(sound[:, 0], n_fft=1024, hop_length=256))
     np.testing.assert_allclose(np.hstack(list(parts)), expected, atol=1e-3)

@@ -38,7 +38,7 @@ def test_auto_finds_k_and_shows_its_candidates(table):
     assert imread("out/clusters.png").std() > 0.05
 
 
-@pytest.mark.parametrize("form", ["{} Hz", "({})", "<{}"])
+@pytest.mark.parametrize("form", ["{} or so", "({})", "<{}"])
 def test_a_column_of_decorated_numbers_is_left_out_with_an_example(table, form):
     table.assign(d=[form.format(n + 0.5) for n in range(60)]).to_csv("t.csv", index=False)
     left_out = succeeds(*CLUSTER, "-k", 3)["left_out"]

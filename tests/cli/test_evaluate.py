@@ -73,8 +73,10 @@ def test_one_file_is_scored_as_pystoi_scores_it_and_without_what_needs_a_mixture
     assert report["sir"] == pytest.approx(report["sdr"], abs=0.01)
 
 
-def test_a_stereo_stem_is_mixed_down_for_a_mono_reference(speech):
-    sf.write("wide.wav", np.c_[speech["other"] + speech["mix"], -speech["mix"]], RATE, "DOUBLE")
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_a_stereo_stem_is_mixed_down_for_a_mono_reference(speech, polarity):
+    middle, side = speech["other"], 0.2 * speech["mix"]
+    sf.write("wide.wav", np.c_[middle + side, polarity * (middle - side)], RATE, "DOUBLE")
     mono, wide = (
         succeeds("evaluate", n, "--reference", "high.wav") for n in ("other.wav", "wide.wav")
     )

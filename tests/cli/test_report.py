@@ -121,10 +121,10 @@ def test_what_a_study_lacks_is_said_at_the_top(change, words):
 def test_shards_folders_and_a_spreadsheets_copy_give_the_same_statistics():
     table = summary()
     save(table)
-    save(table, "resaved", sep=";", decimal=",", encoding="utf-8-sig")
+    save(table.drop(columns="separator"), "resaved", sep=";", decimal=",", encoding="utf-8-sig")
     for number, (name, own) in enumerate(table.groupby(table["Listener"] < "s3"), 1):
         save(own, "shards", f"summary_{number}_of_2.csv")
-        save(own, f"part_{name}")
+        save(own.rename(columns={"Listener": ["Subject", "listener"][name]}), f"part_{name}")
     found = []
     for folders in (["batch"], ["resaved"], ["shards"], ["part_True", "part_False"]):
         succeeds("report", *folders, "--overwrite")
@@ -132,11 +132,30 @@ def test_shards_folders_and_a_spreadsheets_copy_give_the_same_statistics():
     np.testing.assert_allclose(found, [found[0]] * 4)
 
 
+def test_missing_shards_are_named_and_a_smaller_run_is_passed_over():
+    table = summary()
+    save(table.query("Listener == 's0'"))
+    save(table.query("Listener == 's1'"), name="summary_1_of_7.csv")
+    save(table.query("Listener < 's6'"), name="summary_2_of_3.csv")
+    report = succeeds(*REPORT)
+    assert "across 6 listeners" in report["findings"][0]["evidence"]
+    assert "lacks the shard(s) 1, 3 of 3" in report["warnings"][1]
+
+
+def test_a_unit_within_listeners_or_a_lost_listener_is_warned_of():
+    table = summary()
+    save(table.assign(status=np.where(table["Listener"] == "s2", "error", "done")))
+    assert "No job counts for 1 listener: s2." in succeeds(*REPORT)["warnings"]
+    assert "overstates" in succeeds(*REPORT, "--unit", "id", "--overwrite")["warnings"][-1]
+
+
 def test_folders_with_the_same_listeners_are_conditions_and_stale_figures_go():
     save(summary(effect=8), "own")
     save(summary(effect=2), "generic")
     succeeds("report", "own", "generic")
     assert differences().set_index("group")["value"].diff()["generic"] == pytest.approx(-6)
+    succeeds("report", "own", "generic", "--by", "snr", "--overwrite")
+    assert differences()["group"].tolist()[1:] == ["own, 5", "own, -5", "generic, 5", "generic, -5"]
     succeeds("report", "own", "--overwrite")
     names = {path.name for path in Path("report/figures").iterdir()}
     assert names == {"si_sdr_improvement.svg", "si_sdr_improvement.pdf"}
@@ -190,10 +209,12 @@ def test_bad_input_gets_one_line():
     Path("batch").mkdir()
     assert "holds no result" in refuses(*REPORT)
     save(summary())
-    assert "no table has a column 'room'; they have id," in refuses(*REPORT, "--by", "room")
+    assert "no table has a column 'room'; they have listener" in refuses(*REPORT, "--by", "room")
     save(summary().assign(p_value="small"))
     assert "line 2 has 'small' for p_value" in refuses(*REPORT)
     save(summary().drop(columns="status"))
-    assert "no header names" in refuses(*REPORT)
+    assert "no header names the column status" in refuses(*REPORT)
+    save(summary().drop(columns="control"))
+    assert "repeats the id 's0_0'" in refuses(*REPORT)
     save(summary(listeners=60))
     assert "240 groups in a report is past the limit" in refuses(*REPORT, "--by", "id")

@@ -221,7 +221,7 @@ def test_a_bad_side_gets_one_line(stems, side, flags, cause):
 
 
 def test_stems_too_large_for_wav_are_rf64(stems, monkeypatch):
-    monkeypatch.setattr("neurosep.files.audio.reading._WAV_BYTES", 100_000)
+    monkeypatch.setattr("neurosep.files.audio.writing._WAV_BYTES", 100_000)
     succeeds(*SEPARATE)
     info = sf.info(OUT / "target.wav")
     assert (info.format, info.frames) == ("RF64", len(stems["mix"]))

@@ -47,7 +47,8 @@ def test_both_of_matlabs_formats_give_one_result():
     folder = research_data("formats")
     old, new = (read(folder / f"fieldtrip_CNT_raw_{v}.mat::data/trial/1") for v in ("v7", "v73"))
     assert np.array_equal(old.values, new.values)
-    assert old[1:] == new[1:]
+    assert np.array_equal(old.times, new.times)
+    assert (old.rate, old.names) == (new.rate, new.names)
     assert len(old.names) == len(old.values)
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from neurosep.errors import InputError
-from neurosep.files.results.folders import recipe, result_file, result_folder
+from neurosep.files.results.folders import result_file, result_folder
+from neurosep.files.results.reports import recipe
 from tests.support import listing
 
 NAMES = {"old": ["a", "b", "gone"], "new": ["a", "b"]}

@@ -1,11 +1,11 @@
-"""Reading audio in blocks, and writing stems."""
+"""Reading audio in blocks. All that is whole is decoded, and what is cut is refused."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile as sf
@@ -14,11 +14,10 @@ from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.audio.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
+from neurosep.files.audio import containers
 from neurosep.files.inputs import InputFile, about, require_file
 
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
-_WAV_BYTES = 2**32 - 2**16  # past this, a WAV header cannot count
-_STREAMED_BYTES = 0x7F000000  # a program that writes to a pipe gives a size near 2 or 4 GiB
 _UNKNOWN_FRAMES = 2**62
 
 
@@ -28,9 +27,15 @@ class Header(NamedTuple):
     samples: int
 
 
+class _Source(NamedTuple):
+    rate: int
+    channels: int
+    pieces: Callable[[], Iterator[Floats]]  # (samples, channels), of any lengths
+
+
 class _Sequential(sf.SoundFile):
     def seekable(self) -> bool:
-        """Or soundfile seeks after every read, and MP3 does not resume exactly where it was."""
+        """Or soundfile seeks after every read, which is slow and inexact in compressed audio."""
         return False
 
 
@@ -39,79 +44,112 @@ def is_audio(source: InputFile) -> bool:
     return not source.member and source.path.suffix.lower() not in _ARRAY_SUFFIXES
 
 
-def read_header(path: Path) -> Header:
-    require_file(path)
-    with about(path), _open(path) as file:
-        limits.check("audio channels", file.channels)
-        limits.check("Hz of sample rate", file.samplerate)
-        if file.frames < _UNKNOWN_FRAMES:
-            limits.check("hours of audio", file.frames / file.samplerate / 3600)
-        sizes = re.findall(r"(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)", file.extra_info)
-        short = any(int(present) < int(stated) < _STREAMED_BYTES for stated, present in sizes)
-        if short or re.search("lacks an end-of-stream|file seems to be truncated", file.extra_info):
-            raise InputError("the file is cut short; copy or export it again")
-        return Header(file.samplerate, file.channels, file.frames)
+def read_rate(path: Path) -> int:
+    """From the header alone."""
+    return _source(path).rate
 
 
 def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
     """Read the file through once, so that a fault at its end shows before any work is done."""
-    header, samples, audible = read_header(path), 0, False
+    rate, channels, pieces = _source(path)
+
+    def blocks() -> Iterator[Floats]:
+        with about(path):
+            yield from _in_blocks(pieces())
+
+    samples = 0
+    audible = False
     with about(path):
-        for block in _blocks(path):
+        for block in blocks():
             if not np.isfinite(block).all():
-                at = (samples + np.argwhere(~np.isfinite(block))[0, 0]) / header.rate
+                at = (samples + np.argwhere(~np.isfinite(block))[0, 0]) / rate
                 raise InputError(f"the audio has NaN or infinity at {at:.2f} s; export it again")
-            samples, audible = samples + len(block), audible or bool(block.any())
-        limits.check("hours of audio", samples / header.rate / 3600)
-        if samples < 0.99 * header.samples < _UNKNOWN_FRAMES:  # MP3 headers only estimate
-            raise InputError("the file is cut short; copy or export it again")
+            samples += len(block)
+            audible = audible or bool(block.any())
+            limits.check("hours of audio", samples / rate / 3600)
         if not samples or not (audible or may_be_silent):
             raise InputError("the audio is silent" if samples else "the file holds no samples")
-    return AudioStream(partial(_blocks, path), header.rate, samples, header.channels)
+    return AudioStream(blocks, rate, samples, channels)
 
 
-def write_stems(
-    blocks: Iterable[Floats], paths: Sequence[Path], header: Header, subtype: str = "FLOAT"
-) -> None:
-    """Write (stems, samples, channels) blocks, a file for each stem."""
-    width = {"PCM_16": 2, "PCM_24": 3}.get(subtype, 4)
-    kind = "WAV" if header.samples * header.channels * width < _WAV_BYTES else "RF64"
-    with ExitStack() as stack:
-        try:
-            files = [
-                stack.enter_context(sf.SoundFile(path, "w", *header[:2], subtype, format=kind))
-                for path in paths
-            ]
-        except sf.LibsndfileError:
-            raise InputError("cannot write audio there; is the disk full?") from None
-        for block in blocks:
-            for file, stem in zip(files, block, strict=True):
-                try:
-                    file.write(stem)
-                except (sf.LibsndfileError, AssertionError):  # soundfile asserts a full write
-                    raise InputError("cannot write all of the audio; is the disk full?") from None
+def _source(path: Path) -> _Source:
+    require_file(path)
+    with about(path):
+        source = _by_libsndfile(path)
+        if source is None:
+            from neurosep.files.audio import compressed
+
+            source = _Source(*compressed.describe(path), partial(compressed.decode, path))
+        limits.check("audio channels", source.channels)
+        limits.check("Hz of sample rate", source.rate)
+    return source
 
 
-def rescale(path: Path, scratch: Path, gain: float, subtype: str) -> None:
-    """Rewrite a stem of ours at another level or in another sample format."""
-    with _open(path) as file:
-        header = Header(file.samplerate, file.channels, file.frames)
-    write_stems((gain * block[None] for block in _blocks(path)), [scratch], header, subtype)
-    scratch.replace(path)
-
-
-def _open(path: Path) -> sf.SoundFile:
-    path.open("rb").close()  # libsndfile would not say that permission is what is missing
+def _by_libsndfile(path: Path) -> _Source | None:
+    """None for what it cannot read, and for MP3, which it reads only as far as a guessed length."""
+    with path.open("rb") as file:  # libsndfile would not say that permission is what is missing
+        start = file.read(3)
+    if start.startswith(b"\xff") or (start == b"ID3" and path.suffix.lower() != ".flac"):
+        return None
+    links = containers.ogg_links(path)
+    parts = (
+        [partial(_opened, path, link) for link in links] if links[1:] else [partial(_opened, path)]
+    )
+    forms = set()
     try:
-        return _Sequential(path)
+        for part in parts:
+            with part() as sound:
+                if sound.format == "MP3":
+                    return None
+                containers.require_whole(path, sound)
+                if sound.frames < _UNKNOWN_FRAMES:
+                    limits.check("hours of audio", sound.frames / sound.samplerate / 3600)
+                forms.add((sound.samplerate, sound.channels))
+                subtype = sound.subtype
     except (sf.LibsndfileError, TypeError):
-        raise InputError("not audio that can be read; convert it to WAV or FLAC") from None
+        return None
+    if len(forms) > 1:
+        raise InputError("its chained streams differ in rate or channels; convert it to WAV")
+    rate, channels = forms.pop()
+    if span := containers.uncounted_samples(path):
+        if not sf.check_format("RAW", subtype, "LITTLE"):
+            raise InputError("its header gives the wrong length; export it again")
+        raw = {"samplerate": rate, "channels": channels, "subtype": subtype}
+        parts = [partial(_opened, path, span, **raw, endian="LITTLE", format="RAW")]
+    return _Source(rate, channels, lambda: (piece for part in parts for piece in _read(part)))
 
 
-def _blocks(path: Path) -> Iterator[Floats]:
-    with about(path), _open(path) as file:
-        try:
-            while len(block := file.read(BLOCK, dtype="float32", always_2d=True)):
-                yield block
-        except sf.LibsndfileError:
-            raise InputError("the audio is damaged or cut short; copy or export it again") from None
+@contextmanager
+def _opened(path: Path, span: range | None = None, **form: Any) -> Iterator[sf.SoundFile]:
+    with ExitStack() as stack:
+        file = stack.enter_context(containers.Slice(path, span)) if span else os.fsencode(path)
+        yield stack.enter_context(_Sequential(file, **form))
+
+
+def _read(opener: Callable[[], Any]) -> Iterator[Floats]:
+    samples = 0
+    try:
+        with opener() as sound:
+            while len(piece := sound.read(BLOCK, dtype="float32", always_2d=True)):
+                samples += len(piece)
+                yield piece
+            if samples < sound.frames < _UNKNOWN_FRAMES:
+                raise InputError(containers.CUT_SHORT)
+    except sf.LibsndfileError:
+        raise InputError("the audio is damaged or cut short; copy or export it again") from None
+
+
+def _in_blocks(pieces: Iterable[Floats]) -> Iterator[Floats]:
+    """Of BLOCK samples but for the last, so that the blocks of two files line up."""
+    held: list[Floats] = []
+    count = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        if count >= BLOCK:
+            joined = np.concatenate(held) if held[1:] else piece
+            yield joined[:BLOCK]
+            count -= BLOCK
+            held = [joined[BLOCK:]] if count else []
+    if count:
+        yield np.concatenate(held)

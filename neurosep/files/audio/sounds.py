@@ -7,7 +7,7 @@ from neurosep.arrays import as_rows, require_finite
 from neurosep.audio.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.arrays.archives import is_archive, read_array
-from neurosep.files.audio.reading import is_audio, open_audio, read_header
+from neurosep.files.audio.reading import is_audio, open_audio, read_rate
 from neurosep.files.inputs import InputFile, about
 
 _LEAST_RATE = 2000  # a lower one beside the array is that of the EEG, or of an envelope
@@ -30,14 +30,14 @@ def sound_rate(source: InputFile, rate: int | None) -> int:
     """Of an audio file, from its header alone."""
     if _is_array(source):
         return open_sound(source, rate, may_be_silent=True).rate
-    return read_header(source.path).rate
+    return read_rate(source.path)
 
 
 def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
     """None for an array of features: one that has no audio rate, or that never swings below 0."""
     if is_audio(source):
         return open_audio(source.path)
-    sound = _array(source, rate) if is_archive(source) else None
+    sound = _array(source, rate, "side rows") if is_archive(source) else None
     if sound is None:
         return None
     lowest, highest = np.transpose([(block.min(), block.max()) for block in sound.blocks()])
@@ -48,10 +48,12 @@ def _is_array(source: InputFile) -> bool:
     return bool(source.member) or (not is_audio(source) and is_archive(source))
 
 
-def _array(source: InputFile, rate: int | None) -> AudioStream | None:
+def _array(
+    source: InputFile, rate: int | None, most_rows: str = "audio channels"
+) -> AudioStream | None:
     """None if its rate is unknown. A path that ends in #2 names the second channel alone."""
     member, _, channel = source.member.partition("#")
-    stored = read_array(source._replace(member=member))
+    stored = read_array(source._replace(member=member), most_rows)
     with about(source):
         if stored.rate and _LEAST_RATE <= stored.rate < np.inf:
             rate = round(stored.rate)

@@ -45,7 +45,7 @@ def _levels(sound: AudioStream) -> Floats:
     frames = sound.duration * _ANALYSIS.frame_rate
     width, done = max(1, int(frames / _COLUMNS)), 0
     sums = np.zeros((int(frames / width) + 2, len(_ANALYSIS.widths)))
-    for part in mono_magnitudes(sound.blocks(), sound.rate, _ANALYSIS):
+    for part in mono_magnitudes(sound, _ANALYSIS):
         np.add.at(sums, (done + np.arange(part.shape[1])) // width, _ANALYSIS.pooled(part).T)
         done += part.shape[1]
     return 20 * np.log10(sums[: -(-done // width)].T / _ANALYSIS.widths[:, None] + 1e-20)

@@ -7,7 +7,8 @@ import numpy as np
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
 from neurosep.errors import InputError
-from neurosep.files.inputs import InputFile, about
+from neurosep.files.inputs import InputFile, about, listed
+from neurosep.files.recordings.electrodes import not_signals
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.reading import Recording, read_recording
 from neurosep.files.results.decoders import SavedDecoder
@@ -26,10 +27,15 @@ class Prepared(NamedTuple):
 
 def cleaned(recording: Recording) -> tuple[Eeg, list[str]]:
     """The EEG at the decoder's rate, and a warning for each kind of channel that is set aside."""
-    eeg, faults = screened(resampled(recording.data, recording.rate), recording.marked_bad)
+    counters = not_signals(recording.data) & ~recording.marked_bad
+    eeg, faults = screened(
+        resampled(recording.data, recording.rate), recording.marked_bad | counters
+    )
+    faults |= {"marked bad": recording.marked_bad, "a counter or a flag": counters}
     names = np.array(recording.names or range(1, len(recording.data) + 1), str)
     found = {fault: ", ".join(names[flags]) for fault, flags in faults.items() if flags.any()}
-    return eeg, [f"left out as {fault}: channels {listed}" for fault, listed in found.items()]
+    warnings = [f"left out as {fault}: channels {which}" for fault, which in found.items()]
+    return eeg, [*recording.warnings, *warnings]
 
 
 def for_decoder(recording: Recording, decoder: SavedDecoder) -> Prepared:
@@ -42,9 +48,14 @@ def for_decoder(recording: Recording, decoder: SavedDecoder) -> Prepared:
     if model.preprocessing:
         eeg, warnings = cleaned(recording)
     elif recording.rate == model.rate:
-        eeg, warnings = Eeg(recording.data.astype(float), ~recording.marked_bad), []
+        eeg, warnings = (
+            Eeg(recording.data.astype(float), ~recording.marked_bad),
+            list(recording.warnings),
+        )
     else:
         raise InputError(f"the decoder has no preprocessing, so it needs EEG at {model.rate:g} Hz")
+    if recording.left_out:  # the decoder has no names to choose them by
+        warnings.append(f"left out as no electrodes: {listed(recording.left_out)}")
     seen = np.isin(fingerprints(recording.data), decoder.fingerprints).any()
     return Prepared(eeg, warnings, bool(seen))
 

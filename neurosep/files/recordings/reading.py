@@ -1,4 +1,4 @@
-"""A stretch of an EEG recording, from an array or, through MNE, from a lab's own format."""
+"""A stretch of an EEG recording, from an array, a table, or a lab's own format."""
 
 import re
 from collections import Counter
@@ -8,24 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Flags, Floats, require_finite
+from neurosep.arrays import Flags, Floats, in_single_range, require_finite
 from neurosep.errors import InputError
+from neurosep.files.arrays.clocks import bridged
 from neurosep.files.arrays.signals import read_signal
-from neurosep.files.inputs import InputFile, about, require_file
+from neurosep.files.inputs import InputFile, about, listed, require_file
 from neurosep.files.recordings import lab_formats
+from neurosep.files.recordings.electrodes import channel_key, electrodes
 from neurosep.files.recordings.excerpt import Excerpt
-from neurosep.files.recordings.lab_formats import Opened
+from neurosep.files.recordings.opened import Opened, Selection, line_events
+from neurosep.files.recordings.stretch import find_stretch
+from neurosep.files.recordings.triggers import Event
 
-TOLERANCE_SECONDS = 0.5  # between the durations of EEG and sound
-_LEAST_SECONDS, _LEAST_RATE = 1, 16
+_RATES = (16, 100_000)
+_RATE_TOLERANCE = 0.01  # a headset's clock is not quite at its nominal rate
 _SAMPLES_AT_ONCE = 2**15
-
-# MNE types these as EEG in EDF and BDF files. BioSemi's Erg inputs often carry the stimulus.
-_AUXILIARY = re.compile(
-    r"(ex|ana|bip)\s*\d+$|.*(e[cokmx]g|audio|stim|sound|trig)"
-    r"|erg|gsr|resp|plet|temp|status|mic|photo|acc|aux|marker|event|[hv]eo",
-    re.IGNORECASE,
-)
+_TRIGGER_COLUMN = re.compile(r"(marker|trigger|trig|status|stim|event)s?[\s_]*(channel|0|1)?", re.I)
 
 
 class Recording(NamedTuple):
@@ -33,6 +31,8 @@ class Recording(NamedTuple):
     rate: float
     names: list[str] | None
     marked_bad: Flags
+    left_out: Sequence[str] = ()  # the file's other channels, if the rules chose among them
+    warnings: Sequence[str] = ()
 
 
 def read_recording(
@@ -43,146 +43,118 @@ def read_recording(
 ) -> Recording:
     """`wanted` names the channels to take, in that order, if the file has names."""
     with about(source):
-        opened = _open(source)
-        rate, picks = _rate(opened.rate, excerpt.eeg_rate), _picks(opened, excerpt.channels, wanted)
+        opened = _open(source, excerpt)
+        picks, warnings = _picks(opened, excerpt.channels, wanted)
         limits.check("EEG channels", len(picks))
-        start, stop = _stretch(opened, rate, excerpt, sound_seconds)
-        limits.check("numbers in an array", len(picks) * (stop - start))
+        selection = opened.select(picks)
+        rate = _rate(selection.rate, excerpt.eeg_rate)
+        start, stop, gaps, keep, remarks = find_stretch(selection, rate, excerpt, sound_seconds)
+        limits.check(
+            "numbers in an array", len(picks) * (stop - start + sum(g.missing or 0 for g in gaps))
+        )
         data = np.empty((len(picks), stop - start), np.float32)
         for first in range(start, stop, _SAMPLES_AT_ONCE):
             last = min(first + _SAMPLES_AT_ONCE, stop)
-            data[:, first - start : last - start] = opened.read(picks, first, last)
+            data[:, first - start : last - start] = selection.read(first, last)
         require_finite(data, "the EEG")
-        names = opened.names and [opened.names[pick] for pick in picks]
-        return Recording(data, rate, names, np.isin(picks, opened.bad))
+        if gaps:
+            data = bridged(data, gaps)[:, keep]
+    names = opened.names and [opened.names[pick] for pick in picks]
+    left_out = []
+    if names and not (excerpt.channels or wanted):
+        left_out = [name for name in opened.names or [] if name not in names]
+        left_out += opened.text_columns
+    warnings += [*selection.warnings, *remarks]
+    return Recording(data, rate, names, np.isin(picks, opened.bad), left_out, warnings)
 
 
 def recording_rate(source: InputFile, excerpt: Excerpt) -> float:
+    if excerpt.eeg_rate:
+        return excerpt.eeg_rate
     with about(source):
-        return excerpt.eeg_rate or _rate(_open(source).rate, None)
+        opened = _open(source, excerpt)
+        return _rate(opened.select(_picks(opened, excerpt.channels, None)[0]).rate, None)
 
 
-def _open(source: InputFile) -> Opened:
+def _open(source: InputFile, excerpt: Excerpt) -> Opened:
     require_file(source.path)
     if lab_formats.reads(source):
-        return lab_formats.open_raw(source)
-    rows, rate, names, _ = read_signal(source, "the EEG")
-    return Opened(
-        rate,
-        names,
-        eeg=list(range(len(rows))),
-        bad=[],
-        shape=rows.shape,
-        read=lambda picks, start, stop: rows[picks, start:stop],
-        triggers=list,
+        return lab_formats.open_recording(source)
+    signal = read_signal(
+        source, "the EEG", excerpt.eeg_rate, None if excerpt.channels else "EEG channels"
     )
+    rows = signal.rows
+
+    def events(rate: float) -> list[Event]:
+        lines = (i for i, name in enumerate(signal.names or []) if _TRIGGER_COLUMN.fullmatch(name))
+        return [event for line in lines for event in line_events(rows[line], rate, signal.gaps)]
+
+    def select(picks: list[int]) -> Selection:
+        scale = in_single_range(rows[picks, :: 1 + rows.shape[1] // 1000])
+        return Selection(
+            signal.rate,
+            rows.shape[1],
+            lambda start, stop: rows[picks, start:stop] * scale,
+            events,
+            signal.gaps,
+            signal.first_time,
+            warnings=signal.warnings,
+        )
+
+    every = list(range(len(rows)))
+    return Opened(signal.names, len(rows), every, select, text_columns=signal.text_columns)
 
 
 def _rate(own: float | None, given: float | None) -> float:
     rate = own or given
     if rate is None:
         raise InputError("the file does not give its sample rate; add --eeg-rate")
-    if given and abs(given - rate) > 1e-3 * rate:
+    if given and not abs(given - rate) <= _RATE_TOLERANCE * rate:
         raise InputError(f"the file is at {rate:g} Hz, not {given:g}; leave out --eeg-rate")
-    if not _LEAST_RATE <= rate <= 100_000:
+    if not _RATES[0] <= rate <= _RATES[1]:
         raise InputError(f"{rate:g} Hz is no rate for EEG; give --eeg-rate in samples a second")
     return rate
 
 
-def _picks(opened: Opened, chosen: str | None, wanted: Sequence[str] | None) -> list[int]:
-    names = opened.names or []
+def _picks(
+    opened: Opened, chosen: str | None, wanted: Sequence[str] | None
+) -> tuple[list[int], list[str]]:
+    """The channels to read, and warnings."""
+    names = opened.names
+    picks = None
     if chosen:
-        picks = [
-            pick for item in re.split("[,;]", chosen) for pick in _chosen(item.strip(), opened)
-        ]
-    else:
-        picks = [pick for pick in opened.eeg if not (names and _is_auxiliary(names[pick], names))]
+        items = re.split("[,;]", chosen)
+        picks = list(
+            dict.fromkeys(pick for item in items for pick in _chosen(item.strip(), opened))
+        )
     if wanted and names:
-        allowed = picks if chosen else range(len(names))
-        by_name = {_channel_key(names[pick]): pick for pick in allowed}
-        if missing := [name for name in wanted if _channel_key(name) not in by_name]:
-            raise InputError(f"lacks channels that the decoder needs: {_listed(missing)}")
-        return [by_name[_channel_key(name)] for name in wanted]
+        by_name = {channel_key(names[pick]): pick for pick in picks or range(len(names))}
+        if missing := [name for name in wanted if channel_key(name) not in by_name]:
+            raise InputError(f"lacks channels that the decoder needs: {listed(missing)}")
+        return [by_name[channel_key(name)] for name in wanted], []
+    if picks or not names:
+        return picks or opened.eeg, []
+    picks, are_known = electrodes(names, opened.eeg)
     if not picks:
         raise InputError("has no scalp channels; name those to use with --channels")
-    return list(dict.fromkeys(picks))
-
-
-def _is_auxiliary(name: str, names: list[str]) -> bool:
-    """I1 and I2 are scalp sites, unless they begin BioSemi's bank of external inputs, I1 to I8."""
-    return bool(_AUXILIARY.match(name) or (re.fullmatch("I[1-8]", name) and "I8" in names))
+    if opened.rates:
+        usual = Counter(opened.rates[pick] for pick in picks).most_common(1)[0][0]
+        picks = [pick for pick in picks if opened.rates[pick] == usual]
+    doubt = (
+        f"no electrode is known by its name, so these are taken for EEG: "
+        f"{listed([names[pick] for pick in picks])}; --channels says which are"
+    )
+    return picks, [] if are_known else [doubt]
 
 
 def _chosen(item: str, opened: Opened) -> Sequence[int]:
     """A name, a number from 1, or a range of numbers."""
-    keys = [_channel_key(name) for name in opened.names or []]
-    if _channel_key(item) in keys:
-        return [keys.index(_channel_key(item))]
-    if numbers := re.fullmatch(r"(\d+)(?:\s*[-:]\s*(\d+))?", item):
+    keys = [channel_key(name) for name in opened.names or []]
+    if channel_key(item) in keys:
+        return [keys.index(channel_key(item))]
+    if numbers := re.fullmatch(r"(\d{1,9})(?:\s*[-:]\s*(\d{1,9}))?", item):
         first, last = int(numbers[1]), int(numbers[2] or numbers[1])
-        if 1 <= first <= last <= opened.shape[0]:
+        if 1 <= first <= last <= opened.channels:
             return range(first - 1, last)
-    there = _listed(opened.names) if opened.names else f"1-{opened.shape[0]}"
+    there = listed(opened.names) if opened.names else f"1-{opened.channels}"
     raise InputError(f"has no channel {item!r}; its channels are {there}")
-
-
-def _channel_key(name: str) -> str:
-    return re.sub(r"^eeg\s+(?=\D)|[\s.]+", "", name.casefold())
-
-
-def _stretch(opened: Opened, rate: float, excerpt: Excerpt, sound: float | None) -> tuple[int, int]:
-    begins = _trigger_time(opened, excerpt) + (excerpt.onset or 0)
-    left, needed = opened.shape[1] / rate - begins, excerpt.duration or sound
-    if begins < 0 or left < _LEAST_SECONDS:
-        raise InputError(
-            f"the stretch starts at {begins:.2f} s, but the recording runs from 0 to "
-            f"{opened.shape[1] / rate:.2f} s, and {_LEAST_SECONDS} s of it is needed"
-        )
-    whole = excerpt.trigger is excerpt.onset is excerpt.duration is None
-    spare = left - (needed or left)
-    if spare < -TOLERANCE_SECONDS or (whole and spare > TOLERANCE_SECONDS):
-        remedy = (
-            "say where the sound starts with --onset or --trigger" if spare > 0 else "the onset"
-        )
-        raise InputError(
-            f"the EEG lasts {left:.2f} s at {rate:g} Hz, but {needed:.2f} s is needed to within "
-            f"{TOLERANCE_SECONDS} s; check the rate, or {remedy}"
-        )
-    if needed and needed < _LEAST_SECONDS:
-        raise InputError(f"{needed:g} s is too short to decode; {_LEAST_SECONDS} s is needed")
-    start = round(begins * rate)
-    return start, min(start + round((needed or left) * rate), opened.shape[1])
-
-
-def _trigger_time(opened: Opened, excerpt: Excerpt) -> float:
-    if excerpt.trigger is None:
-        if excerpt.occurrence:
-            raise InputError("--occurrence needs --trigger")
-        return 0.0
-    events = opened.triggers()
-    counts = Counter(name for name, _ in events)
-    known = _listed([f"{name!r} ({count}×)" for name, count in counts.items()]) or "none"
-    typed = _spellings(excerpt.trigger)[0]
-    close = [name for name in counts if typed in _spellings(name)]
-    matches = [excerpt.trigger] if excerpt.trigger in counts else close
-    if len(matches) != 1:
-        fault = "is ambiguous" if matches else "does not occur"
-        raise InputError(f"the trigger {excerpt.trigger!r} {fault}; the file's triggers: {known}")
-    times = sorted(time for name, time in events if name == matches[0])
-    if (excerpt.occurrence or 1) > len(times) or (excerpt.occurrence is None and len(times) > 1):
-        raise InputError(
-            f"the trigger {matches[0]!r} occurs {len(times)}×; give --occurrence, from 1 to "
-            f"{len(times)}; the file's triggers: {known}"
-        )
-    return times[(excerpt.occurrence or 1) - 1]
-
-
-def _spellings(name: str) -> list[str]:
-    """BrainVision's `Stimulus/S  1` may also be typed as `S1` or `1`."""
-    squeezed = "".join(name.casefold().split())
-    short = squeezed.rpartition("/")[2]
-    return [squeezed, short, re.sub(r"^[a-z](?=\d+$)", "", short)]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:40]) + ", …" * (len(names) > 40)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from neurosep.clustering.columns import Scaling
 from neurosep.clustering.families import FAMILIES
 from neurosep.clustering.sweep import Gaussians
@@ -32,4 +34,11 @@ def load_cluster_model(path: Path) -> ClusterModel:
         spread = (k, d) if FAMILIES[details["covariance"]].diagonal else (k, d, d)
         if [x.shape for x in (*scaling, *gaussians)] != [(d,), (d,), (d,), (k,), (k, d), spread]:
             raise InputError("the model is damaged: its arrays do not match its columns")
-        return ClusterModel(details["columns"], scaling, details["covariance"], gaussians)
+        covariances = gaussians.covariances
+        variances = covariances if covariances.ndim == 2 else np.linalg.eigvalsh(covariances)
+        if min(scaling.scales.min(), variances.min()) <= 0 or not gaussians.weights.min() >= 0:
+            raise InputError("the model is damaged: a scale, variance or weight is not positive")
+        scaling = scaling._replace(logged=scaling.logged.astype(bool))
+        return ClusterModel(
+            list(map(str, details["columns"])), scaling, details["covariance"], gaussians
+        )

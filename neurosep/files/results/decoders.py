@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from neurosep.arrays import Floats, Ints
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
-from neurosep.decoding.preprocessing import Preprocessing
+from neurosep.decoding.preprocessing import RATE, Preprocessing
 from neurosep.errors import InputError
 from neurosep.files.results.models import opened_model, save_model
 from neurosep.files.tables.writing import write_csv
@@ -55,9 +57,46 @@ def load_decoder(path: Path) -> SavedDecoder:
         dictionary = None
         if "spectra" in arrays:
             dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
+        _require_sound(model, dictionary)
         pattern = arrays["pattern"].reshape(weights.shape[:2]) if "pattern" in arrays else None
         report = dict(details["report"])
-        return SavedDecoder(model, names, arrays["fingerprints"], dictionary, report, pattern)
+        names = names and list(map(str, names))
+        seen = arrays["fingerprints"].astype(np.uint64)
+        return SavedDecoder(model, names, seen, dictionary, report, pattern)
+
+
+def decoder_report(path: Path) -> dict[str, Any] | None:
+    """With the files that were written beside it. None if there is no decoder of ours."""
+    try:
+        report = load_decoder(path).report
+    except InputError:
+        return None
+    if "files" not in report:  # as in version 1.0
+        wrote = {
+            f"{path.stem}_attention.csv": "attention_table" in report,
+            f"{path.stem}.png": report.get("settings", {}).get("plot"),
+        }
+        return report | {"files": {name: None for name in wrote if wrote[name]}}
+    # A renamed copy of a decoder does not own the files of the original.
+    own = {name: size for name, size in report["files"].items() if name in _beside(path)}
+    return report | {"files": own}
+
+
+def _beside(path: Path) -> list[str]:
+    return [path.stem + ending for ending in ("_pattern.csv", "_attention.csv", ".png")]
+
+
+def _require_sound(model: BackwardModel, dictionary: Dictionary | None) -> None:
+    sound = 0 < model.rate <= 1e6 and 0 < model.stiffness < np.inf
+    sound = sound and np.abs(model.lags_ms).max() <= 5000 + 1000 / model.rate
+    if model.preprocessing:
+        low, high = model.preprocessing.band
+        sound = sound and model.rate == RATE and 0 <= low < high < RATE / 2
+    if dictionary:
+        shape = *dictionary.frequencies.shape, model.weights.shape[2]
+        sound = sound and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
+    if not sound:
+        raise InputError("the decoder is damaged: its settings are impossible")
 
 
 def write_pattern(path: Path, decoder: SavedDecoder) -> None:

@@ -1,6 +1,7 @@
 """Saved models: `.npz` files with a kind and a format number, read without pickle."""
 
 import json
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing, require_file
 
@@ -32,6 +34,8 @@ def opened_model(path: Path, kind: str) -> Iterator[tuple[dict[str, np.ndarray],
         with path.open("rb") as file:
             if file.read(2) != b"PK":
                 raise InputError(f"not a {kind} saved by neurosep")
+        with zipfile.ZipFile(path) as packed:
+            limits.check(f"MB in a {kind}", sum(x.file_size for x in packed.infolist()) / 1e6)
         with np.load(path, allow_pickle=False) as archive:
             if "format" in archive and int(archive["format"]) > MODEL_FORMAT:
                 raise InputError(

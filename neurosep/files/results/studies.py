@@ -1,6 +1,7 @@
 """Reading back what `batch`, `test` and `train` wrote, in this release or an earlier one."""
 
 import math
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,15 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.inputs import about, parsing
+from neurosep.files.inputs import about, listed, parsing
 from neurosep.files.results.decoders import load_decoder
-from neurosep.files.results.folders import read_report
+from neurosep.files.results.reports import read_report
+from neurosep.files.tables.cells import read_cells
 from neurosep.files.tables.layouts import column_key, named_layout
 from neurosep.files.tables.numerals import decimal_marks, is_missing, readings
 from neurosep.files.tables.text import open_text
 from neurosep.files.tables.writing import as_written
+from neurosep.study.labels import CONTROLS, listener_column
 from neurosep.study.measures import OF_JOBS
-from neurosep.study.records import DecoderRecord, Record, Study
+from neurosep.study.records import LISTENER, DecoderRecord, Record, Study
 
 _OF_JOBS = ("p_value", *(name for name in OF_JOBS if name != "significant"))
 _OF_TESTS = ("window", "decisions", "guessing", "correlation", "rival_correlation")
@@ -29,6 +32,7 @@ class StudyFiles(NamedTuple):
     summaries: list[Path]
     tests: list[Path]
     decoders: list[Path]
+    caveats: list[str]
 
     @property
     def attention_tables(self) -> list[Path]:
@@ -39,7 +43,7 @@ class StudyFiles(NamedTuple):
 
 def find_files(paths: Sequence[Path]) -> StudyFiles:
     """In these folders. A decoder or a summary may also be given itself."""
-    found = StudyFiles([], [], [])
+    found = StudyFiles([], [], [], [])
     for path in {path.resolve(): path for path in paths}.values():
         with about(path):
             if not path.exists():
@@ -47,7 +51,8 @@ def find_files(paths: Sequence[Path]) -> StudyFiles:
             own = _in_folder(path) if path.is_dir() else _one_file(path)
             if not any(own):
                 raise InputError("holds no result of `batch`, `test` or `train`; check the path")
-        for everyone, files in zip(found, own, strict=True):
+        for kind, files in own._asdict().items():
+            everyone = getattr(found, kind)
             everyone += [file for file in files if file not in everyone]
     return found
 
@@ -61,19 +66,46 @@ def read_study(files: StudyFiles) -> Study:
         _decoder(path, path.stem if stems[path.stem] == 1 else str(path.with_suffix("")))
         for path in files.decoders
     ]
-    return Study(jobs, trials, not files.tests, decoders)
+    return Study(jobs, trials, not files.tests, decoders, files.caveats)
 
 
 def _in_folder(folder: Path) -> StudyFiles:
-    whole = folder / "summary.csv"
-    summaries = [whole] if whole.exists() else sorted(folder.glob("summary_*_of_*.csv"))
+    summaries, caveats = _summaries(folder)
     is_test = (read_report(folder) or {}).get("command") == "test"
     decoders = sorted(filter(_is_decoder, folder.glob("*.npz")))
-    return StudyFiles(summaries, [folder / "trials.csv"] * is_test, decoders)
+    return StudyFiles(summaries, [folder / "trials.csv"] * is_test, decoders, caveats)
+
+
+def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
+    """Of the whole batch or of one set of its shards, whichever has the most rows; and caveats."""
+    whole = folder / "summary.csv"
+    sets: dict[int, dict[int, Path]] = {0: {0: whole}} if whole.exists() else {}
+    for path in sorted(folder.glob("summary_*.csv")):
+        if shard := re.fullmatch(r"summary_(\d{1,6})_of_(\d{1,6})\.csv", path.name):
+            sets.setdefault(int(shard[2]), {})[int(shard[1])] = path
+    if not sets:
+        return [], []
+    count = max(
+        sets, key=lambda n: sum(len(p.read_bytes().splitlines()) - 1 for p in sets[n].values())
+    )
+    caveats = []
+    if count and len(sets) > 1:
+        caveats.append(
+            f"{folder} has summaries of several runs. The one in {count} shards is used."
+        )
+    if absent := [str(part) for part in range(1, count + 1) if part not in sets[count]]:
+        caveats.append(
+            f"{folder} lacks the shard(s) {listed(absent, 10)} of {count}, and their jobs."
+        )
+    return list(sets[count].values()), caveats
 
 
 def _one_file(path: Path) -> StudyFiles:
-    return StudyFiles([], [], [path]) if zipfile.is_zipfile(path) else StudyFiles([path], [], [])
+    return (
+        StudyFiles([], [], [path], [])
+        if zipfile.is_zipfile(path)
+        else StudyFiles([path], [], [], [])
+    )
 
 
 def _is_decoder(path: Path) -> bool:
@@ -89,11 +121,17 @@ def _decoder(path: Path, name: str) -> DecoderRecord:
 def _jobs(path: Path) -> list[Record]:
     with about(path):
         rows = _rows(path, ["id", "status", "p_value"])
-        if not any("separator" in cells and "control" in cells for _, cells in rows):
+        controls = {cells.get("control", "absent") for _, cells in rows}
+        if not (controls <= {"", *CONTROLS} or all("separator" in cells for _, cells in rows)):
             rows = [
                 (line, {key + "_input" * (key in _SINCE_1_1): cell for key, cell in cells.items()})
                 for line, cells in rows
             ]
+        seen = set()
+        for line, cells in rows:
+            if (job := (cells["id"], cells.get("control"))) in seen:
+                raise InputError(f"line {line} repeats the id {job[0]!r}; keep the column control")
+            seen.add(job)
         return _records(rows, str(path.parent), needed=(), optional=_OF_JOBS)
 
 
@@ -123,10 +161,14 @@ Rows = list[tuple[int, dict[str, str]]]  # each with its line
 def _rows(path: Path, required: Sequence[str]) -> Rows:
     layout = named_layout(open_text(path), required)
     keys = list(map(column_key, layout.names))
-    return [
+    listener = listener_column(keys)
+    rows = [
         (line, {key: as_written(cell.strip()) for key, cell in zip(keys, cells, strict=True)})
-        for line, cells in layout.rows()
+        for line, cells in read_cells(layout).rows()
     ]
+    if listener:  # so that tables which call it by different names can be pooled
+        return [(line, {LISTENER: cells[listener]} | cells) for line, cells in rows]
+    return rows
 
 
 def _named_by_trial(rows: Rows) -> Rows:

@@ -1,20 +1,27 @@
 """Feature tables as `cluster` reads and writes them: several files with the same columns."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
+from neurosep.files.tables.cells import Column, as_numpy
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.numbers import Table, read_table
 from neurosep.files.tables.numerals import NOT_AVAILABLE
-from neurosep.files.tables.writing import write_csv
+from neurosep.files.tables.writing import FORMULA_STARTS, inert, write_csv
 
 _ADDED = ["source_file", "row", "cluster", "probability"]
+_ROWS_AT_ONCE = 2**18
 
 
 class FeatureTables:
@@ -29,6 +36,7 @@ class FeatureTables:
             limits.check("table cells", cells)
         self.names = self.tables[0].names
         self.places = [self._places(table) for table in self.tables]
+        self.warnings = [f"{t.path}: {each}" for t in self.tables for each in t.cells.warnings]
         self.rows = sum(len(table.numbers) for table in self.tables)
 
     def find(self, name: str) -> int:
@@ -60,7 +68,9 @@ class FeatureTables:
             known = np.unique(values[np.isfinite(values)])
             codes = np.where(np.isfinite(values), np.searchsorted(known, values), -1)
             return [f"{value:.15g}" for value in known], codes
-        labels = [cells[index].strip() for _, _, cells in self._rows()]
+        labels = [
+            cell.strip() for t, place in self._each(index) for cell in t.text(place).to_pylist()
+        ]
         names = sorted(label for label in set(labels) if label.lower() not in NOT_AVAILABLE)
         numbers = {name: number for number, name in enumerate(names)}
         return names, np.array([numbers.get(label, -1) for label in labels])
@@ -72,18 +82,15 @@ class FeatureTables:
             while name.lower() in _ADDED or name in names:
                 name += "_input"
             names.append(name)
-        verdicts = map(_verdict, clusters.tolist(), probabilities.tolist())
-        rows = (
-            [*cells, source, str(row), *verdict]
-            for (source, row, cells), verdict in zip(self._rows(), verdicts, strict=True)
-        )
-        write_csv(path, [*names, *_ADDED], rows)
-
-    def _rows(self) -> Iterator[tuple[str, int, list[str]]]:
-        for table, places in zip(self.tables, self.places, strict=True):
-            source, in_order = str(table.path), places == sorted(places)
-            for row, cells in enumerate(table.cells(), 1):
-                yield source, row, cells if in_order else [cells[place] for place in places]
+        write_csv(path, [*names, *_ADDED], [])
+        first = 0
+        with path.open("ab") as file:
+            for table, places in zip(self.tables, self.places, strict=True):
+                own = slice(first, first + len(table.numbers))
+                first = own.stop
+                columns = [_inert(table.text(place)) for place in places]
+                columns += _verdicts(table, clusters[own], probabilities[own])
+                _append(file, pa.table(columns, names=list(map(str, range(len(columns))))))
 
     def _each(self, index: int) -> Iterator[tuple[Table, int]]:
         return zip(self.tables, (places[index] for places in self.places), strict=True)
@@ -103,8 +110,43 @@ class FeatureTables:
         return [place for place in places if place is not None]
 
 
-def _verdict(cluster: int, probability: float) -> tuple[str, str]:
-    return (str(cluster + 1), f"{probability:.6f}") if cluster >= 0 else ("", "")
+def _verdicts(table: Table, clusters: Ints, probabilities: Floats) -> list[Column]:
+    source = inert(str(table.path)).encode(errors="backslashreplace").decode()
+    unassigned = clusters < 0
+    rounded = pa.array(probabilities.round(6), mask=unassigned).cast(pa.decimal128(7, 6))
+    return [
+        pa.repeat(source, len(clusters)),
+        pa.array(np.arange(1, len(clusters) + 1)),
+        pa.array(clusters + 1, mask=unassigned),
+        rounded,
+    ]
+
+
+def _inert(cells: Column) -> Column:
+    """`inert` for a whole column. It is asked only about what might be a formula."""
+    with suppress(pa.ArrowInvalid):
+        if not pc.any(pc.is_nan(cells.cast(pa.float64()))).as_py():
+            return cells
+    is_suspect = pc.is_in(pc.utf8_slice_codeunits(cells, 0, 1), pa.array(FORMULA_STARTS))
+    is_suspect = pc.and_not(is_suspect, pc.match_substring_regex(cells, r"^-\d+\.?\d*$"))
+    if not as_numpy(is_suspect).any():
+        return cells
+    safe = pa.array(map(inert, cells.filter(is_suspect).to_pylist()), pa.string())
+    return pc.replace_with_mask(cells.combine_chunks(), is_suspect.combine_chunks(), safe)
+
+
+def _append(file: IO[bytes], rows: Any) -> None:
+    """PyArrow quotes all text or none, so none is tried first."""
+    for batch in rows.to_batches(_ROWS_AT_ONCE):
+        for style in ("none", "needed"):
+            written = pa.BufferOutputStream()
+            options = pyarrow.csv.WriteOptions(
+                include_header=False, eol="\r\n", quoting_style=style
+            )
+            with suppress(pa.ArrowInvalid):
+                pyarrow.csv.write_csv(batch, written, options)
+                file.write(written.getvalue())
+                break
 
 
 def _place(name: str, names: list[str]) -> int | None:

@@ -4,16 +4,33 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.tables.numerals import is_missing, is_word, mostly_numbers, readings
-from neurosep.files.tables.text import DELIMITERS, Layout, Row, Text, trimmed
+from neurosep.files.tables.numerals import (
+    UNIT,
+    is_missing,
+    is_word,
+    mostly_numbers,
+    readings,
+    split_unit,
+)
+from neurosep.files.tables.text import DELIMITERS, Row, Text, trimmed
 
 _PREAMBLE_ROWS = 50
 # Dashes for no unit, anything in brackets, or a symbol that these fields use.
-_UNIT = re.compile(
-    r"\s*([-–—]+|[(\[].*|[kcmuµμ]?(s|Hz|V|m|g)|m?sec|min|dB( ?[A-Z]+)?|%|a\.u\.|bpm|cents?)\s*"
-)
+_UNIT = re.compile(rf"\s*([-–—]+|[(\[].*|%|{UNIT}|MS|(?i:(milli|micro)?seconds|msecs?|secs?))\s*")
+
+
+class Layout(NamedTuple):
+    text: Text
+    delimiter: str
+    names: list[str]
+    width: int  # the cells in a usual row, with any that a trailing separator makes
+    header: list[str] | None  # as it is written
+    first_line: int  # of the data
+    numeric: frozenset[int]  # the columns that start with numbers
+    units: Sequence[str] = ()  # the row under the header, if it holds them
 
 
 def numeric_layout(text: Text) -> Layout:
@@ -27,6 +44,9 @@ def numeric_layout(text: Text) -> Layout:
     columns = zip(*(cells for cells in body if len(cells) == width), strict=True)
     numeric = frozenset(i for i, column in enumerate(columns) if mostly_numbers(column))
     header, start = _find_header(rows, numeric, width)
+    levels = _header_levels(rows[: start + _PREAMBLE_ROWS], start, numeric, width)
+    if levels:
+        header, start = levels
     data = [cells for _, cells in rows[start:] if len(cells) == width]
     if not data:
         raise InputError("the table has a header but no rows")
@@ -38,7 +58,9 @@ def numeric_layout(text: Text) -> Layout:
         names += [""] * (filled - len(names))
     last_line, above = rows[start - 1] if header else (rows[start][0] - 1, [])
     units = above if _is_units(above, sorted(numeric)) else []
-    return Layout(text, delimiter, _distinct(names), header, last_line + 1, numeric, units)
+    first_line = last_line + 1 + sum(cell.count("\n") for cell in above)
+    width = max(width, len(names))
+    return Layout(text, delimiter, _distinct(names), width, header, first_line, numeric, units)
 
 
 def named_layout(text: Text, required: Sequence[str]) -> Layout:
@@ -47,8 +69,11 @@ def named_layout(text: Text, required: Sequence[str]) -> Layout:
         for line, cells in text.sample_rows(delimiter)[:_PREAMBLE_ROWS]:
             if set(required) <= set(map(column_key, cells)):
                 names = [cell.strip() for cell in trimmed(cells)]
-                return Layout(text, delimiter, names, cells, line + 1, frozenset())
-    raise InputError(f"no header names the column{'s' * (len(required) > 1)} {', '.join(required)}")
+                first_line = line + 1 + sum(cell.count("\n") for cell in cells)
+                return Layout(text, delimiter, names, len(cells), cells, first_line, frozenset())
+    named = set(map(column_key, re.split(r'[,;\t|\r\n"]', text.sample[:10_000])))
+    absent = [name for name in required if name not in named] or required
+    raise InputError(f"no header names the column{'s' * (len(absent) > 1)} {', '.join(absent)}")
 
 
 def column_key(name: str) -> str:
@@ -64,7 +89,9 @@ def _delimiter(text: Text) -> str:
         body = rows[len(rows) // 2 :] or [[""]]
         width = _commonest(map(len, body))
         regular = [cell for cells in body if len(cells) == width for cell in cells[:100]]
-        digits = sum(sum(map(str.isdigit, cell)) for cell in regular if readings(cell))
+        digits = sum(
+            sum(map(str.isdigit, cell)) for cell in regular if readings(split_unit(cell)[0])
+        )
         return digits * max(1, width / 100), width > 1
 
     best = max(DELIMITERS, key=merit)
@@ -116,6 +143,44 @@ def _find_header(
     return header, last + 1
 
 
+def _header_levels(
+    rows: list[Row], start: int, numeric: frozenset[int], width: int
+) -> tuple[list[str], int] | None:
+    """Names from several rows, as pandas saves them, and the index of the first row of data.
+
+    The top row repeats its names, and each row below it tells more of them apart.
+    """
+    if not numeric:
+        return None
+    cells = [row for _, row in rows]
+    columns = sorted(numeric)[:200]
+
+    def is_level(row: list[str]) -> bool:
+        if len(row) != width or _is_units(row, columns) or sum(not row[i] for i in columns) > 2:
+            return False
+        names = [row[i] for i in columns if row[i]]
+        below = [other[i] for other in cells[-10:] if len(other) == width for i in columns]
+        over_fractions = 2 * sum(map(str.isdecimal, below)) < len(below)
+        return all(is_word(name) or (name.isdecimal() and over_fractions) for name in names)
+
+    def repeats(levels: list[list[str]]) -> bool:
+        return len(set(zip(*levels, strict=True))) < width
+
+    top = next((i for i in range(start) if is_level(cells[i])), None)
+    if top is None:
+        return None
+    end = top + 1
+    while end < len(cells) and repeats(cells[top:end]) and is_level(cells[end]):
+        end += 1
+    if end == top + 1 or end < start - 1:
+        return None
+    names = ["_".join(filter(None, parts)) for parts in zip(*cells[top:end], strict=True)]
+    index_names = trimmed(cells[end]) if end < len(cells) else []
+    if index_names and 2 * len(index_names) < width and all(map(is_word, index_names)):
+        return index_names + names[len(index_names) :], end + 1
+    return names, max(end, start)
+
+
 def _is_name(cell: str) -> bool:
     return bool(cell.strip()) and not _UNIT.fullmatch(cell)
 
@@ -144,6 +209,10 @@ def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -
         return True
     cells = [row[i] for _, row in below[:20] for i in named if i < len(row)]
     fractions = sum(not cell.strip().isdecimal() for cell in cells) > 0.7 * len(cells)
+    if values == list(range(len(first))) and len(below) > 5:  # pandas writes a zero as 0.0
+        return not any(
+            row[i].strip().isdecimal() for _, row in below for i in named if i < len(row)
+        )
     return len(values) > 2 and all(a < b for a, b in pairwise(values)) and fractions
 
 

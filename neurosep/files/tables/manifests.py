@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
+from neurosep.files.tables.cells import read_cells
 from neurosep.files.tables.layouts import column_key, named_layout
 from neurosep.files.tables.numerals import NOT_AVAILABLE
 from neurosep.files.tables.text import open_text
@@ -30,7 +31,9 @@ class Entry(NamedTuple):
             raise InputError(f"there is no column {column!r}; it has {', '.join(by_key)}")
         cell = by_key[column_key(column)]
         if cell.lower() in NOT_AVAILABLE:
-            raise InputError(f"the {column} is missing; fill it in")
+            raise InputError(
+                f"the {column} is missing{f', as {cell!r} says' * bool(cell)}; fill it in"
+            )
         return cell
 
 
@@ -40,7 +43,7 @@ def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -
         keys = [column_key(name) for name in layout.names]
         _check_names(layout.names, keys, known)
         entries = []
-        for line, row in layout.rows():
+        for line, row in read_cells(layout).rows():
             if row[0].startswith("#"):
                 continue
             columns = list(zip(keys, layout.names, map(str.strip, row), strict=True))

@@ -1,24 +1,28 @@
-"""Reading the values of a table of numbers."""
+"""The values of a table of numbers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from neurosep import limits
-from neurosep.arrays import Floats, Ints
+from neurosep.arrays import Flags, Floats
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
+from neurosep.files.tables.cells import Cells, Column, as_numpy, read_cells
 from neurosep.files.tables.layouts import numeric_layout
-from neurosep.files.tables.numerals import decimal_marks, is_missing, readings
-from neurosep.files.tables.text import Layout, Row, open_text
+from neurosep.files.tables.numerals import MISSING, decimal_marks, readings, split_unit
+from neurosep.files.tables.text import open_text
 
 _SAMPLE_CELLS = 100_000  # searched for each column's decimal mark
-_CHUNK_ROWS = 256  # few enough to be freed before the garbage collector has to walk them
+_MOST_COLUMNS_ALONE = 2000  # more are frames or bins, which are alike and are parsed as one
+_PLAIN = {mark: rf"^-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?$" for mark in ".,"}
+_MAY_BE_NUMBER = r"(?i)^[-+−'’%.,e\d\s\p{Z}]+$|^[-+−]?inf"
 
 
 class Words(NamedTuple):
@@ -31,29 +35,23 @@ class Words(NamedTuple):
 
 @dataclass
 class Table:
-    layout: Layout
+    path: Path
+    names: list[str]
+    has_header: bool
+    units: list[str]  # of each column, from a row under the header or from its cells; or empty
+    cells: Cells
     numbers: Floats  # (rows, columns), NaN where a cell is missing or a word
     words: dict[int, Words]
     respelt: set[int]  # columns with numbers that are not written as Python or R would
-    gap: range  # the longest run of lines without data, above the last row
 
-    @property
-    def path(self) -> Path:
-        return self.layout.text.path
-
-    @property
-    def names(self) -> list[str]:
-        return self.layout.names
-
-    def cells(self) -> Iterator[list[str]]:
-        """The rows as text, read again from the file, with numbers in their plain spelling."""
-        respelt = [column for column in self.respelt if not self.is_text(column)]
-        with about(self.path):
-            for numbers, (_, cells) in zip(self.numbers, self.layout.rows(), strict=True):
-                for column in respelt:
-                    if not cells[column].isdecimal() and not math.isnan(numbers[column]):
-                        cells[column] = repr(float(numbers[column]))
-                yield cells
+    def text(self, column: int) -> Column:
+        """A column's cells, with numbers in their plain spelling."""
+        cells = self.cells.columns[column]
+        if column not in self.respelt or self.is_text(column):
+            return cells
+        numbers = self.numbers[:, column]
+        as_written = pc.or_(pc.utf8_is_decimal(cells), pa.array(np.isnan(numbers)))
+        return pc.if_else(as_written, cells, pa.array(numbers).cast(pa.string()))
 
     def is_text(self, column: int) -> bool:
         numbers = int(np.count_nonzero(~np.isnan(self.numbers[:, column])))
@@ -69,69 +67,117 @@ class Table:
                 )
 
 
+class _Parsed(NamedTuple):
+    numbers: Floats
+    is_word: Flags | None = None
+    is_respelt: bool = False
+    unit: str = ""
+
+
+class _Ambiguous(Exception):
+    """With the place of a cell such as 1,234."""
+
+
 def read_table(path: Path, *, wide: bool = False) -> Table:
     """`wide` lifts the limit on columns, for a table whose columns may be frames."""
     with about(path):
         layout = numeric_layout(open_text(path))
+        names = layout.names
         if not wide:
-            limits.check("table columns", len(layout.names))
-        sample_rows = 2 + _SAMPLE_CELLS // len(layout.names)
-        parser, rows, chunks = _Parser(layout, sample_rows), layout.rows(), []
-        while chunk := list(islice(rows, min(_CHUNK_ROWS, sample_rows))):
-            chunks.append(parser.parse(chunk))
-            limits.check("table cells", chunks[0].size * (len(chunks) - 1))
-        if not chunks:
+            limits.check("table columns", len(names))
+        cells = read_cells(layout)
+        rows = len(cells.lines)
+        if not rows:
             raise InputError("the table has a header but no rows")
-        return Table(layout, np.concatenate(chunks), parser.words, parser.respelt, parser.gap)
+        limits.check("table cells", rows * len(names))
+        units = [*layout.units, *[""] * len(names)][: len(names)]
+        numbers = np.empty((rows, len(names)), order="F")
+        table = Table(path, names, layout.header is not None, units, cells, numbers, {}, set())
+        del layout  # and with it the file's bytes
+        _fill(table)
+        return table
 
 
-class _Parser:
-    def __init__(self, layout: Layout, sample_rows: int) -> None:
-        self.names, self.words, self.respelt = layout.names, dict[int, Words](), set[int]()
-        sample = [cells for _, cells in islice(layout.rows(), sample_rows)]
-        own = [decimal_marks(column) for column in zip(*sample, strict=True)]
-        anywhere = set().union(*own)
-        self.marks = [marks or anywhere for marks in own]
-        self.gap, self.last_line = range(0), layout.first_line - 1
+def _fill(table: Table) -> None:
+    rows, width = table.numbers.shape
+    columns = table.cells.columns
+    step = 1
+    if width > _MOST_COLUMNS_ALONE:
+        columns = [pa.concat_arrays([chunk for column in columns for chunk in column.chunks])]
+        step = width
+    sample_cells = 2 + _SAMPLE_CELLS // len(columns)
+    marks = [decimal_marks(column[:sample_cells].to_pylist()) for column in columns]
+    anywhere = set().union(*marks)
+    for first, column, own in zip(range(0, width, step), columns, marks, strict=True):
+        try:
+            parsed = _with_any_unit(column, own or anywhere)
+        except _Ambiguous as error:
+            (place,) = error.args
+            cell = column[place].as_py()
+            values = readings(split_unit(cell)[0])
+            raise InputError(
+                f"line {table.cells.lines[place % rows]} has {cell!r} in the column "
+                f"{table.names[first + place // rows]!r}, which could be {values[',']:g} or "
+                f"{values['.']:g}; save the table with decimal points"
+            ) from None
+        table.numbers[:, first : first + step] = parsed.numbers.reshape(step, rows).T
+        table.units[first] = parsed.unit or table.units[first]
+        if parsed.is_respelt:
+            table.respelt.update(range(first, first + step))
+        if parsed.is_word is not None:
+            by_column = parsed.is_word.reshape(step, rows)
+            for offset in np.flatnonzero(by_column.any(axis=1)).tolist():
+                line, word = _first(table.cells, first + offset, by_column[offset])
+                table.words[first + offset] = Words(int(by_column[offset].sum()), line, word)
 
-    def parse(self, chunk: list[Row]) -> Floats:
-        lines, rows = zip(*chunk, strict=True)
-        self._note_gaps(np.array([self.last_line, *lines]))
-        columns = enumerate(zip(*rows, strict=True))
-        return np.array([self._column(index, lines, cells) for index, cells in columns]).T
 
-    def _note_gaps(self, lines: Ints) -> None:
-        widest = np.diff(lines).argmax()
-        self.gap = max(self.gap, range(lines[widest] + 1, lines[widest + 1]), key=len)
-        self.last_line = lines[-1]
+def _first(cells: Cells, column: int, among: Flags) -> tuple[int, str]:
+    row = int(among.argmax())
+    return int(cells.lines[row]), cells.columns[column][row].as_py()
 
-    def _column(self, index: int, lines: Sequence[int], cells: Sequence[str]) -> list[float]:
-        whole = "".join(cells)
-        by_comma = self.marks[index] == {","}
-        if by_comma or any(sign in whole for sign in ",%−'’ \u00a0\u202f"):
-            self.respelt.add(index)
-        # Python would read 1_2 as 12, and 1.234 is above a thousand where the mark is a comma.
-        if "_" not in whole and not (by_comma and "." in whole):
-            try:
-                return list(map(float, [c.replace(",", ".") for c in cells] if by_comma else cells))
-            except ValueError:
-                pass
-        return [self._cell(index, line, cell) for line, cell in zip(lines, cells, strict=True)]
 
-    def _cell(self, index: int, line: int, cell: str) -> float:
-        values, marks = readings(cell), self.marks[index]
-        if not values:
-            if not is_missing(cell):
-                earlier = self.words.get(index, Words(0, line, cell))
-                self.words[index] = earlier._replace(cells=earlier.cells + 1)
-            return np.nan
-        if len(set(values.values())) == 1:
-            return next(iter(values.values()))
-        if len(marks) == 1:
-            return values[min(marks)]
-        if "," not in cell:
-            return values["."]
-        raise InputError(
-            f"line {line} has {cell!r} in the column {self.names[index]!r}, which could be "
-            f"{values[',']:g} or {values['.']:g}; save the table with decimal points"
-        )
+def _with_any_unit(cells: Column, marks: set[str]) -> _Parsed:
+    """A unit that follows every number, as in `61.2 dB`, is taken off. Mixed units stay words."""
+    parsed = _numbers(cells, marks)
+    if parsed.is_word is None or not parsed.is_word.any():
+        return parsed
+    if unit := split_unit(cells[int(parsed.is_word.argmax())].as_py())[1]:
+        bare = pc.replace_substring_regex(cells, unit.replace(".", r"\.") + r"\s*$", "")
+        again = _numbers(bare, decimal_marks(bare[:_SAMPLE_CELLS].to_pylist()) or marks)
+        if again.is_word is None or not again.is_word.any():
+            return _Parsed(again.numbers, unit=unit)
+    return parsed
+
+
+def _numbers(cells: Column, marks: set[str]) -> _Parsed:
+    """PyArrow reads the plain spellings, and `readings` each distinct cell of the rest."""
+    mark = "," if marks == {","} else "."
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.float64())  # text fails here, and quickly
+            return _Parsed(as_numpy(cells.cast(pa.float64())))
+    text = pc.utf8_trim_whitespace(cells)
+    is_plain = pc.match_substring_regex(text, _PLAIN[mark])
+    plain = pc.replace_substring(pc.if_else(is_plain, text, "nan"), ",", ".")
+    numbers = as_numpy(plain.cast(pa.float64())).copy()
+    is_missing = pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING)))
+    is_word = ~as_numpy(pc.or_(is_plain, is_missing))
+    places = np.flatnonzero(is_word & as_numpy(pc.match_substring_regex(text, _MAY_BE_NUMBER)))
+    known: dict[str, float] = {}
+    for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
+        if cell not in known:
+            known[cell] = _value(cell, marks, place)
+        numbers[place] = known[cell]
+    is_word &= np.isnan(numbers)
+    return _Parsed(numbers, is_word, mark == "," or not is_word[places].all())
+
+
+def _value(cell: str, marks: set[str], place: int) -> float:
+    values = readings(cell)
+    if len(set(values.values())) <= 1:
+        return next(iter(values.values()), math.nan)
+    if len(marks) == 1:
+        return values[min(marks)]
+    if "," not in cell:
+        return values["."]
+    raise _Ambiguous(place)

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 # What is missing even among text, where "none" and "-" can be values. Excel translates its #N/A.
 NOT_AVAILABLE = {"", "na", "n/a", "nan", "#n/a", "#nv", "#n/b", "#n/d"}
 # With R's, pandas', Excel's, SPSS's, Weka's and Praat's other words for a missing number.
-_MISSING = NOT_AVAILABLE | {"-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
-_MISSING |= {"#div/0!", "#num!", "#zahl!", "#value!", "#wert!", "#null!", "#ref!", "--undefined--"}
+MISSING = NOT_AVAILABLE | {"-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
+MISSING |= {"#div/0!", "#num!", "#zahl!", "#value!", "#wert!", "#null!", "#ref!", "--undefined--"}
 
 _SPACES = " \u00a0\u202f\u2009'’"
+UNIT = r"[kcmuµμ]?(?:s|Hz|V|m|g)|m?sec|min|dB(?: ?[A-Z]+)?|a\.u\.|bpm|cents?|sones?|phons?"
+_WITH_UNIT = re.compile(rf"\s*(.*\d)\s?({UNIT})\s*")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -26,7 +28,7 @@ _TO_PYTHON = {
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
+    return cell.strip().lower() in MISSING
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -39,6 +41,12 @@ def readings(cell: str) -> dict[str, float]:
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """`61.2 dB` as its number and its unit. Any other cell is returned whole, with no unit."""
+    found = _WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2]) if found and readings(found[1]) else (cell, "")
 
 
 def is_word(cell: str) -> bool:

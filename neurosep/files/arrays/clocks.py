@@ -1,0 +1,120 @@
+"""Time stamps: the rate that they give, and the gaps that they show."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats, interpolated
+
+_TIME_NAME = re.compile(
+    r"(t|((frame|unix|lsl)[\s_]?)?times?([\s_]?(stamps?|vec|vector|axis|points))?"
+    r"|s|secs?|seconds|ms|milliseconds)([\W_]+\w+\W*)?",
+    re.IGNORECASE,
+)
+_UNITS = {  # in seconds
+    r"s|secs?|seconds?": 1.0,
+    r"ms|msecs?|millis|milliseconds?": 1e-3,
+    r"[uµμ]s|[uµμ]secs?|microseconds?": 1e-6,
+    r"ns|nanoseconds?": 1e-9,
+    r"mins?|minutes?": 60.0,
+}
+MOST_TRIAL_TIME = 1e5  # seconds; a later time is a clock's, and not a trial's
+_SINCE_1970 = (3e8, 4e9)  # seconds
+_JITTER_SECONDS = 0.1  # stamps that are given as packets arrive
+_PAUSE_SECONDS = 0.25
+
+
+class Gap(NamedTuple):
+    sample: int  # the first one after it
+    missing: int | None  # samples, if the file says how many
+
+
+class Clock(NamedTuple):
+    rate: float | None  # None if it only counts
+    first_time: float  # in seconds
+    gaps: list[Gap]
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(name.strip()))
+
+
+def unit_in(text: str) -> float | None:
+    """Seconds for each unit, from the end of a column's name or from a cell under it."""
+    for names, seconds in _UNITS.items():
+        if re.search(rf"(^|[\W_])({names})\W*$", text, re.IGNORECASE):
+            return seconds
+    return None
+
+
+def read_clock(
+    times: Floats, is_named: bool, unit: float | None = None, rate: float | None = None
+) -> Clock | None:
+    """From (samples,) stamps, or None if they are too uneven. `rate` is what is known otherwise.
+
+    Values that nothing names as time must rise strictly in step, with few gaps.
+    """
+    first = float(times[0])
+    elapsed = times.astype(np.float64) - first
+    if not (len(times) > 2 and np.isfinite(elapsed).all() and elapsed[-1] > 0):
+        return None
+    steps = np.diff(elapsed)
+    typical = float(np.median(steps))
+    unit = unit or _guessed_unit(first, typical or elapsed[-1] / len(steps), is_named, rate)
+    found = _fitted(elapsed, steps > 1.75 * typical, slack=0.0) if typical > 0 else None
+    if found is None and is_named and unit:
+        slack = min(_JITTER_SECONDS / unit, 0.02 * elapsed[-1])
+        found = _fitted(elapsed, steps > max(_PAUSE_SECONDS / unit, 2 * typical), slack)
+    if found is None or (not is_named and len(found[1]) > len(steps) // 20):
+        return None
+    step, gaps = found
+    if unit is None:
+        return Clock(None, 0.0, gaps)
+    rate = 1 / (step * unit)
+    is_rounded = abs(rate - round(rate)) * elapsed[-1] * unit < 0.1  # by less than this, in samples
+    return Clock(round(rate) if is_rounded and rate >= 1 else rate, first * unit, gaps)
+
+
+def true_places(samples: int, gaps: Sequence[Gap]) -> np.ndarray:
+    """(samples,): where each would be if none were missing."""
+    jumps = np.zeros(samples, np.int64)
+    for gap in gaps:
+        jumps[gap.sample] += gap.missing or 0
+    return np.arange(samples) + np.cumsum(jumps)
+
+
+def bridged(rows: Floats, gaps: Sequence[Gap]) -> Floats:
+    """(rows, samples) in true time, with a straight line across each gap."""
+    places = true_places(rows.shape[1], gaps)
+    return interpolated(rows, np.interp(np.arange(places[-1] + 1), places, np.arange(len(places))))
+
+
+def _guessed_unit(first: float, step: float, is_named: bool, rate: float | None) -> float | None:
+    """None for what counts frames or samples."""
+    units = (1.0, 1e-3, 1e-6, 1e-9)
+    for unit in units:
+        if _SINCE_1970[0] < first * unit < _SINCE_1970[1]:
+            return unit
+    for unit in units if rate and is_named else ():
+        if 0.7 < step * unit * (rate or 0) < 1.4:
+            return unit
+    if step < 1:
+        return 1.0
+    return 1e-3 if is_named and step > 1 else None  # no signal has a frame every few seconds
+
+
+def _fitted(elapsed: Floats, is_gap: np.ndarray, slack: float) -> tuple[float, list[Gap]] | None:
+    """The step and the gaps, if the stamps then lie within `slack`, or a step, of a line."""
+    steps = np.diff(elapsed)
+    if is_gap.all() or not (usual := steps[~is_gap].mean()) > 0:
+        return None
+    if not elapsed[-1] / usual < 2**40:
+        return None
+    gaps = [Gap(int(i) + 1, round(steps[i] / usual) - 1) for i in np.flatnonzero(is_gap)]
+    places = true_places(len(elapsed), gaps)
+    step, offset = np.polyfit(places, elapsed, 1)
+    if np.abs(elapsed - offset - step * places).max() > max(0.75 * step, slack):
+        return None
+    return float(step), gaps

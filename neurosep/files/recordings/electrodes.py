@@ -1,0 +1,64 @@
+"""Which of a recording's channels are electrodes, and which are meant by a name or a number."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from neurosep.arrays import Flags, Floats
+
+# The sites of the 10-5 system, with the old names, the mastoids, and Neuroscan's cerebellar pair.
+_SITE = (
+    r"(?:n|nfp|fp|afp|af|aff|f|ffc|fft|fc|ft|fcc|ftt|c|t|ccp|ttp|cp|tp|cpp|tpp|p|ppo|po|poo|o|oi|i"
+    r"|cb|m|a)(?:z|(?:[1-9]|1[0-2])h?)"
+)
+_REFERENCE = rf"(?:{_SITE}|ref|le|re|avg?|ave|car|a12|cms)"
+_PREFIX = r"(?:(?:eeg|raw|pol)[\s._:-]*)?"
+_NAMED_SITE = re.compile(rf"{_PREFIX}({_SITE})(?:\s*[-_:]\s*{_REFERENCE})?")
+# Numbered electrodes: BioSemi's banks, EGI's E1, cEEGrid's L1 and R4a, and amplifiers' own names.
+_NUMBERED = re.compile(
+    r"(?:eeg[\s._-]*)?([a-hlr]|(?:exg )?ch(?:an|annel)?|el|elec|electrode|)[\s._#-]*\d+[ab]?"
+)
+_LEAST_IN_BANK = 8
+# Only for files in which nothing is recognised.
+_AUXILIARY = re.compile(
+    r"(ex|ana|bip)\s*\d+$|.*(e[cokmx]g|audio|stim|sound|trig|aux|count|index|time|qual|batt)"
+    r"|erg|gsr|resp|plet|temp|status|mic|photo|acc|gyro|mag|dc|marker|event|[hv]eo"
+)
+
+
+def electrodes(names: Sequence[str], candidates: Sequence[int]) -> tuple[list[int], bool]:
+    """Those of the candidates that are on the head, and whether their names show it."""
+    labels = {i: _bare(names[i]) for i in candidates}
+    sites = {i for i, label in labels.items() if _NAMED_SITE.fullmatch(label)}
+    series = {i: found[1] for i, label in labels.items() if (found := _NUMBERED.fullmatch(label))}
+    sizes = Counter(series.values())
+    proper_sites = sites - series.keys()
+    if "i8" in labels.values():  # I1 and I2 then begin BioSemi's bank of external inputs
+        sites = {i for i in sites if not re.fullmatch(r"i\d", labels[i])}
+        proper_sites &= sites
+    # Beside named sites, a few numbered channels are an amplifier's spare inputs.
+    banks = {stem for stem, n in sizes.items() if n >= min(_LEAST_IN_BANK, len(proper_sites) + 1)}
+    known = [i for i in candidates if i in sites or series.get(i) in banks]
+    unknown = [i for i in candidates if i not in known and not _AUXILIARY.match(labels[i])]
+    if len(known) >= 3 or (known and len(known) >= len(unknown)):
+        return known, True
+    return sorted(known + unknown), False
+
+
+def not_signals(data: Floats) -> Flags:
+    """Of (channels, samples): counters and flags, which nearly always take the same step."""
+    steps = np.diff(data[:, :5000])
+    usual = np.median(steps, axis=1, keepdims=True)
+    found = (np.mean(steps == usual, axis=1) > 0.9) & (np.ptp(data, axis=1) > 0)
+    return found if 2 * found.sum() < len(found) else np.zeros(len(found), bool)
+
+
+def channel_key(name: str) -> str:
+    return re.sub(r"^eeg\s+(?=\D)|[\s.]+", "", name.casefold())
+
+
+def _bare(name: str) -> str:
+    """Without a unit in brackets, or the dots that pad names in EDF."""
+    return re.sub(r"\s*[(\[].*|[\s_][uµμ]v$|[.\s]+$", "", name.strip().casefold())

@@ -1,0 +1,43 @@
+"""A recording in any format, while its samples are still on the disk."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.files.arrays.clocks import Gap
+from neurosep.files.recordings.triggers import Event, on_line
+
+
+class Selection(NamedTuple):
+    """Some of its channels."""
+
+    rate: float | None
+    samples: int
+    read: Callable[[int, int], Floats]  # (channels, samples), from one sample up to another
+    events: Callable[[float], Iterable[Event]]  # given the rate
+    gaps: Sequence[Gap] = ()
+    first_time: float = 0.0  # in seconds, by the file's own time axis
+    epoch_samples: int | None = None  # if it is cut into epochs, which are here end to end
+    warnings: Sequence[str] = ()
+
+
+class Opened(NamedTuple):
+    names: list[str] | None
+    channels: int
+    eeg: list[int]  # those that the file does not call something else
+    select: Callable[[list[int]], Selection]
+    bad: Sequence[int] = ()
+    rates: Sequence[float] = ()  # of each, if they can differ
+    text_columns: Sequence[str] = ()
+
+
+def true_sample(sample: float, gaps: Sequence[Gap]) -> float:
+    """Where a stored sample would be if the known gaps were filled."""
+    return sample + sum(gap.missing or 0 for gap in gaps if 0 < gap.sample <= sample)
+
+
+def line_events(line: np.ndarray, rate: float, gaps: Sequence[Gap]) -> list[Event]:
+    codes = np.rint(np.nan_to_num(line.astype(float)).clip(-(2**40), 2**40)).astype(np.int64)
+    return [event._replace(time=true_sample(at, gaps) / rate) for at, event in on_line(codes, rate)]
