@@ -10,7 +10,7 @@ import pandas as pd
 
 import neurosep
 from neurosep.cli import neurosep as command_group
-from tests.support import ROOT, blobs, succeeds, trial
+from tests.support import ROOT, audio, blobs, eeg_for, improvement, succeeds, trial
 
 STORED = ROOT / "tests" / "stored"
 FORMAT_1 = STORED / "format_1"
@@ -46,9 +46,13 @@ def test_a_format_1_decoder_decodes_as_it_did():
 
 
 def test_a_format_1_decoder_with_a_dictionary_still_steers(stems):
-    np.save("eeg.npy", trial(6, seed=9)[0])
-    steering = ["--eeg", "eeg.npy", "--eeg-rate", 64, "--decoder", FORMAT_1 / "activations.npz"]
-    assert succeeds("separate", "mix.wav", *steering)["side_rows"] == 3
+    """By EEG that it decodes as one part's envelope, or the other's."""
+    path = FORMAT_1 / "activations.npz"
+    for part in ("low", "high"):
+        np.save("eeg.npy", eeg_for(np.load(f"{part}.npy"), np.random.default_rng(0), noise=0.1))
+        steering = ["--eeg", "eeg.npy", "--eeg-rate", 64, "--decoder", path]
+        assert succeeds("separate", "mix.wav", *steering, "-o", part)["side_rows"] == 3
+        assert improvement(stems[part], audio(f"{part}/target.wav"), stems["mix"]) > 1
 
 
 def test_a_format_1_result_opens_and_its_model_assigns_as_it_did():

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -161,19 +162,49 @@ def dask():
         yield start
 
 
-def test_a_killed_dask_worker_loses_nothing(dask):
-    study(6, seconds=20)
-    dask("scheduler", "--port", "0")
+WORKER = ["worker", "--nthreads", "1", "--no-nanny"]
+
+
+def scheduled(dask):
+    """The scheduler, and the batch that uses it."""
+    scheduler = dask("scheduler", "--port", "0")
     written = Path("cluster/scheduler.json")
     wait_for(lambda: written.exists() and written.read_text().endswith("}"))
-    batch = [*BATCH, "--scheduler", json.loads(written.read_text())["address"]]
-    worker = ["worker", "--nthreads", "1", "--no-nanny"]
-    doomed = dask(*worker)
+    return scheduler, [*BATCH, "--scheduler", json.loads(written.read_text())["address"]]
+
+
+@pytest.mark.parametrize("victim", ["scheduler", "worker"])
+def test_a_batch_ends_when_its_dask_cluster_does(dask, monkeypatch, victim):
+    study(6, seconds=20)
+    scheduler, batch = scheduled(dask)
+    doomed = {"scheduler": scheduler, "worker": dask(*WORKER)}[victim]
+    monkeypatch.setattr("neurosep.jobs.runners._NEXT_WORKER_SECONDS", 1)
+    monkeypatch.setattr("neurosep.jobs.runners._CONNECT_SECONDS", 5)
+    with ThreadPoolExecutor() as background:
+        background.submit(lambda: wait_for(finished) and doomed.kill())
+        assert invoke(*batch)[0] == 1
+    assert f"{victim} has gone" in Path("separated/summary.csv").read_text()
+
+
+def test_a_worker_of_another_version_does_no_job(dask, monkeypatch):
+    study(1)
+    _, batch = scheduled(dask)
+    dask(*WORKER)
+    monkeypatch.setattr("neurosep.jobs.runners.__version__", "0.9")
+    assert invoke(*batch)[0] == 1
+    assert "and this is 0.9" in Path("separated/summary.csv").read_text()
+    assert not finished()
+
+
+def test_a_killed_dask_worker_loses_nothing(dask):
+    study(6, seconds=20)
+    _, batch = scheduled(dask)
+    doomed = dask(*WORKER)
     with subprocess.Popen([*COMMAND, *batch], stdout=subprocess.DEVNULL) as process:
         wait_for(finished)
         doomed.kill()
         assert_whole(early := finished())
-        dask(*worker)
+        dask(*WORKER)
     assert process.returncode == 0
     assert len(early) < len(finished()) == 12
     assert_whole(finished())

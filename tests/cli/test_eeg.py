@@ -13,7 +13,18 @@ from scipy.signal import stft
 
 from neurosep import Decoder
 from tests.support import RATE as AUDIO_RATE
-from tests.support import SAMPLES, audio, blocks, duo, improvement, refuses, succeeds, trial
+from tests.support import (
+    SAMPLES,
+    audio,
+    blocks,
+    duo,
+    eeg_for,
+    envelope,
+    improvement,
+    refuses,
+    succeeds,
+    trial,
+)
 
 TRAIN = ["train", "trials.csv", "-o", "d.npz"]
 RATE = ["--eeg-rate", 64]
@@ -119,6 +130,26 @@ def test_eeg_steers_a_separation(refit):
     sounds = map(audio, [SAMPLES / "flute.wav", "out/target.wav", SAMPLES / "mix.wav"])
     assert improvement(*sounds) > 3
     assert report["p_value"] == succeeds(*command)["p_value"]
+
+
+def test_refitting_helps_a_decoder_whose_electrodes_have_moved():
+    rng = np.random.default_rng(0)
+    for n in range(3):
+        parts = duo(20, n)
+        sf.write(f"solo{n}.wav", parts[0], AUDIO_RATE)
+        np.save(f"eeg{n}.npy", eeg_for(envelope(parts[0]), rng))
+    manifest(["eeg,stimulus", "eeg0.npy,solo0.wav", "eeg1.npy,solo1.wav"])
+    succeeds(*TRAIN, *RATE)
+    sf.write("mix.wav", sum(parts), AUDIO_RATE, "FLOAT")
+    np.save("moved.npy", np.roll(eeg_for(envelope(parts[0]), rng, noise=4), 1, axis=1))
+    command = ["separate", "mix.wav", "--eeg", "moved.npy", *RATE, "--decoder", "d.npz"]
+    plain, refitted = (succeeds(*command, *flags) for flags in ([], ["--refit", "-o", "again"]))
+    assert refitted["confidence"] > plain["confidence"]
+    gains = [
+        improvement(parts[0], audio(f"{report['output']}/target.wav"), sum(parts))
+        for report in (plain, refitted)
+    ]
+    assert gains[1] > gains[0] > 10
 
 
 def test_decoding_first_gives_the_same_stems():

@@ -2,17 +2,23 @@ from pathlib import Path
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.io import savemat
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile
+from neurosep.files.recordings.electrodes import electrodes
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.reading import read_recording
+from tests.files.writers import write_brainvision, write_edf, write_eeglab
 from tests.support import research_data
 
 RATE, SECONDS = 64, 20
 NAMES = ["Fz", "Cz", "Pz", "EXG1", "Erg1"]
 SAMPLES = np.random.default_rng(0).integers(-999, 999, (len(NAMES), RATE * SECONDS))
+SIGNALS = dict(zip(NAMES, SAMPLES, strict=True))
+KEPT = np.r_[: 8 * RATE, 10 * RATE : SECONDS * RATE]  # two seconds are gone
 
 
 def read(path, sound_seconds=None, wanted=None, **flags):
@@ -30,16 +36,7 @@ def biosemi():
     status = np.where(np.arange(RATE * SECONDS) < 4 * RATE, 0x110000, 0x1C0000)
     for second, code in [(2, 7), (5, 300), (9, 7)]:
         status[second * RATE :][:5] += code
-    count, most = len(NAMES) + 1, 2**23 - 1
-    head = [("", 160), ("01.01.20", 8), ("00.00.00", 8), (256 * (count + 1), 8), ("24BIT", 44)]
-    head += [(SECONDS, 8), (1, 8), (count, 4), *((name, 16) for name in [*NAMES, "Status"])]
-    each = [("", 80), ("uV", 8), *[(-most, 8), (most, 8)] * 2, ("", 80), (RATE, 8), ("", 32)]
-    fields = head + [field for field in each for _ in range(count)]
-    records = np.vstack([SAMPLES, status]).reshape(count, SECONDS, RATE).swapaxes(0, 1)
-    data = np.ascontiguousarray(records, "<i4").view(np.uint8).reshape(-1, 4)[:, :3]
-    text = "".join(str(value).ljust(width) for value, width in fields)
-    Path("s1.bdf").write_bytes(b"\xffBIOSEMI" + text.encode() + data.tobytes())
-    return "s1.bdf"
+    return write_edf("s1.bdf", SIGNALS | {"Status": status}, SECONDS)
 
 
 @pytest.fixture
@@ -111,3 +108,123 @@ def test_labs_own_files_give_what_mne_gives(name):
     assert len(recording.names) >= 3
     assert set(raw.get_channel_types(recording.names)) == {"eeg"}
     np.testing.assert_allclose(recording.data, raw.get_data(recording.names), rtol=1e-6)
+
+
+def paused_edf():
+    signals = {name: values[KEPT] for name, values in SIGNALS.items()}
+    return write_edf("s.edf", signals, 18, [(12, b"go")], [*range(8), *range(10, 20)]), 1e6
+
+
+def cleaned_eeglab():
+    events = [("boundary", 8 * RATE + 0.5, 2.0 * RATE, 1), ("go", 10.0 * RATE + 1, 0.0, 1)]
+    return write_eeglab("s.set", SAMPLES[:, KEPT], NAMES, RATE, events), 1e6
+
+
+def headset_table(unit=1000):
+    stamps = (1.7e9 + KEPT / RATE) * unit
+    pd.DataFrame(SIGNALS).iloc[KEPT].assign(timestamps=stamps).to_csv("s.csv", index=False)
+    return "s.csv", 1
+
+
+def fieldtrip():
+    labels = np.array(NAMES, object)
+    savemat("s.mat", {"data": {"trial": SAMPLES[:, KEPT], "time": KEPT / RATE, "label": labels}})
+    return "s.mat::data/trial", 1
+
+
+@pytest.mark.parametrize(
+    "write", [paused_edf, cleaned_eeglab, headset_table, lambda: headset_table(1), fieldtrip]
+)
+def test_a_gap_is_named_and_time_stays_true_across_it(write):
+    path, scale = write()
+    recording = read(path, SECONDS)
+    assert recording.rate == RATE
+    np.testing.assert_allclose(scale * recording.data[:, KEPT], SAMPLES[:3, KEPT], atol=0.01)
+    assert "2.00 s of the stretch are missing, in 1 gap(s) from 8.00 s" in recording.warnings[0]
+
+
+@pytest.mark.parametrize("write", [paused_edf, cleaned_eeglab])
+def test_a_trigger_after_a_gap_is_found_at_its_true_time(write):
+    recording = read(write()[0], 3, trigger="go")
+    assert_starts_at(recording, 12)
+    assert not recording.warnings
+
+
+def test_a_pause_of_unknown_length_is_named():
+    markers = [("New Segment", "", 0), ("New Segment", "", 5 * RATE)]
+    (warning,) = read(write_brainvision("s.vhdr", SAMPLES, NAMES, RATE, markers)).warnings
+    assert "discontinuous, 5.00 s into" in warning
+
+
+def test_epochs_are_chosen_and_never_joined():
+    epochs = SAMPLES.reshape(len(NAMES), 4, -1).swapaxes(1, 2)
+    events = [("go", (5.0 * n + 1) * RATE + 1, 0.0, n + 1) for n in range(4)]
+    path = write_eeglab("s.set", epochs, NAMES, RATE, events, first_time=-1.0)
+    assert_starts_at(read(path, 4, trigger="go", occurrence=3), 11)
+    with pytest.raises(InputError, match="holds 4 epochs"):
+        read(path, SECONDS)
+    with pytest.raises(InputError, match=r"the epoch lasts 4\.00 s"):
+        read(path, 6, trigger="go", occurrence=1)
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        {"fs": RATE, "paddingStartSample": 2 * RATE},
+        {"time": np.arange(RATE * SECONDS) / RATE - 2},
+        {"sr": RATE, "times": 1000 * np.arange(RATE * SECONDS) / RATE - 2000},
+    ],
+)
+def test_what_comes_before_time_zero_is_skipped(timing):
+    savemat("s.mat", {"eeg": {"data": 1e-6 * SAMPLES[:3].T} | timing})
+    assert_starts_at(read("s.mat::eeg/data", 18), 2)
+
+
+@pytest.mark.parametrize(
+    "montage", ["standard_1005", "biosemi64", "biosemi256", "easycap-M1", "EGI_256", "easycap-M10"]
+)
+def test_a_montages_electrodes_are_told_from_other_inputs(montage):
+    names = mne.channels.make_standard_montage(montage).ch_names
+    others = ["COUNTER", "Right AUX", "DC1", "GyroX", "CQ_AF3", "Accel Channel 0", "Battery", "X1"]
+    assert electrodes(others + names, range(len(names) + 8)) == ([*range(8, len(names) + 8)], True)
+
+
+def test_a_faster_channel_is_left_out_and_does_not_set_the_rate():
+    sound = np.arange(8 * RATE * SECONDS) % 50
+    recording = read(write_edf("s.edf", SIGNALS | {"Oz": sound}, SECONDS))
+    assert (recording.rate, recording.left_out) == (RATE, ["EXG1", "Erg1", "Oz"])
+    assert_starts_at(recording, 0)
+
+
+def test_openbcis_text_gives_its_electrodes_alone():
+    table = pd.DataFrame({f"EXG Channel {n}": SAMPLES[n] for n in range(3)})
+    table.insert(0, "Sample Index", np.arange(len(table)) % 256)
+    table["Accel Channel 0"] = SAMPLES[4]
+    with Path("s.txt").open("w") as file:
+        file.write("%OpenBCI Raw EXG Data\n%Number of channels = 3\n")
+        file.write(table.to_csv(index=False).replace(",", ", "))
+    np.testing.assert_array_equal(read("s.txt", eeg_rate=RATE).data, SAMPLES[:3])
+
+
+@pytest.mark.parametrize(
+    "disturbances",
+    [
+        [(0, SECONDS * RATE, 0xFF00)],  # inputs that idle high
+        [(2 * RATE + 3, 2, 0x100)],  # a button, pressed and let go during the first trigger
+        [(5 * RATE, 1, 7), (5 * RATE + 1, 8, 15)],  # another code, whose last line comes late
+        [(5 * RATE, 8, 15), (5 * RATE + 8, 1, 7)],  # or goes early
+    ],
+)
+def test_a_disturbed_trigger_line_makes_no_phantom_event(disturbances):
+    status = np.zeros(RATE * SECONDS, int)
+    for start, length, code in [(2 * RATE, 8, 7), (9 * RATE, 8, 7), *disturbances]:
+        status[start:][:length] |= code
+    path = write_edf("s.bdf", SIGNALS | {"Status": status}, SECONDS)
+    assert_starts_at(read(path, 3, trigger="7", occurrence=2), 9)
+
+
+def test_numeric_codes_and_latin_1_notes_are_triggers():
+    events = [(21.0, 3.0 * RATE + 1, 0.0, 1), (210.0, 5.0 * RATE + 1, 0.0, 1)]
+    assert_starts_at(read(write_eeglab("s.set", SAMPLES, NAMES, RATE, events), 3, trigger="21"), 3)
+    path = write_edf("s.edf", SIGNALS, SECONDS, [(4, "Hörprobe".encode("latin-1"))])
+    assert_starts_at(read(path, 3, trigger="Hörprobe"), 4)

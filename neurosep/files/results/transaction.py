@@ -107,14 +107,18 @@ class Transaction:
 
     @contextmanager
     def _acquired(self, lock: BaseFileLock) -> Iterator[None]:
-        try:
-            lock.acquire(timeout=_PATIENCE_SECONDS)
-        except Timeout:
-            logging.getLogger("neurosep").warning(
-                "waiting for another run that writes %s; if there is none, delete %s",
-                *(self.folder / self.marker, lock.lock_file),
-            )
-            lock.acquire()
+        waits = 0
+        while not lock.is_locked:
+            if waits == 1:
+                logging.getLogger("neurosep").warning(
+                    "waiting for another run that writes %s; if there is none, delete %s",
+                    *(self.folder / self.marker, lock.lock_file),
+                )
+            try:
+                lock.acquire(timeout=_PATIENCE_SECONDS)
+            except (Timeout, FileNotFoundError):  # a run that fails takes its empty folder away
+                self.folder.mkdir(parents=True, exist_ok=True)
+                waits += 1
         try:
             yield
         finally:

@@ -1,0 +1,77 @@
+"""Recordings in labs' formats, written from their specifications."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.io import savemat
+
+
+def write_edf(name, signals, seconds, notes=(), starts=None):
+    """`signals` maps labels to whole microvolts, in records of a second that begin at `starts`.
+
+    `notes` are (seconds, bytes). A name that ends in .bdf gives BioSemi's 24 bits.
+    """
+    width = 3 if name.endswith(".bdf") else 2
+    parts = {
+        label: np.asarray(values, "<i4").view(np.uint8).reshape(-1, 4)[:, :width]
+        for label, values in signals.items()
+    }
+    kind = "24BIT" if width == 3 else ""
+    if notes or starts:
+        kind = "EDF+D" if starts else "EDF+C"
+        texts = [b"+%g\x14\x14\0" % start for start in starts or range(seconds)]
+        texts[0] += b"".join(b"+%g\x14%s\x14\0" % note for note in notes)
+        padded = b"".join(text.ljust(120, b"\0") for text in texts)
+        parts["EDF Annotations"] = np.frombuffer(padded, np.uint8)
+    records = [part.reshape(seconds, -1) for part in parts.values()]
+    count = len(parts)
+    most = 2 ** (8 * width - 1) - 1
+    fields = [("", 160), ("01.01.20", 8), ("00.00.00", 8), (256 * (count + 1), 8), (kind, 44)]
+    fields += [(seconds, 8), (1, 8), (count, 4), *((label, 16) for label in parts)]
+    for field in [("", 80), ("uV", 8), *[(-most, 8), (most, 8)] * 2, ("", 80)]:
+        fields += [field] * count
+    fields += [(record.shape[1] // width, 8) for record in records] + [("", 32)] * count
+    head = "".join(str(value).ljust(size) for value, size in fields).encode()
+    version = b"\xffBIOSEMI" if width == 3 else b"0       "
+    Path(name).write_bytes(version + head + np.hstack(records).tobytes())
+    return name
+
+
+def write_eeglab(name, data, names, rate, events, first_time=0.0):
+    """`data` is (channels, samples[, epochs]); `events` are (type, latency, duration, epoch)."""
+
+    def structs(rows, *fields):
+        return np.array(rows, [(field, object) for field in fields])
+
+    epochs = data.shape[2] if data.ndim == 3 else 1
+    content = {
+        "data": data.astype(np.float32),
+        "nbchan": len(names),
+        "pnts": data.shape[1],
+        "trials": epochs,
+        "srate": float(rate),
+        "xmin": first_time,
+        "xmax": first_time + (data.shape[1] - 1) / rate,
+        "chanlocs": structs([(label,) for label in names], "labels"),
+        "event": structs(events, "type", "latency", "duration", "epoch"),
+    }
+    if epochs > 1:
+        own = [(n, kind, 0.0) for n, (kind, *_) in enumerate(events, 1)]
+        content["epoch"] = structs(own, "event", "eventtype", "eventlatency")
+    savemat(name, {"EEG": content}, appendmat=False)
+    return name
+
+
+def write_brainvision(name, data, names, rate, markers, marker_file="markers.vmrk"):
+    """`markers` are (type, description, sample from 0)."""
+    data.T.astype("<f4").tofile("samples.eeg")
+    lines = ["Brain Vision Data Exchange Header File Version 1.0", "[Common Infos]"]
+    lines += ["DataFile=samples.eeg", f"MarkerFile={marker_file}", "DataFormat=BINARY"]
+    lines += ["DataOrientation=MULTIPLEXED", f"NumberOfChannels={len(names)}"]
+    lines += [f"SamplingInterval={1e6 / rate}", "[Binary Infos]", "BinaryFormat=IEEE_FLOAT_32"]
+    lines += ["[Channel Infos]", *(f"Ch{n}={label},,1,uV" for n, label in enumerate(names, 1))]
+    Path(name).write_text("\n".join(lines) + "\n")
+    lines = ["Brain Vision Data Exchange Marker File, Version 1.0", "[Marker Infos]"]
+    lines += [f"Mk{n}={a},{b},{at + 1},1,0" for n, (a, b, at) in enumerate(markers, 1)]
+    Path(marker_file).write_text("\n".join(lines) + "\n")
+    return name
