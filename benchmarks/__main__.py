@@ -12,6 +12,7 @@ import click
 from benchmarks import (
     clustering,
     decoding,
+    kills,
     music_eeg,
     paper,
     prior,
@@ -52,6 +53,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "train": decoding.training,
     "train-by": studies.training_each,
     "report": studies.large_report,
+    "kills": kills.at_random_moments,
 }
 PAGE = ROOT / "docs" / "benchmarks.md"
 
