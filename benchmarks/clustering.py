@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets, metrics, mixture
 
-from benchmarks.harness import Cost, Table, race, report_of, research, run, versus
+from benchmarks.harness import Cost, Table, data, race, report_of, run, versus
 from neurosep import GaussianMixture
 
 LABELS = {"iris": "species", "penguins": "species", "geyser": "kind", "gtzan": "label"}
@@ -17,7 +17,7 @@ LABELS = {"iris": "species", "penguins": "species", "geyser": "kind", "gtzan": "
 def real_tables() -> Table:
     table: Table = [("table", "classes", "neurosep", "scikit-learn's defaults", "`-k auto`")]
     for name, column in LABELS.items():
-        path = research(f"data/tables/{name}.csv")
+        path = data(f"tables/{name}.csv")
         frame, command = pd.read_csv(path), ["cluster", path, "--labels", column, "--overwrite"]
         k = frame[column].nunique()
         reports = [report_of(*command, "-k", k, "--seed", seed) for seed in range(5)]

@@ -1,36 +1,41 @@
 """The decoder: its scores on real EEG, and its time and memory against mTRFpy."""
 
-import json
-import shlex
-import subprocess
-import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import soundfile as sf
 from mtrf.model import TRF
+from scipy.signal import resample_poly, sawtooth
 
-from benchmarks.harness import Table, race, research, run, versus
+from benchmarks.harness import Table, data, race, report_of, run, versus
+from benchmarks.mixtures import improvement
 from neurosep import Decoder
+from neurosep.arrays import Floats
 from neurosep.decoding.training import RIDGES
+
+_EEG_RATE, _AUDIO_RATE = 128, 16_000
+_PITCHES_HZ = 120, 205
 
 
 def real_eeg() -> Table:
-    scorer, ours = (
-        research("bench/score_decoding.py"),
-        shlex.join([sys.executable, "-m", "neurosep"]),
-    )
-    table: Table = [("task", "mean", "cases above zero")]
-    for task, style in {
-        "envelope": "r = {:.3f}",
-        "steering": "{:.1f} dB",
-        "control": "{:.1f} dB",
-    }.items():
-        lines = subprocess.check_output(
-            [sys.executable, scorer, task, "--command", ours], text=True
-        )
-        found = json.loads(lines.splitlines()[-1])
-        table.append((task, style.format(found["mean"]), "{positive} of {cases}".format_map(found)))
-    return table
+    """Two buzzes stand in for the talkers, of whom only the envelopes are published."""
+    trials = sorted(data("eeg/two_talker").glob("*.npz"))
+    for trial in trials:
+        buzz = _buzz(trial, "attended", np.mean(_PITCHES_HZ))
+        sf.write(f"{trial.stem}.wav", buzz, _AUDIO_RATE, "FLOAT")
+    gains: dict[str, list[float]] = {"its own": [], "another trial's": []}
+    for held_out in trials:
+        rows = [f"{trial}::eeg,{trial.stem}.wav" for trial in trials if trial != held_out]
+        Path("trials.csv").write_text("\n".join(["eeg,stimulus", *rows]))
+        report_of("train", "trials.csv", "--eeg-rate", _EEG_RATE, "-o", "d.npz", "--overwrite")
+        for pitches, recording in product([_PITCHES_HZ, _PITCHES_HZ[::-1]], trials):
+            gain = _steered(held_out, recording, *pitches)
+            gains["its own" if recording == held_out else "another trial's"].append(gain)
+    return [("a held-out trial's EEG", "dB", "improved")] + [
+        (name, f"{np.mean(own):.1f}", f"{np.sum(np.greater(own, 0))} of {len(own)}")
+        for name, own in gains.items()
+    ]
 
 
 def training() -> Table:
@@ -54,6 +59,22 @@ def training() -> Table:
         versus("an hour at 512 Hz, whole command: time", hour.seconds, peer.seconds, "s"),
         versus("an hour at 512 Hz, whole command: peak memory", hour.gib, peer.gib, "GiB"),
     ]
+
+
+def _steered(trial: Path, recording: Path, attended_hz: float, ignored_hz: float) -> float:
+    wanted = _buzz(trial, "attended", attended_hz)
+    mix = wanted + _buzz(trial, "ignored", ignored_hz)
+    sf.write("mix.wav", mix, _AUDIO_RATE, "FLOAT")
+    steering = ["--eeg", f"{recording}::eeg", "--eeg-rate", _EEG_RATE, "--decoder", "d.npz"]
+    report_of("separate", "mix.wav", *steering, "-o", "out", "--overwrite")
+    return improvement(sf.read("out/target.wav")[0], mix, wanted)
+
+
+def _buzz(trial: Path, talker: str, pitch_hz: float) -> Floats:
+    envelope = resample_poly(np.load(trial)[talker].ravel(), _AUDIO_RATE, _EEG_RATE)
+    phases = 2 * np.pi * pitch_hz * np.arange(len(envelope)) / _AUDIO_RATE
+    sound = np.maximum(envelope, 0) * sawtooth(phases)
+    return 0.05 * sound / sound.std()
 
 
 def _write_an_hour(rng: np.random.Generator) -> None:

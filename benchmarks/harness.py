@@ -1,6 +1,5 @@
 """Timing, peak memory, tables, and the way to other people's data."""
 
-import importlib
 import json
 import multiprocessing
 import os
@@ -10,7 +9,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from neurosep.cli import neurosep
 
 ROOT = Path(__file__).resolve().parents[1]
-RESEARCH = Path(os.environ.get("NEUROSEP_RESEARCH", ROOT.parent / "shared")).resolve()
+DATA = Path(os.environ.get("NEUROSEP_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 Table = list[Sequence[object]]  # the header comes first
 
@@ -39,16 +37,10 @@ class Cost(NamedTuple):
     gib: float
 
 
-def research(name: str) -> Path:
-    if not (RESEARCH / name).exists():
-        raise MissingData(f"set NEUROSEP_RESEARCH to a folder that holds {name}")
-    return RESEARCH / name
-
-
-def scorer(name: str) -> ModuleType:
-    """One of the scorers that come with the research data."""
-    sys.path.append(str(research(f"bench/{name}.py").parent))
-    return importlib.import_module(name)
+def data(name: str) -> Path:
+    if not (DATA / name).exists():
+        raise MissingData(f"set NEUROSEP_DATA to a folder that holds {name}")
+    return DATA / name
 
 
 def run(program: str, *args: object) -> Cost:

@@ -1,13 +1,10 @@
 """The pipeline in this process, so that all the sides of a mixture share its candidates."""
 
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import scorer
 from neurosep import pipeline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
@@ -44,15 +41,6 @@ class Listeners:
             self.mixture, self.proposal, placed, self.settings, 1, blocks.extend
         )
         return np.concatenate(blocks, axis=1), found
-
-
-def simulated_side(case: Any, condition: str, seed: int) -> Floats:
-    """The scorer's. It is kept in the working folder, as making it takes longer than using it."""
-    song = zlib.crc32(f"{case.name} {case.target.shape}".encode())
-    path = Path(f"side_{song}_{condition}_{seed}.npy")
-    if not path.exists():
-        np.save(path, scorer("score_separation").side_information(case, condition, seed))
-    return np.load(path)
 
 
 def _stream(audio: Floats, rate: int) -> AudioStream:

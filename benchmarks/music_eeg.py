@@ -17,7 +17,8 @@ import soundfile as sf
 import soxr
 from scipy import signal, stats
 
-from benchmarks.harness import Table, on_both_cores, report_of, research, scorer
+from benchmarks.harness import Table, data, on_both_cores, report_of
+from benchmarks.mixtures import improvement
 from neurosep.arrays import Floats
 
 RATE, AUDIO_RATE, SECONDS, LISTENERS = 64, 16000, 25, 6
@@ -39,7 +40,7 @@ class Listener(NamedTuple):
 
     def backgrounds(self) -> Floats:
         """(trials, samples, channels) of someone who listened to speech."""
-        paths = sorted(research("data/eeg/dtu").glob("*.npz"))
+        paths = sorted(data("eeg/dtu").glob("*.npz"))
         name = sorted({path.name.split("_")[1] for path in paths})[self.number]
         eeg = np.array([np.load(path)["eeg"] for path in paths if f"_{name}_" in path.name], float)
         eeg = eeg.reshape(-1, SECONDS * RATE, eeg.shape[2])
@@ -61,7 +62,7 @@ class Listener(NamedTuple):
 
 
 def compare() -> Table:
-    duos = [sorted(folder.glob("*.flac")) for folder in sorted(research("data/long").glob("*/"))]
+    duos = [sorted(folder.glob("*.flac")) for folder in sorted(data("long").glob("*/"))]
     parts = [pair[::order] for pair in duos for order in (1, -1)]
     listeners = [Listener(number, *pair) for number in range(LISTENERS) for pair in parts]
     gain = _calibrated_gain(listeners[:: len(parts) + 1])
@@ -132,7 +133,6 @@ def _train(feature: str) -> float:
 
 def _scores(gain: float, listener: Listener) -> list[list[tuple[float, ...]]]:
     """For each way and each piece: r, then gain and p with the right EEG, and with the other's."""
-    si_sdr = scorer("score_separation").si_sdr
     wanted, other = (listener.pieces(stem)[DUOS] for stem in (listener.attended, listener.ignored))
 
     def separate(feature: str, refit: bool, piece: int, eeg: int) -> tuple[float, float]:
@@ -142,7 +142,7 @@ def _scores(gain: float, listener: Listener) -> list[list[tuple[float, ...]]]:
         flags = ["--refit"] * refit + ["-o", "out", "--overwrite", "--threads", "1"]
         p_value = report_of("separate", "mix.wav", *steering, *flags)["p_value"]
         target = sf.read("out/target.wav", always_2d=True)[0]
-        return si_sdr(wanted[piece], target) - si_sdr(wanted[piece], mix), p_value
+        return improvement(target, mix, wanted[piece]), p_value
 
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         _write_trials(listener, gain)

@@ -1,13 +1,14 @@
 """The paper's protocol, its baselines and our default, on duos of chorales with their solos."""
 
 from collections import defaultdict
-from itertools import islice, product
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.harness import Table, on_both_cores, research, scorer
-from benchmarks.listeners import Listeners, simulated_side
+from benchmarks import mixtures, sides
+from benchmarks.harness import Table, on_both_cores
+from benchmarks.listeners import Listeners
 from neurosep.candidates.nmf import paper
 from neurosep.nmf import kernel
 
@@ -29,7 +30,7 @@ ROWS = {
 
 def protocol() -> Table:
     gains = defaultdict(list)
-    for scores in on_both_cores(_score_scene, range(4)):
+    for scores in on_both_cores(_score_scene, range(mixtures.count("duo"))):
         for row, condition, gain in scores:
             gains[row, condition].append(gain)
     return [("dB", *CONDITIONS)] + [
@@ -38,9 +39,8 @@ def protocol() -> Table:
 
 
 def _score_scene(number: int) -> list[tuple[str, str, float]]:
-    scoring = scorer("score_scenes")
-    scene = next(islice(scoring.scenes(research("data/scenes"), "duo"), number, None))
-    mix, rng, iterate = scene.mix, np.random.default_rng(number), kernel.iterate
+    scene = mixtures.scene("duo", number)
+    rng, iterate = np.random.default_rng(number), kernel.iterate
 
     def free(v, factors, penalty, *args):
         return iterate(v, factors, penalty._replace(held_spectra=0), *args)
@@ -48,13 +48,12 @@ def _score_scene(number: int) -> list[tuple[str, str, float]]:
     scores = []
     for row, (settings, has_solos, instead) in ROWS.items():
         with patch.object(paper.kernel, "iterate", free if "W free" in row else iterate):
-            listeners = Listeners(mix, scene.rate, solos=scene.solos * has_solos, **settings)
-            for (target, source), condition in product(enumerate(scene.sources), CONDITIONS):
-                case = scoring.Case(f"{scene.name}/{target}", scene.rate, source, mix - source)
+            listeners = Listeners(scene.mix, scene.rate, solos=scene.solos * has_solos, **settings)
+            for target, condition in product(range(2), CONDITIONS):
                 for seed in CONDITIONS[condition]:
-                    side = simulated_side(case, condition, seed)
+                    side = sides.simulated(scene, target, *sides.CONDITIONS[condition], seed)
                     side = {"blind": None, "random": rng.normal(size=side.shape)}.get(instead, side)
                     stems = listeners.separate(side)[0][: 1 + (side is None)]
-                    best = max(scoring.si_sdr(source, stem) for stem in stems)
-                    scores.append((row, condition, best - scoring.si_sdr(source, mix)))
+                    best = max(scene.gains(stem)[target] for stem in stems)
+                    scores.append((row, condition, best))
     return scores

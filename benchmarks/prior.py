@@ -7,8 +7,7 @@ other songs alone, both for today's fits and for fits like the first release's.
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
-from string import digits
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -16,8 +15,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from benchmarks import quality
-from benchmarks.harness import Table, on_both_cores, research, scorer
+from benchmarks import mixtures, quality
+from benchmarks.harness import Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats, centred, unit_rows
 from neurosep.attention import parts
@@ -44,7 +43,7 @@ class Example(NamedTuple):
 
 
 def songs_left_out() -> Table:
-    duos = range(len(list(research("data/duos").glob("*/"))))
+    duos = sorted(data("duos").glob("*/"))
     table: Table = [("dB", *CONDITIONS)]
     for name, first in [("as in the first release", True), ("today", False)]:
         examples = on_both_cores(partial(_examples, first), duos)
@@ -52,7 +51,7 @@ def songs_left_out() -> Table:
         songs = [each[0].song for each in examples]
         weights = {s: _learn([e for e in everything if e.song != s]) for s in set(songs)}
         gains = defaultdict(list)
-        jobs = [(first, number, weights[song]) for number, song in enumerate(songs)]
+        jobs = [(first, duo, weights[song]) for duo, song in zip(duos, songs, strict=True)]
         for scores in on_both_cores(_score, jobs):
             for condition, gain, _ in scores:
                 gains[condition].append(gain)
@@ -67,14 +66,12 @@ def _version(first: bool) -> ExitStack:
     return stack
 
 
-def _examples(first: bool, number: int) -> list[Example]:
-    case = next(islice(scorer("score_separation").cases(research("data/duos")), 2 * number, None))
+def _examples(first: bool, folder: Path) -> list[Example]:
+    scene = mixtures.duo(folder)
     with _version(first):
-        (segment,) = Listeners(
-            case.target + case.other, case.rate, separator="nmf"
-        ).proposal.segments
+        (segment,) = Listeners(scene.mix, scene.rate, separator="nmf").proposal.segments
     _, fits, analysis = segment.render.args
-    target, other = (analysis.levels(x, analysis.hop_length) for x in (case.target, case.other))
+    target, other = (analysis.levels(x, analysis.hop_length) for x in scene.images)
     mask = target / (target + other + 1e-20)
     examples = []
     for fit in fits:
@@ -84,8 +81,7 @@ def _examples(first: bool, number: int) -> list[Example]:
         found = affinity.cues(fit, analysis)
         used = [name for name in found if not (first and name in LATER_CUES)]
         cues = [found[name] if name in used else 0 * found["timbre"] for name in affinity.WEIGHTS]
-        song = case.name.split("/")[0].rstrip(digits)
-        examples.append(Example(song, np.array(cues) * 32 / len(h), truth))
+        examples.append(Example(scene.song, np.array(cues) * 32 / len(h), truth))
     return examples
 
 
@@ -109,9 +105,7 @@ def _learn(examples: list[Example]) -> Floats:
     return weights * LEADING_EIGENVALUE / np.mean(leading)
 
 
-def _score(job: tuple[bool, int, Floats]) -> list[tuple[str, float, float]]:
-    first, number, weights = job
+def _score(job: tuple[bool, Path, Floats]) -> list[tuple[str, float, float]]:
+    first, folder, weights = job
     with _version(first), patch.dict(affinity.WEIGHTS, zip(affinity.WEIGHTS, weights, strict=True)):
-        return quality.score_duo(
-            research("data/duos"), "default", CONDITIONS, quality.SEEDS, number
-        )
+        return quality.score_duo("default", CONDITIONS, quality.SEEDS, folder)

@@ -1,4 +1,4 @@
-"""Separation quality with simulated side information, on the research scorer's cases.
+"""Separation quality with simulated side information, on duos.
 
 The pipeline runs in this process, so that all the cases of a mixture share its fits.
 """
@@ -8,21 +8,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import midi_duos
-from benchmarks.harness import MissingData, Table, on_both_cores, research, scorer
-from benchmarks.listeners import Listeners, simulated_side
+from benchmarks import midi_duos, mixtures, sides
+from benchmarks.harness import MissingData, Table, data, on_both_cores
+from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats
 from neurosep.audio import masks
 from neurosep.candidates.nmf import affinity, fitting, starts
 
-SEEDS = range(100, 104)  # of the simulated noise
+SEEDS = range(8)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
 # From the Debian packages planetblupi-music-midi and fluid-soundfont-gm
 UNSEEN_MIDI = Path("/usr/share/planetblupi/music")
@@ -54,10 +54,10 @@ Scores = dict[str, Floats]  # for each condition, (cases, 2): the gain in dB and
 
 
 def methods() -> Table:
-    duos, conditions = research("data/duos"), [*STEERED, "blind"]
+    duos, conditions = data("duos"), [*STEERED, "blind"]
     ours, paper = (
         _score(duos, "default", conditions + CHANCE),
-        _score(duos, "`--method paper`", conditions),
+        _score(duos, "`--method paper`", conditions, SEEDS[:2]),
     )
     return [
         ("", *ours),
@@ -68,16 +68,16 @@ def methods() -> Table:
 
 
 def stages() -> Table:
-    duos = research("data/duos")
-    whole, table = _score(duos, "default", STEERED), [("dB lost without", *STEERED)]
+    duos = data("duos")
+    whole, table = _score(duos, "default", STEERED, SEEDS[:4]), [("dB lost without", *STEERED)]
     for name in list(VARIANTS)[2:]:
-        without = _score(duos, name, STEERED)
+        without = _score(duos, name, STEERED, SEEDS[:4])
         table.append((name, *(_mean(whole[c] - without[c]) for c in STEERED)))
     return table
 
 
 def long_recordings() -> Table:
-    scores = _score(research("data/long"), "default", [*STEERED, "blind"])
+    scores = _score(data("long"), "default", [*STEERED, "blind"], range(16))
     return [("", *scores), ("default, dB", *map(_mean, scores.values())), *_spread(scores)]
 
 
@@ -87,13 +87,7 @@ def unseen_music() -> Table:
     duos, conditions = Path("duos").resolve(), [*STEERED, "blind"]
     midi_duos.main(UNSEEN_MIDI, SOUNDFONT, duos)
     ours = _score(duos, "default", [*conditions, "null"], SEEDS[:2])
-    paper = _score(duos, "`--method paper`", conditions, SEEDS[:2])
-    return [
-        ("", *ours),
-        ("default, dB", *map(_mean, ours.values())),
-        ("`--method paper`, dB", *map(_mean, paper.values()), ""),
-        *_spread(ours),
-    ]
+    return [("", *ours), ("default, dB", *map(_mean, ours.values())), *_spread(ours)]
 
 
 def _mean(scores: Floats) -> str:
@@ -111,33 +105,40 @@ def _spread(scores: Scores) -> Table:
 
 
 def _score(duos: Path, variant: str, conditions: list[str], seeds: Sequence[int] = SEEDS) -> Scores:
-    work, found = partial(score_duo, duos, variant, conditions, seeds), defaultdict(list)
-    for scores in on_both_cores(work, range(len(list(duos.glob("*/"))))):
+    work, found = partial(score_duo, variant, conditions, seeds), defaultdict(list)
+    for scores in on_both_cores(work, sorted(duos.glob("*/"))):
         for condition, gain, p_value in scores:
             found[condition].append((gain, p_value))
     return {condition: np.array(found[condition]) for condition in conditions}
 
 
 def score_duo(
-    duos: Path, variant: str, conditions: list[str], seeds: Sequence[int], number: int
+    variant: str, conditions: list[str], seeds: Sequence[int], folder: Path
 ) -> list[tuple[str, float, float]]:
-    scoring = scorer("score_separation")
-    cases = list(islice(scoring.cases(duos), 2 * number, 2 * number + 2))
-    mix, rate = (cases[0].target + cases[0].other).astype(np.float32), cases[0].rate
+    scene = mixtures.duo(folder)
 
     def scores() -> Iterator[tuple[str, float, float]]:
-        listeners = Listeners(mix, rate, **VARIANTS[variant].settings)
-        for case, condition in product(cases, conditions):
+        listeners = Listeners(scene.mix, scene.rate, **VARIANTS[variant].settings)
+        for target, condition in product(range(2), conditions):
             for seed in seeds[:1] if condition in ("clean", "blind") else seeds:
-                blind = condition == "blind"
-                side = None if blind else simulated_side(case, condition, seed)
-                stems, found = listeners.separate(side)
-                wanted, unwanted = (
-                    [scoring.si_sdr(x, stem) for stem in stems] for x in (case.target, case.other)
-                )
-                best = np.argmax(np.subtract(wanted, unwanted)) if blind else 0
-                gain = wanted[best] - scoring.si_sdr(case.target, mix)
-                yield condition, gain, found.p_value if found else np.nan
+                stems, found = listeners.separate(_side(folder, scene, target, condition, seed))
+                gains = scene.gains(stems[0])
+                if not found:  # blind, so the better pairing of outputs with stems counts
+                    both = gains, scene.gains(stems[1])
+                    gains = max(both, key=lambda each: each[target] - each[1 - target])
+                yield condition, gains[target], found.p_value if found else np.nan
 
     with VARIANTS[variant].change():
         return list(scores())
+
+
+def _side(
+    folder: Path, scene: mixtures.Scene, target: int, condition: str, seed: int
+) -> Floats | None:
+    if condition == "blind":
+        return None
+    if condition != "unrelated":
+        return sides.simulated(scene, target, *sides.CONDITIONS[condition], seed)
+    strangers = sorted(x for x in folder.parent.glob("*/") if not x.name.startswith(scene.song))
+    stranger = mixtures.duo(strangers[seed % len(strangers)])
+    return sides.simulated(stranger, target, *sides.CONDITIONS["clean"], seed)

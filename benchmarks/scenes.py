@@ -1,21 +1,19 @@
-"""Talkers, ensembles and given stems, with simulated sides, on the research scorer's scenes."""
+"""Talkers, ensembles and given stems, with simulated sides."""
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice, product
-from typing import Any, NamedTuple
-from unittest.mock import patch
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import Table, on_both_cores, research, scorer
+from benchmarks import mixtures, sides
+from benchmarks.harness import Table, on_both_cores
 from benchmarks.listeners import Listeners
-from neurosep.arrays import Floats
 
-KINDS = ["dichotic", "anechoic", "room", "hall", "babble", "three", "array", "mono"]
-SEEDS = range(4)
+SEEDS = range(8)
 CEILING_DB = 30  # past this, nothing more is heard
-TRUE, TYPICAL = 1.0, 0.2  # a side's correlation with the target's envelope
+TRUE, TYPICAL = 1.0, sides.TYPICAL  # a side's correlation with the target's envelope
 
 
 class Case(NamedTuple):
@@ -29,9 +27,9 @@ class Case(NamedTuple):
 
 def talkers() -> Table:
     rows = []
-    for kind in KINDS:
+    for kind in mixtures.SETTINGS:
         cases = score(kind, [TRUE, TYPICAL])
-        unseen = [case for case in cases if case.scene >= 3]
+        unseen = [case for case in cases if case.scene >= mixtures.TUNED_SCENES]
         rows.append((f"`{kind}`", *_gains(cases), _gains(unseen)[0], *_choices(cases, TYPICAL)))
     return [("scene", "true, dB", "envelope, dB", "true, talkers 7–12", *_CHOICES), *rows]
 
@@ -53,7 +51,7 @@ def ensembles() -> Table:
 
 def calibration() -> Table:
     strengths = [0, 0.05, 0.1, TYPICAL, 0.3, 0.4]
-    found = {kind: score(kind, strengths, seeds=range(8)) for kind in ("room", "three", "mono")}
+    found = {kind: score(kind, strengths) for kind in ("room", "three", "mono")}
     table: Table = [("confidence / right", *(f"`{kind}`" for kind in found))]
     for r in strengths:
         cells = (_claim([c for c in cases if c.correlation == r]) for cases in found.values())
@@ -66,12 +64,9 @@ def calibration() -> Table:
     return table
 
 
-def score(
-    kind: str, correlations: Sequence[float], give: str | None = None, seeds: range = SEEDS
-) -> list[Case]:
-    count = sum(1 for _ in scorer("score_scenes").scenes(research("data/scenes"), kind))
-    work = partial(_score_scene, kind, correlations, give, seeds)
-    return [case for cases in on_both_cores(work, range(count)) for case in cases]
+def score(kind: str, correlations: Sequence[float], give: str | None = None) -> list[Case]:
+    work = partial(_score_scene, kind, correlations, give)
+    return [case for cases in on_both_cores(work, range(mixtures.count(kind))) for case in cases]
 
 
 _CHOICES = ("envelope: right", "confidence", "p < 0.05")
@@ -93,29 +88,20 @@ def _claim(cases: list[Case]) -> str:
 
 
 def _score_scene(
-    kind: str, correlations: Sequence[float], give: str | None, seeds: range, number: int
+    kind: str, correlations: Sequence[float], give: str | None, number: int
 ) -> list[Case]:
-    scoring = scorer("score_scenes")
-    scene = next(islice(scoring.scenes(research("data/scenes"), kind), number, None))
-    mix = scene.mix
-    given = [(stem, 8000) for stem in scoring.foreign_stems(scene)] if give == "stems" else []
+    scene = mixtures.scene(kind, number)
+    sources = len(scene.images)
+    stems = mixtures.masked_stems(scene) if give == "stems" else []
     solos = {"solos": scene.solos, "one solo": scene.solos[:1]}.get(give or "", [])
-    listeners = Listeners(mix, scene.rate, given, solos, sources=len(scene.sources))
-    before = [scoring.si_sdr(source, mix) for source in scene.sources]
+    given = [(stem, mixtures.STEM_RATE) for stem in stems]
+    listeners = Listeners(scene.mix, scene.rate, given, solos, sources=sources)
     cases = []
-    for target, correlation in product(range(len(scene.sources)), correlations):
-        for side in _sides(scene, target, correlation, seeds):
+    for target, correlation in product(range(sources), correlations):
+        for seed in SEEDS[:1] if correlation == TRUE else SEEDS:
+            side = sides.simulated(scene, target, 1, correlation, seed)
             (estimate, _), found = listeners.separate(side)
-            gains = np.subtract([scoring.si_sdr(x, estimate) for x in scene.sources], before)
+            gains = scene.gains(estimate)
             choice = gains.argmax() == target, found.confidence, found.p_value < 0.05
             cases.append(Case(number, correlation, gains[target], *choice))
     return cases
-
-
-def _sides(scene: Any, target: int, correlation: float, seeds: range) -> list[Floats]:
-    simulation, source = scorer("score_separation"), scene.sources[target]
-    if correlation == TRUE:
-        return [simulation.activations(source, scene.rate, 1)]
-    case = simulation.Case(f"{scene.name}/{target}", scene.rate, source, scene.mix - source)
-    with patch.dict(simulation.SIMULATED, envelope=(1, correlation)):
-        return [simulation.side_information(case, "envelope", seed) for seed in seeds]

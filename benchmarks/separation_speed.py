@@ -10,7 +10,8 @@ import soundfile as sf
 import soxr
 from sklearn.decomposition import non_negative_factorization
 
-from benchmarks.harness import ROOT, Cost, Table, race, research, run, scorer, versus
+from benchmarks import mixtures, sides
+from benchmarks.harness import ROOT, Cost, Table, data, race, run, versus
 from neurosep import contrastive_nmf
 
 RATE, SIDE_RATE = 44100, 63
@@ -33,12 +34,11 @@ def iteration() -> Table:
 
 
 def whole_command() -> Table:
-    scoring = scorer("score_separation")
-    case = next(c for c in scoring.cases(research("data/long")) if c.name.startswith("feelings"))
-    sf.write("mix.wav", case.target + case.other, case.rate, "FLOAT")
+    scene = mixtures.duo(data("long/feelings"))
+    sf.write("mix.wav", scene.mix, scene.rate, "FLOAT")
     conditions, folders = ["envelope", "noisy", "clean"], map(str, count())
     for condition in conditions:
-        np.save(f"{condition}.npy", scoring.side_information(case, condition, 100))
+        np.save(f"{condition}.npy", sides.simulated(scene, 0, *sides.CONDITIONS[condition], 0))
     *ours, theirs = race(
         *(lambda c=c: _separate("mix.wav", f"{c}.npy", next(folders)) for c in conditions),
         partial(run, "separate", "mix.wav", "noisy.npy"),  # its time does not depend on the side
@@ -51,21 +51,21 @@ def whole_command() -> Table:
 
 
 def with_solos() -> Table:
-    scoring, folders = scorer("score_scenes"), map(str, count())
+    folders = map(str, count())
 
     def separate(*args: object) -> Cost:
         return run("neurosep", "separate", "mix.wav", "--side", "h.npy", *args, "-o", next(folders))
 
     table: Table = [("24 s", "with solos", "without", "speed-up")]
     for kind in ("duo", "quartet"):
-        scene = next(scoring.scenes(research("data/scenes"), kind))
+        scene = mixtures.scene(kind, 0)
         sf.write("mix.wav", scene.mix, scene.rate, "FLOAT")
-        np.save("h.npy", scoring.side_for(scene, 0, "envelope", 0))
+        np.save("h.npy", sides.simulated(scene, 0, *sides.CONDITIONS["envelope"], 0))
         solos = []
         for number, solo in enumerate(scene.solos):
             sf.write(f"solo{number}.wav", solo, scene.rate, "FLOAT")
             solos += ["--solo", f"solo{number}.wav"]
-        times = race(partial(separate, *solos), partial(separate, "--sources", len(scene.sources)))
+        times = race(partial(separate, *solos), partial(separate, "--sources", len(scene.images)))
         table.append(versus(f"`{kind}`", *times, "s"))
     return table
 

@@ -1,14 +1,15 @@
 """The spatial separator's time and memory, against pyroomacoustics' AuxIVA."""
 
 from functools import partial
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 import pyroomacoustics as pra
 import soundfile as sf
 import soxr
 
-from benchmarks.harness import Cost, Table, race, research, run, scorer, versus
+from benchmarks import mixtures, sides
+from benchmarks.harness import Cost, Table, race, run, versus
 from neurosep.arrays import Floats
 from neurosep.audio.stft import stft
 from neurosep.spatial import iva, products
@@ -73,8 +74,6 @@ def _separate(folder: str) -> Cost:
 
 def _room(seconds: int) -> tuple[Floats, Floats]:
     """A `room` scene with its talkers looped out of step, and the first one's envelope."""
-    scoring = scorer("score_scenes")
-    (scene,) = islice(scoring.scenes(research("data/scenes"), "room"), 1)
-    first, second = scene.sources
+    first, second = mixtures.scene("room", 0).images
     first, second = (np.resize(x, (seconds * RATE, 2)) for x in (first, second[7 * RATE :]))
-    return (first + second).astype(np.float32), scoring.activations(first, RATE, 1)
+    return (first + second).astype(np.float32), sides.envelope(first, RATE)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import signal
 
-from benchmarks.harness import ROOT, Table, on_both_cores, race, report_of, research, run, versus
+from benchmarks.harness import ROOT, Table, data, on_both_cores, race, report_of, run, versus
 from neurosep import pipeline
 from neurosep.audio.segments import AudioStream
 from neurosep.files.results.studies import find_files, read_study
@@ -116,7 +116,7 @@ def _write_dtu() -> pd.DataFrame:
     tables = {}
     for name, part in {"testing": slice(split, None), "training": slice(split)}.items():
         rows = []
-        for path in sorted(research("data/eeg/dtu").glob("*.npz")):
+        for path in sorted(data("eeg/dtu").glob("*.npz")):
             with np.load(path) as trial:
                 np.savez(
                     f"{name}_{path.name}", **{key: trial[key][part] for key in ("eeg", "envelope")}

@@ -26,7 +26,7 @@ HOLLOW, NASAL, BRIGHT = [1, 0, 0.7, 0, 0.5], [0.2, 1, 0.1, 0.8], [0.3, 0, 0, 0.2
 
 def research_data(name):
     """Other people's data, which may lie beside the checkout but is no part of it."""
-    path = Path(os.environ.get("NEUROSEP_RESEARCH", ROOT.parent / "shared"), "data", name)
+    path = Path(os.environ.get("NEUROSEP_DATA", ROOT.parent / "shared" / "data"), name)
     if not path.exists():
         pytest.skip(f"the research data set has no {name} here")
     return path

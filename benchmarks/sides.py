@@ -1,0 +1,86 @@
+"""Simulated side information: what a decoder might make of the EEG of a scene's listener."""
+
+import warnings
+import zlib
+from pathlib import Path
+
+import librosa
+import numpy as np
+import soxr
+from scipy.signal import fftconvolve, firwin2
+from sklearn.decomposition import NMF
+
+from benchmarks.mixtures import Scene
+from neurosep.arrays import Floats, standardised
+
+RATE = 64
+ACTIVATIONS = 16
+TYPICAL = 0.2  # a real decoder's correlation with the envelope
+CONDITIONS = {  # the rows, and the correlation of each with the truth
+    "clean": (ACTIVATIONS, 1.0),
+    "noisy": (ACTIVATIONS, 0.15),
+    "envelope": (1, TYPICAL),
+    "null": (ACTIVATIONS, 0.0),
+}
+_IGNORED_SHARE = 1 / 3
+# Of a ridge decoder on the DTU listeners. Hz: (its gain on the stimulus, its output's power)
+_DECODER = {
+    0: (0.08, 0.44),
+    0.4: (0.18, 0.59),
+    0.75: (0.37, 0.88),
+    1.5: (0.20, 0.45),
+    2.5: (0.08, 0.13),
+    3.5: (0.06, 0.047),
+    7: (0.06, 0.020),
+    10: (0.03, 0.007),
+    14: (0.003, 0.002),
+    RATE / 2: (0, 0.001),
+}
+_TAPS = 8 * RATE + 1
+
+
+def simulated(scene: Scene, target: int, rows: int, correlation: float, draw: int) -> Floats:
+    """(rows, frames) at RATE. One row stands for the envelope, and several for activations."""
+    truth = _truth(scene, target, rows)
+    if correlation == 1:
+        return truth
+    gains, powers = np.transpose(list(_DECODER.values()))
+    attended = _filtered(truth, gains)
+    ignored = _filtered(envelope(scene.mix - scene.images[target], scene.rate), gains)
+
+    rng = np.random.default_rng([zlib.crc32(scene.name.encode()), target, draw])
+    white = rng.standard_normal(truth.shape) + rng.standard_normal(truth.shape[1])
+    noise = _filtered(white, np.sqrt(powers))
+
+    # The filter alone already costs some of the correlation.
+    weight = correlation / np.mean(attended * standardised(truth))
+    return weight * (attended + _IGNORED_SHARE * ignored) + np.sqrt(1 - weight**2) * noise
+
+
+def envelope(audio: Floats, rate: int) -> Floats:
+    return _magnitudes(audio, rate).sum(axis=0)[None]
+
+
+def _truth(scene: Scene, target: int, rows: int) -> Floats:
+    image = scene.images[target]
+    if rows == 1:
+        return envelope(image, scene.rate)
+    kept = Path(f"activations_{rows}_{zlib.crc32(image.tobytes())}.npy")  # as NMF is slow
+    if not kept.exists():
+        nmf = NMF(
+            rows, init="random", solver="mu", beta_loss=1, max_iter=100, tol=0, random_state=0
+        )
+        with warnings.catch_warnings(action="ignore"):  # that it stops at max_iter
+            activations = nmf.fit_transform(_magnitudes(image, scene.rate).T.copy()).T
+        np.save(kept, activations + 1e-12)
+    return np.load(kept)
+
+
+def _magnitudes(audio: Floats, rate: int) -> Floats:
+    mono = soxr.resample(audio.mean(axis=1).astype(np.float32), rate, 16_000)
+    return np.abs(librosa.stft(mono, n_fft=1024, hop_length=16_000 // RATE))
+
+
+def _filtered(rows: Floats, gains: Floats) -> Floats:
+    taps = firwin2(_TAPS, list(_DECODER), gains, fs=RATE)
+    return standardised(fftconvolve(standardised(rows), taps[None], "same"))
