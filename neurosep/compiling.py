@@ -1,13 +1,16 @@
 """Numba, with somewhere to keep compiled code, ours and librosa's."""
 
 import atexit
+import os
 import shutil
 import tempfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.registry import cpu_target
 
 
@@ -20,7 +23,21 @@ def _ensure_cache() -> None:
         atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)
 
 
+class _Announcer(event.Listener):
+    """Says, once, why a first run is slow. It is asked by the environment, which workers share."""
+
+    def on_start(self, compiling: Any) -> None:
+        is_kept = compiling.data["dispatcher"].stats.cache_path is not None
+        if is_kept and os.environ.pop("NEUROSEP_TELL_COMPILING", ""):
+            with suppress(OSError):
+                os.write(2, b"compiling for this machine; later runs will start sooner\n")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
 _ensure_cache()
+event.register("numba:compile", _Announcer())
 
 _CPU = f"{zlib.crc32(repr(cpu_target.target_context.codegen().magic_tuple()).encode()):08x}"
 

@@ -64,7 +64,10 @@ def refuses(*args):
 
 
 def in_process_of_its_own(*args, **options):
-    return subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, **options)
+    """Its stderr is given without the notice of compiling, which depends on earlier tests."""
+    done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, **options)
+    done.stderr = re.sub(r"(?m)^compiling .*\n", "", done.stderr)
+    return done
 
 
 def listing(folder):
@@ -167,6 +170,15 @@ def trial(seconds, seed, *, channels=6, delay=8, noise=1.0):
 def eeg_for(heard, rng, channels=6, delay=8, noise=1.0):
     response = np.outer(np.roll(heard / heard.std(), delay), np.cos(np.arange(channels)))
     return response + noise * rng.standard_normal(response.shape)
+
+
+def wide_groups(sizes, columns=40, apart=1.0, seed=0):
+    """Groups under two strong factors that they share, as talkers are under level and phonemes."""
+    rng = np.random.default_rng(seed)
+    classes = rng.permutation(np.repeat(range(len(sizes)), sizes))
+    centres = rng.normal(0, apart, (len(sizes), columns))
+    shared = rng.standard_normal((len(classes), 2)) @ rng.normal(0, 2, (2, columns))
+    return (centres[classes] + shared + rng.standard_normal(shared.shape)).round(3), classes
 
 
 def blobs(rows=60, seed=0):

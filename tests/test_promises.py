@@ -13,7 +13,7 @@ from neurosep.cli import neurosep as command_group
 from tests.support import ROOT, audio, blobs, eeg_for, improvement, succeeds, trial
 
 STORED = ROOT / "tests" / "stored"
-FORMAT_1 = STORED / "format_1"
+FORMAT_1, FORMAT_2 = STORED / "format_1", STORED / "format_2"
 
 
 def surface():
@@ -67,3 +67,12 @@ def test_a_format_1_result_opens_and_its_model_assigns_as_it_did():
     pd.testing.assert_frame_equal(pd.read_csv("old/clusters.csv"), before, atol=1e-5)
     assert report.keys() <= again.keys()
     assert np.isclose(again["bic"], report["bic"])
+
+
+def test_a_format_2_model_assigns_as_it_did():
+    before = pd.read_csv(FORMAT_2 / "clusters.csv")
+    before.iloc[:, :-4].to_csv("table.csv", index=False)
+    report = succeeds("cluster", "table.csv", "--model", FORMAT_2 / "model.npz", "-o", "again")
+    pd.testing.assert_frame_equal(pd.read_csv("again/clusters.csv"), before, atol=1e-5)
+    assert (report["covariance"], report["rank"]) == ("lowrank", 5)
+    assert np.isclose(report["bic"], json.loads((FORMAT_2 / "report.json").read_text())["bic"])

@@ -15,22 +15,31 @@ _CANCELLED = 0.2  # of the power that the mean of unrelated channels would have
 
 
 def mono_magnitudes(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
-    """Consecutive (bins, frames) parts of the centred STFT, at the analysis' rate.
+    """Consecutive (bins, frames) parts of the centred STFT, at the analysis' rate."""
+    return (magnitudes(part, analysis) for part in whole_frames(sound, analysis))
 
-    The channels' powers are averaged, and not their samples, so that no sound can cancel itself.
-    """
+
+def whole_frames(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
+    """(samples, channels) parts at the analysis' rate, which hold each centred frame once."""
     n_fft, hop = analysis.n_fft, analysis.hop_length
     margin = held = np.zeros((n_fft // 2, sound.channels), np.float32)
     samples = round(sound.samples * analysis.rate / sound.rate)
     for block in chain(conformed(sound, analysis.rate, samples).blocks(), [margin]):
         held = np.concatenate([held, block])
         if len(held) >= n_fft:
-            part: Floats = np.zeros((), np.float32)
-            for channel in held.T:
-                spectrum = librosa.stft(channel.copy(), n_fft=n_fft, hop_length=hop, center=False)
-                part = np.hypot(part, np.abs(spectrum))
-            held = held[part.shape[1] * hop :]
-            yield part / sound.channels**0.5
+            yield held
+            held = held[(1 + (len(held) - n_fft) // hop) * hop :]
+
+
+def magnitudes(part: Floats, analysis: Analysis) -> Floats:
+    """(bins, frames). Powers are averaged, and not samples, so that no sound can cancel itself."""
+    total: Floats = np.zeros((), np.float32)
+    for channel in part.T:
+        spectrum = librosa.stft(
+            channel.copy(), n_fft=analysis.n_fft, hop_length=analysis.hop_length, center=False
+        )
+        total = np.hypot(total, np.abs(spectrum))
+    return total / part.shape[1] ** 0.5
 
 
 def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:

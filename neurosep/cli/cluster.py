@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,22 +8,31 @@ from click.core import ParameterSource
 
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
+from neurosep.files.inputs import InputFile
 from neurosep.jobs.common import Outcome, Track, folder_of
 from neurosep.jobs.requests import taken
 
 _SET_BY_MODEL = ("k", "covariance", "columns", "exclude", "log", "standardise")
-_MOST_SHOWN = 15
+_MOST_MEANS_SHOWN = 8
 
 
 def _size(context: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     if text is None or text.lower() == "auto":
         return text and "auto"
-    return click.IntRange(1, 1000)(text, param, context)
+    count = click.IntRange(1, 1000)
+    if not (ends := re.fullmatch(r"\s*(\d+)\s*[-–:]\s*(\d+)\s*", text)):
+        return count(text, param, context)
+    first, last = (count(end, param, context) for end in ends.groups())
+    if first > last:
+        raise click.BadParameter(f"give the smaller first, as in {last}-{first}.")
+    return f"{first}-{last}"
 
 
 @click.command("cluster", short_help="Cluster the rows of feature tables by EM.")
-@click.argument("tables", nargs=-1, required=True, type=options.PATH)
-@click.option("-k", callback=_size, metavar="N|auto", help="Clusters; auto tries 1 to 10, by BIC.")
+@click.argument("tables", nargs=-1, required=True, type=options.SOURCE)
+@click.option(
+    "-k", callback=_size, metavar="N|N-M|auto", help="Clusters, or a range; auto is 1-10."
+)
 @click.option(
     "--model", type=options.PATH, metavar="FILE", help="Assign rows with a saved model.npz."
 )
@@ -30,12 +40,15 @@ def _size(context: click.Context, param: click.Parameter, text: str | None) -> i
 @click.option("--columns", multiple=True, metavar="LIST", help="Use just these, as in f0,mfcc*.")
 @click.option("--exclude", multiple=True, metavar="LIST", help="Leave these out.")
 @click.option(
-    "--covariance", type=options.choice("full", "tied", "diag", "spherical"), help="[default: full]"
+    "--covariance",
+    type=options.choice("auto", "full", "tied", "diag", "spherical", "lowrank"),
+    help="[default: auto]",
 )
 @click.option(
     "--log/--no-log", default=True, help="Take logs of skewed positive columns.  [default: on]"
 )
 @click.option("--standardise/--no-standardise", default=True, help="[default: on]")
+@click.option("--stability", is_flag=True, help="Refit on resamples, to see how clusters hold.")
 @click.option(
     "-o", "--output", type=options.PATH, metavar="DIR", help="[default: clustered/<folder>/<table>]"
 )
@@ -44,16 +57,24 @@ def _size(context: click.Context, param: click.Parameter, text: str | None) -> i
 @options.overwrite
 @options.printing
 def command(
-    tables: tuple[Path, ...], model: Path | None, output: Path | None, overwrite: bool, **flags: Any
+    tables: tuple[InputFile, ...],
+    model: Path | None,
+    output: Path | None,
+    overwrite: bool,
+    **flags: Any,
 ) -> int:
     """Fit a Gaussian mixture to the numeric features of TABLES, which share their columns."""
     source = click.get_current_context().get_parameter_source
     if model and (clash := [n for n in _SET_BY_MODEL if source(n) is ParameterSource.COMMANDLINE]):
         raise click.UsageError(f"the saved --model already sets {clash[0]}")
+    if model and flags["stability"]:
+        raise click.UsageError("--stability refits, so it needs -k and not --model")
     if not model and flags["k"] is None:
         raise click.UsageError("give -k N, -k auto or --model")
-    name = tables[0].stem + f"_and_{len(tables) - 1}_more" * (len(tables) > 1)
-    folder = output or "clustered" / folder_of(tables[0]) / name
+    path, sheet = tables[0]
+    name = "_".join(filter(None, [path.stem, sheet.replace("/", "_")]))
+    name += f"_and_{len(tables) - 1}_more" * (len(tables) > 1)
+    folder = output or "clustered" / folder_of(path) / name
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.cluster import ClusterSettings, cluster
@@ -84,21 +105,28 @@ def _features(report: Report) -> Iterator[str]:
 
 def _candidates(report: Report) -> list[str]:
     rows = [
-        (c["k"], f"{c['bic']:.1f}", "<" * (c["k"] == report["k"])) for c in report["candidates"]
+        (c["k"], c["covariance"], f"{c['criterion']:.1f}", "<" * (c["k"] == report["k"]))
+        for c in report["candidates"]
     ]
-    return aligned([("k", "BIC", ""), *rows])
+    return aligned([("k", "covariance", report["criterion"], ""), *rows])
 
 
 def _clusters(report: Report) -> Iterator[str]:
-    columns, numbers = report["columns"], range(1, report["k"] + 1)
-    yield "k = {k}, {covariance} covariances, BIC {bic:.1f}; sizes and means:".format_map(report)
-    means = [
-        [name, *(f"{mean[i]:.5g}" if mean else "-" for mean in report["means"])]
-        for i, name in enumerate(columns[:_MOST_SHOWN])
-    ]
-    yield from aligned([["cluster", *numbers], ["rows", *report["sizes"]], *means])
-    if len(columns) > _MOST_SHOWN:
-        yield f"  and {len(columns) - _MOST_SHOWN} more features, in report.json"
+    rank = f" of rank {report['rank']}" * (report["rank"] is not None)
+    yield f"k = {report['k']}, {report['covariance']} covariances{rank}, BIC {report['bic']:.1f}"
+    rows = [["cluster", *range(1, report["k"] + 1)], ["rows", *report["sizes"]]]
+    if "stability" in report:
+        rows.append(["stability", *(f"{index:.2f}" for index in report["stability"])])
+    if len(report["columns"]) <= _MOST_MEANS_SHOWN:
+        for place, name in enumerate(report["columns"]):
+            means = (f"{mean[place]:.5g}" if mean else "-" for mean in report["means"])
+            rows.append([f"mean {name}", *means])
+    yield from aligned(rows)
+    if any(report["distinctive"]):
+        yield from ["", "what sets each apart, in SDs from the other rows:"]
+        for number, contrasts in enumerate(report["distinctive"], 1):
+            features = ", ".join(f"{name} {sds:+.1f}" for name, sds in contrasts.items())
+            yield f"  {number}  {features or '-'}"
 
 
 def _agreement(report: Report) -> Iterator[str]:

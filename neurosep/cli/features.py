@@ -13,18 +13,28 @@ from neurosep.jobs.common import Outcome, Track
 @click.argument("audio", nargs=-1, required=True, type=options.SOURCE)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FEATS.csv")
 @click.option("--frames", is_flag=True, help="A row for each 23 ms frame, not for each file.")
+@click.option(
+    "--window", type=options.Number(0.1), metavar="S", help="A row for each clip of this length."
+)
 @options.audio_rate
 @options.overwrite
 @options.printing
 def command(
-    audio: tuple[InputFile, ...], output: Path, frames: bool, overwrite: bool, **flags: Any
+    audio: tuple[InputFile, ...],
+    output: Path,
+    frames: bool,
+    window: float | None,
+    overwrite: bool,
+    **flags: Any,
 ) -> int:
-    """Write the level, spectral shape, MFCCs and chroma of each AUDIO file."""
+    """Write the level, spectral shape, MFCCs, chroma, pitch and voicing of each AUDIO file."""
+    if frames and window:
+        raise click.UsageError("give --frames or --window, and not both")
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.features import features
 
-        return features(list(audio), flags["audio_rate"], frames, output, overwrite, track)
+        return features(list(audio), flags["audio_rate"], frames, window, output, overwrite, track)
 
     return run(job, _describe, output, flags)
 

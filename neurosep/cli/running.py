@@ -1,6 +1,7 @@
 """The habits of every command: progress, warnings, one line for an error, and --json."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ def run(
 ) -> int:
     """Run a job, print what came of it, and give the exit status."""
     track = _progress if sys.stderr and sys.stderr.isatty() and not flags["quiet"] else untracked
+    os.environ["NEUROSEP_TELL_COMPILING"] = "" if flags["quiet"] else "yes"
     try:
         (status, output, report), failure = job(track), 1
     except (InputError, OSError, MemoryError) as error:

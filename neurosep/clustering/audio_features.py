@@ -1,32 +1,42 @@
 """librosa's descriptors of sound, as rows of a feature table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import pairwise
 
 import librosa
 import numpy as np
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, centred, divided
 from neurosep.audio.segments import AudioStream
 from neurosep.audio.spectrogram import Analysis
-from neurosep.audio.streaming import mono_magnitudes
+from neurosep.audio.streaming import magnitudes, mixed_down, whole_frames
 
 # One rate for all files, so that their features can be compared.
 ANALYSIS = Analysis(rate=22_050, n_fft=2048, hop_length=512, banded=False)
 
 _NOTES = ["c", "cs", "d", "ds", "e", "f", "fs", "g", "gs", "a", "as", "b"]
-NAMES = [
+_SPECTRAL = [
     *("level_db", "centroid_hz", "bandwidth_hz", "rolloff_hz", "flatness"),
     *(f"mfcc_{number}" for number in range(13)),
     *(f"chroma_{note}" for note in _NOTES),
 ]
-SUMMARY_NAMES = [f"{name}_{statistic}" for statistic in ("mean", "sd") for name in NAMES]
+NAMES = [*_SPECTRAL, "pitch_hz", "voicing"]
+SUMMARY_NAMES = [
+    *(f"{name}_{statistic}" for statistic in ("mean", "sd") for name in _SPECTRAL),
+    *("pitch_hz_mean", "pitch_hz_sd", "voicing_mean", "voicing_sd"),
+]
 _HANN_RMS = np.sqrt(3 / 8)
+_LOWEST_HZ, _HIGHEST_HZ = 50, 2100
+_VOICED = 0.6
+_PAUSE_DB = 20  # under the loudest frame
 
 
 def by_frame(sound: AudioStream) -> Iterator[Floats]:
     """Consecutive (frames, features) parts."""
     feature, sr = librosa.feature, ANALYSIS.rate
-    for s in mono_magnitudes(sound, ANALYSIS):
+    streams = (whole_frames(each, ANALYSIS) for each in (sound, mixed_down(sound)))
+    for channels, mono in zip(*streams, strict=True):
+        s = magnitudes(channels, ANALYSIS)
         mels = librosa.power_to_db(feature.melspectrogram(S=s**2, sr=sr), top_db=None)
         yield np.vstack(
             [
@@ -37,10 +47,53 @@ def by_frame(sound: AudioStream) -> Iterator[Floats]:
                 feature.spectral_flatness(S=s),
                 feature.mfcc(S=mels, n_mfcc=13),
                 feature.chroma_stft(S=s**2, sr=sr, tuning=0),
+                *_pitch_and_voicing(mono[:, 0].copy()),
             ]
         ).T
 
 
-def summary(parts: Iterable[Floats]) -> Floats:
-    frames = np.vstack(list(parts))
-    return np.concatenate([frames.mean(axis=0), frames.std(axis=0)])
+def summary(frames: Floats) -> Floats:
+    """Of (frames, features), in the order of SUMMARY_NAMES."""
+    spectral = frames[:, : len(_SPECTRAL)]
+    pitch, voicing = frames[:, len(_SPECTRAL) :].T
+    level_db = spectral[:, 0]
+    is_heard = level_db > level_db.max() - _PAUSE_DB  # or a hum in the pauses would count
+    voiced = pitch[is_heard & (pitch > 0)]
+    periodic = [voiced.mean(), voiced.std()] if len(voiced) else [0.0, 0.0]
+    periodic += [voicing.mean(), voicing.std()]
+    return np.concatenate([spectral.mean(axis=0), spectral.std(axis=0), periodic])
+
+
+def clips(frames: Floats, seconds: float) -> Iterator[tuple[float, Floats]]:
+    """Each clip's start in seconds, and its frames. A last one under half as long is left out."""
+    seconds = min(seconds, len(frames) / ANALYSIS.frame_rate)
+    count = round(len(frames) / ANALYSIS.frame_rate / seconds)
+    for start, end in pairwise(seconds * np.arange(count + 1)):
+        yield start, frames[round(start * ANALYSIS.frame_rate) : round(end * ANALYSIS.frame_rate)]
+
+
+def _pitch_and_voicing(samples: Floats) -> tuple[Floats, Floats]:
+    """YIN's pitch, or 0 if unvoiced, and how nearly each frame repeats itself at that period."""
+    length, hop, sr = ANALYSIS.n_fft, ANALYSIS.hop_length, ANALYSIS.rate
+    pitch = librosa.yin(
+        samples,
+        fmin=_LOWEST_HZ,
+        fmax=_HIGHEST_HZ,
+        sr=sr,
+        frame_length=length,
+        hop_length=hop,
+        center=False,
+    )
+    frames = librosa.util.frame(samples, frame_length=length, hop_length=hop, axis=0)
+    window = np.hanning(length)
+    lags = sr // _LOWEST_HZ + 2
+    products = librosa.autocorrelate(centred(frames) * window, max_size=lags)
+    products /= librosa.autocorrelate(window, max_size=lags)
+
+    # As in YIN, against the mean over shorter lags, since a rumble is like itself at all of them.
+    differences = products[:, :1] - products
+    periods = np.rint(sr / pitch).astype(int)
+    at_period = np.arange(len(frames)), periods
+    usual = np.cumsum(differences, axis=1)[at_period] / periods
+    voicing = np.clip(divided(usual - differences[at_period], usual), 0, 1)
+    return pitch * (voicing >= _VOICED), voicing

@@ -8,6 +8,7 @@ import numpy as np
 from neurosep.arrays import Floats
 
 _MOST_CODES = 10
+_GLANCE_ROWS = 20_000
 _CODE = "a code with a few values"
 _RISING = "a counter or time stamp: it moves steadily from row to row"
 
@@ -50,6 +51,8 @@ class Scaling(NamedTuple):
 
 
 def _reason(column: Floats) -> str | None:
+    if len(column) > 5 * _GLANCE_ROWS and _is_plainly_measured(column):
+        return None
     x = column[np.isfinite(column)]
     if 2 * len(x) < len(column):
         return "missing in most rows"
@@ -73,11 +76,20 @@ def _reason(column: Floats) -> str | None:
     return None
 
 
+def _is_plainly_measured(column: Floats) -> bool:
+    """From its opening and from rows spread over it, which spares sorting a long column."""
+    glances = column[:_GLANCE_ROWS], column[:: len(column) // _GLANCE_ROWS]
+    return all(_reason(x) is None and np.any(x[np.isfinite(x)] % 1) for x in glances)
+
+
 def _moves_steadily(x: Floats) -> bool:
     """By equal steps, but for rounding and fresh starts; or always upwards, at an even pace."""
     steps = np.diff(x)
     usual = np.median(steps)
     if len(x) >= 4 and np.mean(np.abs(steps - usual) < 0.15 * abs(usual)) >= 0.8:
+        return True
+    onward = steps[x[1:] != x[0]]  # as in clips' times, which start afresh with every short file
+    if len(x) >= 6 and len(onward) > 2 and np.ptp(onward) < 0.01 * onward.min():
         return True
     return bool(len(x) >= 10 and steps.min() > 0 and np.corrcoef(x, range(len(x)))[0, 1] > 0.99)
 

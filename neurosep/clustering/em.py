@@ -1,16 +1,14 @@
 """Expectation-maximisation for a Gaussian mixture: starts, the M-step and restarts."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
-from scipy.spatial.distance import cdist
 
 from neurosep import limits
-from neurosep.arrays import Floats, divided
-from neurosep.clustering.families import FAMILIES, Family
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.clustering import lowrank, starts
+from neurosep.clustering.families import FAMILIES, LOW_RANK, Family
 from neurosep.clustering.sweep import Gaussians, Moments, moments, posteriors
 from neurosep.errors import InputError
 
@@ -27,6 +25,7 @@ class Options:
     n_init: int = 10
     max_iter: int = 500
     tol: float = 1e-8  # on the means' movement, in each column's standard deviations
+    least_gain: float = 0.0  # in a row's log-likelihood; a smaller change also ends a run
 
     @property
     def family(self) -> Family:
@@ -41,37 +40,55 @@ class Result(NamedTuple):
 
 
 def fit(points: Floats, k: int, options: Options, rng: np.random.Generator) -> Result:
-    """The best of several starts from k-means."""
+    """The best of several starts from k-means, for (rows, d) points."""
     if not options.family.diagonal:
         limits.check("columns with full or tied covariances", points.shape[1])
-    variances, sample = _variances(points), _trial_rows(points, k, rng)
-    starts = [_k_means_start(sample, k, options, variances, rng) for _ in range(options.n_init)]
-    if len(starts) > 1:
+    variances = column_variances(points)
+    sample = sample_rows(points, _TRIAL_ROWS, k, rng)
+    scaled = (sample - sample.mean(axis=0)) / np.sqrt(variances)
+    partitions = (starts.k_means(scaled, k, rng)[0] for _ in range(options.n_init))
+    models = [start(sample, labels, k, options, variances) for labels in partitions]
+    if len(models) > 1:
         brief = replace(
             options,
             tol=max(options.tol, _TRIAL_TOLERANCE),
             max_iter=min(options.max_iter, _TRIAL_ITERATIONS),
         )
-        trials = (_converge(sample, start, brief, variances) for start in starts)
-        starts = [max(trials, key=lambda trial: trial.log_likelihood).model]
-    return _converge(points, starts[0], options, variances)
+        trials = (converge(sample, model, brief, variances) for model in models)
+        models = [max(trials, key=lambda trial: trial.log_likelihood).model]
+    return converge(points, models[0], options, variances)
 
 
 def fit_from(points: Floats, means: Floats, options: Options) -> Result:
     """Start from these means, identity covariances and equal weights."""
     k, d = means.shape
     identity = np.ones((k, d)) if options.family.diagonal else np.tile(np.eye(d), (k, 1, 1))
-    start = Gaussians(np.full(k, 1 / k), means, identity)
-    return _converge(points, start, options, _variances(points))
+    model = Gaussians(np.full(k, 1 / k), means, identity)
+    return converge(points, model, options, column_variances(points))
 
 
-def bic(log_likelihood: float, rows: int, model: Gaussians, family: Family) -> float:
-    return -2 * rows * log_likelihood + n_parameters(model, family) * float(np.log(rows))
+def start(points: Floats, labels: Ints, k: int, options: Options, variances: Floats) -> Gaussians:
+    """The M-step for rows that each belong wholly to one cluster."""
+    members = [points[labels == cluster] for cluster in range(k)]
+    counts = np.array([len(rows) for rows in members], float)
+    means = divided(np.array([rows.sum(axis=0) for rows in members]), counts[:, None])
+    if options.covariance_type == LOW_RANK:
+        weights = np.maximum(counts, _EMPTY) / len(points)
+        return lowrank.start(weights, means, points - means[labels], options.reg_covar * variances)
+    offsets = [rows - mean for rows, mean in zip(members, means, strict=True)]
+    seconds = [np.sum(x**2, axis=0) if options.family.diagonal else x.T @ x for x in offsets]
+    return maximise(Moments(counts, 0 * means, np.array(seconds), means), options, variances)
 
 
-def n_parameters(model: Gaussians, family: Family) -> int:
+def bic(log_likelihood: float, rows: int, parameters: float) -> float:
+    return float(-2 * rows * log_likelihood + parameters * np.log(rows))
+
+
+def n_parameters(model: Gaussians, covariance_type: str) -> int:
     k, d = model.means.shape
-    return k - 1 + k * d + family.n_parameters(k, d)
+    if model.loadings is not None:
+        return k - 1 + k * d + lowrank.n_parameters(*model.loadings.shape)
+    return k - 1 + k * d + FAMILIES[covariance_type].n_parameters(k, d)
 
 
 def responsibilities(points: Floats, model: Gaussians) -> Floats:
@@ -104,54 +121,35 @@ def maximise(sums: Moments, options: Options, variances: Floats) -> Gaussians:
     return Gaussians(counts / counts.sum(), sums.origins + steps, covariances)
 
 
-def _converge(points: Floats, model: Gaussians, options: Options, variances: Floats) -> Result:
+def converge(points: Floats, model: Gaussians, options: Options, variances: Floats) -> Result:
     sums, likelihood = moments(points, model)
     for done in range(1, options.max_iter + 1):
-        earlier, model = model, maximise(sums, options, variances)
+        earlier_means, earlier_likelihood = model.means, likelihood
+        if model.loadings is None:
+            model = maximise(sums, options, variances)
+        else:
+            counted = sums._replace(counts=np.maximum(sums.counts, _EMPTY))
+            model = lowrank.maximise(counted, model, options.reg_covar * variances)
         sums, likelihood = moments(points, model)
-        if np.max(np.abs(model.means - earlier.means) / np.sqrt(variances)) < options.tol:
+        move = np.max(np.abs(model.means - earlier_means) / np.sqrt(variances))
+        if move < options.tol or abs(likelihood - earlier_likelihood) < options.least_gain:
             return Result(model, likelihood, done, converged=True)
     return Result(model, likelihood, options.max_iter, converged=False)
 
 
-def _trial_rows(points: Floats, k: int, rng: np.random.Generator) -> Floats:
+def sample_rows(points: Floats, rows: int, k: int, rng: np.random.Generator) -> Floats:
+    """About that many, with k distinct ones among them."""
     distinct = distinct_rows(points, k)
     if len(distinct) < k:
         raise InputError(f"{k} clusters need {k} distinct rows, but there are {len(distinct)}")
-    if len(points) <= _TRIAL_ROWS:
+    if len(points) <= rows:
         return points
-    return np.vstack([distinct[:k], points[rng.choice(len(points), _TRIAL_ROWS, replace=False)]])
+    sample = points[rng.choice(len(points), rows, replace=False)]
+    return sample if len(distinct_rows(sample, k)) >= k else np.vstack([distinct[:k], sample])
 
 
-def _k_means_start(
-    points: Floats, k: int, options: Options, variances: Floats, rng: np.random.Generator
-) -> Gaussians:
-    scaled = (points - points.mean(axis=0)) / np.sqrt(variances)
-    with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which EM survives
-        labels = kmeans2(scaled, _spread_rows(scaled, k, rng), iter=20, minit="matrix")[1]
-    members = [points[labels == cluster] for cluster in range(k)]
-    counts = np.array([len(rows) for rows in members], float)
-    means = divided(np.array([rows.sum(axis=0) for rows in members]), counts[:, None])
-    offsets = [rows - mean for rows, mean in zip(members, means, strict=True)]
-    seconds = [np.sum(x**2, axis=0) if options.family.diagonal else x.T @ x for x in offsets]
-    return maximise(Moments(counts, 0 * means, np.array(seconds), means), options, variances)
-
-
-def _spread_rows(points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++. SciPy's plain one starts worse, and scikit-learn takes a second to load."""
-    chosen, nearest = list[Floats](), np.full(len(points), np.inf)
-    for _ in range(k):
-        odds = nearest / nearest.sum() if 0 < nearest.sum() < np.inf else None
-        tried = points[rng.choice(len(points), 2 + int(np.log(k)) if chosen else 1, p=odds)]
-        distances = np.minimum(nearest, cdist(tried, points, "sqeuclidean"))
-        best = distances.sum(axis=1).argmin()
-        chosen.append(tried[best])
-        nearest = distances[best]
-    return np.array(chosen)
-
-
-def _variances(points: Floats) -> Floats:
-    """Each column's variance. A constant column has no scale of its own, and takes 1."""
+def column_variances(points: Floats) -> Floats:
+    """A constant column has no scale of its own, and takes 1."""
     return np.array([column.var() if np.ptp(column) else 1.0 for column in points.T])
 
 

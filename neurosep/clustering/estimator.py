@@ -69,7 +69,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             if means.shape != (self.n_components, points.shape[1]):
                 raise ValueError(f"means_init must be (n_components, columns), not {means.shape}")
             result = em.fit_from(points, means, options)
-        self._model, self._fitted_options = result.model, options
+        self._model = result.model
+        self._n_parameters = em.n_parameters(result.model, self.covariance_type)
         self.weights_, self.means_ = result.model.weights, result.model.means
         self.covariances_ = np.array(options.family.compact(result.model.covariances))
         self.lower_bound_, self.n_iter_, self.converged_ = result[1:]
@@ -92,11 +93,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def bic(self, X: ArrayLike) -> float:
         scores = self.score_samples(X)
-        return em.bic(float(scores.mean()), len(scores), self._model, self._fitted_options.family)
+        return em.bic(float(scores.mean()), len(scores), self._n_parameters)
 
     def aic(self, X: ArrayLike) -> float:
         likelihood = self.score_samples(X).sum()
-        return 2 * float(em.n_parameters(self._model, self._fitted_options.family) - likelihood)
+        return 2 * float(self._n_parameters - likelihood)
 
     def _points(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

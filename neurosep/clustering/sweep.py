@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
 
 _BLOCK_CELLS = 120_000
@@ -17,9 +17,19 @@ class Gaussians(NamedTuple):
     weights: Floats  # (k,)
     means: Floats  # (k, d)
     covariances: Floats  # (k, d, d), or (k, d) if diagonal
+    loadings: Floats | None = None  # W, (d, rank); then Σ = WWᵀ + a diagonal that all share
 
     def reordered(self, order: np.ndarray) -> "Gaussians":
-        return Gaussians(*(part[order] for part in self))
+        own = self.weights[order], self.means[order], self.covariances[order]
+        return Gaussians(*own, self.loadings)
+
+    def projected(self, cluster: int, axes: Floats) -> Floats:
+        """A cluster's covariance along (axes, d)."""
+        own = self.covariances[cluster]
+        covariance = (axes * own if own.ndim == 1 else axes @ own) @ axes.T
+        if self.loadings is None:
+            return covariance
+        return covariance + (axes @ self.loadings) @ (axes @ self.loadings).T
 
 
 class Moments(NamedTuple):
@@ -29,6 +39,13 @@ class Moments(NamedTuple):
     firsts: Floats  # (k, d)
     seconds: Floats  # shaped as the covariances
     origins: Floats  # (k, d)
+    factors: Floats | None = None  # (rank, d): βxxᵀ over all rows, if the model has loadings
+
+
+class Assignment(NamedTuple):
+    clusters: Ints  # (rows,)
+    probabilities: Floats  # (rows,), of that cluster
+    log_likelihood: float  # of a row, on average
 
 
 def moments(points: Floats, model: Gaussians) -> tuple[Moments, float]:
@@ -42,8 +59,22 @@ def moments(points: Floats, model: Gaussians) -> tuple[Moments, float]:
 
 def posteriors(points: Floats, model: Gaussians) -> Iterator[tuple[Floats, Floats]]:
     """Block by block, the (rows, k) responsibilities and the (rows,) log-likelihoods."""
-    for _, responsibilities, likelihoods in _blocks(points, _Whitened(model)):
+    for _, responsibilities, likelihoods in _blocks(points, _form(model)):
         yield responsibilities.T, likelihoods
+
+
+def assign(points: Floats, model: Gaussians) -> Assignment:
+    blocks = [(r.argmax(axis=1), r.max(axis=1), ll.sum()) for r, ll in posteriors(points, model)]
+    clusters, probabilities, likelihoods = zip(*blocks, strict=True)
+    mean = float(np.sum(likelihoods) / len(points))
+    return Assignment(np.concatenate(clusters), np.concatenate(probabilities), mean)
+
+
+def regression(loadings: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """The factors' posterior: β, (rank, d), with mean β(x − μ), and its covariance."""
+    weighted = loadings.T / noise
+    covariance = np.linalg.inv(np.eye(len(weighted)) + weighted @ loadings)
+    return covariance @ weighted, covariance
 
 
 class _Whitened:
@@ -123,7 +154,52 @@ class _Expanded:
         return Moments(sums[:, 0], sums[:, 1 : 1 + d], seconds, np.tile(self.centre, (k, 1)))
 
 
-def _form(model: Gaussians) -> _Whitened | _Expanded:
+class _Factored:
+    """Σ⁻¹ = Ψ⁻¹ − Ψ⁻¹Wβ, by Woodbury's identity, so that no d × d matrix is ever formed."""
+
+    def __init__(self, model: Gaussians, loadings: Floats) -> None:
+        self.noise = model.covariances[0]
+        self.centre = model.weights @ model.means
+        self.weighted = loadings.T / self.noise
+        self.beta, uncertainty = regression(loadings, self.noise)
+        means = model.means - self.centre
+        self.linear = means / self.noise - (means @ self.weighted.T) @ self.beta
+        log_volume = np.log(2 * np.pi * self.noise).sum() - np.linalg.slogdet(uncertainty)[1]
+        offsets = np.sum(self.linear * means, axis=1) + log_volume
+        self.constants = np.log(model.weights) - offsets / 2
+        self.block_rows = max(_BLOCK_CELLS // (2 * len(self.noise) + len(means)), 256)
+
+    def terms(self, block: Floats) -> Floats:
+        """x and x², stacked."""
+        terms = np.empty((2, *block.T.shape))
+        np.subtract(block.T, self.centre[:, None], out=terms[0])
+        np.square(terms[0], out=terms[1])
+        return terms
+
+    def log_joint(self, terms: Floats) -> Floats:
+        x, squares = terms
+        explained = np.einsum("qn,qn->n", self.weighted @ x, self.beta @ x)
+        shared = (explained - (1 / self.noise) @ squares) / 2
+        return self.linear @ x + shared + self.constants[:, None]
+
+    def sums(self, terms: Floats, responsibilities: Floats) -> Floats:
+        x, squares = terms
+        weights = np.vstack([responsibilities, self.beta @ x])
+        return np.column_stack([weights.sum(axis=1), weights @ x.T, weights @ squares.T])
+
+    def unpack(self, sums: Floats) -> Moments:
+        k = len(self.constants)
+        firsts, seconds = np.hsplit(sums[:, 1:], 2)
+        origins = np.tile(self.centre, (k, 1))
+        return Moments(sums[:k, 0], firsts[:k], seconds[:k], origins, firsts[k:])
+
+
+_Form = _Whitened | _Expanded | _Factored
+
+
+def _form(model: Gaussians) -> _Form:
+    if model.loadings is not None:
+        return _Factored(model, model.loadings)
     exact, (k, d) = _Whitened(model), model.means.shape
     if exact.diagonal or d <= 5 * k:
         expanded = _Expanded(exact, centre=model.weights @ model.means)
@@ -132,7 +208,7 @@ def _form(model: Gaussians) -> _Whitened | _Expanded:
     return exact
 
 
-def _blocks(points: Floats, form: _Whitened | _Expanded) -> Iterator[tuple[Floats, Floats, Floats]]:
+def _blocks(points: Floats, form: _Form) -> Iterator[tuple[Floats, Floats, Floats]]:
     """rₙₖ ∝ πₖ N(xₙ | μₖ, Σₖ), worked in logs."""
     for start in range(0, len(points), form.block_rows):
         terms = form.terms(points[start : start + form.block_rows])

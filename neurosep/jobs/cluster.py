@@ -1,6 +1,5 @@
 """`cluster`: from feature tables to a folder with each row's cluster, the model and a report."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from neurosep.arrays import Flags, Floats, Ints
-from neurosep.clustering import em, matching, selection
+from neurosep.arrays import Flags, Floats
+from neurosep.clustering import description, em, matching, selection
 from neurosep.clustering.columns import Scaling
 from neurosep.clustering.families import FAMILIES
-from neurosep.clustering.sweep import posteriors
-from neurosep.errors import InputError
+from neurosep.clustering.sweep import Assignment, assign
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.results.cluster_models import (
@@ -24,33 +22,33 @@ from neurosep.files.results.cluster_models import (
 from neurosep.files.results.folders import ResultFolder, result_folder
 from neurosep.files.results.reports import Report, recipe
 from neurosep.files.tables.features import FeatureTables
+from neurosep.jobs import cluster_findings as findings
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
 from neurosep.jobs.feature_choice import choose_features, gather, named_columns
-
-_MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
 class ClusterSettings:
-    k: int | str | None = None
-    covariance: str = "full"
+    k: int | str | None = None  # or "auto", or a range such as "2-15"
+    covariance: str = "auto"
     labels: str | None = None
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     log: bool = True
     standardise: bool = True
+    stability: bool = False
     seed: int = 0
     plot: bool = False
 
 
-class _Assignment(NamedTuple):
-    clusters: Ints
-    probabilities: Floats
-    log_likelihood: float
+class _Fitted(NamedTuple):
+    model: ClusterModel
+    options: em.Options | None = None  # if it was fitted here
+    candidates: tuple[selection.Candidate, ...] = ()
 
 
 def cluster(
-    paths: list[Path],
+    sources: list[InputFile],
     model_path: Path | None,
     settings: ClusterSettings,
     output: Path,
@@ -60,19 +58,19 @@ def cluster(
     watch = Stopwatch()
     if settings.plot:
         require_extra("plot", "--plot")
-    inputs = {f"table_{n}": describe(InputFile(path)) for n, path in enumerate(paths, 1)}
+    inputs = {f"table_{n}": describe(source) for n, source in enumerate(sources, 1)}
     inputs |= {"model": describe(InputFile(model_path))} if model_path else {}
     with result_folder(output, recipe("cluster", inputs, asdict(settings))) as folder:
         if folder.existing and folder.is_up_to_date():
             return Outcome(UP_TO_DATE, output, folder.existing)
         folder.claim(["clusters.csv", "model.npz"] + ["clusters.png"] * settings.plot, overwrite)
         saved = load_cluster_model(model_path) if model_path else None
-        tables = FeatureTables(paths)
+        tables = FeatureTables(sources)
         watch.lap("read")
         with threadpool_limits(1):  # the blocks are too small to share among threads
-            findings = _cluster(tables, saved, settings, folder, track)
+            found = _cluster(tables, saved, settings, folder, track)
         watch.lap("cluster")
-        return Outcome(DONE, output, folder.commit(findings | {"timings": watch.timings()}))
+        return Outcome(DONE, output, folder.commit(found | {"timings": watch.timings()}))
 
 
 def _cluster(
@@ -90,42 +88,98 @@ def _cluster(
             features, left_out = choose_features(tables, settings.columns, settings.exclude, label)
         points, used, warnings = gather(tables, features, saved.scaling.logged if saved else None)
         warnings += tables.warnings
-        classes = None if label is None else _classes(tables, label, used, warnings)
+        classes = None if label is None else findings.read_classes(tables, label, used, warnings)
         if saved:
             saved.scaling.apply(points)
-            model, bics = saved, dict[int, float]()
+            fitted = _Fitted(saved)
         else:
             names = [tables.names[feature] for feature in features]
-            model, bics = _fit(points, names, settings, warnings, track)
-            model = _renumbered(model, _assign(points, model).clusters, classes)
-    found, k = _assign(points, model), len(model.gaussians.weights)
-    bic = em.bic(found.log_likelihood, len(points), model.gaussians, FAMILIES[model.covariance])
-    profiles = _profiles((tables.column(feature)[used] for feature in features), found.clusters, k)
-    if empty := profiles["sizes"].count(0):
-        warnings.append(f"{empty} of the {k} clusters hold no rows")
-    _write(folder, tables, model, found, used)
-    if settings.plot:
-        from neurosep.files.pictures.clusters import draw
+            fitted = _fit(points, names, settings, warnings, track)
+    model = fitted.model
+    found = assign(points, model.gaussians)
+    if not saved:
+        model, found = _renumbered(model, found, classes)
 
-        curve = bics or {k: bic}
-        draw(folder.staged("clusters.png"), points, found.clusters, model.gaussians, curve)
-    return {
+    k = len(model.gaussians.weights)
+    parameters = em.n_parameters(model.gaussians, model.covariance)
+    contrasts = description.contrasts(points, found.clusters, k)
+    report = {
         **_design(model, left_out),
         "rows": tables.rows,
         "rows_used": len(points),
         "log_likelihood": found.log_likelihood,
-        "bic": bic,
-        "candidates": [{"k": size, "bic": value} for size, value in bics.items()],
-        **profiles,
-        **(_scores(*classes, found.clusters, k) if classes else {}),
-        "warnings": warnings,
+        "bic": em.bic(found.log_likelihood, len(points), parameters),
+        **_comparison(fitted, settings),
+        **findings.profiles((tables.column(f)[used] for f in features), found.clusters, k),
+        "distinctive": findings.distinctive(contrasts, model.columns),
+        **(findings.scores(classes, found.clusters, k) if classes else {}),
     }
+    if empty := report["sizes"].count(0):
+        warnings.append(f"{empty} of the {k} clusters hold no rows")
+    if settings.stability and fitted.options:
+        refits = description.recoveries(points, found.clusters, k, fitted.options, settings.seed)
+        tracked = track(refits, "resampling", description.RESAMPLES)
+        report["stability"] = findings.stability(tracked, warnings)
+    if settings.plot:
+        from neurosep.files.pictures.clusters import draw
+
+        path = folder.staged("clusters.png")
+        draw(path, points, found.clusters, model.gaussians, contrasts, report)
+    _write(folder, tables, model, found, used)
+    return report | {"warnings": warnings}
+
+
+def _fit(
+    points: Floats, names: list[str], settings: ClusterSettings, warnings: list[str], track: Track
+) -> _Fitted:
+    """Scales `points` in place."""
+    scaling = Scaling.learn(points, log=settings.log, standardise=settings.standardise)
+    scaling.apply(points)
+    sizes = _sizes(settings.k, points, warnings)
+    fits = selection.candidates(points, sizes, settings.covariance, settings.seed)
+    candidates = tuple(track(fits, "clustering", len(sizes)))
+    best = min(candidates, key=lambda candidate: candidate.criterion)
+    result = selection.finish(points, best, settings.covariance, settings.seed)
+    if not result.converged:
+        warnings.append(f"EM was still moving after {result.n_iter} iterations")
+    if len(sizes) > 1 and best.k == sizes[-1]:
+        warnings.append(f"the best k is the largest k tried, {best.k}; try more with -k")
+    elif len(sizes) > 1 and best.k == sizes[0] > 1:
+        warnings.append(f"the best k is the smallest k tried, {best.k}; try from 1 with -k")
+    family = best.options.covariance_type
+    if len(points) <= len(names) and family in ("full", "tied"):
+        warnings.append("there are too few rows to learn correlations; try --covariance auto")
+    return _Fitted(ClusterModel(names, scaling, family, result.model), best.options, candidates)
+
+
+def _sizes(k: int | str | None, points: Floats, warnings: list[str]) -> range:
+    if isinstance(k, int):
+        return range(k, k + 1)
+    if k in ("auto", None):
+        return selection.sizes_within(points, 1, selection.MOST_AUTOMATIC)
+    first, last = map(int, str(k).split("-"))
+    sizes = selection.sizes_within(points, first, last)
+    if sizes[-1] < last:
+        warnings.append(f"k was tried only up to {sizes[-1]}, as a cluster needs three rows")
+    return sizes
+
+
+def _renumbered(
+    model: ClusterModel, found: Assignment, classes: findings.Classes | None
+) -> tuple[ClusterModel, Assignment]:
+    k = len(model.gaussians.weights)
+    partners = classes.agreement(found.clusters, k).partners if classes else None
+    order = matching.numbering(np.bincount(found.clusters, minlength=k), partners)
+    model = model._replace(gaussians=model.gaussians.reordered(order))
+    return model, found._replace(clusters=np.argsort(order)[found.clusters])
 
 
 def _design(model: ClusterModel, left_out: dict[str, str]) -> Report:
+    loadings = model.gaussians.loadings
     return {
         "k": len(model.gaussians.weights),
         "covariance": model.covariance,
+        "rank": None if loadings is None else loadings.shape[1],
         "columns": model.columns,
         "left_out": left_out,
         "log_scaled": np.compress(model.scaling.logged, model.columns).tolist(),
@@ -133,89 +187,29 @@ def _design(model: ClusterModel, left_out: dict[str, str]) -> Report:
     }
 
 
-def _profiles(columns: Iterable[Floats], clusters: Ints, k: int) -> Report:
-    """Each cluster's size, and its means in the table's own units."""
-    sizes = np.bincount(clusters, minlength=k)
-    totals = np.transpose([np.bincount(clusters, column, k) for column in columns])
-    means = [(total / n).tolist() if n else None for total, n in zip(totals, sizes, strict=True)]
-    return {"sizes": sizes.tolist(), "means": means}
-
-
-def _fit(
-    points: Floats, names: list[str], settings: ClusterSettings, warnings: list[str], track: Track
-) -> tuple[ClusterModel, dict[int, float]]:
-    """Scales `points` in place."""
-    scaling = Scaling.learn(points, log=settings.log, standardise=settings.standardise)
-    scaling.apply(points)
-    sizes = [settings.k] if isinstance(settings.k, int) else selection.automatic_sizes(points)
-    fits = selection.candidates(points, sizes, settings.covariance, settings.seed)
-    candidates = list(track(fits, "clustering", len(sizes)))
-    best = min(candidates, key=lambda candidate: candidate.bic)
-    if not best.result.converged:
-        warnings.append(f"EM was still moving after {best.result.n_iter} iterations")
-    if len(sizes) > 1 and best.k == sizes[-1]:
-        warnings.append(f"BIC is lowest at the largest k tried, {best.k}; try more with -k")
-    if len(points) <= len(names) and not FAMILIES[settings.covariance].diagonal:
-        warnings.append("there are too few rows to learn correlations; try --covariance diag")
-    model = ClusterModel(names, scaling, settings.covariance, best.result.model)
-    return model, {candidate.k: candidate.bic for candidate in candidates}
-
-
-def _assign(points: Floats, model: ClusterModel) -> _Assignment:
-    blocks = [
-        (r.argmax(axis=1), r.max(axis=1), ll) for r, ll in posteriors(points, model.gaussians)
-    ]
-    clusters, probabilities, likelihoods = map(np.concatenate, zip(*blocks, strict=True))
-    return _Assignment(clusters, probabilities, float(likelihoods.mean()))
-
-
-def _renumbered(
-    model: ClusterModel, clusters: Ints, classes: tuple[list[str], Ints] | None
-) -> ClusterModel:
-    k = len(model.gaussians.weights)
-    partners = _agreement(*classes, clusters, k).partners if classes else None
-    order = matching.numbering(np.bincount(clusters, minlength=k), partners)
-    return model._replace(gaussians=model.gaussians.reordered(order))
-
-
-def _classes(
-    tables: FeatureTables, label: int, used: Flags, warnings: list[str]
-) -> tuple[list[str], Ints]:
-    names, codes = tables.classes(label)
-    if not 0 < len(names) <= _MOST_CLASSES or codes[used].max() < 0:
-        raise InputError(
-            f"the column {tables.names[label]!r} has {len(names)} different labels; --labels needs "
-            f"a column with 1 to {_MOST_CLASSES} classes"
-        )
-    if unlabelled := np.sum(codes[used] < 0):
-        warnings.append(f"{unlabelled} row(s) have no label, and are clustered but not scored")
-    if len({name.casefold() for name in names}) < len(names):
-        warnings.append("some labels differ only in letter case, and count as different classes")
-    return names, codes[used]
-
-
-def _agreement(names: list[str], codes: Ints, clusters: Ints, k: int) -> matching.Agreement:
-    return matching.compare(codes[codes >= 0], clusters[codes >= 0], len(names), k)
-
-
-def _scores(names: list[str], codes: Ints, clusters: Ints, k: int) -> Report:
-    agreement = _agreement(names, codes, clusters, k)
-    by_class = {
-        "precision": agreement.precision.tolist(),
-        "recall": agreement.recall.tolist(),
-        "matched_cluster": [int(p) + 1 if p >= 0 else None for p in agreement.partners],
-        "confusion": agreement.confusion.tolist(),
+def _comparison(fitted: _Fitted, settings: ClusterSettings) -> Report:
+    options = fitted.options
+    is_searched = options is not None and settings.covariance not in FAMILIES
+    is_shrunk = options is not None and options.covariance_type in ("full", "diag", "spherical")
+    return {
+        "shrinkage": options.shrinkage if options and is_shrunk else None,
+        "criterion": "adjusted BIC" if is_searched else "BIC",
+        "candidates": [
+            {
+                "k": candidate.k,
+                "bic": candidate.bic,
+                "criterion": candidate.criterion,
+                "covariance": candidate.options.covariance_type,
+                "by_family": candidate.by_family,
+                "rows": candidate.rows,
+            }
+            for candidate in fitted.candidates
+        ],
     }
-    named = {key: dict(zip(names, values, strict=True)) for key, values in by_class.items()}
-    return {"accuracy": agreement.accuracy, "ari": agreement.ari} | named
 
 
 def _write(
-    folder: ResultFolder,
-    tables: FeatureTables,
-    model: ClusterModel,
-    found: _Assignment,
-    used: Flags,
+    folder: ResultFolder, tables: FeatureTables, model: ClusterModel, found: Assignment, used: Flags
 ) -> None:
     clusters, probabilities = np.full(tables.rows, -1), np.zeros(tables.rows)
     clusters[used], probabilities[used] = found.clusters, found.probabilities

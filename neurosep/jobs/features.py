@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
+from neurosep.arrays import Floats
 from neurosep.clustering import audio_features
 from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile
@@ -16,15 +19,18 @@ def features(
     sources: list[InputFile],
     rate: int | None,
     by_frame: bool,
+    window: float | None,
     output: Path,
     overwrite: bool,
     track: Track,
 ) -> Outcome:
     for source in sources:
         sound_rate(source, rate)
-    names = ["time", *audio_features.NAMES] if by_frame else audio_features.SUMMARY_NAMES
+    names = audio_features.NAMES if by_frame else audio_features.SUMMARY_NAMES
+    names = ["time", *names] if by_frame or window else names
     rows = chain.from_iterable(
-        _rows(source, rate, by_frame) for source in track(sources, "describing", len(sources))
+        _rows(source, rate, by_frame, window)
+        for source in track(sources, "describing", len(sources))
     )
     with result_file(output, overwrite, [source.path for source in sources]) as result:
         write_csv(result.staged, ["file", *names], rows)
@@ -32,10 +38,18 @@ def features(
     return Outcome(UP_TO_DATE if result.was_there else DONE, output, report)
 
 
-def _rows(source: InputFile, rate: int | None, by_frame: bool) -> Iterator[list[str]]:
-    sound = open_sound(source, rate, may_be_silent=True)
-    parts = audio_features.by_frame(sound)
-    rows = chain.from_iterable(parts) if by_frame else [audio_features.summary(parts)]
-    for frame, values in enumerate(rows):
-        time = [f"{frame / audio_features.ANALYSIS.frame_rate:.4f}"] * by_frame
-        yield [str(source), *time, *(f"{value:.6g}" for value in values)]
+def _rows(
+    source: InputFile, rate: int | None, by_frame: bool, window: float | None
+) -> Iterator[list[str]]:
+    def row(values: Floats, *time: float) -> list[str]:
+        return [str(source), *(f"{t:.4f}" for t in time), *(f"{value:.6g}" for value in values)]
+
+    parts = audio_features.by_frame(open_sound(source, rate, may_be_silent=True))
+    if by_frame:
+        for number, values in enumerate(chain.from_iterable(parts)):
+            yield row(values, number / audio_features.ANALYSIS.frame_rate)
+    elif window:
+        for start, frames in audio_features.clips(np.vstack(list(parts)), window):
+            yield row(audio_features.summary(frames), start)
+    else:
+        yield row(audio_features.summary(np.vstack(list(parts))))

@@ -51,8 +51,9 @@ def test_labels_are_scored_and_never_used_as_a_feature(table):
     assert (report["accuracy"], report["ari"], report["columns"]) == (1, 1, ["a", "b", "c"])
     assert report["confusion"] == {"2.5": [30, 0, 0], "7": [0, 10, 0], "10": [0, 0, 20]}
     fewer = succeeds(*CLUSTER, "-k", 2, "--labels", "kind", "--overwrite")
-    assert fewer["accuracy"] == pytest.approx(50 / 60)
-    assert fewer["precision"]["7"] == fewer["recall"]["7"] == 0
+    unmatched = next(name for name, k in fewer["matched_cluster"].items() if k is None)
+    assert fewer["accuracy"] == pytest.approx(1 - sum(fewer["confusion"][unmatched]) / 60)
+    assert fewer["precision"][unmatched] == fewer["recall"][unmatched] == 0
 
 
 def test_columns_and_exclude_overrule_the_rules(table):

@@ -102,3 +102,13 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing(stems):
 def test_a_missing_extra_gets_its_install_command(stems, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert 'pip install "neurosep[plot]"' in refuses(*SEPARATE, "--plot")
+
+
+def test_only_a_first_run_says_that_it_is_compiling(stems, tmp_path):
+    command = [*COMMAND, "separate", "mix.wav", "--blind", "--overwrite", "--seed"]
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    first, second = (
+        subprocess.run([*command, seed], env=fresh, capture_output=True, text=True, check=True)
+        for seed in "01"
+    )
+    assert (first.stderr.count("compiling"), second.stderr) == (1, "")

@@ -14,6 +14,7 @@ import numpy as np
 from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about, listed, parsing, require_file
+from neurosep.files.tables.sheets import WORKBOOKS
 
 _RATE_NAME = re.compile(
     r"(eeg_?)?(rate|fs|sr|srate|sfreq|fsample|sampl(e|ing)_?(rate|freq(uency)?))(_?hz)?", re.I
@@ -87,7 +88,7 @@ def _opener(source: InputFile) -> Callable[[InputFile], Any] | None:
     if start.startswith(b"\x93NUMPY"):
         return _npy
     suffix = source.path.suffix.lower()
-    if start.startswith(b"PK\3\4") and suffix not in (".xlsx", ".ods"):
+    if start.startswith(b"PK\3\4") and suffix not in WORKBOOKS:
         return _npz
     by_suffix = {".mat": _mat, ".npy": _npy, ".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5}
     return _mat if start.startswith(b"MATLAB 5") else by_suffix.get(suffix)

@@ -42,11 +42,9 @@ def read_signal(
             return _timed(read_array(source, most_rows), what, rate)
         if source.path.suffix[1:].upper() in {*soundfile.available_formats(), "M4A", "MP4"}:
             raise InputError(f"is audio, but {what} must be an array or a table of values in time")
-        if source.member:
-            raise InputError("a text file has no arrays inside it; leave out the ::path")
         from neurosep.files.tables.numbers import read_table
 
-        return _from_table(read_table(source.path, wide=True), what, rate)
+        return _from_table(read_table(*source, wide=True), what, rate)
 
 
 def read_continuous(source: InputFile, what: str, rate: float | None = None) -> Signal:

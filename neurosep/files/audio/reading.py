@@ -16,8 +16,10 @@ from neurosep.audio.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
 from neurosep.files.audio import containers
 from neurosep.files.inputs import InputFile, about, require_file
+from neurosep.files.tables.sheets import PARQUET, WORKBOOKS
 
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
+_ARRAY_SUFFIXES |= {*WORKBOOKS, *PARQUET}
 _UNKNOWN_FRAMES = 2**62
 
 

@@ -1,37 +1,81 @@
-"""The clusters on two principal axes, and the BIC of each candidate."""
+"""The clusters on two principal axes, what sets them apart, and how the candidates scored."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from neurosep.arrays import Floats, Ints
 from neurosep.clustering.sweep import Gaussians
 from neurosep.files.pictures import new_figure, save
+from neurosep.files.results.reports import Report
 
 _MOST_POINTS = 5000
+_MOST_FEATURES = 20
+_MOST_NAMED_CLUSTERS = 20
+_MARKERS = {"spherical": "o", "diag": "s", "tied": "^", "full": "D", "lowrank": "v"}
 
 
 def draw(
-    path: Path, points: Floats, clusters: Ints, model: Gaussians, bics: dict[int, float]
+    path: Path, points: Floats, clusters: Ints, model: Gaussians, contrasts: Floats, report: Report
 ) -> None:
+    """`contrasts` is (k, columns), in standard deviations."""
+    figure = new_figure(16, 5.5)
+    left, middle, right = figure.subplots(1, 3, width_ratios=[5, 3, 4])
+    _scatter(left, points, clusters, model)
+    _features(middle, contrasts, report["columns"])
+    _criterion(right, report)
+    save(figure, path)
+
+
+def _scatter(panel: Any, points: Floats, clusters: Ints, model: Gaussians) -> None:
     shown = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
-    centre, axes = points[shown].mean(axis=0), np.zeros((2, points.shape[1]))
+    centre = points[shown].mean(axis=0)
     principal = np.linalg.svd(points[shown] - centre, full_matrices=False)[2][:2]
+    axes = np.zeros((2, points.shape[1]))
     axes[: len(principal)] = principal
-    figure = new_figure(11, 5)
-    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
     turn = np.linspace(0, 2 * np.pi, 100)
-    for cluster, (_, mean, covariance) in enumerate(zip(*model, strict=True)):
-        colour, members = f"C{cluster}", points[shown[clusters[shown] == cluster]]
-        left.scatter(*axes @ (members - centre).T, s=10, color=colour, alpha=0.6, linewidths=0)
-        projected = (axes * covariance if covariance.ndim == 1 else axes @ covariance) @ axes.T
-        variances, directions = np.linalg.eigh(projected)
+    for cluster, mean in enumerate(model.means):
+        colour = f"C{cluster}"
+        members = points[shown[clusters[shown] == cluster]]
+        panel.scatter(*axes @ (members - centre).T, s=10, color=colour, alpha=0.6, linewidths=0)
+        variances, directions = np.linalg.eigh(model.projected(cluster, axes))
         ellipse = 2 * directions * np.sqrt(np.abs(variances)) @ [np.cos(turn), np.sin(turn)]
-        left.plot(*(ellipse.T + axes @ (mean - centre)).T, color=colour, label=str(cluster + 1))
-    left.set(
+        panel.plot(*(ellipse.T + axes @ (mean - centre)).T, color=colour, label=str(cluster + 1))
+    panel.set(
         xlabel="principal axis 1", ylabel="principal axis 2", title="clusters, with 2 SD ellipses"
     )
-    left.legend(ncols=1 + len(model.weights) // 12)
-    right.plot(list(bics), list(bics.values()), "o-")
-    right.set(xlabel="k", xticks=list(bics), title="BIC (lower is better)")
-    save(figure, path)
+    if len(model.means) <= _MOST_NAMED_CLUSTERS:
+        panel.legend(ncols=1 + len(model.means) // 12)
+
+
+def _features(panel: Any, contrasts: Floats, names: list[str]) -> None:
+    """Each cluster's most telling feature, then each one's second, for as long as there is room."""
+    ranked = np.argsort(-np.abs(contrasts), axis=1)[:, :4].T.ravel()
+    shown = list(dict.fromkeys(ranked.tolist()))[:_MOST_FEATURES]
+    shown.sort(key=lambda column: np.abs(contrasts[:, column]).argmax())
+    most = max(1.0, np.abs(contrasts).max())
+    k = len(contrasts)
+    edges = (0.5, k + 0.5, len(shown) - 0.5, -0.5)
+    image = panel.imshow(
+        contrasts[:, shown].T, cmap="RdBu_r", vmin=-most, vmax=most, aspect="auto", extent=edges
+    )
+    panel.set_yticks(range(len(shown)), [names[column][:36] for column in shown], parse_math=False)
+    ticks = range(1, k + 1, 1 + k // _MOST_NAMED_CLUSTERS)
+    panel.set(xticks=ticks, xlabel="cluster", title="what sets them apart")
+    panel.figure.colorbar(image, label="SDs from the other rows")
+
+
+def _criterion(panel: Any, report: Report) -> None:
+    alone = {"k": report["k"], "by_family": {report["covariance"]: report["bic"]}}
+    candidates = report["candidates"] or [alone]
+    for number, (family, marker) in enumerate(_MARKERS.items()):
+        curve = {c["k"]: c["by_family"][family] for c in candidates if family in c["by_family"]}
+        if curve:
+            panel.plot(list(curve), list(curve.values()), f"C{number}{marker}-", label=family)
+    best = min(min(candidate["by_family"].values()) for candidate in candidates)
+    panel.plot(report["k"], best, "ko", markersize=16, fillstyle="none", label="chosen")
+    sizes = [candidate["k"] for candidate in candidates]
+    title = f"{report['criterion']} (lower is better)"
+    panel.set(xlabel="k", xticks=sizes[:: 1 + len(sizes) // _MOST_NAMED_CLUSTERS], title=title)
+    panel.legend()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.clustering.columns import Scaling
-from neurosep.clustering.families import FAMILIES
+from neurosep.clustering.families import FAMILIES, LOW_RANK
 from neurosep.clustering.sweep import Gaussians
 from neurosep.errors import InputError
 from neurosep.files.results.models import opened_model, save_model
@@ -23,16 +23,25 @@ class ClusterModel(NamedTuple):
 
 def save_cluster_model(path: Path, model: ClusterModel) -> None:
     arrays = model.scaling._asdict() | model.gaussians._asdict()
-    save_model(path, _KIND, arrays, {"columns": model.columns, "covariance": model.covariance})
+    is_low_rank = model.gaussians.loadings is not None
+    if not is_low_rank:
+        del arrays["loadings"]
+    details = {"columns": model.columns, "covariance": model.covariance}
+    save_model(path, _KIND, arrays, details, 2 if is_low_rank else 1)
 
 
 def load_cluster_model(path: Path) -> ClusterModel:
     with opened_model(path, _KIND) as (arrays, details):
         scaling = Scaling(*(arrays[name] for name in Scaling._fields))
-        gaussians = Gaussians(*(arrays[name] for name in Gaussians._fields))
+        is_low_rank = details["covariance"] == LOW_RANK
+        parts = [arrays["weights"], arrays["means"], arrays["covariances"]]
+        gaussians = Gaussians(
+            parts[0], parts[1], parts[2], arrays["loadings"] if is_low_rank else None
+        )
         k, d = len(gaussians.weights), len(details["columns"])
-        spread = (k, d) if FAMILIES[details["covariance"]].diagonal else (k, d, d)
-        if [x.shape for x in (*scaling, *gaussians)] != [(d,), (d,), (d,), (k,), (k, d), spread]:
+        spread = (k, d) if is_low_rank or FAMILIES[details["covariance"]].diagonal else (k, d, d)
+        fits = [x.shape for x in (*scaling, *parts)] == [(d,), (d,), (d,), (k,), (k, d), spread]
+        if not fits or (is_low_rank and arrays["loadings"].shape[:-1] != (d,)):
             raise InputError("the model is damaged: its arrays do not match its columns")
         covariances = gaussians.covariances
         variances = covariances if covariances.ndim == 2 else np.linalg.eigvalsh(covariances)

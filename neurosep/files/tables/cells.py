@@ -104,7 +104,8 @@ def _parsed(layout: Layout) -> tuple[Cells, list[Row]]:
         text = io.StringIO(body.decode(), newline="")
         for _ in split(text, layout.delimiter, strict=True, line=layout.first_line):
             pass
-    if f"{layout.delimiter} ".encode() in body or re.search(r"(?m)^ ", layout.text.sample):
+    is_spaced = b" " in body and f"{layout.delimiter} ".encode() in body
+    if is_spaced or re.search(r"(?m)^ ", layout.text.sample):
         columns = [pc.utf8_ltrim(column, " ") for column in columns]
     lines = np.arange(table.num_rows + len(others)) + layout.first_line
     lines = np.delete(lines, np.array(list(others), int) - layout.first_line)
@@ -124,7 +125,7 @@ def _body(layout: Layout) -> bytes:
     delimiter = re.escape(layout.delimiter.encode())
     if layout.delimiter == " ":
         return re.sub(rb'("[^"]*")|(?<![^ \r\n]) +', rb"\1", body)
-    if b' "' in body:
+    if b'"' in body and b' "' in body:  # one byte is found many times faster than two
         return re.sub(rb'(?m)(?:^|(?<=%s)) *("(?:[^"]|"")*")' % delimiter, rb"\1", body)
     return body
 

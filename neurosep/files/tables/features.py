@@ -13,7 +13,7 @@ import pyarrow.csv
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
-from neurosep.files.inputs import about
+from neurosep.files.inputs import InputFile, about
 from neurosep.files.tables.cells import Column, as_numpy
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.numbers import Table, read_table
@@ -27,11 +27,12 @@ _ROWS_AT_ONCE = 2**18
 class FeatureTables:
     """Columns are numbered as in the first file, and found in the others by name."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, sources: Sequence[InputFile]) -> None:
+        self.sources = sources
         self.tables: list[Table] = []
         cells = 0
-        for path in paths:
-            self.tables.append(read_table(path))
+        for source in sources:
+            self.tables.append(read_table(*source))
             cells += self.tables[-1].numbers.size
             limits.check("table cells", cells)
         self.names = self.tables[0].names
@@ -85,11 +86,11 @@ class FeatureTables:
         write_csv(path, [*names, *_ADDED], [])
         first = 0
         with path.open("ab") as file:
-            for table, places in zip(self.tables, self.places, strict=True):
+            for source, table, places in zip(self.sources, self.tables, self.places, strict=True):
                 own = slice(first, first + len(table.numbers))
                 first = own.stop
-                columns = [_inert(table.text(place)) for place in places]
-                columns += _verdicts(table, clusters[own], probabilities[own])
+                columns = [_inert(table, place) for place in places]
+                columns += _verdicts(source, clusters[own], probabilities[own])
                 _append(file, pa.table(columns, names=list(map(str, range(len(columns))))))
 
     def _each(self, index: int) -> Iterator[tuple[Table, int]]:
@@ -110,23 +111,23 @@ class FeatureTables:
         return [place for place in places if place is not None]
 
 
-def _verdicts(table: Table, clusters: Ints, probabilities: Floats) -> list[Column]:
-    source = inert(str(table.path)).encode(errors="backslashreplace").decode()
+def _verdicts(source: InputFile, clusters: Ints, probabilities: Floats) -> list[Column]:
+    name = inert(str(source)).encode(errors="backslashreplace").decode()
     unassigned = clusters < 0
     rounded = pa.array(probabilities.round(6), mask=unassigned).cast(pa.decimal128(7, 6))
     return [
-        pa.repeat(source, len(clusters)),
+        pa.repeat(name, len(clusters)),
         pa.array(np.arange(1, len(clusters) + 1)),
         pa.array(clusters + 1, mask=unassigned),
         rounded,
     ]
 
 
-def _inert(cells: Column) -> Column:
+def _inert(table: Table, place: int) -> Column:
     """`inert` for a whole column. It is asked only about what might be a formula."""
-    with suppress(pa.ArrowInvalid):
-        if not pc.any(pc.is_nan(cells.cast(pa.float64()))).as_py():
-            return cells
+    cells = table.text(place)
+    if np.isfinite(table.numbers[:, place]).all() and not table.units[place]:
+        return cells
     is_suspect = pc.is_in(pc.utf8_slice_codeunits(cells, 0, 1), pa.array(FORMULA_STARTS))
     is_suspect = pc.and_not(is_suspect, pc.match_substring_regex(cells, r"^-\d+\.?\d*$"))
     if not as_numpy(is_suspect).any():

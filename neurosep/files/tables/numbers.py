@@ -78,10 +78,10 @@ class _Ambiguous(Exception):
     """With the place of a cell such as 1,234."""
 
 
-def read_table(path: Path, *, wide: bool = False) -> Table:
+def read_table(path: Path, sheet: str = "", *, wide: bool = False) -> Table:
     """`wide` lifts the limit on columns, for a table whose columns may be frames."""
     with about(path):
-        layout = numeric_layout(open_text(path))
+        layout = numeric_layout(open_text(path, sheet))
         names = layout.names
         if not wide:
             limits.check("table columns", len(names))

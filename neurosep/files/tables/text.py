@@ -1,4 +1,4 @@
-"""A text file, and a first look at its rows."""
+"""A table as text, and a first look at its rows."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ import ftfy
 from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import parsing, require_file
+from neurosep.files.tables import sheets
 
 Row = tuple[int, list[str]]  # a line number, and its cells
 
@@ -39,14 +40,17 @@ class Text(NamedTuple):
         return list(split(io.StringIO(self.sample, newline=""), delimiter, strict=False))
 
 
-def open_text(path: Path) -> Text:
+def open_text(path: Path, sheet: str = "") -> Text:
     require_file(path)
     limits.check("MB in a table", path.stat().st_size / 1e6)
-    _check_cells(path)
-    data = path.read_bytes()
-    if not data.isascii():
-        with parsing("text"):
-            data = ftfy.guess_bytes(data)[0].removeprefix("\ufeff").encode(errors="replace")
+    if path.suffix.lower() in sheets.WORKBOOKS:
+        data = sheets.from_workbook(path, sheet)
+    elif sheet:
+        raise InputError("has no sheets or arrays inside it; leave out the ::name")
+    elif path.suffix.lower() in sheets.PARQUET:
+        data = sheets.from_parquet(path)
+    else:
+        data = _as_utf8(path)
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     sample = "".join(next(lines, "") for _ in range(_SAMPLE_LINES))
     sample += "".join(lines.readlines(_SAMPLE_CHARACTERS))
@@ -76,6 +80,15 @@ def split(lines: Iterable[str], delimiter: str, strict: bool, line: int = 1) -> 
 def trimmed(cells: list[str]) -> list[str]:
     """Without the empty cells that a spreadsheet or a trailing separator leaves at the end."""
     return cells[: next((i + 1 for i in reversed(range(len(cells))) if cells[i].strip()), 0)]
+
+
+def _as_utf8(path: Path) -> bytes:
+    _check_cells(path)
+    data = path.read_bytes()
+    if data.isascii():
+        return data
+    with parsing("text"):
+        return ftfy.guess_bytes(data)[0].removeprefix("\ufeff").encode(errors="replace")
 
 
 def _check_cells(path: Path) -> None:

@@ -1,0 +1,41 @@
+"""What sets each cluster apart, and how well it holds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.clustering import em, selection
+
+RESAMPLES = 30
+_SHARE = 2 / 3  # about as many distinct rows as a bootstrap has, without its duplicates
+_MOST_ROWS = 20_000
+
+
+def contrasts(points: Floats, clusters: Ints, k: int) -> Floats:
+    """(k, d): each cluster's mean less that of the other rows, in the column's SDs."""
+    sizes = np.bincount(clusters, minlength=k)[:, None].astype(float)
+    totals = np.transpose([np.bincount(clusters, x, k) for x in points.T]).astype(float)
+    own = divided(totals, sizes)
+    others = divided(totals.sum(axis=0) - totals, len(points) - sizes)
+    has_both = (sizes > 0) & (sizes < len(points))
+    return has_both * (own - others) / np.sqrt(em.column_variances(points))
+
+
+def recoveries(
+    points: Floats, clusters: Ints, k: int, options: em.Options, seed: int
+) -> Iterator[Floats]:
+    """For each resample, (k,): each cluster's Jaccard index with its likest refitted one.
+
+    It is NaN for a cluster that has no row in the resample. The method is Hennig's (2007).
+    """
+    for resample in range(RESAMPLES):
+        rng = np.random.default_rng([seed, k, resample])
+        size = min(_MOST_ROWS, int(np.ceil(_SHARE * len(points))))
+        rows = rng.choice(len(points), size, replace=False)
+        fitted = min(k, len(em.distinct_rows(points[rows], k)))
+        again = selection.refit(points[rows], fitted, options, rng)
+        shared = np.bincount(clusters[rows] * k + again, minlength=k * k).reshape(k, k)
+        sizes = shared.sum(axis=1)
+        either = sizes[:, None] + shared.sum(axis=0) - shared
+        yield np.where(sizes > 0, (shared / np.maximum(either, 1)).max(axis=1), np.nan)

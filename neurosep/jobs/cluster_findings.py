@@ -1,0 +1,80 @@
+"""What `cluster` reports about the clusters that it has found."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Flags, Floats, Ints, divided
+from neurosep.clustering import matching
+from neurosep.errors import InputError
+from neurosep.files.results.reports import Report
+from neurosep.files.tables.features import FeatureTables
+
+_MOST_CLASSES = 1000
+_DISTINCTIVE_FEATURES = 3
+_STABLE = 0.75  # Hennig's least mean Jaccard index for a cluster that can be trusted
+
+
+class Classes(NamedTuple):
+    names: list[str]
+    codes: Ints  # (rows,), with -1 for a row that has no label
+
+    def agreement(self, clusters: Ints, k: int) -> matching.Agreement:
+        known = self.codes >= 0
+        return matching.compare(self.codes[known], clusters[known], len(self.names), k)
+
+
+def read_classes(tables: FeatureTables, label: int, used: Flags, warnings: list[str]) -> Classes:
+    names, codes = tables.classes(label)
+    if not 0 < len(names) <= _MOST_CLASSES or codes[used].max() < 0:
+        raise InputError(
+            f"the column {tables.names[label]!r} has {len(names)} different labels; --labels needs "
+            f"a column with 1 to {_MOST_CLASSES} classes"
+        )
+    if unlabelled := np.sum(codes[used] < 0):
+        warnings.append(f"{unlabelled} row(s) have no label, and are clustered but not scored")
+    if len({name.casefold() for name in names}) < len(names):
+        warnings.append("some labels differ only in letter case, and count as different classes")
+    return Classes(names, codes[used])
+
+
+def scores(classes: Classes, clusters: Ints, k: int) -> Report:
+    agreement = classes.agreement(clusters, k)
+    by_class = {
+        "precision": agreement.precision.tolist(),
+        "recall": agreement.recall.tolist(),
+        "matched_cluster": [int(p) + 1 if p >= 0 else None for p in agreement.partners],
+        "confusion": agreement.confusion.tolist(),
+    }
+    named = {key: dict(zip(classes.names, each, strict=True)) for key, each in by_class.items()}
+    return {"accuracy": agreement.accuracy, "ari": agreement.ari} | named
+
+
+def profiles(columns: Iterable[Floats], clusters: Ints, k: int) -> Report:
+    """Each cluster's size, and its means in the table's own units."""
+    sizes = np.bincount(clusters, minlength=k)
+    totals = np.transpose([np.bincount(clusters, column, k) for column in columns])
+    means = [(total / n).tolist() if n else None for total, n in zip(totals, sizes, strict=True)]
+    return {"sizes": sizes.tolist(), "means": means}
+
+
+def distinctive(contrasts: Floats, names: list[str]) -> list[dict[str, float]]:
+    """For each cluster, the few features with the largest of the (k, columns) contrasts."""
+    largest = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :_DISTINCTIVE_FEATURES]
+    return [
+        {names[column]: float(own[column]) for column in columns if own[column]}
+        for own, columns in zip(contrasts, largest, strict=True)
+    ]
+
+
+def stability(recoveries: Iterable[Floats], warnings: list[str]) -> list[float]:
+    """Each cluster's mean Jaccard index, over the resamples that had any of its rows."""
+    indices = np.array(list(recoveries))
+    means = divided(np.nansum(indices, axis=0), np.sum(~np.isnan(indices), axis=0))
+    if weak := [str(cluster + 1) for cluster in np.flatnonzero(means < _STABLE)]:
+        warnings.append(
+            f"cluster(s) {', '.join(weak)} often change when rows are left out (stability under "
+            f"{_STABLE}), so do not build on them; try another k"
+        )
+    return means.tolist()
