@@ -1,37 +1,54 @@
-"""The EM against scikit-learn's: its clusters, its iterations and the whole command."""
+"""Clustering against mclust and scikit-learn: the clusters, an iteration and the whole command."""
 
+import contextlib
+import subprocess
+import tempfile
 import warnings
 from functools import partial
 from itertools import count
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets, metrics, mixture
+from sklearn import datasets, mixture
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
 
-from benchmarks.harness import Cost, Table, data, race, report_of, run, versus
+from benchmarks import tables
+from benchmarks.harness import ROOT, Cost, Table, on_both_cores, race, report_of, run, versus
 from neurosep import GaussianMixture
 
-LABELS = {"iris": "species", "penguins": "species", "geyser": "kind", "gtzan": "label"}
+SEEDS = range(5)
+_AUTOMATIC = 1, 10
 
 
 def real_tables() -> Table:
-    table: Table = [("table", "classes", "neurosep", "scikit-learn's defaults", "`-k auto`")]
-    for name, column in LABELS.items():
-        path = data(f"tables/{name}.csv")
-        frame, command = pd.read_csv(path), ["cluster", path, "--labels", column, "--overwrite"]
-        k = frame[column].nunique()
-        reports = [report_of(*command, "-k", k, "--seed", seed) for seed in range(5)]
-        points = frame[reports[0]["columns"]].dropna()
-        theirs = [
-            metrics.adjusted_rand_score(
-                frame[column][points.index],
-                mixture.GaussianMixture(k, random_state=seed).fit_predict(points),
-            )
-            for seed in range(5)
-        ]
-        scores = (f"{np.median(each):.3f}" for each in ([r["ari"] for r in reports], theirs))
-        table.append((name, k, *scores, report_of(*command, "-k", "auto")["k"]))
+    tables.require_r()
+    given = ["k given: neurosep", "mclust", "scikit-learn"]
+    table: Table = [("table", "rows × columns", "classes", *given, "auto: neurosep", "mclust")]
+    for title, names in {"not tuned on": tables.HELD_OUT, "tuned on": tables.TUNED_ON}.items():
+        shapes, scores = zip(*on_both_cores(_compared, names), strict=True)
+        for name, shape, own in zip(names, shapes, scores, strict=True):
+            table.append((name, *shape, *(f"{score:.2f}" for score in own)))
+        means = (f"**{score:.2f}**" for score in np.mean(scores, axis=0))
+        table.append((f"**mean of the above, {title}**", "", "", *means))
     return table
+
+
+def search() -> Table:
+    tables.require_r()
+    points, _ = datasets.make_blobs(5000, 13, centers=6, cluster_std=4, random_state=0)
+    pd.DataFrame(points).add_prefix("mfcc").to_csv("t.csv", index=False)
+    folders = count()
+    auto, one, theirs = race(
+        *(lambda k=k: _cluster("t.csv", k, next(folders)) for k in ("auto", 6)),
+        partial(_mclust, "t.csv", *_AUTOMATIC),
+        rounds=3,
+    )
+    return [
+        ("5,000 × 13", "neurosep", "mclust, k = 1 to 10", "speed-up"),
+        versus("`-k auto`", auto, theirs, "s"),
+        ("`-k 6`", f"{one:.2f} s", "", ""),
+    ]
 
 
 def iteration() -> Table:
@@ -58,7 +75,7 @@ def whole_command() -> Table:
     folders = count()
 
     def ours(table: str, k: int) -> Cost:
-        return run("neurosep", "cluster", table, "-k", k, "-o", next(folders))
+        return _cluster(table, k, next(folders))
 
     small = race(partial(ours, "iris.csv", 3), partial(run, "cluster", "iris.csv", 3, 10), rounds=9)
     large, peer = ours("large.csv", 8), run("cluster", "large.csv", 8, 1)
@@ -68,3 +85,37 @@ def whole_command() -> Table:
         versus("2,000,000 × 13, k = 8: time", large.seconds, peer.seconds, "s"),
         versus("2,000,000 × 13, k = 8: peak memory", large.gib, peer.gib, "GiB"),
     ]
+
+
+def _compared(name: str) -> tuple[tuple[str, int], list[float]]:
+    """The peers get the rows and columns that we used."""
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        frame = (tables.HELD_OUT | tables.TUNED_ON)[name]().reset_index(drop=True)
+        frame.to_csv("t.csv", index=False)
+        k = frame["label"].nunique()
+        command = ["cluster", "t.csv", "--labels", "label", "--overwrite"]
+        given, auto = (
+            [report_of(*command, "-k", size, "--seed", seed) for seed in SEEDS]
+            for size in (k, "auto")
+        )
+        points = frame[given[0]["columns"]].dropna()
+        points.to_csv("points.csv", index=False)
+        agreement = partial(adjusted_rand_score, frame["label"][points.index])
+        peers = (mixture.GaussianMixture(k, n_init=10, random_state=seed) for seed in SEEDS)
+        return ("{:,} × {}".format(*points.shape), k), [
+            np.mean([report["ari"] for report in given]),
+            agreement(_mclust("points.csv", k, k)),
+            np.mean([agreement(peer.fit_predict(scale(points))) for peer in peers]),
+            np.mean([report["ari"] for report in auto]),
+            agreement(_mclust("points.csv", *_AUTOMATIC)),
+        ]
+
+
+def _cluster(table: str, k: int | str, folder: int) -> Cost:
+    return run("neurosep", "cluster", table, "-k", k, "-o", folder)
+
+
+def _mclust(table: str, least: int, most: int) -> np.ndarray:
+    script = ROOT / "benchmarks" / "peers" / "mclust.R"
+    subprocess.run(["Rscript", script, table, str(least), str(most)], check=True)
+    return np.loadtxt("mclust.txt")

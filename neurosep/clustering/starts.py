@@ -4,6 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from neurosep.arrays import Floats, Ints, standardised
+from neurosep.clustering import lowrank
 
 _LLOYD_STEPS = 20
 _RESTARTS = 5
@@ -11,11 +12,12 @@ _MOST_AXES = 10  # of a whitened view, as further ones would be mostly noise
 
 
 class Partitions:
-    """k-means and Ward's tree, in four views of (rows, d) points. The trees serve every k.
+    """k-means and Ward's tree, in several views of (rows, d) points. The trees serve every k.
 
     Groups may differ along the leading principal axes, or along lesser ones that only whitening
-    brings out. So the points are seen as they are, half whitened, and whitened. The last view
-    weights columns by their bimodality, for groups that show in a few columns among many.
+    brings out. So the points are seen as they are, half whitened, and whitened. One more view
+    weights columns by their bimodality, for groups that show in a few columns among many. The last
+    is the whole table's factors, among which groups hide when they are far apart.
     """
 
     def __init__(self, points: Floats) -> None:
@@ -24,6 +26,9 @@ class Partitions:
         kept = np.flatnonzero(sizes >= 1e-6 * sizes[0])[:_MOST_AXES]
         self._views = [axes * sizes, axes[:, kept] * np.sqrt(sizes[kept]), axes[:, kept]]
         self._views.append(centred * _bimodality(centred))
+        factors = _whitened_factors(centred)
+        if 1 < factors.shape[1] <= _MOST_AXES:
+            self._views.append(factors)
         self._trees = [linkage(view, "ward") for view in self._views if len(view) > 1]
 
     def into(self, k: int, rng: np.random.Generator) -> list[Ints]:
@@ -77,6 +82,12 @@ def _bimodality(centred: Floats) -> Floats:
     squares = x * x
     shapes = np.mean(squares**2, axis=1) - np.mean(squares * x, axis=1) ** 2
     return np.maximum(3 - shapes, 0.05)
+
+
+def _whitened_factors(centred: Floats) -> Floats:
+    one = lowrank.start(np.ones(1), 0 * centred[:1], centred, np.full(centred.shape[1], 1e-6))
+    assert one.loadings is not None
+    return np.linalg.qr(centred / one.covariances[0] @ one.loadings)[0]
 
 
 def _in_order_seen(labels: Ints) -> Ints:

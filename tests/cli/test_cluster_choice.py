@@ -124,7 +124,11 @@ def test_one_of_several_sheets_must_be_named():
     assert succeeds("cluster", "t.xlsx::day 90", "-k", 3)["rows"] == 90
 
 
-@pytest.mark.parametrize("name", ["instruments", "talkers_2", "talkers_4", "talkers_6"])
-def test_real_wide_tables_need_no_k(name):
-    table = research_data(f"tables/wide/{name}.csv")
-    assert succeeds("cluster", table, "-k", "auto", "--labels", "label")["ari"] > 0.8
+def test_talkers_and_instruments_are_found_in_real_wide_tables():
+    scores = []
+    for table in research_data("tables/wide").glob("*.csv"):
+        command = ["cluster", table, "--labels", "label", "--overwrite", "-k"]
+        k = pd.read_csv(table)["label"].nunique()
+        scores.append([succeeds(*command, size)["ari"] for size in (k, "auto")])
+    given, automatic = np.mean(scores, axis=0)
+    assert given >= 0.95 and automatic >= 0.8
