@@ -1,9 +1,11 @@
-"""The manual's `sh` and `python` blocks run as written. `bash` marks those that need a cluster or
-a network."""
+"""The manual's commands and examples run as written. `bash` marks those that need a setting up."""
 
+import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +14,7 @@ import numpy as np
 import pytest
 
 import neurosep
+from benchmarks.__main__ import BENCHMARKS
 from neurosep.limits import LIMITS
 from tests.support import RATE, ROOT, SAMPLES, blocks, duo, envelope, invoke, succeeds
 
@@ -20,6 +23,12 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("doc
 
 def text(page):
     return PAGES[page].read_text(encoding="utf-8")
+
+
+def in_bash(script, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"PATH": path} | variables
+    return subprocess.check_output(["bash", "-ec", script], env=variables, text=True)
 
 
 @pytest.fixture
@@ -48,6 +57,27 @@ def test_the_sample_study_goes_from_its_trials_to_its_report(source_folder):
     assert "across 6 listeners" in found["steering"]["evidence"]
     assert found["steering"]["claim"] in text("studies.md")
     assert Path("report/report.html").read_text(encoding="utf-8").count("<audio") == 6
+
+
+def test_the_shell_loop_and_the_slurm_script_run(source_folder):
+    """The Dask block is run in test_batch.py."""
+    loop, slurm, _ = re.findall(r"```bash\n(.*?)```", text("batches.md"), re.S)
+    shutil.copytree("sample_data", ".", dirs_exist_ok=True)
+    shutil.copy("mix.wav", "trial7.wav")
+    for listener, side in {"ann": "h.npy", "bob": "h_strings.npy"}.items():
+        Path("listeners", listener).mkdir(parents=True)
+        shutil.copy(side, f"listeners/{listener}/trial7.npy")
+    in_bash(loop + slurm, SLURM_ARRAY_TASK_ID="1")
+    results = map(json.loads, Path("results.jsonl").read_text().splitlines())
+    assert [result["status"] for result in results] == ["done", "done"]
+    assert Path("study/summary_1_of_20.csv").read_text().count("done") == 2
+
+
+def test_the_benchmarks_command_runs_and_each_has_its_table():
+    (line,) = (line for line in blocks("benchmarks.md", "bash").splitlines() if " nmf" in line)
+    printed = in_bash(line.removeprefix(".venv/bin/"), PYTHONPATH=str(ROOT))
+    assert "| 1024 × 2560, K = 32, float32 |" in printed
+    assert sorted(re.findall(r"<!-- (\S+) -->\n\|", text("benchmarks.md"))) == sorted(BENCHMARKS)
 
 
 def test_the_python_examples_run(source_folder):

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from tests.support import (
     COMMAND,
     RATE,
     audio,
+    blocks,
     duo,
     envelope,
     invoke,
@@ -184,6 +186,17 @@ def test_a_batch_ends_when_its_dask_cluster_does(dask, monkeypatch, victim):
         background.submit(lambda: wait_for(finished) and doomed.kill())
         assert invoke(*batch)[0] == 1
     assert f"{victim} has gone" in Path("separated/summary.csv").read_text()
+
+
+def test_the_manuals_dask_commands_run(dask):
+    """On this machine alone, so the fixture's address stands in for the head node's."""
+    lines = [line for line in blocks("batches.md", "bash").splitlines() if "#" not in line[:1]]
+    scheduler, worker, batch = (shlex.split(line, comments=True)[1:] for line in lines[-3:])
+    study(1)
+    assert scheduler == ["scheduler"]
+    address = scheduled(dask)[1][-1]
+    dask(worker[0], address, *WORKER[1:])
+    assert succeeds(*batch[:-1], address)["done"] == 2
 
 
 def test_a_worker_of_another_version_does_no_job(dask, monkeypatch):
