@@ -230,3 +230,16 @@ def test_a_cell_is_written_the_same_whatever_is_beside_it(cells):
     header, row = csv.reader(Path("t.csv").read_text().splitlines())
     assert header == row[:-1]
     assert [cell.removeprefix("'") for cell in header] == cells
+
+
+def test_a_mistyped_first_row_is_not_taken_for_the_header():
+    rows = "".join(f"{n / 50},{n % 7 / 8}\n" for n in range(1, 30))
+    Path("t.csv").write_text(f"time,envelope\nabout 0.0,0.125\n{rows}")
+    table = read_table(Path("t.csv"))
+    assert (table.names, table.words[0].line) == (["time", "envelope"], 2)
+
+
+@pytest.mark.parametrize("unit", ["Hz", "hz", "HZ", "db"])
+def test_a_unit_in_any_case_is_taken_off(unit):
+    Path("t.csv").write_text(f"a,b\n205.3 {unit},1.5\n896.1 {unit},2.5\n")
+    assert read_table(Path("t.csv")).numbers[:, 0].tolist() == [205.3, 896.1]

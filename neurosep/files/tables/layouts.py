@@ -121,9 +121,10 @@ def _find_header(
             return True
         values = [cells[i] for i in columns if i < len(cells)]
         numbers = sum(bool(readings(cell)) for cell in values)
-        return len(cells) >= width and (
-            2 * numbers > len(columns) or (not any(map(is_word, values)) and all(values))
-        )
+        has_fraction = any(value % 1 for cell in values for value in readings(cell).values())
+        is_mistyped = has_fraction and all(map(_has_digit, values))  # and so no header
+        is_sparse = not any(map(is_word, values)) and all(values)
+        return len(cells) >= width and (2 * numbers > len(columns) or is_sparse or is_mistyped)
 
     start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows))
     if not numeric:

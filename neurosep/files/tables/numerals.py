@@ -10,7 +10,10 @@ MISSING = NOT_AVAILABLE | {"-nan", "<na>", "null", "none", "-", "--", "–", "�
 MISSING |= {"#div/0!", "#num!", "#zahl!", "#value!", "#wert!", "#null!", "#ref!", "--undefined--"}
 
 _SPACES = " \u00a0\u202f\u2009'’"
-UNIT = r"[kcmuµμ]?(?:s|Hz|V|m|g)|m?sec|min|dB(?: ?[A-Z]+)?|a\.u\.|bpm|cents?|sones?|phons?"
+UNIT = (
+    r"[kcmuµμ]?(?:s|Hz|V|m|g)|m?sec|min|dB(?: ?[A-Z]+)?|(?i:k?hz|db)"
+    r"|a\.u\.|bpm|cents?|sones?|phons?"
+)
 _WITH_UNIT = re.compile(rf"\s*(.*\d)\s?({UNIT})\s*")
 
 
