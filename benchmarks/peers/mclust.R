@@ -2,5 +2,8 @@
 suppressMessages(library(mclust))
 arguments <- commandArgs(trailingOnly = TRUE)
 set.seed(0)
-fit <- Mclust(scale(read.csv(arguments[1])), G = arguments[2]:arguments[3], verbose = FALSE)
+# Its iterations have no limit by default, and on wide tables a search then takes many minutes.
+capped <- emControl(itmax = c(500, 50))
+points <- scale(read.csv(arguments[1]))
+fit <- Mclust(points, G = arguments[2]:arguments[3], control = capped, verbose = FALSE)
 writeLines(as.character(fit$classification), "mclust.txt")
