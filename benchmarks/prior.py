@@ -108,4 +108,4 @@ def _learn(examples: list[Example]) -> Floats:
 def _score(job: tuple[bool, Path, Floats]) -> list[tuple[str, float, float]]:
     first, folder, weights = job
     with _version(first), patch.dict(affinity.WEIGHTS, zip(affinity.WEIGHTS, weights, strict=True)):
-        return quality.score_duo("default", CONDITIONS, quality.SEEDS, folder)
+        return quality.score_duo("default", CONDITIONS, quality.SEEDS[:4], folder)

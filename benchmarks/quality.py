@@ -69,9 +69,9 @@ def methods() -> Table:
 
 def stages() -> Table:
     duos = data("duos")
-    whole, table = _score(duos, "default", STEERED, SEEDS[:4]), [("dB lost without", *STEERED)]
+    whole, table = _score(duos, "default", STEERED, SEEDS[:2]), [("dB lost without", *STEERED)]
     for name in list(VARIANTS)[2:]:
-        without = _score(duos, name, STEERED, SEEDS[:4])
+        without = _score(duos, name, STEERED, SEEDS[:2])
         table.append((name, *(_mean(whole[c] - without[c]) for c in STEERED)))
     return table
 
