@@ -35,6 +35,7 @@ for module in (separate, cluster, features, train, test, decode, evaluate, batch
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects, and the arrays need no collector
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    sys.stderr = sys.stderr or io.StringIO()  # if it is closed; libraries count on having one
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a file's name need not be in its encoding
             stream.reconfigure(errors="backslashreplace")

@@ -24,7 +24,7 @@ def run(
     closing: str = "wrote",
 ) -> int:
     """Run a job, print what came of it, and give the exit status."""
-    track = _progress if sys.stderr and sys.stderr.isatty() and not flags["quiet"] else untracked
+    track = _progress if sys.stderr.isatty() and not flags["quiet"] else untracked
     os.environ["NEUROSEP_TELL_COMPILING"] = "" if flags["quiet"] else "yes"
     try:
         (status, output, report), failure = job(track), 1
