@@ -36,6 +36,21 @@ def test_crossing_groups_get_covariances_of_their_own():
     assert report["ari"] > 0.7
 
 
+def test_groups_of_one_shape_share_a_covariance():
+    rng = np.random.default_rng(0)
+    classes = np.arange(600) % 2
+    points = (rng.standard_normal((600, 6)) + 3 * classes[:, None]) @ rng.standard_normal((6, 6))
+    assert clustered(points, classes, "-k", 2)["covariance"] == "tied"
+
+
+def test_groups_that_are_a_little_skewed_are_not_cut_up():
+    rng = np.random.default_rng(0)
+    classes = np.arange(400) % 2
+    points = rng.gamma(8, size=(400, 3)) + 25 * classes[:, None]
+    report = clustered(points, classes, "-k", "auto")
+    assert (report["k"], report["ari"]) == (2, 1)
+
+
 @pytest.mark.parametrize("shape", [(60, 2), (400, 6), (120, 60), (30, 100)])
 def test_data_with_no_groups_is_one_cluster(shape):
     points, classes = wide_groups([shape[0]], shape[1])

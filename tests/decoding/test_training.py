@@ -105,6 +105,12 @@ def test_attention_is_decided_window_by_window():
     assert not len(scores.decide(a, a, [b], 500).correct)
 
 
+def test_of_several_ignored_sources_the_one_that_fits_best_is_reported():
+    a, b, c = slow_noise((3, 1, 400), np.random.default_rng(0))
+    decoded = np.c_[b[:, :200], c[:, 200:]]
+    assert scores.decide(decoded, a, [b, c], 200).r_ignored == pytest.approx([1, 1])
+
+
 def test_whole_groups_are_held_out_and_shared_stimuli_are_counted():
     a, b, c = np.random.default_rng(0).standard_normal((3, 1, 400))
     plan = plan_folds([a, b, a, c, c], guard=10, groups=[0, 0, 1, 2, 2])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.linalg import eigh
 
 from neurosep.audio.stft import istft, stft
-from neurosep.spatial import angular, iva, products
+from neurosep.spatial import angular, iva, leakage, products
 from neurosep.spatial.echoes import fitted_echoes
 from tests.support import placed, si_sdr, talkers
 
@@ -85,3 +85,13 @@ def test_echoes_before_and_after_are_found_and_given_to_their_sources():
     echoes, explained = fitted_echoes(spectra, 1, np.ones((2, 400), np.float32), 4, 2)
     np.testing.assert_allclose(echoes, [late, early], atol=0.03)
     np.testing.assert_allclose(explained, np.sum(np.abs(spectra[1]) ** 2, axis=2), rtol=1e-3)
+
+
+def test_a_leak_is_handed_back_to_its_source():
+    sources = complex_noise(2, 12, 2, 400)
+    sources[0, ..., :150] = sources[1, ..., 250:] = 0
+    leak = 0.3 * sources[0]
+    band = sources + np.array([-leak, leak])
+    errors = leakage._cancelled(band, taps=2) - sources
+    for error in errors:
+        assert np.linalg.norm(error) < 0.2 * np.linalg.norm(leak)
