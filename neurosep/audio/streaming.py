@@ -7,11 +7,13 @@ import librosa
 import numpy as np
 import soxr
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, divided
 from neurosep.audio.segments import BLOCK, AudioStream, cut
 from neurosep.audio.spectrogram import Analysis
 
-_CANCELLED = 0.2  # of the power that the mean of unrelated channels would have
+# Of the power that the sum of unrelated channels would have, all at one level. Two channels then
+# correlate under −0.5, as ordinary stereo does with one side wired the wrong way round.
+_CANCELLED = 0.5
 
 
 def mono_magnitudes(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
@@ -61,10 +63,12 @@ def mixed_down(sound: AudioStream) -> AudioStream:
     """The mean of the channels, with some inverted if they would otherwise cancel."""
     if sound.channels == 1:
         return sound
-    products = sum(block.T.astype(np.float64) @ block for block in sound.blocks())
+    products = np.sum([block.T.astype(np.float64) @ block for block in sound.blocks()], axis=0)
+    levels = np.sqrt(np.diag(products))
+    correlations = divided(products, np.outer(levels, levels))
     weights = np.full((sound.channels, 1), 1 / sound.channels, np.float32)
-    if np.mean(products) < _CANCELLED * np.trace(products) / sound.channels**2:
-        weights[np.linalg.eigh(products)[1][:, -1] < 0] *= -1
+    if correlations.sum() < _CANCELLED * np.trace(correlations):
+        weights[np.linalg.eigh(correlations)[1][:, -1] < 0] *= -1
 
     def blocks() -> Iterator[Floats]:
         return (block @ weights for block in sound.blocks())

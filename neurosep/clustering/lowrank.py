@@ -71,6 +71,6 @@ def _principal(x: Floats, most: int) -> tuple[Floats, Floats, float]:
     ranks = np.arange(most + 1)
     noises = np.maximum((total - np.cumsum([0, *powers])) / (d - ranks), _LEAST_NOISE)
     log_volumes = np.cumsum([0, *np.log(powers)]) + (d - ranks) * np.log(noises)
-    costs = np.array([n_parameters(d, rank) for rank in ranks]) * np.log(rows)
+    costs = np.array([n_parameters(d, rank) for rank in ranks.tolist()]) * np.log(rows)
     rank = np.argmin(rows * log_volumes + costs)
     return axes[:, :rank], np.maximum(powers[:rank], noises[rank]), noises[rank]
