@@ -63,7 +63,9 @@ def mixed_down(sound: AudioStream) -> AudioStream:
     """The mean of the channels, with some inverted if they would otherwise cancel."""
     if sound.channels == 1:
         return sound
-    products = np.sum([block.T.astype(np.float64) @ block for block in sound.blocks()], axis=0)
+    products = np.zeros((sound.channels, sound.channels))
+    for block in sound.blocks():
+        products += block.T.astype(np.float64) @ block
     levels = np.sqrt(np.diag(products))
     correlations = divided(products, np.outer(levels, levels))
     weights = np.full((sound.channels, 1), 1 / sound.channels, np.float32)
