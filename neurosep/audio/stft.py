@@ -4,6 +4,8 @@ The values are librosa's, with centred frames. They are laid out with time last,
 needs them, and are made a few frames at a time, so that the transposition stays in the cache.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
@@ -15,16 +17,10 @@ _SAMPLES_AT_ONCE, _LEAST_FRAMES_AT_ONCE = 2**17, 16
 
 def stft(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Complexes:
     """(samples, channels) to complex64 (bins, channels, frames), keeping the lowest `bins`."""
-    samples, channels = audio.shape
-    window = _hann(n_fft)
-    count = 1 + (samples - n_fft % 2) // hop
-    spectrum = np.empty((min(bins or n_fft, n_fft // 2 + 1), channels, count), np.complex64)
-    padded = np.zeros(samples + n_fft, np.float32)
-    frames = sliding_window_view(padded, n_fft)[::hop]
-    for channel in range(channels):
-        padded[n_fft // 2 :][:samples] = audio[:, channel]
-        for some in _batches(count, n_fft):
-            spectrum[:, channel, some] = fft.rfft(frames[some] * window)[:, : len(spectrum)].T
+    bins, count = _shape(audio, n_fft, hop, bins)
+    spectrum = np.empty((bins, audio.shape[1], count), np.complex64)
+    for channel, some, spectra in _transforms(audio, n_fft, hop, count):
+        spectrum[:, channel, some] = spectra[:, :bins].T
     return spectrum
 
 
@@ -47,13 +43,35 @@ def istft(spectrum: Complexes, n_fft: int, hop: int, samples: int) -> Floats:
 
 def magnitudes(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Floats:
     """(samples, channels) to (bins, frames). Channels add in power, so that none cancels."""
-    return np.sqrt(np.sum(np.abs(stft(audio, n_fft, hop, bins)) ** 2, axis=1))
+    bins, count = _shape(audio, n_fft, hop, bins)
+    power = np.zeros((count, bins), np.float32)
+    for _, some, spectra in _transforms(audio, n_fft, hop, count):
+        power[some] += np.abs(spectra[:, :bins]) ** 2
+    return np.sqrt(power.T, order="C")
 
 
 def fast_length(samples: float) -> int:
     """The nearest length that is 4, 5, 6 or 7 times a power of two."""
     unit = 2 ** max(2, int(np.log2(samples)) - 2)
     return unit * max(4, round(samples / unit))
+
+
+def _shape(audio: Floats, n_fft: int, hop: int, bins: int | None) -> tuple[int, int]:
+    """The bins that are kept, and the frames."""
+    return min(bins or n_fft, n_fft // 2 + 1), 1 + (len(audio) - n_fft % 2) // hop
+
+
+def _transforms(
+    audio: Floats, n_fft: int, hop: int, count: int
+) -> Iterator[tuple[int, slice, Complexes]]:
+    """Each channel and batch of its `count` frames, with their (frames, bins) spectra."""
+    window = _hann(n_fft)
+    padded = np.zeros(len(audio) + n_fft, np.float32)
+    frames = sliding_window_view(padded, n_fft)[::hop]
+    for channel, samples in enumerate(audio.T):
+        padded[n_fft // 2 :][: len(audio)] = samples
+        for some in _batches(count, n_fft):
+            yield channel, some, fft.rfft(frames[some] * window)
 
 
 def _hann(length: int) -> Floats:
