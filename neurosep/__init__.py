@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from neurosep.decoder import Decoder
     from neurosep.nmf.contrastive import contrastive_nmf
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["Decoder", "GaussianMixture", "contrastive_nmf", "separate"]
 
 _HOMES = {

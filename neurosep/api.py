@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from neurosep.audio.segments import AudioStream
 from neurosep.audio.solo import Solo
 from neurosep.candidates import asked_separator
 from neurosep.candidates.interface import Given
+from neurosep.decoding.response import Response
 from neurosep.errors import InputError
 from neurosep.settings import Settings
 from neurosep.threads import default_threads
@@ -27,9 +29,11 @@ class Separation:
     target: Floats  # float32, in the mixture's shape
     residual: Floats  # the mixture less the target
     p_value: float  # the chance that a side unrelated in time would fit the mixture as well
-    confidence: float  # the probability that the target is mostly the attended source
+    confidence: float  # the share of the time in which the target is expected to be right
     separator: str  # what made the candidates
     attention: dict[str, float] | None  # each candidate's probability, if they are whole sources
+    side_offset: float  # seconds by which the side was late; 0 unless that was corrected
+    side_drift: float  # likewise, in parts per million
 
 
 def separate(
@@ -39,6 +43,8 @@ def separate(
     *,
     side_rate: float | None = None,
     side_start: float | None = None,
+    switch_every: float | Literal["never"] | None = None,
+    response: Response | None = None,
     method: str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -53,7 +59,8 @@ def separate(
 
     `side` is (rows, frames), its transpose, or one row. With no `side_rate` it spans the audio.
     `stems` and `solos` are shaped like `audio`, in any number of channels, at their own rate or
-    else at `rate`. Those in a list are named stem_1, solo_1 and so on.
+    else at `rate`. Those in a list are named stem_1, solo_1 and so on. `response` is that of
+    the `Decoder` that made the side.
 
     The options are those of `neurosep separate`. Bad input raises ValueError, and weak evidence
     gives a warning.
@@ -67,11 +74,15 @@ def separate(
     counts = len(given.stems), len(given.solos)
     nmf_flags = [f"--method {method}"] if method else []
     separator = asked_separator(separator, bool(given.stems), bool(given.solos), nmf_flags)
+    seconds = np.inf if switch_every == "never" else switch_every
+    if isinstance(seconds, str):
+        raise InputError(f"switch_every is a number of seconds or 'never', not {seconds!r}")
     settings = Settings.choose(
-        rate, method, *counts, separator=separator, sources=sources, seed=seed
+        rate, method, *counts, separator=separator, sources=sources, seed=seed, switch_every=seconds
     )
     pipeline.check_length(mixture, settings)
     placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
+    placed = placed._replace(response=response)
     threads = threads or default_threads()
     blocks: list[Floats] = []
     with threadpool_limits(1):
@@ -82,7 +93,14 @@ def separate(
         warnings.warn(warning, stacklevel=2)
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
     return Separation(
-        target, residual, found.p_value, found.confidence, proposal.separator, found.attention
+        target,
+        residual,
+        found.p_value,
+        found.confidence,
+        proposal.separator,
+        found.attention,
+        found.timing.offset,
+        1e6 * found.timing.drift,
     )
 
 

@@ -13,6 +13,7 @@ from neurosep.arrays import Floats, as_rows, require_finite
 from neurosep.decoding import scores, training
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.preprocessing import BANDS, RATE, Eeg, Preprocessing, check_band
+from neurosep.decoding.response import Response, measure
 from neurosep.decoding.stimulus import as_target, given, is_amplitude
 from neurosep.errors import InputError
 from neurosep.files.recordings.prepared import TRAINED_ON, cleaned, for_decoder
@@ -67,11 +68,13 @@ class Decoder:
         else:
             trained = training.train(trials, float(rate), lags, [None], ridges)
         targets = (trial.target for trial in trials)
-        shifted = list(map(scores.shifted_correlations, trained.cross_validated(trials), targets))
+        held_out = list(zip(trained.cross_validated(trials), targets, strict=True))
+        shifted = [scores.shifted_correlations(*pair) for pair in held_out]
+        response = measure(((*pair, ()) for pair in held_out), trained.model.rate)
         correlation, chance = scores.against_chance(np.mean(shifted, axis=0))
         seen = np.unique(np.concatenate([fingerprints(r.data) for r in recordings]))
         report = {"correlation": correlation, "chance": chance, "stimulus_compressed": compress}
-        return cls(SavedDecoder(trained.model, None, seen, None, report, trained.pattern))
+        return cls(SavedDecoder(trained.model, None, seen, None, report, trained.pattern, response))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -113,6 +116,11 @@ class Decoder:
     def chance(self) -> float:
         """The correlation that 95% of shifts in time stay under."""
         return float(self._saved.report["chance"])
+
+    @property
+    def response(self) -> Response | None:
+        """How its output follows the sound at each rate, for `separate`. Old files have none."""
+        return self._saved.response
 
 
 def _recording(eeg: ArrayLike, rate: float) -> Recording:

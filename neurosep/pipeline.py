@@ -11,7 +11,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.attention.choice import Choice, choose
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.choice import Choice, choose, refitted
+from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
 from neurosep.attention.side import Side
 from neurosep.attention.summary import (
     AttentionSummary,
@@ -37,6 +39,9 @@ class Proposal(NamedTuple):
     warnings: list[str]
     spans: list[Span]
     segments: Sequence[Segment]
+
+    def candidates(self) -> Iterator[Candidates]:
+        return (segment.candidates for segment in self.segments)
 
 
 def check_length(mixture: AudioStream, settings: Settings) -> None:
@@ -92,14 +97,15 @@ def separate(
     workers, threads_each = share_threads(threads, len(spans))
     choices: Iterable[Choice | None] = [None] * len(spans)
     if side is not None:
-        choices = choose((segment.candidates for segment in proposal.segments), side, settings)
+        course, steered = _follow(proposal, side, settings)
+        choices = choose(proposal.candidates(), steered, settings)
     summaries: list[SegmentSummary] = []
 
     def render(part: tuple[Segment, Floats, Choice | None]) -> _Part:
         segment, audio, choice = part
         rendered = segment.render(audio, choice, settings, threads_each)
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
-        summary = choice and summarise_segment(choice, rendered.shares, rendered.warnings)
+        summary = choice and summarise_segment(choice, course, rendered.shares, rendered.warnings)
         return _Part(stems, rendered, summary)
 
     def stems() -> Iterator[Floats]:
@@ -111,7 +117,20 @@ def separate(
             yield part.stems
 
     write(join(stems(), spans))
-    return summarise(summaries) if summaries else None
+    return summarise(summaries, course, steered) if summaries else None
+
+
+def _follow(proposal: Proposal, side: Side, settings: Settings) -> tuple[Course, Course]:
+    """The course of attention by the side as given, and by the side that steers.
+
+    They differ only if the decoder is refitted. The paper's method does that as it goes.
+    """
+    envelopes = envelopes_of(proposal.candidates())
+    course = follow(proposal.candidates, envelopes, side, settings.switch_every)
+    if side.refit is None or settings.method == "paper":
+        return course, course
+    again = refitted(choose(proposal.candidates(), course, settings))
+    return course, follow_as_timed(proposal.candidates, envelopes, again, settings.switch_every)
 
 
 class _Part(NamedTuple):

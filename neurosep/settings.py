@@ -38,6 +38,7 @@ class Settings:
     beta: float = 0.0
     seed: int = 0
     separator: str = "auto"  # as asked for
+    switch_every: float | None = None  # mean seconds: infinite for never, or None to infer it
 
     @classmethod
     def choose(
@@ -49,6 +50,8 @@ class Settings:
         if method == "paper":
             n_fft = given.get("n_fft", 1024)
             defaults = cls(method, n_fft, n_fft // 2, 16, 2, 200, 400, delta=1e4, mu=10, beta=10)
+            if given.setdefault("switch_every", np.inf) < np.inf:
+                raise InputError("--method paper follows no switches; leave out --switch-every")
         elif method == "evidence":
             n_fft = given.get("n_fft", fast_length(_WINDOW_SECONDS * rate))
             defaults = cls(method, n_fft, n_fft // 4)
@@ -59,6 +62,8 @@ class Settings:
             raise InputError(f"the hop length must be at most half of the window's {n_fft} samples")
         if settings.sources not in range(2, _MOST_SOURCES + 1):
             raise InputError(f"the number of sources is from 2 to {_MOST_SOURCES}")
+        if settings.switch_every is not None and not settings.switch_every >= 2:
+            raise InputError("attention can switch every 2 seconds at the most, or never")
         known, kind = (stems, "stems") if stems else (solos, "solos")
         limits.check(kind, known)
         if known > given.get("sources", known):
@@ -66,10 +71,6 @@ class Settings:
         # Whatever stems leave of the mixture is one source, however many it holds.
         sources = stems + (settings.sources > stems) if stems else max(settings.sources, solos)
         return replace(settings, sources=sources)
-
-    @property
-    def follows_switches(self) -> bool:
-        return self.method != "paper"
 
     def random(self, stage: Stage, *place: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stage, *place])

@@ -7,13 +7,27 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile as sf
 
 import neurosep
 from neurosep.cli import neurosep as command_group
-from tests.support import ROOT, audio, blobs, eeg_for, improvement, succeeds, trial
+from neurosep.files.inputs import InputFile
+from neurosep.files.results.responses import response_beside
+from tests.support import (
+    RATE,
+    ROOT,
+    audio,
+    blobs,
+    duo,
+    eeg_for,
+    envelope,
+    improvement,
+    succeeds,
+    trial,
+)
 
 STORED = ROOT / "tests" / "stored"
-FORMAT_1, FORMAT_2 = STORED / "format_1", STORED / "format_2"
+FORMAT_1, FORMAT_2, FORMAT_3 = (STORED / f"format_{number}" for number in (1, 2, 3))
 
 
 def surface():
@@ -45,14 +59,25 @@ def test_a_format_1_decoder_decodes_as_it_did():
     assert np.corrcoef(side, heard[::2])[0, 1] > 0.8 > decoder.chance
 
 
-def test_a_format_1_decoder_with_a_dictionary_still_steers(stems):
+def test_a_format_1_decoder_with_a_dictionary_still_steers():
     """By EEG that it decodes as one part's envelope, or the other's."""
     path = FORMAT_1 / "activations.npz"
-    for part in ("low", "high"):
-        np.save("eeg.npy", eeg_for(np.load(f"{part}.npy"), np.random.default_rng(0), noise=0.1))
+    parts = duo(20)
+    sf.write("mix.wav", sum(parts), RATE, "FLOAT")
+    for number, part in enumerate(parts):
+        np.save("eeg.npy", eeg_for(envelope(part), np.random.default_rng(0), noise=0.1))
         steering = ["--eeg", "eeg.npy", "--eeg-rate", 64, "--decoder", path]
-        assert succeeds("separate", "mix.wav", *steering, "-o", part)["side_rows"] == 3
-        assert improvement(stems[part], audio(f"{part}/target.wav"), stems["mix"]) > 1
+        assert succeeds("separate", "mix.wav", *steering, "-o", number)["side_rows"] == 3
+        assert improvement(part, audio(f"{number}/target.wav"), sum(parts)) > 5
+
+
+def test_a_format_3_decoder_and_its_side_keep_their_response():
+    decoder = neurosep.Decoder.load(FORMAT_3 / "decoder.npz")
+    side = FORMAT_3 / "side.npz"
+    eeg, _ = trial(10, seed=9)
+    np.testing.assert_allclose(decoder.decode(eeg, 64), np.load(side)["side"], atol=1e-4)
+    np.testing.assert_array_equal(response_beside(InputFile(side)), decoder.response)
+    assert decoder.response.strength > 2
 
 
 def test_a_format_1_result_opens_and_its_model_assigns_as_it_did():

@@ -1,4 +1,4 @@
-"""What a separator offers for one segment of the mixture, and what comes back to it."""
+"""What a separator offers for one segment of the mixture."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, Self
@@ -6,23 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.attention.evidence import CrossProducts
 from neurosep.audio.segments import Span
-
-
-class Posterior(Protocol):
-    """What the side says about one set of candidates."""
-
-    @property
-    def weights(self) -> Floats:
-        """(K,): the probability that each candidate is, or is part of, the attended source."""
-
-    @property
-    def sources(self) -> Floats:
-        """The probability of each of the set's `names`."""
-
-    def confidence(self, shares: Floats) -> float:
-        """The probability that a target with these (K,) shares is mostly the attended source."""
 
 
 class CandidateSet(Protocol):
@@ -44,13 +28,8 @@ class CandidateSet(Protocol):
     def reach(self) -> int:
         """Segments on each side whose evidence still counts for this one."""
 
-    def for_side(self, rows: int) -> "CandidateSet":
-        """These candidates, as finely as a side with this many rows can tell them apart."""
-
     def shares_of(self, other: Self) -> Floats:
         """(K, other's K): how another segment's candidates divide among these."""
-
-    def posterior(self, sums: CrossProducts, rng: np.random.Generator) -> Posterior: ...
 
 
 class Candidates(NamedTuple):
@@ -64,6 +43,11 @@ class Candidates(NamedTuple):
         frame_rate = rate / hop
         times = span.start / rate + np.arange(sets[0].energies.shape[1]) / frame_rate
         return cls(span, times, frame_rate, sets)
+
+    @property
+    def envelopes(self) -> Floats:
+        """(sources, frames): of the whole sources, or of the blind groups."""
+        return np.mean([each.groups @ each.energies for each in self.sets], axis=0, dtype=float)
 
     def factors(self, w: Floats, h: Floats, groups: Floats, hz: Floats) -> dict[str, Floats]:
         """This segment's arrays in factors.npz."""

@@ -1,27 +1,29 @@
-"""From a side and each segment's candidates to their weights."""
+"""From the course of attention to the weights of each segment's candidates."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Floats, correlations
-from neurosep.attention import switches
-from neurosep.attention.candidates import Candidates, Posterior
+from neurosep.arrays import Floats, Ints, correlations
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.course import Course
+from neurosep.attention.neighbours import Neighbourhood, neighbourhoods
+from neurosep.attention.parts import GroupPosterior, Parts
 from neurosep.attention.side import Side
-from neurosep.attention.switches import AttentionPath, Comparison, Stretch
 from neurosep.settings import Settings, Stage
 
-_SWITCH_SECONDS = 1.0  # over which the target passes from one source to the other
+_FADE_SECONDS = 1.0  # over which the target passes from one group of parts to the next
 
 
 class Decision(NamedTuple):
-    """Which candidates are attended in one stretch of a segment."""
+    """Which parts are attended, from one switch to the next."""
 
-    posteriors: list[Posterior]  # for each set
-    side: Floats  # (rows, frames), as refitted if it was
-    share: Floats  # (frames,): 1 within the stretch and 0 outside, with a short fade
+    posteriors: list[GroupPosterior]  # for each set
+    side: Floats  # (rows, frames)
+    share: Floats  # (frames,): 1 between the switches and 0 outside, with a short fade
 
 
 class Choice(NamedTuple):
@@ -29,18 +31,29 @@ class Choice(NamedTuple):
 
     candidates: Candidates
     side: Side
-    path: AttentionPath
-    decisions: list[Decision]  # for each of the path's stretches
+    probabilities: Floats  # (sources, frames): that each whole source is attended
+    decisions: list[Decision]  # only if the candidates are mere parts
+
+    @property
+    def weights(self) -> Floats:
+        """(K,): how much of the time each of the first set's parts is attended."""
+        if not self.decisions:
+            return self.probabilities.mean(axis=1) @ self.candidates.sets[0].groups
+        return np.sum([d.share.mean() * d.posteriors[0].weights for d in self.decisions], axis=0)
 
 
-def choose(segments: Iterable[Candidates], side: Side, settings: Settings) -> Iterator[Choice]:
-    def compare(segment: Candidates) -> Comparison:
-        sets = [each.for_side(len(side.rows)) for each in segment.sets]
-        return switches.compare(segment._replace(sets=sets), side.at(segment.times))
-
-    for comparison, path in switches.follow(map(compare, segments), settings.follows_switches):
-        decisions = [_decide(comparison, stretch, side, settings) for stretch in path.stretches]
-        yield Choice(comparison.candidates, side, path, decisions)
+def choose(segments: Iterable[Candidates], course: Course, settings: Settings) -> Iterator[Choice]:
+    remaining = iter(segments)
+    first = next(remaining)
+    every = chain([first], remaining)
+    if not isinstance(first.sets[0], Parts):
+        yield from (Choice(each, course.side, course.at(each.times), []) for each in every)
+        return
+    switches = course.switches
+    for around in neighbourhoods(every, course.side, course.shape):
+        candidates = around.here.candidates
+        decisions = _decide(around, switches, settings)
+        yield Choice(candidates, course.side, course.at(candidates.times), decisions)
 
 
 def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:
@@ -50,23 +63,33 @@ def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:
     return energies[np.argmax((1 + correlations(side, energies)) * weights, axis=1)]
 
 
-def _decide(comparison: Comparison, stretch: Stretch, side: Side, settings: Settings) -> Decision:
-    candidates = comparison.candidates
+def refitted(choices: Iterable[Choice]) -> Side:
+    """The side decoded again, by a decoder that has learnt from each segment's choice."""
+    pieces = []
+    for choice in choices:
+        span, times, frame_rate, sets = choice.candidates
+        side = choice.side
+        assert side.refit
+        targets = refit_targets(side.at(times), sets[0].energies, choice.weights)
+        pieces.append(side.refit(targets, side.own_times(times))[:, span.own])
+    return Side(np.hstack(pieces), frame_rate, response=side.response)
 
-    def posteriors(compared: Comparison) -> list[Posterior]:
-        rng = settings.random(Stage.GROUP, candidates.span.number, stretch.frames.start)
-        by_set = zip(candidates.sets, compared.sums, stretch.borrowed, strict=True)
-        return [
-            each.posterior(own.total(stretch.seconds).plus(borrowed), rng)
-            for each, own, borrowed in by_set
+
+def _decide(around: Neighbourhood, switches: Ints, settings: Settings) -> list[Decision]:
+    """Any group of parts may be attended. Each spell is weighed alone, as far as it reaches."""
+    here = around.here
+    span, times, frame_rate, sets = here.candidates
+    ends = np.r_[0, switches, np.inf]
+    spells = [(a, b) for a, b in pairwise(ends) if a <= here.seconds[-1] and b > here.seconds[0]]
+    spell_of_frame = np.searchsorted([stop for _, stop in spells[:-1]], times, side="right")
+    fade = round(_FADE_SECONDS * frame_rate) + 1
+    decisions = []
+    for spell, (first, stop) in enumerate(spells):
+        rng = settings.random(Stage.GROUP, span.number, spell)
+        posteriors = [
+            cast(Parts, parts).posterior(around.total(number, first, stop), rng)
+            for number, parts in enumerate(sets)
         ]
-
-    found = posteriors(comparison)
-    if side.refit:
-        targets = refit_targets(comparison.side, candidates.sets[0].energies, found[0].weights)
-        comparison = switches.compare(candidates, side.refit(targets, candidates.times))
-        found = posteriors(comparison)
-    share = np.zeros(len(candidates.times), np.float32)
-    share[stretch.frames] = 1
-    fade = round(_SWITCH_SECONDS * candidates.frame_rate) + 1
-    return Decision(found, comparison.side, uniform_filter1d(share, fade))
+        share = uniform_filter1d((spell_of_frame == spell).astype(np.float32), fade)
+        decisions.append(Decision(posteriors, here.side, share))
+    return decisions

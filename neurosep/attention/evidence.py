@@ -1,214 +1,94 @@
-"""How well the side follows each candidate, measured against what chance would give."""
+"""Each second's evidence for each source, from a side of one row.
 
-from collections.abc import Sequence
-from itertools import pairwise
+With both spectra flattened, the side is white noise plus a filtered copy of the attended source's
+envelope, and a weaker one of the others'. A response gives the filters and the copy's strength m.
+If x is that copy at unit power, and y the side, the log-likelihood ratio over noise alone is
+m·Σxy − m²·Σx²/2.
+
+The copies have a part in common, which is there whoever is attended. It hints at the response, but
+can be far too strong, as when earphones leak into the electrodes. So it is taken out of the side,
+and sources are told apart only by how their copies differ.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import softmax
+from scipy.special import logsumexp
 
-from neurosep.arrays import Flags, Floats, Ints, centred, divided, standardised
-from neurosep.compiling import compiled, vectorised
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.attention.responses import STRENGTHS, Responses
+from neurosep.attention.side import Side
+from neurosep.attention.whitening import Whitened, steadied, whitened
+from neurosep.decoding.response import Response
 
-# The z-score that a decoded row is expected to reach with what it tracks, in one second. It
-# grows with the root of time. This is a correlation near 0.2 in a band a few hertz wide.
-TYPICAL_STRENGTH = 0.5
-# Listeners range from nothing to twice that, and a guide track lies far beyond.
-_STRENGTHS = np.r_[0, np.linspace(0.05, 1, 20), 2, 4]
-_STRENGTH_PRIOR = np.r_[0.15, np.full(20, 0.04), 0.03, 0.02]
-_UNSELECTIVE = 0.02  # the prior for a side that follows the sound, but not the attention
-_LEAK = 0.4  # real EEG decodes an ignored talker about this well, against the attended one
-_Z_CAP = 8.0  # past this, a near copy of the right candidate would outvote the prior
-_SMOOTHING_HZ = 0.5
+COMPRESSION = 0.4  # the power of a sound's amplitude that the brain follows
+_UNRELATED = 0.1  # the prior that the common part says nothing of the response to attention
+_SILENT = -50.0  # the log-likelihood of a source that never makes a sound
 
 
-class CrossProducts(NamedTuple):
-    """Sums that add up over time. With a first axis, they are one for each second or so."""
+class Envelopes(NamedTuple):
+    """Of the sources, through the whole recording."""
 
-    products: Floats  # (rows, K): each row's inner product with each candidate's energy
-    spread: Floats  # (K, K): the products' covariance, were the side unrelated
-    seconds: Floats
+    levels: Floats  # (sources, frames)
+    times: Floats  # (frames,), in seconds
+    frame_rate: float
 
-    def total(self, part: slice | Flags) -> "CrossProducts":
-        return CrossProducts(*(sums[part].sum(axis=0) for sums in self))
+    @property
+    def seconds(self) -> Ints:
+        """(frames,): the second in which each lies."""
+        return self.times.astype(int)
 
-    def plus(self, other: "CrossProducts") -> "CrossProducts":
-        return CrossProducts(*(a + b for a, b in zip(self, other, strict=True)))
-
-    def mapped(self, shares: Floats) -> "CrossProducts":
-        """For other candidates, that take these (others, K) shares of each one's energy."""
-        spread = shares @ self.spread @ shares.T
-        return CrossProducts(self.products @ shares.T, spread, self.seconds)
+    def heard(self) -> Whitened:
+        """Treated as the side is. So a soft talker counts as a loud one does, as in the brain."""
+        return whitened(steadied(self.levels**COMPRESSION, self.frame_rate), self.frame_rate)
 
 
 class Evidence(NamedTuple):
-    products: Floats
-    spread: Floats
-    lifts: Floats  # (rows, K): the likelihood ratio that a row tracks a candidate
-    expected_z: float  # of a match
+    log_likelihoods: Floats  # (seconds, responses, sources), over a side that is only noise
+    prior: Floats  # (responses,)
+    log_common: float = 0.0  # the same ratio for the common part, over the whole recording
 
 
-class Marginals(NamedTuple):
-    groups: Floats  # the probability that each is attended
-    strength: float  # the side's, as a mean
+def weigh(side: Side, envelopes: Envelopes, responses: Responses) -> Evidence:
+    """The responses are each shape at each of STRENGTHS in turn."""
+    frame_rate = envelopes.frame_rate
+    white = whitened(steadied(side.at(envelopes.times), frame_rate), frame_rate)
+    covered = side.covers(envelopes.times)
+    observed = white.rows()[0] * covered
+    heard = envelopes.heard()
+    copies = np.array([_predicted(heard, x, white.colour, frame_rate) for x in responses.shapes])
+    copies *= covered  # (shapes, sources, frames)
+
+    common = copies.mean(axis=1)
+    hints = _log_ratios(common @ observed, np.sum(common**2, axis=1))
+    log_common = float(logsumexp(hints, b=responses.prior))
+    hinted = responses.prior * np.exp(np.minimum(hints - log_common, 700))
+    prior = (1 - _UNRELATED) * hinted + _UNRELATED * responses.prior
+
+    rest = observed - np.linalg.lstsq(common.T, observed, rcond=1e-6)[0] @ common
+    differences = copies - common[:, None]
+    products = _by_second(differences * rest, envelopes.seconds)
+    powers = _by_second(differences**2, envelopes.seconds)
+    ratios = _log_ratios(products, powers).swapaxes(2, 3)  # (seconds, shapes, strengths, sources)
+    ratios = ratios.reshape(len(ratios), prior.size, -1)
+    is_silent = ~envelopes.levels.any(axis=1)
+    return Evidence(ratios + _SILENT * is_silent, prior.ravel(), log_common)
 
 
-def whitened_side(side: Floats, frame_rate: float) -> Floats:
-    """Flatten the side's spectrum, and halfway decorrelate its rows.
-
-    A decoder's output is mostly noise, so its own spectrum says which rates to trust less.
-    """
-    rows = standardised(_flattened(standardised(side), frame_rate))
-    overlap = rows @ rows.T / rows.shape[1]
-    return standardised(np.linalg.solve(overlap + np.eye(len(rows)), rows))
+def _log_ratios(products: Floats, powers: Floats) -> Floats:
+    """From Σxy and Σx², with a last axis for STRENGTHS."""
+    return STRENGTHS * products[..., None] - STRENGTHS**2 * powers[..., None] / 2
 
 
-def whitened_energy(energy: Floats, frame_rate: float) -> Floats:
-    """Flatten the candidates' spectrum: slow swells are common to all sources."""
-    return _flattened(centred(energy), frame_rate)
+def _by_second(values: Floats, seconds: Ints) -> Floats:
+    """From (shapes, sources, frames) to sums of (seconds, shapes, sources)."""
+    sums = [[np.bincount(seconds, row) for row in rows] for rows in values]
+    return np.moveaxis(np.array(sums), 2, 0)
 
 
-def cross_products(
-    side: Floats, energies: Sequence[Floats], borders: Ints, frame_rate: float
-) -> list[CrossProducts]:
-    """For each (K, frames) set of energies, the sums with a (rows, frames) side between borders."""
-    white = whitened_side(side, frame_rate)
-    colour = np.sqrt(_smooth_power(fft.dct(white, norm="ortho"), frame_rate))
-    parts = [slice(*ends) for ends in pairwise(borders)]
-
-    def summed(raw: Floats) -> CrossProducts:
-        energy = whitened_energy(raw, frame_rate)
-        chance = fft.idct(fft.dct(energy) * colour)  # by Parseval, its Gram matrix is the spread
-        return CrossProducts(
-            np.array([white[:, part] @ energy[:, part].T for part in parts]),
-            np.array([chance[:, part] @ chance[:, part].T for part in parts]),
-            np.diff(borders) / frame_rate,
-        )
-
-    return list(map(summed, energies))
-
-
-def posterior(sums: CrossProducts, groups: Floats) -> Marginals:
-    """Which of the (groups, K) is attended, if one is and all are as likely a priori.
-
-    The decoder's strength is not known, so it is integrated out. No group is favoured if it is
-    zero, or if the side follows the whole mixture alike.
-    """
-    hypotheses = np.vstack([groups, np.full(groups.shape[1], 0.5)])
-    prior = np.r_[np.full(len(groups), (1 - _UNSELECTIVE) / len(groups)), _UNSELECTIVE]
-    logs = [_log_likelihoods(hypotheses, weigh(sums, strength)) for strength in _STRENGTHS]
-    joint = softmax(logs + np.log(np.outer(_STRENGTH_PRIOR, prior)))
-    attended = joint[:, :-1].sum(axis=0) + joint[:, -1].sum() / len(groups)
-    return Marginals(attended, float(_STRENGTHS @ joint.sum(axis=1)))
-
-
-@vectorised
-def weigh(sums: CrossProducts, strength: float) -> Evidence:
-    m = strength * float(sums.seconds) ** 0.5
-    deviations = np.sqrt(np.abs(np.diag(sums.spread)) + 1e-30)
-    z = np.minimum(sums.products / deviations, _Z_CAP)
-    return Evidence(sums.products, sums.spread, np.exp(m * z - m**2 / 2), m)
-
-
-@vectorised
-def log_likelihood(members: Floats, evidence: Evidence) -> float:
-    """Log-likelihood that the attended source is the candidates marked in `members`.
-
-    One row in J is taken to follow that source's envelope, with a leak of the rest, so a single
-    row always does. Each other row is as likely to follow one of its candidates as to be noise.
-    """
-    rows, candidates = evidence.products.shape
-    leak, deviation = _envelope_model(members, evidence.spread)
-    m = evidence.expected_z
-    count = members.sum() + 1e-30
-    total = 0.0
-    for row in range(rows):
-        product = lift = 0.0
-        for k in range(candidates):
-            product += (leak + (1 - leak) * members[k]) * evidence.products[row, k]
-            lift += members[k] * evidence.lifts[row, k]
-        z = product / deviation
-        if rows == 1:
-            return m * z - m * m / 2
-        envelope = np.exp(m * min(z, _Z_CAP) - m * m / 2)
-        total += np.log(envelope / rows + (1 - 1 / rows) * (1 + lift / count) / 2 + 1e-300)
-    return total
-
-
-@compiled
-def _log_likelihoods(groups: Floats, evidence: Evidence) -> Floats:
-    logs = np.empty(len(groups))
-    for group in range(len(groups)):
-        logs[group] = log_likelihood(groups[group], evidence)
-    return logs
-
-
-@vectorised
-def _envelope_model(members: Floats, spread: Floats) -> tuple[float, float]:
-    """The weight of the other candidates in the envelope, and its products' deviation by chance.
-
-    Hearing is compressive, so only the root of the two groups' difference in level gets through.
-    """
-    inside = across = outside = 0.0
-    for k, member in enumerate(members):
-        with_members = with_all = 0.0
-        for other in range(len(members)):
-            with_members += members[other] * spread[k, other]
-            with_all += spread[k, other]
-        inside += member * with_members
-        across += (1 - member) * with_members
-        outside += (1 - member) * (with_all - with_members)
-    leak = _LEAK * np.sqrt(np.sqrt(abs(inside) / (abs(outside) + 1e-30)))
-    return leak, np.sqrt(abs(inside + 2 * leak * across + leak**2 * outside) + 1e-30)
-
-
-@compiled
-def running_likelihoods(by_second: CrossProducts, groups: Floats) -> Floats:
-    """(seconds, groups): each group's log-likelihood, given all the seconds so far."""
-    products = 0 * by_second.products[0]
-    spread = 0 * by_second.spread[0]
-    seconds = 0.0
-    likelihoods = np.empty((len(by_second.seconds), len(groups)))
-    for second, row in enumerate(likelihoods):
-        products += by_second.products[second]
-        spread += by_second.spread[second]
-        seconds += by_second.seconds[second]
-        so_far = weigh(CrossProducts(products, spread, seconds), TYPICAL_STRENGTH)
-        for group in range(len(groups)):
-            row[group] = log_likelihood(groups[group], so_far)
-    return likelihoods
-
-
-def shift_scores(
-    side: Floats, energies: Sequence[Floats], frames: slice, frame_rate: float
-) -> Floats:
-    """Σⱼ log meanₖ exp(2zⱼₖ) at every circular shift of the side, over all sets' candidates."""
-    energy = [each[:, frames] for each in energies]
-    pooled = whitened_energy(np.vstack([*energy, energy[0].sum(axis=0)]), frame_rate)
-    spectra = fft.rfft(pooled).conj()
-    length = pooled.shape[1]
-    scores = np.zeros(length)
-    for row in fft.rfft(whitened_side(side[:, frames], frame_rate)):
-        z = standardised(fft.irfft(row * spectra, length))
-        scores += np.log(np.mean(np.exp(2 * z), axis=0))
-    return scores
-
-
-def p_value(scores: Floats) -> float:
-    """The share of all shifts, zero included, that fit at least as well as zero."""
-    return float(np.mean(scores >= scores[0]))
-
-
-def _flattened(rows: Floats, frame_rate: float) -> Floats:
-    # The cosine transform joins no end to the start, which would make a step there in every row.
-    spectra = fft.dct(rows, norm="ortho")
-    power = _smooth_power(spectra, frame_rate)
-    floored = divided(power, power.max()) + 0.01
-    return fft.idct(spectra / np.sqrt(floored), norm="ortho")
-
-
-def _smooth_power(cosine_spectra: Floats, frame_rate: float) -> Floats:
-    bins_per_hz = 2 * cosine_spectra.shape[1] / frame_rate
-    return gaussian_filter1d(np.mean(cosine_spectra**2, axis=0), _SMOOTHING_HZ * bins_per_hz)
+def _predicted(heard: Whitened, shape: Response, colour: Floats, frame_rate: float) -> Floats:
+    """(sources, frames): the side were each source attended, with Σx² = 1 in a mean second."""
+    attended = heard.rows(colour * heard.gain(shape.attended))
+    ignored = heard.rows(colour * heard.gain(shape.ignored))
+    copies = attended + ignored.sum(axis=0) - ignored
+    return divided(copies, np.sqrt(frame_rate * np.mean(copies**2, axis=1, keepdims=True)))

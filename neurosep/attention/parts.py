@@ -5,11 +5,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from neurosep.arrays import Floats, divided
-from neurosep.attention import evidence
-from neurosep.attention.evidence import CrossProducts, Evidence, log_likelihood
+from neurosep.attention.groups import (
+    Z_CAP,
+    CrossProducts,
+    Weighed,
+    log_likelihood,
+    posterior,
+    weigh,
+)
 from neurosep.compiling import vectorised
 
 _CHAINS, _SWEEPS = 12, 45
+TYPICAL_STRENGTH = 0.5  # of a good decoder
 _GUIDE_STRENGTH = 1.25  # beyond any decoder
 _MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources
 _BURN_IN = _SWEEPS // 3
@@ -22,10 +29,6 @@ class GroupPosterior(NamedTuple):
     probabilities: Floats  # (draws,): that each is the attended source
     loudness: Floats  # (K,)
     source_count: int
-
-    @property
-    def sources(self) -> Floats:
-        return np.zeros(0)
 
     def confidence(self, shares: Floats) -> float:
         """A target is right if it keeps more of the attended group than of the others."""
@@ -43,11 +46,8 @@ class Parts(NamedTuple):
     coupling: Floats  # (K, K): what a pair adds to the log-prior by being in one group
     spectra: Floats  # (bands, K), with positive columns that sum to 1
     purity: float = 1.0  # scales the coupling, and the strongest side that is believed
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # a blind group is no more than a guess at a source
     reach: int = 3  # further off, the music has changed too much
-
-    def for_side(self, rows: int) -> Self:
-        return self
 
     def shares_of(self, other: Self) -> Floats:
         """M with their spectra ≈ ours · M, by NMF's own update. Its columns sum to 1."""
@@ -62,21 +62,21 @@ class Parts(NamedTuple):
         Draws from the posterior would agree with the weights even if the side were noise.
         """
         coupling = self.purity * self.coupling
-        silent = evidence.weigh(sums._replace(products=0 * sums.products[:1]), 0.0)
+        silent = weigh(sums._replace(products=0 * sums.products[:1]), 0.0, Z_CAP)
         draws = sample_groups(silent, coupling, rng)[::6]
         draws = np.vstack([draws, 1 - draws])
-        probabilities, strength = evidence.posterior(sums, draws)
+        probabilities, strength = posterior(sums, draws)
         # One decoded row says too little of its strength to be worth more than the typical one.
         if len(sums.products) == 1 and strength < _GUIDE_STRENGTH:
-            strength = evidence.TYPICAL_STRENGTH
-        strength = max(min(strength, self.purity * _MOST_STRENGTH), evidence.TYPICAL_STRENGTH)
-        weighed = evidence.weigh(sums, strength)
+            strength = TYPICAL_STRENGTH
+        strength = max(min(strength, self.purity * _MOST_STRENGTH), TYPICAL_STRENGTH)
+        weighed = weigh(sums, strength, Z_CAP)
         weights = sample_groups(weighed, coupling, rng).mean(axis=0)
         loudness = self.energies.sum(axis=1)
         return GroupPosterior(weights, draws, probabilities, loudness, len(self.groups))
 
 
-def sample_groups(weighed: Evidence, coupling: Floats, rng: np.random.Generator) -> Floats:
+def sample_groups(weighed: Weighed, coupling: Floats, rng: np.random.Generator) -> Floats:
     """(draws, K): which parts are attended, drawn from the posterior by Gibbs sampling."""
     parts = len(coupling)
     starts = rng.permuted(np.tile(np.arange(parts) % 2.0, (_CHAINS, 1)), axis=1)
@@ -85,7 +85,7 @@ def sample_groups(weighed: Evidence, coupling: Floats, rng: np.random.Generator)
 
 
 @vectorised
-def _run_chains(weighed: Evidence, coupling: Floats, starts: Floats, thresholds: Floats) -> Floats:
+def _run_chains(weighed: Weighed, coupling: Floats, starts: Floats, thresholds: Floats) -> Floats:
     """(chains, sweeps, K). A move is taken when its gain in log-posterior passes its threshold."""
     parts = len(coupling)
     states = np.empty((_CHAINS, _SWEEPS, parts))

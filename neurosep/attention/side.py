@@ -7,7 +7,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from neurosep import limits
-from neurosep.arrays import Floats, as_rows, require_finite
+from neurosep.arrays import Flags, Floats, as_rows, require_finite, standardised
+from neurosep.decoding.response import Response
 from neurosep.errors import InputError
 
 # Framing and filtering shorten a side by a window or so; more than this is another recording.
@@ -17,20 +18,43 @@ _SLACK_SECONDS, _SLACK_FRAMES = 0.25, 2
 Refit = Callable[[Floats, Floats], Floats]
 
 
+class Timing(NamedTuple):
+    """How a side's clock departs from what was stated."""
+
+    offset: float = 0.0  # seconds by which it is late, at the mixture's start
+    drift: float = 0.0  # and by which it falls further behind, in each second
+
+
 class Side(NamedTuple):
     rows: Floats  # (rows, frames)
     rate: float
     start: float = 0.0  # the time in the side at which the mixture starts
     refit: Refit | None = None
+    response: Response | None = None  # as its decoder measured it
+    timing: Timing = Timing()
+
+    def own_times(self, times: Floats) -> Floats:
+        """From seconds in the mixture to seconds in the side."""
+        return self.start + self.timing.offset + (1 + self.timing.drift) * times
+
+    def covers(self, times: Floats) -> Flags:
+        places = self.own_times(times) * self.rate
+        return (places >= -1) & (places <= self.rows.shape[1])
 
     def at(self, times: Floats) -> Floats:
         """The rows at evenly spaced times in the mixture, averaged first so as not to alias."""
-        places = (times + self.start) * self.rate
+        places = self.own_times(times) * self.rate
         width = 2 * round((places[1] - places[0]) / 2) + 1
         first = min(max(0, int(places[0]) - width), self.rows.shape[1] - 1)
-        nearby = self.rows[:, first : int(places[-1]) + width + 1].astype(np.float64)
+        nearby = self.rows[:, first : max(0, int(places[-1])) + width + 1].astype(np.float64)
         smooth = uniform_filter1d(nearby, width, mode="nearest")
         return np.array([np.interp(places - first, np.arange(len(row)), row) for row in smooth])
+
+    def as_one_row(self) -> "Side":
+        """The rows of a source rise and fall with it, so their sum is like its envelope."""
+        if len(self.rows) == 1:
+            return self
+        return self._replace(rows=np.atleast_2d(sum(map(standardised, self.rows))))
 
 
 def place_side(

@@ -6,42 +6,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats
-from neurosep.attention import evidence, switches
+from neurosep.arrays import Floats, Ints, divided
+from neurosep.attention import significance
 from neurosep.attention.choice import Choice
+from neurosep.attention.course import Course
+from neurosep.attention.side import Timing
 
 SIGNIFICANCE = 0.05
 LOW_CONFIDENCE = 0.8
 
 
 class SegmentSummary(NamedTuple):
-    start: float  # in seconds, as are `end`, `switches` and `times`
+    start: float  # in seconds
     end: float
+    p_value: float
     shift_scores: Floats
-    confidence: float
+    seconds: Ints  # (own frames,): of the recording, in which each lies
+    right: Floats  # (own frames,): the probability that the target is the attended source
     attention: dict[str, float]  # empty unless the candidates are whole sources
-    switches: list[float]
-    times: Floats
-    support: Floats
     warnings: Sequence[str]
 
     @property
-    def p_value(self) -> float:
-        return evidence.p_value(self.shift_scores)
+    def confidence(self) -> float:
+        return float(self.right.mean())
 
 
 class AttentionSummary(NamedTuple):
     p_value: float  # the chance that a side unrelated in time would fit as well
-    confidence: float  # the probability that the target is mostly the attended source
+    confidence: float  # the share of the time in which the target is expected to be right
     attention: dict[str, float] | None  # each whole source's probability, averaged over time
+    # (seconds,) for each whole source. Mere parts have only "target", the chance that it is right.
+    by_second: dict[str, Floats]
     switches: list[float]  # the seconds at which attention seems to move to another source
-    times: Floats  # the start of each second or so
-    support: Floats  # that second's log-likelihood ratio, for the followed group over the others
+    support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
+    timing: Timing
     segments: Sequence[SegmentSummary]
+
+    @property
+    def times(self) -> Floats:
+        """The start of each second."""
+        return np.arange(len(self.support), dtype=float)
 
     def warnings(self) -> list[str]:
         by_segment = (warning for segment in self.segments for warning in segment.warnings)
-        return self._doubts() + list(dict.fromkeys(by_segment))
+        return self._slips() + self._doubts() + list(dict.fromkeys(by_segment))
+
+    def _slips(self) -> list[str]:
+        offset, drift = self.timing
+        slips = []
+        if offset:
+            slips.append(f"is {abs(offset):.2f} s {'late' if offset > 0 else 'early'}")
+        if drift:
+            slips.append(
+                f"{'falls behind' if drift > 0 else 'gains'} by {abs(drift) * 1e6:.0f} ppm"
+            )
+        if not slips:
+            return []
+        return [f"the side {' and '.join(slips)}; that was corrected, but check its start and rate"]
 
     def _doubts(self) -> list[str]:
         if self.p_value >= SIGNIFICANCE:
@@ -59,46 +80,63 @@ class AttentionSummary(NamedTuple):
 
 
 def summarise_segment(
-    choice: Choice, shares: Floats | None, warnings: Sequence[str]
+    choice: Choice, course: Course, shares: Floats | None, warnings: Sequence[str]
 ) -> SegmentSummary:
     """`shares`, (K,), are the first set's in the target, if it was not made from the weights."""
-    span, times, frame_rate, sets = choice.candidates
-    energies = [each.energies for each in sets]
-    scores = evidence.shift_scores(choice.side.at(times), energies, span.core, frame_rate)
-    lengths = [decision.share[span.own].sum() for decision in choice.decisions]
-    posteriors = [decision.posteriors for decision in choice.decisions]
-    if shares is None:
-        confidences = [fmean(p.confidence(p.weights) for p in each) for each in posteriors]
-    else:
-        confidences = [each[0].confidence(shares) for each in posteriors]
-    weights = np.average([each[0].sources for each in posteriors], axis=0, weights=lengths)
+    span, times, _, sets = choice.candidates
+    scores = significance.shift_scores(course.side.at(times), choice.candidates)
+    attention = choice.probabilities[:, span.own].mean(axis=1).tolist()
     return SegmentSummary(
         start=float(times[span.own][0]),
         end=float(times[span.own][-1]),
+        p_value=significance.p_value(scores, course.correction),
         shift_scores=scores,
-        confidence=float(np.average(confidences, weights=lengths)),
-        attention=dict(zip(sets[0].names, weights.tolist(), strict=True)),
-        switches=choice.path.switches,
-        times=choice.path.times,
-        support=choice.path.support,
+        seconds=times[span.own].astype(int),
+        right=_chance_of_being_right(choice, course, shares)[span.own].clip(0, 1),
+        attention=dict(zip(sets[0].names, attention, strict=False)),
         warnings=warnings,
     )
 
 
-def summarise(segments: Sequence[SegmentSummary]) -> AttentionSummary:
-    lengths = [segment.end - segment.start for segment in segments]
+def _chance_of_being_right(choice: Choice, course: Course, shares: Floats | None) -> Floats:
+    """(frames,). A target is right if it keeps more of the attended source than of any other."""
+    if not choice.decisions:
+        if shares is None:
+            return choice.probabilities.max(axis=0)
+        sources = choice.candidates.sets[0]
+        loudness = sources.energies.sum(axis=1)
+        kept = divided(sources.groups @ (loudness * shares), sources.groups @ loudness)
+        return choice.probabilities[kept.argmax()]
+    by_spell = [
+        fmean(each.confidence(each.weights) for each in decision.posteriors)
+        if shares is None
+        else decision.posteriors[0].confidence(shares)
+        for decision in choice.decisions
+    ]
+    right = np.array(by_spell) @ [decision.share for decision in choice.decisions]
+    # Parts were weighed at one timing only, and if that is wrong the target is a guess.
+    timed = course.correction.probability if course.correction else 1.0
+    return timed * right + (1 - timed) / len(choice.probabilities)
 
-    def mean(values: list[float]) -> float:
-        return min(1.0, float(np.average(values, weights=lengths)))
 
-    names = segments[0].attention
-    attention = {name: mean([segment.attention[name] for segment in segments]) for name in names}
+def summarise(
+    segments: Sequence[SegmentSummary], course: Course, steered: Course
+) -> AttentionSummary:
+    """`steered` made the target. It is `course`, unless the side was refitted after that."""
+    scores = np.sum([segment.shift_scores for segment in segments], axis=0)
+    right = np.concatenate([segment.right for segment in segments])
+    by_second = dict(zip(segments[0].attention, steered.probabilities.T, strict=False))
+    seconds = np.concatenate([segment.seconds for segment in segments])
+    attention = {name: float(each[seconds].mean()) for name, each in by_second.items()}
+    if not by_second:
+        by_second = {"target": np.interp(np.arange(len(steered.support)), seconds, right)}
     return AttentionSummary(
-        p_value=evidence.p_value(np.sum([segment.shift_scores for segment in segments], axis=0)),
-        confidence=mean([segment.confidence for segment in segments]),
+        p_value=significance.p_value(scores, course.correction),
+        confidence=float(right.mean()),
         attention=attention or None,
-        switches=switches.distinct([time for segment in segments for time in segment.switches]),
-        times=np.concatenate([segment.times for segment in segments]),
-        support=np.concatenate([segment.support for segment in segments]),
+        by_second=by_second,
+        switches=steered.switches.astype(float).tolist(),
+        support=steered.support,
+        timing=course.side.timing,
         segments=segments,
     )

@@ -38,7 +38,7 @@ def offer(
 def render(
     images: Floats, audio: Floats, choice: Choice | None, settings: Settings, threads: int
 ) -> Rendered:
-    """The target is the sources weighted by their probabilities.
+    """The target is the sources weighted by their probabilities at each moment.
 
     What belongs to no source counts as the least likely one, so that in complete doubt the target
     is the mixture, turned down.
@@ -46,13 +46,18 @@ def render(
     unclaimed = audio - images.sum(axis=0)
     if choice is None:
         return Rendered(list(images[:-1] + unclaimed / len(images)))
-    target = np.zeros_like(audio)
-    frames = np.arange(len(choice.candidates.times))
-    for decision in choice.decisions:
-        weights = decision.posteriors[0].sources.astype(np.float32)
-        blend = np.tensordot(weights, images, 1) + weights.min() * unclaimed
-        if len(choice.decisions) > 1:
-            places = np.arange(len(audio)) / settings.hop_length
-            blend *= np.interp(places, frames, decision.share)[:, None]
-        target += blend
+    weights = _at_every_sample(choice.probabilities, settings.hop_length, audio.shape)
+    target = weights.min(axis=0) * unclaimed
+    for weight, image in zip(weights, images, strict=True):
+        target += weight * image
     return Rendered([target])
+
+
+def _at_every_sample(by_frame: Floats, hop: int, shape: tuple[int, ...]) -> Floats:
+    """From (sources, frames) to (sources, samples, channels), straight through each hop."""
+    samples, channels = shape
+    starts = by_frame.astype(np.float32)
+    rises = np.diff(starts, append=starts[:, -1:])
+    ramp = np.repeat(np.arange(hop, dtype=np.float32) / hop, channels)
+    weights = starts[..., None] + rises[..., None] * ramp
+    return weights.reshape(len(starts), -1, channels)[:, :samples]

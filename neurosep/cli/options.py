@@ -33,6 +33,21 @@ class Number(click.FloatRange):
         return "" if self.min is None and self.max is None else super()._describe_range()
 
 
+class SecondsOrNever(Number):
+    """Never is infinitely many seconds."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        if str(value).strip().lower() == "never":
+            return math.inf
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"give {self.min} or more seconds, or never, not {value!r}.", param, ctx)
+
+    def _describe_range(self) -> str:
+        return ""
+
+
 class Numbers(click.ParamType):
     """Numbers separated by commas."""
 
@@ -114,6 +129,12 @@ separation = together(
         type=NOT_NEGATIVE,
         metavar="S",
         help="The time in the side at which the mixture starts.",
+    ),
+    click.option(
+        "--switch-every",
+        type=SecondsOrNever(2),
+        metavar="S|never",
+        help="The mean seconds between switches of attention.  [default: inferred]",
     ),
     click.option("--decoder", type=PATH, metavar="FILE", help="From `neurosep train`."),
     recording,

@@ -72,7 +72,7 @@ def _describe(report: Report) -> Iterator[str]:
         return
     yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
     yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"
-    yield f"confidence = {report['confidence']:.2f}, that the target is mostly the attended source"
+    yield f"confidence = {report['confidence']:.2f}, the share of the time expected to be right"
     if report["attention"]:
         each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
         yield f"attended: {report['attended']} ({each})"

@@ -63,7 +63,7 @@ def _blind(request: Request) -> Request:
         stem=request.stem,
         solo=request.solo,
         audio_rate=request.audio_rate,
-        tuning=replace(request.tuning, delta=None, contrastive_iterations=None),
+        tuning=request.tuning.unsteered(),
     )
 
 

@@ -11,7 +11,7 @@ from neurosep.files.recordings.lab_formats import parts_of
 from neurosep.files.recordings.prepared import TRAINED_ON, read_for_decoder
 from neurosep.files.results.decoders import load_decoder
 from neurosep.files.results.folders import result_file
-from neurosep.files.results.models import save_arrays
+from neurosep.files.results.responses import save_side
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
 
 
@@ -28,7 +28,7 @@ def decode(
             side = decoder.model.decode(eeg).astype(np.float32)
         rate = decoder.model.rate
         if output.suffix.lower() == ".npz":
-            save_arrays(result.staged, {"side": side, "rate": rate})
+            save_side(result.staged, side, rate, decoder.response)
         else:
             with result.staged.open("wb") as file:
                 np.save(file, side)

@@ -10,7 +10,9 @@ import numpy as np
 from neurosep.arrays import Floats, Ints
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.fingerprints import fingerprints
+from neurosep.decoding.latency import common_offset
 from neurosep.decoding.preprocessing import BANDS, RATE, Band, Preprocessing
+from neurosep.decoding.response import measure
 from neurosep.decoding.training import LAGS_MS, RIDGES, Training, Trial, train
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
@@ -79,18 +81,26 @@ def fit(
         decoded: Iterable[Floats] = Spool(training.model.decode(trial.eeg) for trial in trials)
         held_out: Callable[[], Iterator[tuple[int, Floats]]] = partial(enumerate, decoded)
     else:
-        decoded = training.cross_validated(trials)
+        decoded = Spool(training.cross_validated(trials))
         held_out = partial(training.held_out, trials, threads)
     scored = [
         assessment.score_trial(row, side, trial.target, trial.ignored, settings.windows)
         for row, trial, side in zip(rows, trials, decoded, strict=True)
     ]
-    findings: Report = {"trials": len(reader.fingerprints) - len(newcomer)}
+    heard = ((side, x.target, x.ignored) for side, x in zip(decoded, trials, strict=True))
+    response = measure(heard, RATE)
+    offset = common_offset((choices[0].apply(trial.eeg), trial.target) for trial in trials)
+    findings: Report = {"trials": len(reader.fingerprints) - len(newcomer), "eeg_offset": offset}
     findings |= _findings(training, scored, settings) | {"stimulus_compressed": stimuli.compressed}
     findings |= {"channels_used": reader.channels, "channels_left_out": list(reader.left_out)}
-    findings["warnings"] = [*dict.fromkeys(reader.warnings), *findings["warnings"]]
+    findings["warnings"] = [
+        *dict.fromkeys(reader.warnings),
+        *_offset_warnings(offset),
+        *findings["warnings"],
+    ]
+    model, pattern = training.model, training.pattern
     return Fitted(
-        SavedDecoder(training.model, reader.channels, seen, dictionary, findings, training.pattern),
+        SavedDecoder(model, reader.channels, seen, dictionary, findings, pattern, response),
         training,
         _attention_table(scored),
         lambda: ((rows[index].name, side) for index, side in held_out()),
@@ -169,6 +179,15 @@ def _findings(training: Training, scored: list[TrialScore], settings: TrainSetti
                 f"is for a new {column}, and may be too good for a new stimulus"
             )
     return findings
+
+
+def _offset_warnings(offset: float) -> list[str]:
+    if not offset:
+        return []
+    return [
+        f"the EEG responds about {abs(offset):.1f} s too {'late' if offset > 0 else 'early'} in "
+        f"these trials; add {offset:.1f} to each one's onset, and train again"
+    ]
 
 
 def _group_score(label: str, trials: list[TrialScore]) -> Report:

@@ -12,6 +12,7 @@ from neurosep.files.arrays.clocks import MOST_TRIAL_TIME
 from neurosep.files.arrays.signals import read_continuous
 from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import InputFile, about
+from neurosep.files.results.responses import response_beside
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings, Stage
 
@@ -38,9 +39,9 @@ def load_guide(request: Request, duration: float, settings: Settings) -> Guide |
         return None
     guide = _from_file(request.side, request.side_rate, request.side_start, heard)
     if other:
-        rows, rate, start, _ = guide.side
-        own = rows[:, round(start * rate) :][:, : max(1, round(heard * rate))]
-        return guide._replace(side=Side(_looped(own, duration * rate), rate))
+        side = guide.side
+        own = side.rows[:, round(side.start * side.rate) :][:, : max(1, round(heard * side.rate))]
+        return guide._replace(side=side._replace(rows=_looped(own, duration * side.rate), start=0))
     return guide
 
 
@@ -85,7 +86,7 @@ def _from_file(
                 )
         side = place_side(rows, duration, known_rate, start)
     origin = "--side-rate" if rate else "the file" if signal.rate else "the mixture's length"
-    return Guide(side, origin, warnings)
+    return Guide(side._replace(response=response_beside(source)), origin, warnings)
 
 
 def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
@@ -111,4 +112,5 @@ def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
     else:  # just as if `decode` had saved it, so that both ways give the same stems
         with about(request.eeg):
             side = place_side(decoded.astype(np.float32), decoded.shape[1] / model.rate, model.rate)
+    side = side._replace(response=decoder.response)
     return Guide(side, "the decoder", warnings, decoder.dictionary)

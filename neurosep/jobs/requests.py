@@ -29,6 +29,11 @@ class Tuning:
     mu: float | None = None
     beta: float | None = None
     seed: int = 0
+    switch_every: float | None = None
+
+    def unsteered(self) -> Self:
+        """Without the settings that only a side brings into play."""
+        return replace(self, delta=None, contrastive_iterations=None, switch_every=None)
 
 
 @dataclass(frozen=True)
@@ -100,16 +105,17 @@ class Request:
     def fit_key(self) -> tuple[Any, ...]:
         """Equal for requests that can share their fits, unless their decoders have dictionaries."""
         method = self.tuning.method or "evidence"
-        fitting = replace(self.tuning, method=method, delta=None, contrastive_iterations=None)
+        fitting = replace(self.tuning.unsteered(), method=method)
         sounds = [(each.path.resolve(), each.member) for each in (self.mix, *self.stem, *self.solo)]
         return *sounds, len(self.stem), self.audio_rate, fitting
 
 
+_STEERED = ("side", "eeg", "random_side")
 MODES_OF_FLAG = (
     dict.fromkeys(["side_rate", "side_start"], ("side",))
     | dict.fromkeys(["refit", *(field.name for field in fields(Excerpt))], ("eeg",))
     | {"decoder": ("eeg", "random_side")}
-    | dict.fromkeys(["boost", "delta", "contrastive_iterations"], ("side", "eeg", "random_side"))
+    | dict.fromkeys(["boost", "delta", "contrastive_iterations", "switch_every"], _STEERED)
 )
 _NMF_ONLY = (
     *("n_fft", "hop_length", "components", "iterations", "contrastive_iterations"),

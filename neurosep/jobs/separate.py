@@ -49,7 +49,7 @@ class Proposer:
         def keep(segments: Iterator[Segment], count: int) -> Spool[Segment]:
             return Spool(self._track(segments, "fitting", count))
 
-        fitting = replace(settings, delta=0, contrastive_iterations=0)
+        fitting = replace(settings, delta=0, contrastive_iterations=0, switch_every=None)
         spectra = given.dictionary and given.dictionary.spectra.tobytes()
         key = (*inputs, *given.stems, *given.solos, fitting, spectra)
         with self._lock:
@@ -166,6 +166,8 @@ def _recipe(request: Request, settings: Settings) -> Report:
     steering = {name: getattr(request, name) for name in flags}
     steering |= {"stems": list(_named(request.stem)), "solos": list(_named(request.solo))}
     chosen = asdict(settings) | steering | asdict(request.excerpt) | asdict(request.products)
+    if settings.switch_every == np.inf:  # which JSON cannot hold
+        chosen["switch_every"] = "never"
     return recipe("separate", inputs, chosen)
 
 
@@ -194,6 +196,8 @@ def _render(
 
     with stems.factor_saver(folder, request.products.save_factors) as save_factors:
         found = pipeline.separate(mixture, proposal, side, settings, threads, write, observe)
+    if found:
+        stems.write_attention(folder, found)
     if request.products.plot:
         stems.draw(folder, stems.stem_names(request, settings), mixture, side, found)
     findings: Report = {"separator": proposal.separator, "separator_reason": proposal.reason}
@@ -231,6 +235,8 @@ def _evidence(guide: Guide, found: AttentionSummary, refinements: list[float]) -
         "side_rows": len(guide.side.rows),
         "side_rate": guide.side.rate,
         "side_rate_from": guide.rate_from,
+        "side_offset": round(found.timing.offset, 3),
+        "side_drift": round(1e6 * found.timing.drift, 1),
         "switches": np.round(found.switches, 2).tolist(),
         "evidence": {
             "segments": segments,

@@ -1,4 +1,4 @@
-"""The files of a separation: stems, the enhanced mixture, factors and the picture."""
+"""The files of a separation: stems, the enhanced mixture, attention, factors and the picture."""
 
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -14,11 +14,13 @@ from neurosep.candidates.interface import Rendered
 from neurosep.files.audio.reading import Header, open_audio
 from neurosep.files.audio.writing import rescale, write_stems
 from neurosep.files.results.folders import ResultFolder
+from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import Request
 from neurosep.settings import Settings
 
 _ENHANCED, _FACTORS, _PICTURE = "enhanced.wav", "factors.npz", "separation.png"
+_ATTENTION = "attention.csv"
 _FULL_SCALE = 1 - 2**-15
 
 
@@ -37,6 +39,7 @@ def stem_names(request: Request, settings: Settings) -> list[str]:
 def file_names(request: Request, settings: Settings) -> list[str]:
     products = request.products
     wanted = {
+        _ATTENTION: not request.blind,
         _ENHANCED: products.boost is not None,
         _FACTORS: products.save_factors,
         _PICTURE: products.plot,
@@ -96,6 +99,13 @@ def write(
         if level != 1 or subtype != "FLOAT":
             rescale(folder.staged(name), folder.staged("scratch"), gain * float(level), subtype)
     return gain
+
+
+def write_attention(folder: ResultFolder, found: AttentionSummary) -> None:
+    """A row for each second, and a column for each source."""
+    table = np.column_stack([found.times, *found.by_second.values()])
+    rows = ([f"{time:g}", *(f"{p:.4f}" for p in probabilities)] for time, *probabilities in table)
+    write_csv(folder.staged(_ATTENTION), ["time", *found.by_second], rows)
 
 
 def draw(

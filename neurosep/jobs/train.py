@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurosep.decoding.preprocessing import RATE, check_band
@@ -23,8 +22,8 @@ from neurosep.files.results.folders import (
     require_no_folder,
     result_folder,
 )
-from neurosep.files.results.models import save_arrays
 from neurosep.files.results.reports import Report
+from neurosep.files.results.responses import save_side
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
@@ -42,6 +41,7 @@ _IN_BRIEF = (
     "trials",
     "correlation",
     "chance",
+    "eeg_offset",
     "ridge",
     "band",
     "channels_used",
@@ -220,7 +220,8 @@ def _write_beside(
         draw(staged["picture"], fitted.training, settings.ridge, findings["chance"])
     if sides:
         for name, side in fitted.sides():
-            save_arrays(sides.staged(f"{name}.npz"), {"side": np.float32(side), "rate": RATE})
+            # With no response, as that was measured on this very trial.
+            save_side(sides.staged(f"{name}.npz"), side, RATE, None)
     watch.lap("train")
     findings["timings"] = watch.timings()
     return findings

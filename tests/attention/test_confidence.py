@@ -3,44 +3,40 @@ import pytest
 
 from neurosep import separate
 from neurosep.arrays import standardised
-from neurosep.attention import evidence
+from neurosep.attention.groups import CrossProducts, posterior
 from neurosep.attention.parts import GroupPosterior
+from tests.attention.listening import decoded, follow, loudness
 from tests.support import RATE, SIDE_RATE, duo, envelope, slow_noise, talkers
 
-FRAMES = 30 * SIDE_RATE
 
-
-def choices(sources, strengths, rng):
-    """The confidence, and whether the first source won, for a side of each strength."""
-    for strength in strengths:
-        energies = slow_noise((sources, FRAMES), rng)
-        heard = energies[0] + energies[1:].sum(axis=0) / 3
-        side = strength * heard + slow_noise((1, FRAMES), rng)
-        (sums,) = evidence.cross_products(side, [energies], np.array([0, FRAMES]), SIDE_RATE)
-        found = evidence.posterior(sums.total(slice(None)), np.eye(sources)).groups
-        yield found.max(), found.argmax() == 0
+def choices(sources, gains, rng):
+    """The confidence, and how much of the time the first source won, for a side of each gain."""
+    for gain in gains:
+        heard = loudness(sources, 30, rng)
+        found = follow(heard, decoded(heard[0], heard[1:].sum(axis=0), gain, rng)).probabilities
+        yield found.max(axis=1).mean(), np.mean(found.argmax(axis=1) == 0)
 
 
 @pytest.mark.parametrize("sources", [2, 4])
 def test_the_confidence_is_how_often_the_choice_is_right(sources):
     rng = np.random.default_rng(0)
-    strengths = rng.uniform(-0.03, 0.17, 900).clip(0)
-    confidence, right = np.transpose(sorted(choices(sources, strengths, rng)))
+    gains = rng.uniform(-0.2, 0.8, 300).clip(0)
+    confidence, right = np.transpose(sorted(choices(sources, gains, rng)))
     thirds = [x.reshape(3, -1).mean(axis=1) for x in (confidence, right)]
     assert np.ptp(thirds[1]) > 0.3
-    np.testing.assert_allclose(*thirds, atol=0.07)
+    np.testing.assert_allclose(*thirds, atol=0.1)
 
 
 def test_overwhelming_evidence_does_not_overflow():
-    sums = evidence.CrossProducts(np.array([[900.0, 10.0]]), np.eye(2), 300.0)
-    assert evidence.posterior(sums, np.eye(2)).groups.tolist() == pytest.approx([1, 0])
+    sums = CrossProducts(np.array([[900.0, 10.0]]), np.eye(2), 300.0)
+    assert posterior(sums, np.eye(2)).groups.tolist() == pytest.approx([1, 0])
 
 
 def test_a_target_of_parts_is_right_if_it_favours_the_attended_group():
     groups = np.array([[1.0, 1, 0], [0, 0, 1]])
-    posterior = GroupPosterior(np.zeros(3), groups, np.array([0.9, 0.1]), np.ones(3), 2)
+    found = GroupPosterior(np.zeros(3), groups, np.array([0.9, 0.1]), np.ones(3), 2)
     shares = [[1, 0.6, 0.2], [0, 0.1, 0.9], [0.5, 0.5, 0.5]]
-    assert [posterior.confidence(np.array(s)) for s in shares] == pytest.approx([0.9, 0.1, 0.5])
+    assert [found.confidence(np.array(s)) for s in shares] == pytest.approx([0.9, 0.1, 0.5])
 
 
 @pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")

@@ -1,82 +1,107 @@
-from itertools import product
-
 import numpy as np
 import pytest
-from scipy import stats
 
-from neurosep import pipeline
-from neurosep.arrays import unit_rows
-from neurosep.attention import evidence
-from neurosep.attention.evidence import TYPICAL_STRENGTH, CrossProducts
-from neurosep.attention.parts import sample_groups
-from neurosep.audio.segments import AudioStream
-from neurosep.candidates.interface import Given
-from neurosep.settings import Settings
-from tests.support import RATE, duo, slow_noise
-
-SETTINGS = Settings.choose(RATE, components=8)
-FRAME_RATE = RATE / SETTINGS.hop_length
-
-
-@pytest.fixture(scope="module")
-def fits():
-    """Each fit's (K, frames) energies."""
-    mixture = AudioStream.from_array(sum(duo(15)).astype(np.float32)[:, None], RATE)
-    (segment,) = pipeline.propose(mixture, SETTINGS, Given(), 1).segments
-    return [parts.energies for parts in segment.candidates.sets]
+from neurosep.attention import course
+from neurosep.attention.side import Side
+from neurosep.decoding.response import RATES_HZ, measure
+from tests.attention.listening import (
+    FAST_HZ,
+    FRAME_RATE,
+    SLOW_HZ,
+    band,
+    decoded,
+    envelopes,
+    follow,
+    loudness,
+)
+from tests.support import research_data
 
 
-def p_value(side, fits):
-    return evidence.p_value(evidence.shift_scores(side, fits, slice(None), FRAME_RATE))
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
-def summed(side, energies):
-    borders = np.array([0, side.shape[1]])
-    return evidence.cross_products(side, [energies], borders, FRAME_RATE)[0].total(slice(None))
+def first_source(found):
+    return found.probabilities[:, 0].mean()
 
 
-@pytest.mark.parametrize("rows", [1, 4])
-def test_the_p_value_of_noise_is_uniform(fits, rows):
-    rng, shape = np.random.default_rng(0), (rows, fits[0].shape[1])
-    p_values = np.array([p_value(slow_noise(shape, rng), fits) for _ in range(1000)])
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01
-    assert 0.03 < np.mean(p_values < 0.05) < 0.07
+@pytest.mark.parametrize(("edges", "gain"), [(SLOW_HZ, 0.5), (FAST_HZ, 0.3)])
+def test_the_rates_that_carry_the_evidence_are_learnt(rng, edges, gain):
+    heard = loudness(2, 300, rng)
+    found = follow(heard, decoded(*heard, gain, rng, edges))
+    slow, fast = np.interp([0.6, 5], RATES_HZ, np.abs(found.shape.attended))
+    assert (fast < slow / 5) == (edges == SLOW_HZ)
+    assert first_source(found) > 0.9
 
 
-def test_a_side_that_follows_the_audio_has_the_least_p_value_possible(fits):
-    assert p_value(fits[0][:3], fits) == 1 / fits[0].shape[1]
+def test_artefacts_do_not_drown_the_evidence(rng):
+    heard = loudness(2, 200, rng)
+    side = decoded(*heard, 0.5, rng)
+    clean = follow(heard, side)
+    for start in rng.integers(len(side) - 10, size=8):
+        side[start : start + 10] += 60 * rng.choice([-1, 1])
+    side += np.linspace(0, 3, len(side))
+    assert follow(heard, side).log_evidence > 0.7 * clean.log_evidence > 10
 
 
-def test_the_spread_is_how_far_the_products_vary_by_chance(fits):
-    rng, shape = np.random.default_rng(0), (1, fits[0].shape[1])
-    draws = [summed(slow_noise(shape, rng), fits[0]) for _ in range(500)]
-    z = [each.products[0] / np.sqrt(np.diag(each.spread)) for each in draws]
-    np.testing.assert_allclose(np.std(z, axis=0), 1, atol=0.15)
+def test_sound_that_leaks_into_the_electrodes_does_not_hide_attention(rng):
+    heard = loudness(2, 300, rng)
+    side = decoded(*heard, 0.5, rng) + band(heard.sum(axis=0), FAST_HZ)
+    assert first_source(follow(heard, side)) > 0.9
 
 
-@pytest.mark.parametrize("rows", [1, 3])
-def test_the_sampler_finds_the_posterior_that_enumeration_gives(fits, rows):
-    rng, energies = np.random.default_rng(1), fits[0][:7]
-    side = 8 * unit_rows(energies[:rows]) + slow_noise((rows, energies.shape[1]), rng)
-    weighed = evidence.weigh(summed(side, energies), TYPICAL_STRENGTH)
-    coupling = np.triu(rng.normal(0, 0.4, (7, 7)), 1)
-    coupling += coupling.T
-    groupings = np.array(list(product([0.0, 1.0], repeat=7)))[1:-1]
-    log_posterior = [
-        evidence.log_likelihood(members, weighed)
-        + np.sum(coupling * np.equal.outer(members, members)) / 2
-        for members in groupings
-    ]
-    exact = np.average(groupings, axis=0, weights=np.exp(log_posterior))
-    sampled = np.mean([sample_groups(weighed, coupling, rng) for _ in range(30)], axis=(0, 1))
-    assert np.ptp(exact) > 0.2
-    np.testing.assert_allclose(sampled, exact, atol=0.03)
+def test_a_sources_level_does_not_count(rng):
+    heard = loudness(3, 60, rng)
+    side = Side(decoded(*heard[:2], 0.4, rng)[None], FRAME_RATE)
+    even = envelopes(heard)
+    uneven = even._replace(levels=even.levels * [[0.01], [1], [30]])
+    found = (course.follow(None, each, side, None).probabilities for each in (even, uneven))
+    np.testing.assert_allclose(*found, atol=1e-6)
 
 
-def test_an_envelope_with_a_leak_of_the_rest_points_at_the_source_alone():
-    """Without the leak in the model, all components but one would fit this side better."""
-    heard = np.array([[1, 1, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4]])
-    weighed = evidence.weigh(CrossProducts(3 * heard, np.eye(8), 100.0), TYPICAL_STRENGTH)
-    groupings = np.array(list(product([0.0, 1.0], repeat=8)))[1:-1]
-    best = max(groupings, key=lambda members: evidence.log_likelihood(members, weighed))
-    assert best.tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
+def test_a_silent_source_is_not_attended(rng):
+    heard = loudness(2, 20, rng)
+    both = envelopes(heard)
+    one = both._replace(levels=both.levels * [[1], [0]])
+    assert first_source(course.follow(None, one, Side(heard[:1], FRAME_RATE), None)) > 0.99
+
+
+def test_switches_are_found_unless_the_user_rules_them_out(rng):
+    heard = loudness(2, 400, rng)
+    is_second = np.arange(heard.shape[1]) // (100 * FRAME_RATE) % 2
+    side = decoded(*np.where(is_second, heard[::-1], heard), 1, rng)
+    assert follow(heard, side).switches == pytest.approx([100, 200, 300], abs=15)
+    assert np.ptp(follow(heard, side, np.inf).probabilities[:, 0]) < 1e-4
+
+
+def test_a_measured_response_sharpens_short_trials(rng):
+    def trial(seconds):
+        heard = loudness(2, seconds, rng)
+        return heard, decoded(*heard, 0.9, rng, (2.5, 4))
+
+    heard, side = trial(600)
+    response = measure([(side[None], heard[:1], [heard[1:]])], FRAME_RATE)
+    trials = [trial(10) for _ in range(30)]
+    without, knowing = (
+        np.mean([first_source(follow(*each, response=known)) for each in trials])
+        for known in (None, response)
+    )
+    assert knowing > without + 0.05
+
+
+@pytest.mark.parametrize(("decoder", "least"), [("ridge", 0.82), ("cnn", 0.92)])
+def test_real_listeners_are_followed_as_often_as_is_claimed(decoder, least):
+    """With the stories' own envelopes, for the listeners who were not tuned on."""
+    with np.load(research_data("listeners/story.npz")) as story:
+        frames = 570 * 125
+        levels = np.float64([story["attended"], story["ignored"]]).clip(0)[:, :frames:5]
+        sides = np.float64(story[decoder][1::2, :frames])
+    found = []
+    for heard, trials in zip(np.split(levels, 10, 1), np.split(sides, 10, 1), strict=True):
+        stories = course.Envelopes(heard, np.arange(heard.shape[1]) / 25, 25)
+        found += [course.follow(None, stories, Side(x[None], 125), None) for x in trials]
+    attended = np.concatenate([each.probabilities[:, 0] for each in found])
+    right, confidence = np.mean(attended > 0.5), np.mean(np.maximum(attended, 1 - attended))
+    assert right > least
+    assert confidence == pytest.approx(right, abs=0.08)

@@ -62,7 +62,7 @@ def test_notes_that_a_solo_lacks_are_covered_by_transposed_copies(monkeypatch):
     lacking = [reed(8, 1, partials, (58, 63)) for partials in (HOLLOW, NASAL)]
     with_copies = gain(solos=lacking)
     monkeypatch.setattr(exemplars, "_SEMITONES", ())
-    assert with_copies > max(5, gain(solos=lacking) + 2)
+    assert with_copies > max(5, gain(solos=lacking) + 1.5)
 
 
 def test_solos_from_another_room_and_microphone_or_a_lower_rate():

@@ -125,7 +125,7 @@ def test_a_killed_batch_loses_nothing_and_a_second_run_completes_it():
     assert report["up_to_date"] >= len(early)
     assert stems == {path: path.stat().st_mtime_ns for path in stems}
     assert_whole(finished())
-    assert len(listing(Path("separated"))) == 12 * 4 + 2  # the summary, and its hash
+    assert len(listing(Path("separated"))) == 12 * 5 + 2  # the summary, and its hash
 
 
 def test_a_killed_local_worker_costs_no_job():

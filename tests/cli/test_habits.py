@@ -73,7 +73,7 @@ def test_a_run_that_is_stopped_while_writing_leaves_no_result(stems, stop):
     assert process.returncode == (-stop if stop == signal.SIGKILL else 130)
     assert not list(Path("out").glob("[!.]*"))
     assert succeeds(*SEPARATE, "--iterations", 1)["status"] == "done"
-    assert len(list(Path("out").iterdir())) == 3
+    assert len(list(Path("out").iterdir())) == 4
 
 
 def test_two_runs_aimed_at_one_folder_leave_one_whole_result(stems):

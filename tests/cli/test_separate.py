@@ -34,6 +34,7 @@ def test_it_writes_stems_and_a_report(stems):
     assert (status, err) == (0, "")
     assert "64 Hz, from the mixture's length" in out
     assert sorted(path.name for path in OUT.iterdir()) == [
+        "attention.csv",
         "report.json",
         "residual.wav",
         "target.wav",

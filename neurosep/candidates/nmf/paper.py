@@ -105,7 +105,8 @@ def _contrastive(
     total = settings.contrastive_iterations
     for done in range(0, total, _REFIT_INTERVAL):
         if done and choice.side.refit:
-            side = choice.side.refit(refit_targets(side, energies(factors), 1.0 * attended), times)
+            targets = refit_targets(side, energies(factors), 1.0 * attended)
+            side = choice.side.refit(targets, choice.side.own_times(times))
         penalty = Penalty(rectified(side), attended, settings.delta, settings.mu, settings.beta)
         steps = min(_REFIT_INTERVAL, total - done)
         factors = kernel.iterate(
@@ -135,7 +136,7 @@ def _render(
     if choice is not None:
         attended = np.arange(len(plain.h)) // settings.components == source
         if source is None:
-            attended = groups[choice.decisions[0].posteriors[0].sources.argmax()] > 0
+            attended = groups[choice.probabilities.mean(axis=1).argmax()] > 0
         v = V_MEAN * analysis.magnitudes(spectrum)
         factors = _contrastive(v, plain, attended, held, choice, settings, threads)
         groups = with_complement(1.0 * attended)
@@ -146,10 +147,8 @@ def _render(
         return Rendered(stems, saved)
     # These factors have been made to fit the side, so the confidence rests on the plain ones.
     kept = np.sum((plain.w.T @ masks[0]) * plain.h, axis=1)
-    totals = np.array([kept, energies(plain).sum(axis=1)])
-    if len(choice.candidates.sets[0].energies) < len(kept):  # the side saw whole sources
-        totals = totals @ candidates.sets[0].groups.T
-    return Rendered(stems, saved, 1.0, divided(*totals), _collapse(stems[0], audio))
+    shares = divided(kept, energies(plain).sum(axis=1))
+    return Rendered(stems, saved, 1.0, shares, _collapse(stems[0], audio))
 
 
 def _collapse(target: Floats, audio: Floats) -> list[str]:

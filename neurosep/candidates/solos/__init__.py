@@ -100,7 +100,7 @@ def _render(
     spectrum, peak = analysis.levelled_stft(audio)
     wanted = masks[:-1]
     if choice is not None:
-        weights = sum(np.outer(d.posteriors[0].sources, d.share) for d in choice.decisions)
+        weights = choice.probabilities
         wanted = np.einsum("st,sbt->bt", np.float32(weights), masks)[None]
         attended = np.mean(weights, axis=1) @ factors["groups"]
         factors = factors | {"groups": np.stack([attended, 1 - attended])}

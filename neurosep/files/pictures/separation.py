@@ -1,4 +1,4 @@
-"""Spectrograms of the stems, the side over the target, and the evidence over time."""
+"""Spectrograms of the stems, the side over the target, and attention over time."""
 
 from pathlib import Path
 
@@ -34,8 +34,8 @@ def draw(
         ax.set_yticks([100, 1000, 5000], ["100", "1k", "5k"])
         ax.set_title(name, loc="left", fontsize="medium")
     if side and found:
-        _draw_side(axes[-2], side, levels["target"], duration)
-        _draw_evidence(axes[-1], found, duration)
+        _draw_side(axes[-2], side._replace(timing=found.timing), levels["target"], duration)
+        _draw_attention(axes[-1], found)
     axes[-1].set(xlabel="seconds", xlim=(0, duration))
     save(figure, path)
 
@@ -64,14 +64,14 @@ def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> 
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
 
 
-def _draw_evidence(ax: Axes, found: AttentionSummary, duration: float) -> None:
-    ax.plot([*found.times, duration], [0, *np.cumsum(found.support)], "C2")
-    ax.axhline(0, color="grey", linewidth=0.5)
+def _draw_attention(ax: Axes, found: AttentionSummary) -> None:
+    edges = np.arange(len(found.times) + 1)
+    for number, (name, probabilities) in enumerate(found.by_second.items(), 2):
+        label = " " + name.replace("$", r"\$")  # so that a file's name is neither hidden nor maths
+        ax.stairs(probabilities, edges, baseline=None, color=f"C{number}", lw=1.5, label=label)
     for switch in found.switches:
-        ax.axvline(switch, color="C3", linestyle="--")
-    title = (
-        f"evidence so far for the target (confidence {found.confidence:.2f}; "
-        f"side against chance: p = {found.p_value:.3f})"
-    )
+        ax.axvline(switch, color="grey", linestyle="--")
+    title = f"attention (confidence {found.confidence:.2f}, p = {found.p_value:.3f})"
     ax.set_title(title, loc="left", fontsize="medium")
-    ax.set_ylabel("nats")
+    ax.set(ylabel="probability", ylim=(-0.05, 1.05))
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=4, frameon=False)

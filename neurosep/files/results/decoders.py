@@ -9,7 +9,9 @@ from neurosep.arrays import Floats, Ints
 from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import RATE, Preprocessing
+from neurosep.decoding.response import Response
 from neurosep.errors import InputError
+from neurosep.files.results import responses
 from neurosep.files.results.models import opened_model, save_model
 from neurosep.files.tables.writing import write_csv
 
@@ -21,6 +23,7 @@ class SavedDecoder(NamedTuple):
     dictionary: Dictionary | None
     report: dict[str, Any]  # of the training
     pattern: Floats | None = None  # (lags, channels); version 1.0 did not keep it
+    response: Response | None = None  # on held-out folds; format 1 did not keep it
 
 
 def save_decoder(path: Path, decoder: SavedDecoder) -> None:
@@ -35,10 +38,11 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
         "ridge": model.ridge,
         "stiffness": model.stiffness,
         "channels": decoder.channels,
+        "response": decoder.response and responses.as_json(decoder.response),
         "report": decoder.report,
     }
     dictionary = decoder.dictionary._asdict() if decoder.dictionary else {}
-    save_model(path, "decoder", arrays | dictionary, details)
+    save_model(path, "decoder", arrays | dictionary, details, number=3)
 
 
 def load_decoder(path: Path) -> SavedDecoder:
@@ -62,7 +66,8 @@ def load_decoder(path: Path) -> SavedDecoder:
         report = dict(details["report"])
         names = names and list(map(str, names))
         seen = arrays["fingerprints"].astype(np.uint64)
-        return SavedDecoder(model, names, seen, dictionary, report, pattern)
+        response = responses.from_json(details["response"]) if details.get("response") else None
+        return SavedDecoder(model, names, seen, dictionary, report, pattern, response)
 
 
 def decoder_report(path: Path) -> dict[str, Any] | None:

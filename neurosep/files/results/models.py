@@ -13,7 +13,7 @@ from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing, require_file
 
-MODEL_FORMAT = 2  # the newest. A file has the oldest that can hold it, for older releases.
+MODEL_FORMAT = 3  # the newest. A file has the oldest that can hold it, for older releases.
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:

@@ -1,0 +1,118 @@
+"""The course of attention through a whole recording, at the side's true timing."""
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from neurosep.arrays import Floats, Ints
+from neurosep.attention import evidence, markov, responses, timing
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.evidence import Envelopes
+from neurosep.attention.neighbours import neighbourhoods
+from neurosep.attention.rows import weigh_rows
+from neurosep.attention.side import Side
+from neurosep.decoding.response import Response
+
+_CLEARLY = 0.95  # the probability at which another timing takes the stated one's place
+_SETTLED = 0.8  # the probability that a source must reach, for a switch to it to count
+
+# Reads every segment's candidates, from the first. They are too many to hold at once.
+Segments = Callable[[], Iterable[Candidates]]
+
+
+class Correction(NamedTuple):
+    """What speaks for a timing that was searched for."""
+
+    probability: float  # that it is the right one
+    log_evidence: float  # over a side that is only noise, with the search paid for
+
+
+class Course(NamedTuple):
+    side: Side  # with its timing corrected, if it was
+    probabilities: Floats  # (seconds, sources): of each whole source, or of each blind group
+    support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
+    shape: Response  # the rates at which the side follows
+    log_evidence: float  # over a side that is only noise
+    correction: Correction | None = None
+
+    @property
+    def switches(self) -> Ints:
+        """The first second of each spell with another source, but for spells that stay in doubt."""
+        likeliest = self.probabilities.argmax(axis=1)
+        settled = np.flatnonzero(self.probabilities.max(axis=1) >= _SETTLED)
+        found = []
+        for before, after in pairwise(settled):
+            if likeliest[before] != likeliest[after]:
+                between = self.probabilities[before:after]
+                stayed = between[:, likeliest[before]] >= between[:, likeliest[after]]
+                found.append(before + stayed.sum())
+        return np.array(found, int)
+
+    def at(self, times: Floats) -> Floats:
+        """(sources, times): the probabilities, which pass smoothly from second to second."""
+        middles = np.arange(len(self.probabilities)) + 0.5
+        return np.array([np.interp(times, middles, each) for each in self.probabilities.T])
+
+
+def envelopes_of(segments: Iterable[Candidates]) -> Envelopes:
+    levels, times = [], []
+    for segment in segments:
+        levels.append(segment.envelopes[:, segment.span.own])
+        times.append(segment.times[segment.span.own])
+    return Envelopes(np.hstack(levels), np.concatenate(times), segment.frame_rate)
+
+
+def follow(
+    segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
+) -> Course:
+    """The stated timing and the best other one each count as far as they are likely."""
+    stated = follow_as_timed(segments, envelopes, side, switch_every)
+    proposed = timing.search(side.as_one_row(), envelopes)
+    if proposed is None:
+        return stated
+    moved_side = side._replace(timing=proposed.timing)
+    moved = follow_as_timed(segments, envelopes, moved_side, switch_every)
+    paid = moved.log_evidence + proposed.log_price
+    probability = float(expit(paid - stated.log_evidence - np.log(timing.STATED_PRIOR)))
+    both = probability * moved.probabilities + (1 - probability) * stated.probabilities
+    if probability < _CLEARLY:
+        return stated._replace(probabilities=both)
+    return moved._replace(probabilities=both, correction=Correction(probability, paid))
+
+
+def follow_as_timed(
+    segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
+) -> Course:
+    if len(side.rows) == 1:
+        expected = responses.expected(side.response)
+        weighed = evidence.weigh(side, envelopes, expected)
+        found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
+        shape = _mean_shape(expected, found.responses)
+    else:  # each row follows a sound of its own, at that sound's rates
+        shape = responses.FLAT
+        seconds = envelopes.seconds[-1] + 1
+        weighed = weigh_rows(
+            neighbourhoods(segments(), side, shape), seconds, len(envelopes.levels)
+        )
+        found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
+    support = _support(found.responses @ weighed.log_likelihoods, found.probabilities)
+    return Course(
+        side, found.probabilities, support, shape, weighed.log_common + found.log_evidence
+    )
+
+
+def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:
+    """Of the shapes at one strength, by their (shapes × strengths,) posterior."""
+    shares = posterior.reshape(expected.prior.shape).sum(axis=1)
+    curves = [np.divide(shape, shape.strength) for shape in expected.shapes]
+    return Response(*np.tensordot(shares, curves, 1))
+
+
+def _support(log_likelihoods: Floats, probabilities: Floats) -> Floats:
+    """Both are (seconds, sources)."""
+    is_likeliest = np.eye(probabilities.shape[1], dtype=bool)[probabilities.argmax(axis=1)]
+    others = log_likelihoods.max(axis=1, where=~is_likeliest, initial=-np.inf)
+    return log_likelihoods[is_likeliest] - others

@@ -1,0 +1,86 @@
+"""Attention as a hidden Markov chain over the sources: a causal filter, and a smoother on top.
+
+Neither the side's response nor how often the listener switches is known. So a chain runs for each
+pair of them, and counts as far as it has explained the side.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats
+
+# The mean seconds between switches, and the prior of each. In most studies listeners never switch.
+_SWITCHING = {np.inf: 0.6, 120: 0.15, 60: 0.15, 30: 0.1}
+# The chance that a second follows any source, whoever is attended: by a glance, or as the separator
+# has slipped. It bounds what one second can say, so that one such is not taken for two switches.
+_LAPSE = 0.1
+
+
+class Filter:
+    """Who is attended now, from the seconds so far.
+
+    `prior` is (responses,). `switch_every` is in seconds: infinite for never, or None to infer it.
+    """
+
+    def __init__(self, prior: Floats, sources: int, switch_every: float | None = None) -> None:
+        switching = _SWITCHING if switch_every is None else {switch_every: 1.0}
+        # The chance in a second of choosing afresh, among all sources and so maybe the same one.
+        afresh = np.minimum(1, sources / max(1, sources - 1) / np.array(list(switching)))
+        joint = np.einsum("w,r,s->wrs", list(switching.values()), prior, np.ones(sources) / sources)
+        with np.errstate(divide="ignore"):
+            self._log_stay = np.log(1 - afresh)[:, None, None]
+            self._log_land = np.log(afresh / sources)[:, None, None]
+            self.log_joint = np.log(joint)  # (switching, responses, sources)
+        self.log_evidence = 0.0  # of all the seconds so far
+
+    def update(self, log_likelihoods: Floats) -> Floats:
+        """Take in a second's (responses, sources), and give each source's probability."""
+        unscaled = self.a_second_on(self.log_joint) + _with_lapses(log_likelihoods)
+        total = _log_sum(unscaled)
+        self.log_joint = unscaled - total
+        self.log_evidence += total
+        return np.exp(self.log_joint).sum(axis=(0, 1))
+
+    def a_second_on(self, logs: Floats) -> Floats:
+        """One step of every chain. It is the same backwards, as no source is favoured."""
+        any_source = np.logaddexp.reduce(logs, axis=2, keepdims=True)
+        return np.logaddexp(logs + self._log_stay, any_source + self._log_land)
+
+
+class Smoothed(NamedTuple):
+    probabilities: Floats  # (seconds, sources)
+    responses: Floats  # (responses,): the posterior of each
+    log_evidence: float
+
+
+def smooth(log_likelihoods: Floats, prior: Floats, switch_every: float | None) -> Smoothed:
+    """Who is attended in each second, given all of (seconds, responses, sources)."""
+    seconds, _, sources = log_likelihoods.shape
+    chain = Filter(prior, sources, switch_every)
+    past = np.empty((seconds, *chain.log_joint.shape), np.float32)
+    for second, evidence in enumerate(log_likelihoods):
+        chain.update(evidence)
+        past[second] = chain.log_joint
+
+    probabilities = np.empty((seconds, sources))
+    future = np.zeros_like(chain.log_joint)
+    for second in reversed(range(seconds)):
+        both = past[second] + future
+        by_source = np.exp(both - both.max()).sum(axis=(0, 1))
+        probabilities[second] = by_source / by_source.sum()
+        future = chain.a_second_on(future + _with_lapses(log_likelihoods[second]))
+    return Smoothed(probabilities, np.exp(chain.log_joint).sum(axis=(0, 2)), chain.log_evidence)
+
+
+def _with_lapses(log_likelihoods: Floats) -> Floats:
+    peak = log_likelihoods.max(axis=1, keepdims=True)
+    likelihoods = np.exp(log_likelihoods - peak)
+    any_source = likelihoods.mean(axis=1, keepdims=True)
+    return peak + np.log((1 - _LAPSE) * likelihoods + _LAPSE * any_source)
+
+
+def _log_sum(logs: Floats) -> float:
+    """SciPy's logsumexp takes longer than all the rest of a step."""
+    peak = logs.max()
+    return float(peak + np.log(np.exp(logs - peak).sum()))

@@ -1,0 +1,86 @@
+"""How a decoder's output follows the attended and the ignored sound, at each rate."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import fft
+
+from neurosep.arrays import Complexes, Floats, divided, standardised
+
+# The rates of the envelope at which a response is given. Between them it is a straight line.
+RATES_HZ = np.array([0, 0.15, 0.35, 0.6, 0.9, 1.3, 2, 3, 6, 9, 14])
+LEAK = 0.2  # real decoders follow an ignored talker about this well, against the attended one
+# Deviations within which a measured curve is put down to chance. The ignored one is mostly that.
+_ATTENDED_DOUBT, _IGNORED_DOUBT = 1.25, 2.5
+
+
+class Response(NamedTuple):
+    """A sound's gain in the output over the noise's amplitude, were the sound's spectrum flat.
+
+    That is a correlation at each rate. Its imaginary part is a lead, or if negative a lag.
+    """
+
+    attended: Complexes  # (RATES_HZ,)
+    ignored: Complexes
+
+    @classmethod
+    def with_leak(cls, attended: Sequence[complex], leak: float = LEAK) -> Self:
+        curve = np.array(attended, complex)
+        return cls(curve, leak * curve)
+
+    @property
+    def strength(self) -> float:
+        """The z-score that the output reaches with the attended sound in one second."""
+        hz = np.linspace(0, RATES_HZ[-1], 1000)
+        power = np.abs(np.interp(hz, RATES_HZ, self.attended)) ** 2
+        return float(np.sqrt(2 * RATES_HZ[-1] * power.mean()))  # 2 values a second in each hertz
+
+
+class _Spectra(NamedTuple):
+    """Sums around each of RATES_HZ, which add up over trials."""
+
+    cross: Complexes  # of the output with a sound
+    output_power: Floats
+    sound_power: Floats
+    bins: Floats  # how many independent frequencies are in them
+
+
+def measure(trials: Iterable[tuple[Floats, Floats, Sequence[Floats]]], rate: float) -> Response:
+    """From held-out trials: each one's output, its attended sound, and any ignored ones.
+
+    All are (rows, frames) at `rate` Hz. If nothing was ignored, the usual leak is assumed.
+    """
+    attended, ignored = [], []
+    for decoded, target, others in trials:
+        attended.append(_spectra(decoded, target, rate))
+        ignored += [_spectra(decoded, other, rate) for other in others]
+    follows = _coherence(attended, np.zeros(len(RATES_HZ), complex), _ATTENDED_DOUBT)
+    usual = LEAK * follows
+    return Response(follows, _coherence(ignored, usual, _IGNORED_DOUBT) if ignored else usual)
+
+
+def _spectra(decoded: Floats, sound: Floats, rate: float) -> _Spectra:
+    output = fft.rfft(standardised(decoded), norm="ortho")
+    heard = fft.rfft(standardised(sound), norm="ortho")
+    hz = fft.rfftfreq(decoded.shape[1], 1 / rate)
+    around = np.array([np.interp(hz, RATES_HZ, peak, right=0) for peak in np.eye(len(RATES_HZ))])
+    return _Spectra(
+        cross=around @ np.mean(output * heard.conj(), axis=0),
+        output_power=around @ np.mean(np.abs(output) ** 2, axis=0),
+        sound_power=around @ np.mean(np.abs(heard) ** 2, axis=0),
+        bins=around.sum(axis=1),
+    )
+
+
+def _coherence(trials: Iterable[_Spectra], expected: Complexes, doubt: float) -> Complexes:
+    """Minutes of EEG give a noisy curve, so it departs from `expected` only beyond chance."""
+    total = _Spectra(*(np.sum(sums, axis=0) for sums in zip(*trials, strict=True)))
+    scale = np.sqrt(total.output_power * total.sound_power)
+    departure = total.cross / np.where(scale > 0, scale, 1) - expected
+    chance = 1 / (2 * np.maximum(total.bins, 1))  # the variance of each of its two parts
+
+    def shrunk(part: Floats) -> Floats:
+        return part * np.maximum(0, 1 - divided(doubt**2 * chance, part**2))
+
+    return expected + shrunk(departure.real) + 1j * shrunk(departure.imag)
