@@ -16,6 +16,14 @@ from scipy import signal
 from neurosep import contrastive_nmf
 
 RATE, SIDE_RATE, EEG_RATE = 16_000, 64, 64
+ROWS = 8
+# A published network's output correlates 0.10 to 0.27 with the envelope, over 17 real listeners.
+# The samples are short, so their listener is among the best.
+DECODER_CORRELATION = 0.25
+# That network's gain on the envelope, and its output's power
+DECODER_HZ = np.array([0.1, 0.3, 0.6, 0.9, 1.3, 2, 3.5, 6, 9, 12])
+DECODER_GAIN = np.array([0.07, 0.25, 0.44, 0.35, 0.2, 0.12, 0.065, 0.05, 0.013, 0])
+DECODER_POWER = np.array([0.48, 0.73, 0.68, 0.43, 0.27, 0.13, 0.041, 0.011, 0.003, 0])
 BEAT = 0.25  # a quaver in seconds, six to the bar
 SECONDS = 13
 CHANNELS = ["Fz", "Cz", "Pz", "F3", "F4", "C3", "C4", "T7", "T8", "FC1", "FC2", "CP1"]
@@ -83,12 +91,26 @@ def standardised(rows: np.ndarray) -> np.ndarray:
     return (rows - rows.mean(axis=-1, keepdims=True)) / rows.std(axis=-1, keepdims=True)
 
 
+def as_decoded(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(rows, frames) at SIDE_RATE, as weak and as slow as a real decoder's output."""
+    frames = truth.shape[1]
+    hz = np.fft.rfftfreq(2 * frames, 1 / SIDE_RATE)
+
+    def filtered(rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        spectra = np.fft.rfft(standardised(rows), 2 * frames) * np.interp(hz, DECODER_HZ, gains)
+        return standardised(np.fft.irfft(spectra)[:, :frames])
+
+    heard = filtered(truth, DECODER_GAIN)
+    noise = filtered(rng.standard_normal(truth.shape), np.sqrt(DECODER_POWER))
+    weight = DECODER_CORRELATION / np.mean(heard * standardised(truth))
+    return (weight * heard + np.sqrt(1 - weight**2) * noise).astype(np.float32)
+
+
 def noisy_activations(stem: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Eight rows, each correlating about 0.4 with one of the stem's NMF activations."""
+    """A row for each of the stem's NMF activations."""
     v = magnitudes(stem, SIDE_RATE)
-    start = rng.random((len(v), 8)), rng.random((8, v.shape[1]))
-    h = contrastive_nmf(v / v.mean(), *start, np.zeros((1, v.shape[1])))[1]
-    return (standardised(h) + 2.3 * slow_noise(h.shape, rng)).astype(np.float32)
+    start = rng.random((len(v), ROWS)), rng.random((ROWS, v.shape[1]))
+    return as_decoded(contrastive_nmf(v / v.mean(), *start, np.zeros((1, v.shape[1])))[1], rng)
 
 
 def eeg(attended: np.ndarray, ignored: np.ndarray, rng: np.random.Generator) -> np.ndarray:

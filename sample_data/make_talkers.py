@@ -1,7 +1,7 @@
 """Make the two-talker sample: python sample_data/make_talkers.py [FOLDER]
 
 Two synthetic voices babble nonsense syllables from either side of a simulated room. The side is
-simulated too: the high voice's envelope, under noise.
+simulated too: the high voice's envelope, as a network decodes it from a good listener.
 """
 
 import sys
@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile as sf
-from make import RATE, SIDE_RATE, magnitudes, slow_noise, standardised
+from make import RATE, SIDE_RATE, as_decoded, magnitudes
 from scipy import signal
 
-SECONDS = 20
+SECONDS = 60
 VOWELS = np.array(  # the first three formants, in Hz
     [(280, 2250, 2900), (500, 1850, 2500), (730, 1100, 2450), (550, 850, 2400), (310, 870, 2250)]
 )
@@ -70,9 +70,8 @@ def main(folder: Path) -> None:
     sf.write(folder / "mix.flac", in_room(high, 0, rng) + in_room(low, 1, rng), RATE)
     sf.write(folder / "high.ogg", high, RATE)
     sf.write(folder / "low.ogg", low, RATE)
-    envelope = standardised(magnitudes(high, SIDE_RATE).sum(axis=0))
-    side = envelope + 3 * slow_noise(envelope.shape, rng)  # they correlate about 0.3
-    np.save(folder / "h.npy", side.astype(np.float32))
+    (side,) = as_decoded(magnitudes(high, SIDE_RATE).sum(axis=0, keepdims=True), rng)
+    np.save(folder / "h.npy", side)
 
 
 if __name__ == "__main__":

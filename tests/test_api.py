@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings(
 def test_one_mixture_gives_either_instrument(stem, side):
     mix = audio(SAMPLES / "mix.wav")
     result = separate(mix, 16_000, np.load(SAMPLES / f"{side}.npy"))
-    assert improvement(audio(SAMPLES / f"{stem}.wav"), result.target, mix) > 12
+    assert improvement(audio(SAMPLES / f"{stem}.wav"), result.target, mix) > 10
     assert result.p_value < 0.05
 
 
