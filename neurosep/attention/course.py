@@ -17,17 +17,11 @@ from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
 _CLEARLY = 0.95  # the probability at which another timing takes the stated one's place
+_FAR_SECONDS = 0.25  # timings that are nearer point at the same source
 _SETTLED = 0.8  # the probability that a source must reach, for a switch to it to count
 
 # Reads every segment's candidates, from the first. They are too many to hold at once.
 Segments = Callable[[], Iterable[Candidates]]
-
-
-class Correction(NamedTuple):
-    """What speaks for a timing that was searched for."""
-
-    probability: float  # that it is the right one
-    log_evidence: float  # over a side that is only noise, with the search paid for
 
 
 class Course(NamedTuple):
@@ -36,7 +30,8 @@ class Course(NamedTuple):
     support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
     shape: Response  # the rates at which the side follows
     log_evidence: float  # over a side that is only noise
-    correction: Correction | None = None
+    log_searched: float | None = None  # the same with the search paid for, if it was corrected
+    timing_doubt: float = 0.0  # the probability that the side is really far out of step
 
     @property
     def switches(self) -> Ints:
@@ -78,9 +73,12 @@ def follow(
     paid = moved.log_evidence + proposed.log_price
     probability = float(expit(paid - stated.log_evidence - np.log(timing.STATED_PRIOR)))
     both = probability * moved.probabilities + (1 - probability) * stated.probabilities
+    slips = moved_side.own_times(envelopes.times) - side.own_times(envelopes.times)
+    is_far = bool(np.abs(slips).max() > _FAR_SECONDS)
     if probability < _CLEARLY:
-        return stated._replace(probabilities=both)
-    return moved._replace(probabilities=both, correction=Correction(probability, paid))
+        return stated._replace(probabilities=both, timing_doubt=is_far * probability)
+    doubt = is_far * (1 - probability)
+    return moved._replace(probabilities=both, log_searched=paid, timing_doubt=doubt)
 
 
 def follow_as_timed(
@@ -93,15 +91,12 @@ def follow_as_timed(
         shape = _mean_shape(expected, found.responses)
     else:  # each row follows a sound of its own, at that sound's rates
         shape = responses.FLAT
-        seconds = envelopes.seconds[-1] + 1
-        weighed = weigh_rows(
-            neighbourhoods(segments(), side, shape), seconds, len(envelopes.levels)
-        )
+        seconds, sources = envelopes.seconds[-1] + 1, len(envelopes.levels)
+        weighed = weigh_rows(neighbourhoods(segments(), side, shape), seconds, sources)
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
     support = _support(found.responses @ weighed.log_likelihoods, found.probabilities)
-    return Course(
-        side, found.probabilities, support, shape, weighed.log_common + found.log_evidence
-    )
+    log_evidence = weighed.log_common + found.log_evidence
+    return Course(side, found.probabilities, support, shape, log_evidence)
 
 
 def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:

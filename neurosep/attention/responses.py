@@ -15,15 +15,14 @@ from neurosep.decoding.response import Response
 _SLOW = [0, 0.3, 0.8, 1, 0.6, 0.2, 0.05, 0.05, 0.05, 0, 0]  # a linear decoder
 _BROAD = [0, 0.3, 0.8, 1, 0.85, 0.45, 0.3, 0.3, 0.2, 0.05, 0]  # a network
 _FLAT = [0, 0.6, 1, 1, 1, 1, 1, 1, 1, 1, 0.6]  # a guide track, or a decoder of filtered EEG
-# The brain adapts to what it attends, so a decoder of few lags leads its slowest swells, and lags
-# behind the next.
+# Some linear decoders lead the attended sound's slowest swells, and lag behind the next ones.
 _LEAD = [0, 0.25, 0.35, 0, -0.3, -0.15, 0, 0, 0, 0, 0]
 
 _LINEAR = Response.with_leak(_SLOW)
-_ADAPTING = _LINEAR._replace(attended=_LINEAR.attended + 1j * np.array(_LEAD))
+_SKEWED = _LINEAR._replace(attended=_LINEAR.attended + 1j * np.array(_LEAD))
 TYPICAL = Response.with_leak(_BROAD)
 FLAT = Response.with_leak(_FLAT)
-SHAPES = [_LINEAR, _ADAPTING, TYPICAL, FLAT]
+SHAPES = [_LINEAR, _SKEWED, TYPICAL, FLAT]
 
 # The z-score that a side reaches in one second. It grows with the root of time. Real listeners
 # lie between 0.1 and 0.7, and guide tracks far beyond. Many a side has nothing to say at all.

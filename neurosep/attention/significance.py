@@ -5,7 +5,6 @@ from scipy import fft
 
 from neurosep.arrays import Floats, standardised
 from neurosep.attention.candidates import Candidates
-from neurosep.attention.course import Correction
 from neurosep.attention.evidence import COMPRESSION
 from neurosep.attention.groups import whitened_side
 from neurosep.attention.responses import FLAT, SHAPES
@@ -37,13 +36,14 @@ def shift_scores(side: Floats, candidates: Candidates) -> Floats:
     return scores
 
 
-def p_value(scores: Floats, correction: Correction | None = None) -> float:
+def p_value(scores: Floats, log_searched: float | None = None) -> float:
     """The share of all shifts, zero included, that fit as well as zero, with the search paid for.
 
     The stated timing and the search divide the chance of an error between them, by their prior.
     Shifts are too few to test a search, but noise reaches a likelihood ratio L at most once in L.
+    `log_searched` is the log of that ratio, if the timing was corrected.
     """
     share = float(np.mean(scores >= scores[0]))
-    if correction:
-        return max(share, float(np.exp(-max(0.0, correction.log_evidence))))
+    if log_searched is not None:
+        return max(share, float(np.exp(-max(0.0, log_searched))))
     return min(1.0, share / STATED_PRIOR)

@@ -1,5 +1,6 @@
 """What the side says about a whole recording: its p-value, the confidence and the switches."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -57,9 +58,7 @@ class AttentionSummary(NamedTuple):
         if offset:
             slips.append(f"is {abs(offset):.2f} s {'late' if offset > 0 else 'early'}")
         if drift:
-            slips.append(
-                f"{'falls behind' if drift > 0 else 'gains'} by {abs(drift) * 1e6:.0f} ppm"
-            )
+            slips.append(f"runs {abs(drift) * 1e6:.0f} ppm {'slow' if drift > 0 else 'fast'}")
         if not slips:
             return []
         return [f"the side {' and '.join(slips)}; that was corrected, but check its start and rate"]
@@ -89,7 +88,7 @@ def summarise_segment(
     return SegmentSummary(
         start=float(times[span.own][0]),
         end=float(times[span.own][-1]),
-        p_value=significance.p_value(scores, course.correction),
+        p_value=significance.p_value(scores, course.log_searched),
         shift_scores=scores,
         seconds=times[span.own].astype(int),
         right=_chance_of_being_right(choice, course, shares)[span.own].clip(0, 1),
@@ -115,8 +114,7 @@ def _chance_of_being_right(choice: Choice, course: Course, shares: Floats | None
     ]
     right = np.array(by_spell) @ [decision.share for decision in choice.decisions]
     # Parts were weighed at one timing only, and if that is wrong the target is a guess.
-    timed = course.correction.probability if course.correction else 1.0
-    return timed * right + (1 - timed) / len(choice.probabilities)
+    return (1 - course.timing_doubt) * right + course.timing_doubt / len(choice.probabilities)
 
 
 def summarise(
@@ -130,13 +128,14 @@ def summarise(
     attention = {name: float(each[seconds].mean()) for name, each in by_second.items()}
     if not by_second:
         by_second = {"target": np.interp(np.arange(len(steered.support)), seconds, right)}
+    begun = math.ceil(segments[-1].end)  # seconds: a frame at the very end begins none
     return AttentionSummary(
-        p_value=significance.p_value(scores, course.correction),
+        p_value=significance.p_value(scores, course.log_searched),
         confidence=float(right.mean()),
         attention=attention or None,
-        by_second=by_second,
+        by_second={name: each[:begun] for name, each in by_second.items()},
         switches=steered.switches.astype(float).tolist(),
-        support=steered.support,
+        support=steered.support[:begun],
         timing=course.side.timing,
         segments=segments,
     )

@@ -1,5 +1,6 @@
 """Searching for a side's offset and drift, against the sound of all the sources together."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from neurosep.attention.side import Side, Timing
 from neurosep.attention.whitening import steadied, whitened
 from neurosep.compiling import vectorised
 
-MOST_OFFSET_SECONDS = 5
-MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200  # as a share of the time, and by the recording's end
+_MOST_OFFSET_SECONDS = 5
+_MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200  # as a share of the time, and by the recording's end
 _OFFSET_PRIOR, _DRIFT_PRIOR = 0.1, 0.03  # that there is any
 STATED_PRIOR = (1 - _OFFSET_PRIOR) * (1 - _DRIFT_PRIOR)
 _SMALL_SECONDS = 0.25  # past this, a slip is the less likely the larger it is
@@ -35,8 +36,8 @@ def search(side: Side, envelopes: Envelopes) -> Proposed | None:
     """The likeliest timing of a one-row side, unless the stated one is plainly better."""
     frame_rate, frames = envelopes.frame_rate, len(envelopes.times)
     # Both in frames. A drift is what has slipped by the end, on top of the offset.
-    offsets = _up_to(min(MOST_OFFSET_SECONDS * frame_rate, frames / 4))
-    drifts = _up_to(min(MOST_DRIFT * frames, _MOST_DRIFT_SECONDS * frame_rate))
+    offsets = _up_to(min(_MOST_OFFSET_SECONDS * frame_rate, frames / 2))
+    drifts = _up_to(min(_MOST_DRIFT * frames, _MOST_DRIFT_SECONDS * frame_rate))
     z = _z_scores(side, envelopes, offsets, drifts)
     log_prior = np.add.outer(
         _log_prior(drifts / frame_rate, _DRIFT_PRIOR),
@@ -51,11 +52,12 @@ def search(side: Side, envelopes: Envelopes) -> Proposed | None:
     if not log_others - log_stated > _WORTH_A_LOOK:
         return None
     row, column = np.unravel_index(log_posterior.argmax(), log_posterior.shape)
-    offset = offsets[column] and offsets[column] + _between(z[row], int(column))
-    timing = Timing(float(offset / frame_rate), float(drifts[row] / frames))
-    slips = np.array([offset, offset + drifts[row]]) / frame_rate  # at the start and the end
-    if np.abs(slips).max() < _HARMLESS_SECONDS:
+    offset, drift = float(offsets[column]), float(drifts[row])
+    if offset:
+        offset += _between(z[row], int(column))
+    if max(abs(offset), abs(offset + drift)) < _HARMLESS_SECONDS * frame_rate:
         return None
+    timing = Timing(offset / frame_rate, drift / frames)
     return Proposed(timing, float(log_others - log_likelihoods[row, column]))
 
 
@@ -81,7 +83,8 @@ def _z_scores(side: Side, envelopes: Envelopes, offsets: Ints, drifts: Ints) -> 
     white = whitened(steadied(side.at(times[covered]), frame_rate), frame_rate)
     observed[covered] = white.rows()[0]
 
-    size = max(round(_BLOCK_SECONDS * frame_rate), -(-frames // _MOST_BLOCKS))
+    # Each block of the sound is correlated with the side at every lag that any timing gives it.
+    size = max(round(_BLOCK_SECONDS * frame_rate), math.ceil(frames / _MOST_BLOCKS))
     spare = -frames % size
     blocks = np.pad(sound, (0, spare)).reshape(-1, size)
     around = sliding_window_view(np.pad(observed, (0, spare)), size + 2 * reach)[::size]

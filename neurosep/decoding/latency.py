@@ -10,7 +10,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.stats import median_abs_deviation
 
-from neurosep.arrays import Floats, divided, standardised
+from neurosep.arrays import Complexes, Floats, Ints, divided, standardised
 from neurosep.decoding.preprocessing import RATE
 
 _MOST_SECONDS = 5
@@ -38,7 +38,7 @@ def common_offset(trials: Iterable[tuple[Floats, Floats]]) -> float:
     return round(float(offsets[excess.argmax()]), 2) if excess.max() > needed else 0.0
 
 
-def _response_power(trials: Iterable[tuple[Floats, Floats]], lags: np.ndarray) -> Floats:
+def _response_power(trials: Iterable[tuple[Floats, Floats]], lags: Ints) -> Floats:
     """(lags,): how well the best weighting of the channels follows the sound, over all trials."""
     products = covariance = np.zeros(())
     for eeg, stimulus in trials:
@@ -52,10 +52,10 @@ def _response_power(trials: Iterable[tuple[Floats, Floats]], lags: np.ndarray) -
     return np.sum(weights * products, axis=0)
 
 
-def _flat_spectra(rows: Floats, length: int) -> np.ndarray:
+def _flat_spectra(rows: Floats, length: int) -> Complexes:
     """(rows, bins), with equal power throughout the band, so that a response is a narrow peak."""
     spectra = fft.rfft(rows, length)
     hz = fft.rfftfreq(length, 1 / RATE)
     power = uniform_filter1d(np.mean(np.abs(spectra) ** 2, axis=0), round(length / RATE / 2))
     in_band = (hz >= _BAND_HZ[0]) & (hz <= _BAND_HZ[1])
-    return divided(spectra * in_band, np.sqrt(np.abs(power)))
+    return spectra * divided(1.0 * in_band, np.sqrt(np.abs(power)))

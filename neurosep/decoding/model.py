@@ -46,8 +46,10 @@ class Refitter:
 
     def __call__(self, targets: Floats, times: Floats) -> Floats:
         model, lags = self.model, len(self.model.lags)
-        stop = min(int(times[-1] * model.rate) + 2, len(self.eeg) - lags + 1)
-        frames = np.arange(min(int(times[0] * model.rate), stop - 1), stop)
+        # A side that was put in step may start before its EEG does, or end after it.
+        ends = int(times[0] * model.rate), int(times[-1] * model.rate) + 1
+        first, last = np.clip(ends, 0, len(self.eeg) - lags)
+        frames = np.arange(first, last + 1)
         x = ridge.lagged(self.eeg[frames[0] : frames[-1] + lags], lags)
         decoded = x @ model.weights.reshape(x.shape[1], -1)
         wanted = standardised(_interpolated(targets, times, frames / model.rate)).T

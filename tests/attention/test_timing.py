@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurosep.attention import significance
-from neurosep.attention.course import Correction
 from neurosep.attention.side import Timing
 from tests.attention.listening import FRAME_RATE, decoded, follow, loudness
 from tests.support import slow_noise
@@ -53,8 +52,16 @@ def test_noise_gains_no_confidence_by_the_search():
     assert np.mean([each.probabilities.max(axis=1).mean() for each in found]) < 0.65
 
 
+def test_an_offset_that_is_likely_but_not_clear_is_kept_as_doubt():
+    rng = np.random.default_rng(0)
+    trials = (loudness(2, 60, rng) for _ in range(30))
+    found = [follow(heard, slipped(decoded(*heard, 0.5, rng), 2)) for heard in trials]
+    doubts = [each.timing_doubt for each in found if each.side.timing == Timing()]
+    assert 0.5 < max(doubts) < 0.95
+
+
 def test_the_p_value_pays_for_the_search():
     best_of_all = np.r_[1.0, np.zeros(999)]
     assert 0.001 < significance.p_value(best_of_all) < 0.0012
-    assert significance.p_value(best_of_all, Correction(0.96, np.log(10))) == pytest.approx(0.1)
-    assert significance.p_value(best_of_all, Correction(1, 1e4)) == 0.001
+    assert significance.p_value(best_of_all, np.log(10)) == pytest.approx(0.1)
+    assert significance.p_value(best_of_all, 1e4) == 0.001

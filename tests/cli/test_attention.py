@@ -52,7 +52,7 @@ def test_the_table_of_attention_is_what_weights_the_target(make_side):
     report = succeeds(*SEPARATE, "--plot")
     table = pd.read_csv("out/attention.csv", index_col="time")
     assert list(table) == list(report["attention"]) == ["source_1", "source_2"]
-    assert table.index[:SECONDS].tolist() == list(range(SECONDS))
+    assert table.index.tolist() == list(range(SECONDS))
     assert report["switches"] == [pytest.approx(17, abs=1)]
     assert report["confidence"] == pytest.approx(table.max(axis=1).mean(), abs=0.02)
     times = np.arange(len(MIX)) / RATE
@@ -129,6 +129,20 @@ def test_eeg_with_spare_time_at_its_start_still_steers_by_either_road():
     np.savez("bare.npz", side=np.load("side.npz")["side"], rate=32)
     succeeds("separate", "mix.wav", "--side", "bare.npz", "-o", "bare")
     assert not np.array_equal(audio("bare/target.wav"), audio("out/target.wav"))
+
+
+@pytest.mark.parametrize(
+    "method", [[], ["--method", "paper", "--iterations", 20, "--contrastive-iterations", 101]]
+)
+@pytest.mark.parametrize("frames", [-64, 64])
+def test_a_decoder_is_refitted_at_the_corrected_timing(method, frames):
+    Decoder.train(*zip(*(trial(30, seed) for seed in range(3)), strict=True), 64).save("d.npz")
+    eeg = eeg_for(envelope(RIGHT), np.random.default_rng(0))
+    np.savez("eeg.npz", eeg=np.roll(eeg, frames, axis=0), rate=SIDE_RATE)
+    steering = ["--eeg", "eeg.npz", "--decoder", "d.npz", "--refit", *method]
+    report = succeeds("separate", "mix.wav", *steering, "-o", "out")
+    assert report["side_offset"] == pytest.approx(frames / SIDE_RATE, abs=0.05)
+    assert method or gain(RIGHT) > 25
 
 
 def test_a_damaged_response_is_refused():
