@@ -68,6 +68,11 @@ def follow(
     proposed = timing.search(side.as_one_row(), envelopes)
     if proposed is None:
         return stated
+    if len(side.rows) > 1:
+        # Notes of any two pieces line up at some tempo, and every row counts that luck again.
+        summed = follow(segments, envelopes, side.as_one_row(), switch_every)
+        if summed.log_searched is None:
+            return stated
     moved_side = side._replace(timing=proposed.timing)
     moved = follow_as_timed(segments, envelopes, moved_side, switch_every)
     paid = moved.log_evidence + proposed.log_price

@@ -1,12 +1,20 @@
+import librosa
 import numpy as np
 import pytest
+import soundfile as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurosep.attention import significance
-from neurosep.attention.side import Timing
+from neurosep import pipeline
+from neurosep.attention import course, significance
+from neurosep.attention.side import Timing, place_side
+from neurosep.audio.segments import AudioStream
+from neurosep.candidates.interface import Given
+from neurosep.settings import Settings
 from tests.attention.listening import FRAME_RATE, decoded, follow, loudness
-from tests.support import slow_noise
+from tests.support import research_data, slow_noise
+
+SONGS = ("bach01", "bach02", "bach03", "armygeddon", "feelings", "funk1", "funk2", "nz1", "nz2")
 
 
 def slipped(side, offset, drift=0.0):
@@ -44,6 +52,19 @@ def test_a_sound_that_repeats_keeps_its_stated_timing():
     rng = np.random.default_rng(0)
     heard = np.tile(loudness(2, 2, rng), 20)
     assert follow(heard, heard[0] + slow_noise(heard.shape[1], rng)).side.timing == Timing()
+
+
+def test_rows_of_another_song_are_not_forced_into_step():
+    paths = [sorted(research_data(f"duos/{name}").glob("*.flac")) for name in SONGS]
+    stems = [[sf.read(path, always_2d=True) for path in song] for song in paths]
+    for (first, rate), (second, _) in stems[:3]:
+        mixture = AudioStream.from_array(np.float32(first + second), rate)
+        proposal = pipeline.propose(mixture, Settings.choose(rate, separator="nmf"), Given(), 1)
+        heard = course.envelopes_of(proposal.candidates())
+        for sound, _ in (stem for song in stems[3:] for stem in song):
+            rows = librosa.feature.melspectrogram(y=sound.mean(axis=1), n_mels=16, power=1)
+            side = place_side(rows, mixture.duration)
+            assert course.follow(proposal.candidates, heard, side, None).side.timing == Timing()
 
 
 def test_noise_gains_no_confidence_by_the_search():
