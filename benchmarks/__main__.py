@@ -17,6 +17,7 @@ from benchmarks import (
     paper,
     prior,
     quality,
+    real_listeners,
     scenes,
     separation_speed,
     spatial_speed,
@@ -25,9 +26,9 @@ from benchmarks import (
 from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
+    "real-listeners": real_listeners.follow,
     "talkers": scenes.talkers,
     "stems": scenes.stems,
-    "confidence": scenes.calibration,
     "ensembles": scenes.ensembles,
     "paper": paper.protocol,
     "left-out": prior.songs_left_out,

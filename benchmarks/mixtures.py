@@ -116,7 +116,7 @@ def _talkers(kind: str, number: int) -> Scene:
     near = np.roll(near, -2 * number)[: setting.talkers]
 
     rng = np.random.default_rng(number)
-    responses, azimuths = _room(setting.room)
+    responses, azimuths = room(setting.room)
     seats = rng.choice(len(azimuths), len(near), replace=False)
     while np.diff(np.sort(azimuths[seats])).min() < _LEAST_DEGREES_APART:
         seats = rng.choice(len(azimuths), len(near), replace=False)
@@ -130,7 +130,7 @@ def _talkers(kind: str, number: int) -> Scene:
     return Scene(f"{kind}{number}", sf.info(near[0]).samplerate, images, mix)
 
 
-def _room(name: str) -> tuple[Floats, Floats]:
+def room(name: str) -> tuple[Floats, Floats]:
     """Impulse responses, (seats, channels, taps), and each seat's azimuth."""
     direct = {"headphones": np.eye(2), "one microphone": np.ones((2, 1))}
     if name in direct:

@@ -1,12 +1,10 @@
 """NMF on the duos with each song left out of the prior's weights.
 
 The shipped weights were chosen with all the songs in view. Here they are learnt afresh from the
-other songs alone, both for today's fits and for fits like the first release's.
+other songs alone.
 """
 
 from collections import defaultdict
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -19,19 +17,10 @@ from benchmarks import mixtures, quality
 from benchmarks.harness import Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats, centred, unit_rows
-from neurosep.attention import parts
-from neurosep.candidates.nmf import affinity, fitting, starts
+from neurosep.candidates.nmf import affinity
 from neurosep.nmf.updates import energies
 
 CONDITIONS = [*quality.STEERED, "blind"]
-FIRST_RELEASE = [  # random starts, four fits on all frames, and one strength of side and of prior
-    (starts, "_RANDOM_FITS", (1, 1)),
-    (fitting, "FIT_SIZES", (1.0, 0.75, 1.25, 1.0)),
-    (fitting, "_ON_ALL_FRAMES", 1.0),
-    (fitting, "_PURITY", ((0, 1), (1, 1))),
-    (parts, "_MOST_STRENGTH", 0.5),
-]
-LATER_CUES = {"transposition", "onsets", "turns"}
 LEADING_EIGENVALUE = 4.5  # of a typical coupling; sets the weights' common scale
 RIDGE, SHARPNESS = 1.0, 3.0
 
@@ -44,32 +33,21 @@ class Example(NamedTuple):
 
 def songs_left_out() -> Table:
     duos = sorted(data("duos").glob("*/"))
-    table: Table = [("dB", *CONDITIONS)]
-    for name, first in [("as in the first release", True), ("today", False)]:
-        examples = on_both_cores(partial(_examples, first), duos)
-        everything = [example for each in examples for example in each]
-        songs = [each[0].song for each in examples]
-        weights = {s: _learn([e for e in everything if e.song != s]) for s in set(songs)}
-        gains = defaultdict(list)
-        jobs = [(first, duo, weights[song]) for duo, song in zip(duos, songs, strict=True)]
-        for scores in on_both_cores(_score, jobs):
-            for condition, gain, _ in scores:
-                gains[condition].append(gain)
-        table.append((name, *(f"{np.mean(gains[c]):.2f}" for c in CONDITIONS)))
-    return table
+    examples = on_both_cores(_examples, duos)
+    everything = [example for each in examples for example in each]
+    songs = [each[0].song for each in examples]
+    weights = {s: _learn([e for e in everything if e.song != s]) for s in set(songs)}
+    gains = defaultdict(list)
+    jobs = [(duo, weights[song]) for duo, song in zip(duos, songs, strict=True)]
+    for scores in on_both_cores(_score, jobs):
+        for condition, gain, _ in scores:
+            gains[condition].append(gain)
+    return [("", *CONDITIONS), ("dB", *(f"{np.mean(gains[c]):.2f}" for c in CONDITIONS))]
 
 
-def _version(first: bool) -> ExitStack:
-    stack = ExitStack()
-    for change in FIRST_RELEASE * first:
-        stack.enter_context(patch.object(*change))
-    return stack
-
-
-def _examples(first: bool, folder: Path) -> list[Example]:
+def _examples(folder: Path) -> list[Example]:
     scene = mixtures.duo(folder)
-    with _version(first):
-        (segment,) = Listeners(scene.mix, scene.rate, separator="nmf").proposal.segments
+    (segment,) = Listeners(scene.mix, scene.rate, separator="nmf").proposal.segments
     _, fits, analysis = segment.render.args
     target, other = (analysis.levels(x, analysis.hop_length) for x in scene.images)
     mask = target / (target + other + 1e-20)
@@ -79,8 +57,7 @@ def _examples(first: bool, folder: Path) -> list[Example]:
         shares = np.sum(w.T @ mask * h, axis=1) / (w.sum(axis=0) * h.sum(axis=1))
         truth = unit_rows(centred((2 * shares - 1) * np.sqrt(energies(fit).sum(axis=1))))
         found = affinity.cues(fit, analysis)
-        used = [name for name in found if not (first and name in LATER_CUES)]
-        cues = [found[name] if name in used else 0 * found["timbre"] for name in affinity.WEIGHTS]
+        cues = [found.get(name, 0 * found["timbre"]) for name in affinity.WEIGHTS]  # mono has fewer
         examples.append(Example(scene.song, np.array(cues) * 32 / len(h), truth))
     return examples
 
@@ -105,7 +82,7 @@ def _learn(examples: list[Example]) -> Floats:
     return weights * LEADING_EIGENVALUE / np.mean(leading)
 
 
-def _score(job: tuple[bool, Path, Floats]) -> list[tuple[str, float, float]]:
-    first, folder, weights = job
-    with _version(first), patch.dict(affinity.WEIGHTS, zip(affinity.WEIGHTS, weights, strict=True)):
-        return quality.score_duo("default", CONDITIONS, quality.SEEDS[:4], folder)
+def _score(job: tuple[Path, Floats]) -> list[tuple[str, float, float]]:
+    folder, weights = job
+    with patch.dict(affinity.WEIGHTS, zip(affinity.WEIGHTS, weights, strict=True)):
+        return quality.score_duo("default", CONDITIONS, quality.SEEDS, folder)

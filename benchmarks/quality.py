@@ -22,7 +22,7 @@ from neurosep.arrays import Floats
 from neurosep.audio import masks
 from neurosep.candidates.nmf import affinity, fitting, starts
 
-SEEDS = range(8)  # of the simulated noise
+SEEDS = range(4)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
 # From the Debian packages planetblupi-music-midi and fluid-soundfont-gm
 UNSEEN_MIDI = Path("/usr/share/planetblupi/music")
@@ -57,7 +57,7 @@ def methods() -> Table:
     duos, conditions = data("duos"), [*STEERED, "blind"]
     ours, paper = (
         _score(duos, "default", conditions + CHANCE),
-        _score(duos, "`--method paper`", conditions, SEEDS[:2]),
+        _score(duos, "`--method paper`", conditions, SEEDS[:1]),
     )
     return [
         ("", *ours),
@@ -77,7 +77,7 @@ def stages() -> Table:
 
 
 def long_recordings() -> Table:
-    scores = _score(data("long"), "default", [*STEERED, "blind"], range(16))
+    scores = _score(data("long"), "default", [*STEERED, "blind"])
     return [("", *scores), ("default, dB", *map(_mean, scores.values())), *_spread(scores)]
 
 

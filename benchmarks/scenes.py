@@ -49,21 +49,6 @@ def ensembles() -> Table:
     return table
 
 
-def calibration() -> Table:
-    strengths = [0, 0.05, 0.1, TYPICAL, 0.3, 0.4]
-    found = {kind: score(kind, strengths) for kind in ("room", "three", "mono")}
-    table: Table = [("confidence / right", *(f"`{kind}`" for kind in found))]
-    for r in strengths:
-        cells = (_claim([c for c in cases if c.correlation == r]) for cases in found.values())
-        table.append((f"decoder at r = {r}", *cells))
-    for low, high in [(0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)]:
-        cells = (
-            _claim([c for c in cases if low < c.confidence <= high]) for cases in found.values()
-        )
-        table.append((f"all, where confidence is {low} to {high}", *cells))
-    return table
-
-
 def score(kind: str, correlations: Sequence[float], give: str | None = None) -> list[Case]:
     work = partial(_score_scene, kind, correlations, give)
     return [case for cases in on_both_cores(work, range(mixtures.count(kind))) for case in cases]
@@ -80,11 +65,6 @@ def _gains(cases: list[Case]) -> list[str]:
 def _choices(cases: list[Case], correlation: float) -> list[str]:
     chosen = [(c.right, c.confidence, c.significant) for c in cases if c.correlation == correlation]
     return [f"{mean:.0%}" for mean in np.mean(chosen, axis=0)]
-
-
-def _claim(cases: list[Case]) -> str:
-    confidence, right = np.mean([(case.confidence, case.right) for case in cases], axis=0)
-    return f"{confidence:.2f} / {right:.2f}"
 
 
 def _score_scene(

@@ -15,26 +15,28 @@ from neurosep.arrays import Floats, standardised
 
 RATE = 64
 ACTIVATIONS = 16
-TYPICAL = 0.2  # a real decoder's correlation with the envelope
+TYPICAL = 0.11  # the real ridge decoders' mean correlation with the attended envelope
 CONDITIONS = {  # the rows, and the correlation of each with the truth
     "clean": (ACTIVATIONS, 1.0),
-    "noisy": (ACTIVATIONS, 0.15),
+    "noisy": (ACTIVATIONS, TYPICAL),
     "envelope": (1, TYPICAL),
     "null": (ACTIVATIONS, 0.0),
 }
 _IGNORED_SHARE = 1 / 3
-# Of a ridge decoder on the DTU listeners. Hz: (its gain on the stimulus, its output's power)
+# Of those decoders, over 17 listeners. Hz: (their gain on the envelope, their output's power)
 _DECODER = {
-    0: (0.08, 0.44),
-    0.4: (0.18, 0.59),
-    0.75: (0.37, 0.88),
-    1.5: (0.20, 0.45),
-    2.5: (0.08, 0.13),
-    3.5: (0.06, 0.047),
-    7: (0.06, 0.020),
-    10: (0.03, 0.007),
-    14: (0.003, 0.002),
-    RATE / 2: (0, 0.001),
+    0: (0, 0.3),
+    0.1: (0.02, 0.5),
+    0.3: (0.27, 0.88),
+    0.6: (0.46, 0.72),
+    0.9: (0.24, 0.37),
+    1.3: (0.04, 0.2),
+    2: (0, 0.09),
+    3.5: (0.02, 0.044),
+    6: (0.025, 0.018),
+    9: (0.014, 0.008),
+    12: (0, 0.001),
+    RATE / 2: (0, 0),
 }
 _TAPS = 8 * RATE + 1
 
