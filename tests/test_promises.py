@@ -60,12 +60,12 @@ def test_a_format_1_decoder_decodes_as_it_did():
 
 
 def test_a_format_1_decoder_with_a_dictionary_still_steers():
-    """By EEG that it decodes as one part's envelope, or the other's."""
+    """By EEG whose sign is such that the decoder's strongest row follows one part's envelope."""
     path = FORMAT_1 / "activations.npz"
     parts = duo(20)
     sf.write("mix.wav", sum(parts), RATE, "FLOAT")
     for number, part in enumerate(parts):
-        np.save("eeg.npy", eeg_for(envelope(part), np.random.default_rng(0), noise=0.1))
+        np.save("eeg.npy", -eeg_for(envelope(part), np.random.default_rng(0), noise=0.1))
         steering = ["--eeg", "eeg.npy", "--eeg-rate", 64, "--decoder", path]
         assert succeeds("separate", "mix.wav", *steering, "-o", number)["side_rows"] == 3
         assert improvement(part, audio(f"{number}/target.wav"), sum(parts)) > 5

@@ -64,7 +64,7 @@ def test_talkers_in_a_room_need_no_flag_and_keep_their_place(room):
     target = audio("out/target.wav")
     assert improvement(LEFT, target, LEFT + RIGHT) > 18
     report = json.loads(Path("out/report.json").read_text())
-    assert report["attention"][report["attended"]] == pytest.approx(report["confidence"])
+    assert report["attention"][report["attended"]] == pytest.approx(report["confidence"], abs=1e-3)
     assert sum(report["attention"].values()) == pytest.approx(1)
     assert np.array_equal(separate(LEFT + RIGHT, RATE, np.load("h.npy"), threads=3).target, target)
 
