@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from neurosep import pipeline
+from neurosep import offline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
 from neurosep.attention.summary import AttentionSummary
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.solo import Solo
-from neurosep.candidates.interface import Given
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.solo import Solo
+from neurosep.separators.interface import Given
 from neurosep.settings import Settings
 
 
@@ -31,13 +31,13 @@ class Listeners:
             {str(number): _stream(*stem) for number, stem in enumerate(stems)},
             {str(number): Solo(_stream(solo, rate)) for number, solo in enumerate(solos)},
         )
-        self.proposal = pipeline.propose(self.mixture, self.settings, given, 1)
+        self.proposal = offline.propose(self.mixture, self.settings, given, 1)
 
     def separate(self, side: Floats | None) -> tuple[Floats, AttentionSummary | None]:
         """(stems, samples, channels), and what the side says."""
         placed = None if side is None else place_side(side, self.mixture.duration)
         blocks: list[Floats] = []
-        found = pipeline.separate(
+        found = offline.separate(
             self.mixture, self.proposal, placed, self.settings, 1, blocks.extend
         )
         return np.concatenate(blocks, axis=1), found

@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks import mixtures, sides
 from benchmarks.harness import Table, on_both_cores
 from benchmarks.listeners import Listeners
-from neurosep.candidates.nmf import paper
 from neurosep.nmf import kernel
+from neurosep.separators.nmf import paper
 
 PAPER = {"method": "paper"}
 CONDITIONS = {"clean": range(1), "noisy": range(4)}  # and their seeds

@@ -17,8 +17,8 @@ from benchmarks import mixtures, quality
 from benchmarks.harness import Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats, centred, unit_rows
-from neurosep.candidates.nmf import affinity
 from neurosep.nmf.updates import energies
+from neurosep.separators.nmf import affinity
 
 CONDITIONS = [*quality.STEERED, "blind"]
 LEADING_EIGENVALUE = 4.5  # of a typical coupling; sets the weights' common scale

@@ -19,8 +19,8 @@ from benchmarks import midi_duos, mixtures, sides
 from benchmarks.harness import MissingData, Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats
-from neurosep.audio import masks
-from neurosep.candidates.nmf import affinity, fitting, starts
+from neurosep.dsp import masks
+from neurosep.separators.nmf import affinity, fitting, starts
 
 SEEDS = range(4)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]

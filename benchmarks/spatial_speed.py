@@ -11,7 +11,7 @@ import soxr
 from benchmarks import mixtures, sides
 from benchmarks.harness import Cost, Table, race, run, versus
 from neurosep.arrays import Floats
-from neurosep.audio.stft import stft
+from neurosep.dsp.stft import stft
 from neurosep.spatial import iva, products
 
 RATE, WINDOW, ITERATIONS = 16_000, 8192, 40

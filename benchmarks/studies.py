@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import signal
 
 from benchmarks.harness import ROOT, Table, data, on_both_cores, race, report_of, run, versus
-from neurosep import pipeline
-from neurosep.audio.segments import AudioStream
+from neurosep import offline
+from neurosep.dsp.segments import AudioStream
 from neurosep.files.results.studies import find_files, read_study
 from neurosep.jobs.batch import run_group
 from neurosep.study.analysis import analyse
@@ -24,7 +24,7 @@ SAMPLE = ROOT / "sample_data" / "study"
 _DTU_RATE = 64
 _AT_DTU_RATE = ("--eeg-rate", _DTU_RATE)
 _NULL_STUDIES = 200
-_proposals: dict[bytes, pipeline.Proposal] = {}
+_proposals: dict[bytes, offline.Proposal] = {}
 
 
 def own_and_other_decoders() -> Table:
@@ -131,9 +131,9 @@ def _write_dtu() -> pd.DataFrame:
 def _null_study(seed: int) -> pd.DataFrame:
     """The sample study's own commands, with noise for EEG. Fits are kept, and STOI is skipped."""
     rng = np.random.default_rng(seed)
-    propose = pipeline.propose
+    propose = offline.propose
 
-    def propose_once(mixture: AudioStream, *settings: Any) -> pipeline.Proposal:
+    def propose_once(mixture: AudioStream, *settings: Any) -> offline.Proposal:
         opening = next(mixture.blocks())[:20_000].tobytes()
         if opening not in _proposals:
             _proposals[opening] = propose(mixture, *settings)
@@ -142,7 +142,7 @@ def _null_study(seed: int) -> pd.DataFrame:
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.chdir(scratch),
-        patch("neurosep.pipeline.propose", propose_once),
+        patch("neurosep.offline.propose", propose_once),
         patch(
             "neurosep.jobs.runners.run_locally",
             lambda groups, **_: (run_group(g, 1) for g in groups),

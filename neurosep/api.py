@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from neurosep import pipeline
+from neurosep import offline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.solo import Solo
-from neurosep.candidates import asked_separator
-from neurosep.candidates.interface import Given
 from neurosep.decoding.response import Response
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.solo import Solo
 from neurosep.errors import InputError
+from neurosep.separators import asked_separator
+from neurosep.separators.interface import Given
 from neurosep.settings import Settings
 from neurosep.threads import default_threads
 
@@ -80,14 +80,14 @@ def separate(
     settings = Settings.choose(
         rate, method, *counts, separator=separator, sources=sources, seed=seed, switch_every=seconds
     )
-    pipeline.check_length(mixture, settings)
+    offline.check_length(mixture, settings)
     placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
     placed = placed._replace(response=response)
     threads = threads or default_threads()
     blocks: list[Floats] = []
     with threadpool_limits(1):
-        proposal = pipeline.propose(mixture, settings, given, threads)
-        found = pipeline.separate(mixture, proposal, placed, settings, threads, blocks.extend)
+        proposal = offline.propose(mixture, settings, given, threads)
+        found = offline.separate(mixture, proposal, placed, settings, threads, blocks.extend)
     assert found is not None
     for warning in proposal.warnings + found.warnings():
         warnings.warn(warning, stacklevel=2)

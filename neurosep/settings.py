@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurosep import limits
-from neurosep.audio.stft import fast_length
+from neurosep.dsp.stft import fast_length
 from neurosep.errors import InputError
 
 _MOST_SOURCES = 8

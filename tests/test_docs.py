@@ -91,8 +91,8 @@ def test_the_python_examples_run(source_folder):
 def test_the_example_separator_needs_only_its_module_and_its_line(monkeypatch):
     module = ModuleType("channels")
     exec(blocks("architecture.md", "python"), vars(module))
-    monkeypatch.setitem(sys.modules, "neurosep.candidates.channels", module)
-    monkeypatch.setattr("neurosep.pipeline.SEPARATORS", ("channels", "nmf"))
+    monkeypatch.setitem(sys.modules, "neurosep.separators.channels", module)
+    monkeypatch.setattr("neurosep.offline.SEPARATORS", ("channels", "nmf"))
     low, high = duo(6)
     result = neurosep.separate(np.c_[low, high], RATE, envelope(high))
     assert result.separator == "channels"

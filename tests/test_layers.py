@@ -5,8 +5,8 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = [
-    *("cli", "jobs", "decoder", "api", "files", "pipeline", "study", "candidates", "attention"),
-    *("spatial", "decoding", "clustering", "settings", "audio", "nmf"),
+    *("cli", "jobs", "decoder", "api", "files", "offline", "study", "separators", "attention"),
+    *("spatial", "decoding", "clustering", "settings", "scoring", "dsp", "nmf"),
 ]
 OUTSIDE_WORLD = {"click", "os", "pathlib", "soundfile", "tqdm"}
 
@@ -28,6 +28,6 @@ def test_imports_point_down(layer):
     assert not ours & set(LAYERS[: LAYERS.index(layer)])
 
 
-@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("pipeline") :])
+@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("offline") :])
 def test_the_core_knows_nothing_of_files_or_terminals(layer):
     assert not {parts[0] for parts in imports(layer)} & OUTSIDE_WORLD

@@ -7,7 +7,7 @@ import soundfile as sf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurosep.audio.segments import AudioStream, cut, join, lay_out
+from neurosep.dsp.segments import AudioStream, cut, join, lay_out
 from tests.support import RATE, SIDE_RATE, audio, duo, envelope, improvement, slow_noise, succeeds
 
 SECONDS = 125

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.audio.segments import Span
+from neurosep.dsp.segments import Span
 
 
 class CandidateSet(Protocol):

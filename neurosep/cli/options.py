@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from neurosep.candidates import CHOICES
 from neurosep.files.inputs import InputFile
+from neurosep.separators import CHOICES
 
 Decorator = Callable[[Any], Any]
 

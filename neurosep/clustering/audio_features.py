@@ -7,9 +7,9 @@ import librosa
 import numpy as np
 
 from neurosep.arrays import Floats, centred, divided
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.spectrogram import Analysis
-from neurosep.audio.streaming import magnitudes, mixed_down, whole_frames
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.dsp.streaming import magnitudes, mixed_down, whole_frames
 
 # One rate for all files, so that their features can be compared.
 ANALYSIS = Analysis(rate=22_050, n_fft=2048, hop_length=512, banded=False)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from neurosep.arrays import Floats, centred, divided, unit_rows
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.spectrogram import Analysis, Dictionary
-from neurosep.audio.streaming import mono_magnitudes
 from neurosep.decoding.preprocessing import RATE, resampled
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.spectrogram import Analysis, Dictionary
+from neurosep.dsp.streaming import mono_magnitudes
 from neurosep.nmf import kernel
 from neurosep.nmf.updates import EPSILON, Factors, plain_penalty, rescaled
 

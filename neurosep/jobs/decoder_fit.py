@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats, Ints
-from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.fingerprints import fingerprints
 from neurosep.decoding.latency import common_offset
 from neurosep.decoding.preprocessing import BANDS, RATE, Band, Preprocessing
 from neurosep.decoding.response import measure
 from neurosep.decoding.training import LAGS_MS, RIDGES, Training, Trial, train
+from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
 from neurosep.files.recordings.prepared import cleaned

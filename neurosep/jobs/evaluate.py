@@ -8,15 +8,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats
-from neurosep.audio.intelligibility import intelligibility
-from neurosep.audio.metrics import Correlations, correlate
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.streaming import conformed, mixed_down
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.streaming import conformed, mixed_down
 from neurosep.errors import InputError
 from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.results.reports import Report, read_report
 from neurosep.jobs.common import DONE, INTELLIGIBILITY, Outcome
+from neurosep.scoring.intelligibility import intelligibility
+from neurosep.scoring.metrics import Correlations, correlate
 
 _SLACK_SECONDS = 0.25  # other tools pad or cut their output to whole frames
 

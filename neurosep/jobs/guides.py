@@ -6,7 +6,7 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
-from neurosep.audio.spectrogram import Dictionary
+from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.arrays.clocks import MOST_TRIAL_TIME
 from neurosep.files.arrays.signals import read_continuous

@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from neurosep.candidates import asked_separator
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
+from neurosep.separators import asked_separator
 
 Options = TypeVar("Options")
 

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from neurosep import pipeline
+from neurosep import offline
 from neurosep.arrays import Floats
 from neurosep.attention.summary import AttentionSummary
-from neurosep.audio.segments import AudioStream, Span
-from neurosep.audio.solo import Solo
-from neurosep.candidates.interface import Given, Rendered, Segment
+from neurosep.dsp.segments import AudioStream, Span
+from neurosep.dsp.solo import Solo
 from neurosep.errors import InputError
 from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.extras import require_extra
@@ -28,7 +27,8 @@ from neurosep.jobs import stems
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
 from neurosep.jobs.guides import Guide, load_guide
 from neurosep.jobs.requests import Request
-from neurosep.pipeline import Proposal
+from neurosep.offline import Proposal
+from neurosep.separators.interface import Given, Rendered, Segment
 from neurosep.settings import Settings
 
 
@@ -56,7 +56,7 @@ class Proposer:
             reused = key in self._proposals
             if not reused:
                 self._proposals.clear()
-                proposal = pipeline.propose(mixture, settings, given, self._threads, keep)
+                proposal = offline.propose(mixture, settings, given, self._threads, keep)
                 self._proposals[key] = proposal
             return self._proposals[key], reused
 
@@ -85,7 +85,7 @@ def separate(
         folder.claim(stems.file_names(request, settings), may_replace)
         mixture = open_sound(request.mix, request.audio_rate)
         with about(request.mix):
-            pipeline.check_length(mixture, settings)
+            offline.check_length(mixture, settings)
         with threadpool_limits(1):  # the products are small, and our own threads fill the cores
             guide = load_guide(request, mixture.duration, settings)
             inputs = folder.recipe["inputs"]
@@ -195,7 +195,7 @@ def _render(
         save_factors(span, rendered)
 
     with stems.factor_saver(folder, request.products.save_factors) as save_factors:
-        found = pipeline.separate(mixture, proposal, side, settings, threads, write, observe)
+        found = offline.separate(mixture, proposal, side, settings, threads, write, observe)
     if found:
         stems.write_attention(folder, found)
     if request.products.plot:

@@ -9,14 +9,14 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.attention.side import Side
 from neurosep.attention.summary import AttentionSummary
-from neurosep.audio.segments import AudioStream, Span
-from neurosep.candidates.interface import Rendered
+from neurosep.dsp.segments import AudioStream, Span
 from neurosep.files.audio.reading import Header, open_audio
 from neurosep.files.audio.writing import rescale, write_stems
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import Request
+from neurosep.separators.interface import Rendered
 from neurosep.settings import Settings
 
 _ENHANCED, _FACTORS, _PICTURE = "enhanced.wav", "factors.npz", "separation.png"

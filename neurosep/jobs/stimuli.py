@@ -7,9 +7,9 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.arrays import Floats, in_single_range
-from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding import stimulus
 from neurosep.decoding.preprocessing import RATE
+from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.arrays.signals import read_continuous
 from neurosep.files.audio.sounds import stimulus_sound

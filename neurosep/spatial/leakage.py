@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter, uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, divided
-from neurosep.audio.stft import fast_length, istft, stft
+from neurosep.dsp.stft import fast_length, istft, stft
 from neurosep.spatial.echoes import fitted_echoes
 from neurosep.threads import in_order
 

@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 
 from neurosep.arrays import Floats, unit_rows
-from neurosep.audio.stft import stft
+from neurosep.dsp.stft import stft
 from neurosep.spatial import products
 
 MARGIN_SECONDS = 4  # the least that is needed on each side of a move

@@ -6,7 +6,7 @@ Independent vector analysis could find it too, but held notes mislead it, bin by
 import numpy as np
 
 from neurosep.arrays import Floats, divided
-from neurosep.audio.stft import magnitudes, stft
+from neurosep.dsp.stft import magnitudes, stft
 
 _N_FFT = 1024
 _CELLS = 20_000

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided
-from neurosep.audio import music
-from neurosep.audio.segments import AudioStream, cut, join
+from neurosep.dsp import music
+from neurosep.dsp.segments import AudioStream, cut, join
 from neurosep.spatial import movement, voices
 from neurosep.spatial.unmixing import unmix
 from neurosep.threads import in_order

@@ -11,7 +11,7 @@ import numpy as np
 import soxr
 
 from neurosep.arrays import Complexes, Floats, correlations, interpolated, unit_rows
-from neurosep.audio.stft import fast_length, istft, magnitudes, stft
+from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.spatial import angular, iva, panning, products
 from neurosep.spatial.leakage import without_leakage
 from neurosep.spatial.wiener import refiltered

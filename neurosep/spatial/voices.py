@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from neurosep.arrays import Floats, Ints, divided
-from neurosep.audio.stft import fast_length, magnitudes
+from neurosep.dsp.stft import fast_length, magnitudes
 
 # Talkers who have changed outputs gain thousands of nats by being changed back, and others about
 # ten. But one narrator who reads both streams, in a changing tone, can gain a few hundred.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.audio.stft import istft, stft
+from neurosep.dsp.stft import istft, stft
 from neurosep.spatial.products import covariances
 
 _DIFFUSE_SHARE = 1e-3  # of each source's power, so that its covariance has an inverse

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from neurosep import pipeline
+from neurosep import offline
 from neurosep.arrays import unit_rows
 from neurosep.attention import groups, significance
 from neurosep.attention.groups import Z_CAP, CrossProducts
 from neurosep.attention.parts import TYPICAL_STRENGTH, sample_groups
 from neurosep.attention.responses import TYPICAL
-from neurosep.audio.segments import AudioStream
-from neurosep.candidates.interface import Given
+from neurosep.dsp.segments import AudioStream
+from neurosep.separators.interface import Given
 from neurosep.settings import Settings
 from tests.support import RATE, duo, slow_noise
 
@@ -22,7 +22,7 @@ FRAME_RATE = RATE / SETTINGS.hop_length
 @pytest.fixture(scope="module")
 def candidates():
     mixture = AudioStream.from_array(sum(duo(15)).astype(np.float32)[:, None], RATE)
-    (segment,) = pipeline.propose(mixture, SETTINGS, Given(), 1).segments
+    (segment,) = offline.propose(mixture, SETTINGS, Given(), 1).segments
     return segment.candidates
 
 

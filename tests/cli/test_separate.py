@@ -10,7 +10,7 @@ from scipy.io import savemat
 from scipy.signal import resample_poly
 
 import neurosep
-from neurosep.audio.spectrogram import Analysis
+from neurosep.dsp.spectrogram import Analysis
 from tests.support import (
     HOLLOW,
     NASAL,

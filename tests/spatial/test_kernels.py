@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import eigh
 
-from neurosep.audio.stft import istft, stft
+from neurosep.dsp.stft import istft, stft
 from neurosep.spatial import angular, iva, leakage, products
 from neurosep.spatial.echoes import fitted_echoes
 from tests.support import placed, si_sdr, talkers

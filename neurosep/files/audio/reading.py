@@ -12,7 +12,7 @@ import soundfile as sf
 
 from neurosep import limits
 from neurosep.arrays import Floats
-from neurosep.audio.segments import BLOCK, AudioStream
+from neurosep.dsp.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
 from neurosep.files.audio import containers
 from neurosep.files.inputs import InputFile, about, require_file

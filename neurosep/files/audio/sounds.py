@@ -4,7 +4,7 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.arrays import as_rows, require_finite
-from neurosep.audio.segments import AudioStream
+from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.arrays.archives import is_archive, read_array
 from neurosep.files.audio.reading import is_audio, open_audio, read_rate

@@ -9,7 +9,7 @@ import soundfile as sf
 import soxr
 
 from neurosep.arrays import Floats, divided
-from neurosep.audio.segments import cut
+from neurosep.dsp.segments import cut
 from neurosep.files.audio.reading import open_audio
 
 _SECONDS = 12

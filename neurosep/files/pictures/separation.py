@@ -9,9 +9,9 @@ from scipy.ndimage import uniform_filter1d
 from neurosep.arrays import Floats, standardised
 from neurosep.attention.side import Side
 from neurosep.attention.summary import AttentionSummary
-from neurosep.audio.segments import AudioStream
-from neurosep.audio.spectrogram import Analysis
-from neurosep.audio.streaming import mono_magnitudes
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.dsp.streaming import mono_magnitudes
 from neurosep.files.pictures import new_figure, save
 
 _ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=320)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats, Ints
-from neurosep.audio.spectrogram import Dictionary
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import RATE, Preprocessing
 from neurosep.decoding.response import Response
+from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.results import responses
 from neurosep.files.results.models import opened_model, save_model

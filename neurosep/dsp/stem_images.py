@@ -1,0 +1,114 @@
+"""Finding given stems in a mixture: each one as the mixture's own channels hold it.
+
+A filter for each stem and channel makes up for level, sign, delay and the room. What no filter can
+give, such as the treble that a stem's sample rate has lost, is shared out by masks.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import soxr
+from scipy import fft
+from scipy.ndimage import uniform_filter1d
+
+from neurosep.arrays import Complexes, Floats, centred, divided, standardised
+from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
+
+HOP_SECONDS = 0.032
+_FILTER_SECONDS = (0.064, 0.256, 1.024)  # the last is as long as a room rings
+_CHANCE = 4  # windows' worth of any sound that a filter fits, for each channel of the stems
+_RIDGE, _FLOOR = 1e-5, 1e-8  # of a stem's power in the bin, and of its mean power
+_FOLLOWS = (0.15, 0.5)  # correlations: another source reaches the first by chance
+_BINS_AT_ONCE = 64
+_MATCH_RATE, _MATCH_LAGS = 8000, 150
+
+
+def images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int) -> Floats:
+    """(stems, samples, channels), from a (samples, channels) mixture.
+
+    Each stem is (samples, its own channels) at the mixture's rate, and empty above its `top_hz`.
+    """
+    peak = np.abs(audio).max()
+    audio = divided(audio, peak)
+    stems = [divided(stem, np.abs(stem).max()) for stem in stems]
+    channels = sum(stem.shape[1] for stem in stems)
+    least = np.inf
+    for seconds in _FILTER_SECONDS:
+        n_fft = fast_length(seconds * rate)
+        tried = _filtered(audio, stems, n_fft, int(max(top_hz) * n_fft / rate) + 1)
+        by_chance = _CHANCE * channels * n_fft / len(audio)
+        left = np.sum((audio - tried.sum(axis=0)) ** 2) * np.exp(by_chance)
+        if left < least:
+            found, least = tried, left
+    found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate)
+    return peak * found
+
+
+def fine_structure(audio: Floats, rate: int) -> Floats:
+    """(bins, frames): what marks out one sound from others like it, whatever its level or phase."""
+    slow = soxr.resample(divided(audio, np.abs(audio).max()), rate, _MATCH_RATE, "LQ")
+    hop = round(HOP_SECONDS * _MATCH_RATE)
+    levels = np.sqrt(magnitudes(slow, 2 * hop, hop))
+    partials = levels - uniform_filter1d(levels, 9, axis=0)
+    return partials - uniform_filter1d(partials, 9, axis=1)
+
+
+def lagged_match(stem: Floats, mixture: Floats) -> Floats:
+    """Two fine structures' inner product as the stem is delayed, with no delay in the middle."""
+    frames = stem.shape[1]
+    circular = fft.irfft(np.sum(fft.rfft(mixture) * fft.rfft(stem).conj(), axis=0), frames)
+    lags = min(_MATCH_LAGS, (frames - 1) // 2)
+    return circular[np.arange(-lags, lags + 1)]
+
+
+def _filtered(audio: Floats, stems: Sequence[Floats], n_fft: int, bins: int) -> Floats:
+    """In each of the lowest bins, the least-squares fit of the mixture by the stems' channels."""
+    hop = n_fft // 4
+    x = stft(np.hstack(stems), n_fft, hop, bins)
+    gram = (x @ x.conj().mT).astype(np.complex128)
+    powers = np.diagonal(gram, axis1=1, axis2=2).real
+    gram += np.eye(x.shape[1]) * (_RIDGE * powers + _FLOOR * powers.mean(axis=0) + 1e-20)[:, None]
+    products = x @ stft(audio, n_fft, hop, bins).conj().mT
+    filters = np.linalg.solve(gram, products).conj().astype(np.complex64)
+    borders = np.cumsum([stem.shape[1] for stem in stems[:-1]], dtype=int)
+    by_stem = zip(np.split(filters, borders, axis=1), np.split(x, borders, axis=1), strict=True)
+    return np.array([istft(own.mT @ stem, n_fft, hop, len(audio)) for own, stem in by_stem])
+
+
+def _shared_out(
+    left: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int
+) -> Floats:
+    """Each stem's part of what the filters have left. Sound that follows no stem goes to none."""
+    n_fft = fast_length(2 * HOP_SECONDS * rate)
+    hop = n_fft // 2
+    spectrum = stft(left, n_fft, hop)
+    own = np.array([magnitudes(stem, n_fft, hop) for stem in stems])
+    tops = [int(hz * n_fft / rate) for hz in top_hz]
+    trebles = np.array(
+        [m[top * 3 // 4 : top].mean(axis=0) for m, top in zip(own, tops, strict=True)]
+    )
+    masks = np.empty_like(own)
+    for start in range(0, len(spectrum), _BINS_AT_ONCE):
+        bins = slice(start, start + _BINS_AT_ONCE)
+        masks[:, bins] = _masks(spectrum[bins], own[:, bins], trebles)
+    return np.array([istft(spectrum * mask[:, None], n_fft, hop, len(left)) for mask in masks])
+
+
+def _masks(band: Complexes, own: Floats, trebles: Floats) -> Floats:
+    """(stems, bins, frames), for a (bins, channels, frames) band of what is left.
+
+    In each bin, its magnitude is regressed on each stem's own magnitude there, and on each stem's
+    level near the top of its band. It is shared out as far as that fit follows it.
+    """
+    stems = len(own)
+    target = np.linalg.norm(band, axis=1)[..., None]
+    shapes = np.concatenate([own, np.broadcast_to(trebles[:, None], own.shape)]).transpose(1, 0, 2)
+    shapes = divided(shapes, np.linalg.norm(shapes, axis=2, keepdims=True))
+    varying = centred(shapes)
+    gram = varying @ varying.mT + np.float32(1e-3) * np.eye(2 * stems, dtype=np.float32)
+    parts = np.maximum(np.linalg.solve(gram, varying @ target), 0) * shapes
+    modelled, actual = (standardised(np.sqrt(x)) for x in (parts.sum(axis=1), target[..., 0]))
+    correlation = uniform_filter1d(np.mean(modelled * actual, axis=1), 15)
+    share = np.interp(correlation, _FOLLOWS, (0, 1)).astype(np.float32)[:, None]
+    powers = (parts[:, :stems] + parts[:, stems:]).transpose(1, 0, 2) ** 2
+    return share * divided(powers, powers.sum(axis=0))

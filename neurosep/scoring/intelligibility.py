@@ -1,0 +1,45 @@
+"""STOI (Taal and others, 2011) and extended STOI (Jensen and Taal, 2016), through pystoi."""
+
+import warnings
+
+import numpy as np
+import pystoi
+from pystoi.stoi import FS
+from pystoi.utils import resample_oct
+
+from neurosep.dsp.segments import AudioStream, cut
+from neurosep.dsp.streaming import mixed_down
+
+_MOST_SECONDS = 300  # at once: pystoi holds some thirty copies of its spectrogram
+_LEAST_SECONDS = 0.4
+_TOO_LITTLE_SPEECH = 1e-5  # what pystoi then returns
+
+warnings.filterwarnings("ignore", "Not enough STFT frames", module="pystoi")
+
+
+def intelligibility(reference: AudioStream, estimate: AudioStream) -> tuple[float, float] | None:
+    """STOI and extended STOI of the mono mix-downs. None if the reference has too little sound.
+
+    A long recording is scored in equal parts, and gets their mean.
+    """
+    if reference.duration < _LEAST_SECONDS:
+        return None
+    reference, estimate = mixed_down(reference), mixed_down(estimate)
+    count = int(np.ceil(reference.duration / _MOST_SECONDS))
+    borders = np.linspace(0, reference.samples, count + 1).astype(int)
+    parts = list(map(range, borders[:-1], borders[1:]))
+    scores = []
+    for pair in zip(cut(reference.blocks(), parts), cut(estimate.blocks(), parts), strict=True):
+        clean, heard = (part[:, 0].astype(np.float64) for part in pair)
+        if not clean.any():
+            continue
+        if reference.rate != FS:  # as pystoi would, but once for both scores
+            clean, heard = (resample_oct(x, FS, reference.rate) for x in (clean, heard))
+        plain = pystoi.stoi(clean, heard, FS)
+        if plain != _TOO_LITTLE_SPEECH:
+            # pystoi adds noise against a division by zero, which in silence is all that it sees.
+            scores.append((plain, pystoi.stoi(clean, heard, FS, True) if heard.any() else 0.0))
+    if not scores:
+        return None
+    plain, extended = np.mean(scores, axis=0)
+    return float(plain), float(extended)

@@ -1,0 +1,87 @@
+"""From a segment's fits, and the weights of their components, to its stems."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.choice import Choice, Decision
+from neurosep.dsp.masks import masked_audio, wiener_masks, with_complement
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf import kernel
+from neurosep.nmf.updates import Factors
+from neurosep.separators.interface import Rendered
+from neurosep.separators.nmf import refinement
+from neurosep.settings import Settings
+
+
+class Masks(NamedTuple):
+    masks: Floats  # (stems but the last, bands, frames)
+    factors: Factors  # of the first fit
+    groups: Floats  # (stems, K): the probability that each of its components is each stem's
+    refinement: float = 0.0
+
+
+def render(
+    candidates: Candidates,
+    fits: list[Factors],
+    analysis: Analysis,
+    audio: Floats,
+    choice: Choice | None,
+    settings: Settings,
+    threads: int,
+) -> Rendered:
+    spectrum, peak = analysis.levelled_stft(audio)
+    if choice is None:
+        found = _blind(candidates, fits, analysis)
+    else:
+        found = _steered(analysis.magnitudes(spectrum), fits, choice, analysis, settings, threads)
+    stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
+    saved = candidates.factors(*found.factors, found.groups, analysis.frequencies)
+    return Rendered(stems, saved, found.refinement)
+
+
+def _blind(candidates: Candidates, fits: list[Factors], analysis: Analysis) -> Masks:
+    groups = [parts.groups for parts in candidates.sets]
+    masks = [wiener_masks(*grouped, analysis) for grouped in zip(fits, groups, strict=True)]
+    return Masks(np.mean(masks, axis=0)[:-1], fits[0], groups[0])
+
+
+def _steered(
+    v: Floats,
+    fits: list[Factors],
+    choice: Choice,
+    analysis: Analysis,
+    settings: Settings,
+    threads: int,
+) -> Masks:
+    """The mean of the fits' masks, refined as far as the side can be trusted."""
+
+    def mean_mask(weighted: list[tuple[Factors, Floats]]) -> Floats:
+        masks = [wiener_masks(fit, with_complement(p), analysis)[0] for fit, p in weighted]
+        return np.mean(masks, axis=0)
+
+    def masks_for(decision: Decision, may_refine: bool) -> Masks:
+        weighted = [(fit, p.weights) for fit, p in zip(fits, decision.posteriors, strict=True)]
+        mask = mean_mask(weighted)
+        trust = 0.0
+        if may_refine and (decision.side > 0).any():
+            trust = float(np.mean([refinement.trust(decision.side, *fit) for fit in weighted]))
+        if trust:
+            tiles = kernel.tile(v)
+            weighted = [
+                refinement.refined(tiles, *fit, decision.side, settings, threads)
+                for fit in weighted
+            ]
+            mask += trust * (mean_mask(weighted) - mask)
+        factors, weights = weighted[0]
+        return Masks(mask[None], factors, with_complement(weights), trust)
+
+    if len(choice.decisions) == 1:
+        return masks_for(choice.decisions[0], may_refine=settings.contrastive_iterations > 0)
+    # Across a switch, a row of the side stands for two sounds.
+    parts = [masks_for(decision, may_refine=False) for decision in choice.decisions]
+    shares = np.array([decision.share for decision in choice.decisions])
+    mask = np.einsum("sf,sbf->bf", shares, [part.masks[0] for part in parts])
+    return parts[shares.sum(axis=1).argmax()]._replace(masks=mask[None])

@@ -1,0 +1,63 @@
+"""For separators that make whole sources: from their audio to candidates, and back to stems."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from neurosep.arrays import Floats, divided
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.choice import Choice
+from neurosep.attention.sources import WholeSources
+from neurosep.dsp.segments import Span, cut
+from neurosep.dsp.stft import magnitudes
+from neurosep.separators.interface import Rendered, Segment
+from neurosep.settings import Settings
+
+_BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for a side of many rows
+
+
+def offer(
+    blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
+) -> Iterator[Segment]:
+    """From consecutive (sources, samples, channels) blocks of any lengths.
+
+    These are the sources as the microphones hear them. They need not add up to the mixture.
+    """
+    edges = np.unique(np.searchsorted(np.fft.rfftfreq(2 * hop, 1 / rate)[:-1], _BANDS_HZ))
+    owners = np.repeat(np.arange(len(names)), len(edges))
+    for span, images in zip(spans, cut(blocks, spans), strict=True):
+        peak = np.abs(images).max()
+        spectrograms = (magnitudes(divided(image, peak), 2 * hop, hop) for image in images)
+        bands = (np.split(spectrogram, edges[1:]) for spectrogram in spectrograms)
+        energies = np.array([band.sum(axis=0) for each in bands for band in each], np.float64)
+        sources = WholeSources(divided(energies, energies.mean()), names, owners)
+        yield Segment(Candidates.of(span, rate, hop, [sources]), partial(render, images))
+
+
+def render(
+    images: Floats, audio: Floats, choice: Choice | None, settings: Settings, threads: int
+) -> Rendered:
+    """The target is the sources weighted by their probabilities at each moment.
+
+    What belongs to no source counts as the least likely one, so that in complete doubt the target
+    is the mixture, turned down.
+    """
+    unclaimed = audio - images.sum(axis=0)
+    if choice is None:
+        return Rendered(list(images[:-1] + unclaimed / len(images)))
+    weights = _at_every_sample(choice.probabilities, settings.hop_length, audio.shape)
+    target = weights.min(axis=0) * unclaimed
+    for weight, image in zip(weights, images, strict=True):
+        target += weight * image
+    return Rendered([target])
+
+
+def _at_every_sample(by_frame: Floats, hop: int, shape: tuple[int, ...]) -> Floats:
+    """From (sources, frames) to (sources, samples, channels), straight through each hop."""
+    samples, channels = shape
+    starts = by_frame.astype(np.float32)
+    rises = np.diff(starts, append=starts[:, -1:])
+    ramp = np.repeat(np.arange(hop, dtype=np.float32) / hop, channels)
+    weights = starts[..., None] + rises[..., None] * ramp
+    return weights.reshape(len(starts), -1, channels)[:, :samples]
