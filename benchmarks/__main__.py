@@ -44,7 +44,6 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "iva": spatial_speed.iteration,
     "room": spatial_speed.whole_command,
     "speech-hour": spatial_speed.an_hour,
-    "first-run": separation_speed.first_run,
     "nmf": separation_speed.iteration,
     "command": separation_speed.whole_command,
     "solos": separation_speed.with_solos,

@@ -10,7 +10,6 @@ from benchmarks import mixtures, sides
 from benchmarks.harness import Table, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.nmf import kernel
-from neurosep.separators.nmf import paper
 
 PAPER = {"method": "paper"}
 CONDITIONS = {"clean": range(1), "noisy": range(4)}  # and their seeds
@@ -47,7 +46,7 @@ def _score_scene(number: int) -> list[tuple[str, str, float]]:
 
     scores = []
     for row, (settings, has_solos, instead) in ROWS.items():
-        with patch.object(paper.kernel, "iterate", free if "W free" in row else iterate):
+        with patch.object(kernel, "iterate", free if "W free" in row else iterate):
             listeners = Listeners(scene.mix, scene.rate, solos=scene.solos * has_solos, **settings)
             for target, condition in product(range(2), CONDITIONS):
                 for seed in CONDITIONS[condition]:

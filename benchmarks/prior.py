@@ -17,8 +17,8 @@ from benchmarks import mixtures, quality
 from benchmarks.harness import Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats, centred, unit_rows
+from neurosep.nmf import affinity
 from neurosep.nmf.updates import energies
-from neurosep.separators.nmf import affinity
 
 CONDITIONS = [*quality.STEERED, "blind"]
 LEADING_EIGENVALUE = 4.5  # of a typical coupling; sets the weights' common scale
@@ -47,8 +47,9 @@ def songs_left_out() -> Table:
 
 def _examples(folder: Path) -> list[Example]:
     scene = mixtures.duo(folder)
-    (segment,) = Listeners(scene.mix, scene.rate, separator="nmf").proposal.segments
-    _, fits, analysis = segment.render.args
+    listeners = Listeners(scene.mix, scene.rate, separator="nmf")
+    (fits,) = listeners.proposal.fits
+    analysis = listeners.separator.analysis(scene.rate)
     target, other = (analysis.levels(x, analysis.hop_length) for x in scene.images)
     mask = target / (target + other + 1e-20)
     examples = []

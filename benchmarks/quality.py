@@ -1,6 +1,6 @@
 """Separation quality with simulated side information, on duos.
 
-The pipeline runs in this process, so that all the cases of a mixture share its fits.
+Separation runs in this process, so that all the cases of a mixture share its fits.
 """
 
 import shutil
@@ -19,8 +19,7 @@ from benchmarks import midi_duos, mixtures, sides
 from benchmarks.harness import MissingData, Table, data, on_both_cores
 from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats
-from neurosep.dsp import masks
-from neurosep.separators.nmf import affinity, fitting, starts
+from neurosep.nmf import affinity, ensemble, masks, starts
 
 SEEDS = range(4)  # of the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
@@ -40,12 +39,12 @@ def _mask_alone(spectrum: np.ndarray, mask: Floats, analysis: Any) -> np.ndarray
 
 VARIANTS = {
     "default": Variant({}),
-    "`--method paper`": Variant({"method": "paper", "separator": "nmf"}),
+    "`--method paper`": Variant({"method": "paper"}),
     "the prior on groupings": Variant(
         {}, lambda: patch.dict(affinity.WEIGHTS, dict.fromkeys(affinity.WEIGHTS, 0))
     ),
     "starting from notes": Variant({}, lambda: patch.object(starts, "_RANDOM_FITS", (1, 1))),
-    "seven of the eight fits": Variant({}, lambda: patch.object(fitting, "FIT_SIZES", [1.0])),
+    "seven of the eight fits": Variant({}, lambda: patch.object(ensemble, "FIT_SIZES", [1.0])),
     "the spatial filter": Variant({}, lambda: patch.object(masks, "filtered", _mask_alone)),
     "the contrastive refinement": Variant({"contrastive_iterations": 0}),
     "only its δ term": Variant({"delta": 0}),

@@ -1,14 +1,9 @@
 """The time and memory that separation takes, from one iteration up to a study."""
 
-import io
 import json
-import os
-import subprocess
-import tarfile
 from functools import partial
 from itertools import count
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import soundfile as sf
@@ -20,7 +15,6 @@ from benchmarks.harness import ROOT, Cost, Table, data, race, run, versus
 from neurosep import contrastive_nmf
 
 RATE, SIDE_RATE = 44100, 63
-FIRST_RELEASE = "5eebbd5"
 
 
 def iteration() -> Table:
@@ -54,23 +48,6 @@ def whole_command() -> Table:
         versus(condition, seconds, theirs, "s")
         for condition, seconds in zip(conditions, ours, strict=True)
     ]
-
-
-def first_run() -> Table:
-    """With nothing compiled yet, against the first release on today's sample."""
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE, "neurosep"])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall("first")
-    sample, folders = ROOT / "sample_data", map(str, count())
-
-    def uncompiled(source: Path) -> None:
-        place = {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": f"cache_{next(folders)}"}
-        with patch.dict(os.environ, place):
-            steered = [sample / "mix.wav", "--side", sample / "h.npy"]
-            run("neurosep", "separate", *steered, "-o", next(folders))
-
-    times = race(partial(uncompiled, ROOT), partial(uncompiled, Path("first")), rounds=3)
-    return [("", "today", "the first release", "speed-up"), versus("the sample", *times, "s")]
 
 
 def with_solos() -> Table:

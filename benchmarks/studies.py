@@ -13,10 +13,11 @@ import pandas as pd
 from scipy import signal
 
 from benchmarks.harness import ROOT, Table, data, on_both_cores, race, report_of, run, versus
-from neurosep import offline
 from neurosep.dsp.segments import AudioStream
 from neurosep.files.results.studies import find_files, read_study
 from neurosep.jobs.batch import run_group
+from neurosep.separators.interface import Segment
+from neurosep.separators.nmf import NMF
 from neurosep.study.analysis import analyse
 from neurosep.study.findings import findings
 
@@ -24,7 +25,8 @@ SAMPLE = ROOT / "sample_data" / "study"
 _DTU_RATE = 64
 _AT_DTU_RATE = ("--eeg-rate", _DTU_RATE)
 _NULL_STUDIES = 200
-_proposals: dict[bytes, offline.Proposal] = {}
+_propose = NMF.propose
+_segments: dict[bytes, list[Segment]] = {}
 
 
 def own_and_other_decoders() -> Table:
@@ -128,21 +130,21 @@ def _write_dtu() -> pd.DataFrame:
     return tables["training"]
 
 
+def _proposed_once(nmf: NMF, mixture: AudioStream, *rest: Any) -> list[Segment]:
+    opening = next(mixture.blocks())[:20_000].tobytes()
+    if opening not in _segments:
+        _segments[opening] = list(_propose(nmf, mixture, *rest))
+    return _segments[opening]
+
+
 def _null_study(seed: int) -> pd.DataFrame:
     """The sample study's own commands, with noise for EEG. Fits are kept, and STOI is skipped."""
     rng = np.random.default_rng(seed)
-    propose = offline.propose
-
-    def propose_once(mixture: AudioStream, *settings: Any) -> offline.Proposal:
-        opening = next(mixture.blocks())[:20_000].tobytes()
-        if opening not in _proposals:
-            _proposals[opening] = propose(mixture, *settings)
-        return _proposals[opening]
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.chdir(scratch),
-        patch("neurosep.offline.propose", propose_once),
+        patch.object(NMF, "propose", _proposed_once),
         patch(
             "neurosep.jobs.runners.run_locally",
             lambda groups, **_: (run_group(g, 1) for g in groups),

@@ -1,9 +1,12 @@
 """Separation of a recording that is held in memory."""
 
+import math
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +15,11 @@ from threadpoolctl import threadpool_limits
 from neurosep import offline
 from neurosep.arrays import Floats
 from neurosep.attention.side import place_side
+from neurosep.attention.summary import summarise
 from neurosep.decoding.response import Response
 from neurosep.dsp.segments import AudioStream
-from neurosep.dsp.solo import Solo
 from neurosep.errors import InputError
-from neurosep.separators import asked_separator
-from neurosep.separators.interface import Given
-from neurosep.settings import Settings
+from neurosep.separators import all_options, auto
 from neurosep.threads import default_threads
 
 Sounds = Sequence[ArrayLike] | Mapping[str, ArrayLike]
@@ -54,42 +55,58 @@ def separate(
     stem_rate: int | None = None,
     solos: Sounds = (),
     solo_rate: int | None = None,
+    **options: Any,
 ) -> Separation:
-    """Pull out of `audio`, (samples,) or (samples, channels) at `rate` Hz, what `side` follows.
+    """Pull out of a mixture the source that a side follows.
 
-    `side` is (rows, frames), its transpose, or one row. With no `side_rate` it spans the audio.
-    `stems` and `solos` are shaped like `audio`, in any number of channels, at their own rate or
-    else at `rate`. Those in a list are named stem_1, solo_1 and so on. `response` is that of
-    the `Decoder` that made the side.
+    Parameters
+    ----------
+    audio : (samples,) or (samples, channels)
+    rate : its sample rate, in Hz
+    side : (rows, frames), its transpose, or one row, which rises and falls with the source
+    side_rate : in Hz; by default the side spans the audio
+    side_start : the time in the side at which the audio starts, in seconds
+    switch_every : the mean seconds between switches of attention; by default it is inferred
+    response : that of the `Decoder` which made the side
+    method : "paper" for the published method
+    seed : of all random choices
+    threads : by default the cores, up to 8
+    separator : "spatial" or "nmf"; by default the audio decides
+    sources : how many the mixture holds; by default 2, or one for each stem or solo
+    stems : this mixture's sources, to choose among; those in a list are named stem_1 and so on
+    solos : other material from each source, to learn its sound; named likewise
+    stem_rate, solo_rate : in Hz; by default the mixture's
+    **options : a separator's own, such as NMF's `components` or `delta`
 
-    The options are those of `neurosep separate`. Bad input raises ValueError, and weak evidence
-    gives a warning.
+    Bad input raises ValueError, and weak evidence gives a warning.
     """
-    mixture = _stream(audio, rate, "the audio")
-    alone = _streams(solos, solo_rate or rate, "solo")
-    given = Given(
-        stems=_streams(stems, stem_rate or rate, "stem"),
-        solos={name: Solo(sound) for name, sound in alone.items()},
-    )
-    counts = len(given.stems), len(given.solos)
-    nmf_flags = [f"--method {method}"] if method else []
-    separator = asked_separator(separator, bool(given.stems), bool(given.solos), nmf_flags)
-    seconds = np.inf if switch_every == "never" else switch_every
+    if unknown := options.keys() - all_options().keys():
+        raise TypeError(f"separate() got an unexpected keyword argument {min(unknown)!r}")
+    seconds = math.inf if switch_every == "never" else switch_every
     if isinstance(seconds, str):
         raise InputError(f"switch_every is a number of seconds or 'never', not {seconds!r}")
-    settings = Settings.choose(
-        rate, method, *counts, separator=separator, sources=sources, seed=seed, switch_every=seconds
-    )
-    offline.check_length(mixture, settings)
-    placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
-    placed = placed._replace(response=response)
+    options |= {"method": method, "seed": seed, "sources": sources}
+    options |= {"stems": stems, "solos": solos}
     threads = threads or default_threads()
-    blocks: list[Floats] = []
-    with threadpool_limits(1):
-        proposal = offline.propose(mixture, settings, given, threads)
-        found = offline.separate(mixture, proposal, placed, settings, threads, blocks.extend)
-    assert found is not None
-    for warning in proposal.warnings + found.warnings():
+
+    with _keywords_for_flags(), threadpool_limits(1):
+        mixture = _stream(audio, rate, "the audio")
+        given = _given(options, rate, {"stems": stem_rate, "solos": solo_rate})
+        separators = auto.set_up(separator, given, rate)
+        offline.check(mixture, separators)
+        seconds = offline.switching(separators[0], seconds)
+        placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
+
+        chosen, _, notices = auto.route(separators, separator, mixture, threads)
+        proposal = offline.propose(mixture, chosen, threads)
+        attention = offline.attend(proposal, chosen, placed._replace(response=response), seconds)
+        blocks, summaries = [], []
+        for part in offline.render(proposal, chosen, attention, threads):
+            blocks.append(part.stems)
+            summaries.append(part.summary)
+
+    found = summarise(summaries, *attention)
+    for warning in notices + found.warnings():
         warnings.warn(warning, stacklevel=2)
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
     return Separation(
@@ -97,17 +114,41 @@ def separate(
         residual,
         found.p_value,
         found.confidence,
-        proposal.separator,
+        chosen.name,
         found.attention,
         found.timing.offset,
         1e6 * found.timing.drift,
     )
 
 
-def _streams(sounds: Sounds, rate: int, kind: str) -> dict[str, AudioStream]:
-    if not isinstance(sounds, Mapping):
-        sounds = {f"{kind}_{number}": sound for number, sound in enumerate(sounds, 1)}
-    return {name: _stream(sound, rate, name) for name, sound in sounds.items()}
+@contextmanager
+def _keywords_for_flags() -> Iterator[None]:
+    """A message that names --side-rate names side_rate here."""
+    keywords = {option.flag: name for name, option in all_options().items()}
+
+    def keyword(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return keywords.get(name, name)
+
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub(r"--([a-z-]+)", keyword, str(error))) from None
+
+
+def _given(options: dict[str, Any], rate: int, rates: dict[str, int | None]) -> dict[str, Any]:
+    """The options that are set, with any arrays of sound as named streams."""
+    given = {}
+    for name, value in options.items():
+        option = all_options()[name]
+        if option.kind is not Mapping:
+            given[name] = value
+        elif len(value):
+            if not isinstance(value, Mapping):
+                value = {f"{option.flag}_{n}": sound for n, sound in enumerate(value, 1)}
+            own_rate = rates.get(name) or rate
+            given[name] = {key: _stream(sound, own_rate, key) for key, sound in value.items()}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _stream(audio: ArrayLike, rate: int, name: str) -> AudioStream:

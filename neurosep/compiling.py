@@ -1,12 +1,15 @@
 """Numba, with somewhere to keep compiled code, ours and librosa's."""
 
 import atexit
+import inspect
 import os
 import shutil
 import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -42,11 +45,20 @@ event.register("numba:compile", _Announcer())
 _CPU = f"{zlib.crc32(repr(cpu_target.target_context.codegen().magic_tuple()).encode()):08x}"
 
 
+@cache
+def _checksum_of_sources(folder: Path) -> str:
+    """Compiled code takes in the functions and constants that it uses, all from its own folder."""
+    files = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return f"{zlib.crc32(b''.join(map(Path.read_bytes, files))):08x}"
+
+
 def _compiler(**options: bool) -> Callable[[Any], Any]:
     def compile_function(function: Any) -> Any:
         # Numba tells CPUs apart in its index, but numbers their files as they come. So nodes that
         # start together on a shared disk could take each other's. The name keeps them apart.
-        function.__qualname__ += f"_{_CPU}"
+        # It notices an edit only in the function's own file, so the name tells of the others too.
+        sources = _checksum_of_sources(Path(inspect.getfile(function)).parent)
+        function.__qualname__ += f"_{_CPU}_{sources}"
         return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
     return compile_function

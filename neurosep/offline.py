@@ -1,12 +1,12 @@
-"""Propose, choose, render: the one way from a mixture to its stems.
+"""Propose, choose, render: the one way from a whole mixture to its stems.
 
 mixture → separator → candidates → attention → weights → render → stems
           (no side)                (no audio)
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib import import_module
-from typing import NamedTuple, cast
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +15,10 @@ from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, choose, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
 from neurosep.attention.side import Side
-from neurosep.attention.summary import (
-    AttentionSummary,
-    SegmentSummary,
-    summarise,
-    summarise_segment,
-)
-from neurosep.dsp.segments import AudioStream, Span, cut, join, lay_out, share_threads
+from neurosep.attention.summary import SegmentSummary, summarise_segment
+from neurosep.dsp.segments import AudioStream, Crossfade, Span, cut, lay_out, share_threads
 from neurosep.errors import InputError
-from neurosep.separators import BY_INPUT, SEPARATORS
-from neurosep.separators.interface import Given, Rendered, Segment, Separator
-from neurosep.settings import Settings
+from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
 
 _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.05
@@ -34,106 +27,99 @@ _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.0
 class Proposal(NamedTuple):
     """All that can be known about a mixture without a side, so that listeners can share it."""
 
-    separator: str
-    reason: str | None  # why the separator before it in the table did not take the mixture
-    warnings: list[str]
+    mixture: AudioStream
     spans: list[Span]
-    segments: Sequence[Segment]
-
-    def candidates(self) -> Iterator[Candidates]:
-        return (segment.candidates for segment in self.segments)
+    candidates: Sequence[Candidates]  # these are read several times
+    fits: Sequence[object]  # and these, which are far larger, once
 
 
-def check_length(mixture: AudioStream, settings: Settings) -> None:
-    least = max(settings.n_fft, _LEAST_FRAMES * settings.hop_length)
-    shortest = min(span.stop - span.start for span in lay_out(mixture, settings.hop_length))
-    if mixture.samples < least:
-        raise InputError(
-            f"the mixture lasts {mixture.duration:.3g} s, which is too short to analyse; "
-            f"it needs {least / mixture.rate:.2f} s"
-        )
-    if shortest < least:
-        raise InputError("the window or hop is too long for segments of about 25 s; shorten it")
+class Attention(NamedTuple):
+    """The course by the side as given, and by the side that steers, which may be refitted."""
+
+    given: Course
+    steering: Course
 
 
-def propose(
-    mixture: AudioStream,
-    settings: Settings,
-    given: Given,
-    threads: int,
-    keep: Callable[[Iterator[Segment], int], Sequence[Segment]] = lambda each, count: list(each),
-) -> Proposal:
-    """Run the first separator that has no objection. `keep` stores its segments as they come."""
-    asked = settings.separator
-    reason = None
-    for name in SEPARATORS if asked == "auto" else (*BY_INPUT, asked, SEPARATORS[-1]):
-        separator = cast(Separator, import_module(f"neurosep.separators.{name}"))
-        objection = separator.objection(mixture, settings, given)
-        if objection is None:
-            break
-        reason = objection or reason
-    warnings = (
-        [f"{reason}, so {name} ran in place of {asked}"] if reason and asked != "auto" else []
-    )
-    spans = lay_out(mixture, settings.hop_length)
-    segments = keep(separator.propose(mixture, spans, settings, given, threads), len(spans))
-    return Proposal(name, reason, warnings, spans, segments)
+class Part(NamedTuple):
+    """What comes of one segment."""
+
+    span: Span
+    stems: Floats  # (stems, samples, channels), which follow on from the part before
+    rendered: Rendered
+    summary: SegmentSummary | None  # None if blind
 
 
-def separate(
-    mixture: AudioStream,
-    proposal: Proposal,
-    side: Side | None,
-    settings: Settings,
-    threads: int,
-    write: Callable[[Iterator[Floats]], object],
-    observe: Callable[[Span, Rendered], object] = lambda span, rendered: None,
-) -> AttentionSummary | None:
-    """Give `write` consecutive (stems, samples, channels) blocks, which add up to the mixture.
+def check(mixture: AudioStream, separators: Sequence[Separator]) -> None:
+    """Refuse a mixture that is too short for a separator's frames."""
+    for separator in separators:
+        n_fft, hop = separator.window(mixture.rate)
+        least = max(n_fft, _LEAST_FRAMES * hop)
+        if mixture.samples < least:
+            raise InputError(
+                f"the mixture lasts {mixture.duration:.3g} s, which is too short to analyse; "
+                f"it needs {least / mixture.rate:.2f} s"
+            )
+        if min(span.stop - span.start for span in lay_out(mixture, hop)) < least:
+            raise InputError("the window or hop is too long for segments of about 25 s; shorten it")
 
-    The stems are the target and the residual or, with no side, the blind sources.
-    """
-    spans = proposal.spans
+
+def switching(separator: Separator, asked: float | None) -> float | None:
+    """The mean seconds between switches: infinite for never, or None to infer it."""
+    if asked is not None and not asked >= 2:
+        raise InputError("attention can switch every 2 seconds at the most, or never")
+    if separator.follows_switches:
+        return asked
+    if asked not in (None, math.inf):
+        raise InputError(f"{separator.name} follows no switches; leave out --switch-every")
+    return math.inf
+
+
+def spans_of(mixture: AudioStream, separator: Separator) -> list[Span]:
+    _, hop = separator.window(mixture.rate)
+    return lay_out(mixture, hop)
+
+
+def propose(mixture: AudioStream, separator: Separator, threads: int) -> Proposal:
+    """Held in memory. The command keeps the same on the disk."""
+    spans = spans_of(mixture, separator)
+    candidates, fits = zip(*separator.propose(mixture, spans, threads), strict=True)
+    return Proposal(mixture, spans, candidates, fits)
+
+
+def attend(
+    proposal: Proposal, separator: Separator, side: Side, switch_every: float | None
+) -> Attention:
+    candidates = proposal.candidates
+    switch_every = switching(separator, switch_every)
+    envelopes = envelopes_of(candidates)
+    course = follow(candidates, envelopes, side, switch_every)
+    if side.refit is None or separator.refits_decoder:
+        return Attention(course, course)
+    again = refitted(choose(candidates, course, separator.seed))
+    return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every))
+
+
+def render(
+    proposal: Proposal, separator: Separator, attention: Attention | None, threads: int
+) -> Iterator[Part]:
+    """The stems add up to the mixture. They are the target and the residual, or blind sources."""
+    mixture, spans, candidates, fits = proposal
     workers, threads_each = share_threads(threads, len(spans))
     choices: Iterable[Choice | None] = [None] * len(spans)
-    if side is not None:
-        course, steered = _follow(proposal, side, settings)
-        choices = choose(proposal.candidates(), steered, settings)
-    summaries: list[SegmentSummary] = []
+    if attention:
+        choices = choose(candidates, attention.steering, separator.seed)
 
-    def render(part: tuple[Segment, Floats, Choice | None]) -> _Part:
-        segment, audio, choice = part
-        rendered = segment.render(audio, choice, settings, threads_each)
+    def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
+        segment, audio, choice = inputs
+        rendered = separator.render(segment, audio, choice, threads_each)
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
-        summary = choice and summarise_segment(choice, course, rendered.shares, rendered.warnings)
-        return _Part(stems, rendered, summary)
+        summary = None
+        if attention and choice:
+            summary = summarise_segment(choice, attention.given, rendered.shares, rendered.warnings)
+        return Part(segment.candidates.span, stems, rendered, summary)
 
-    def stems() -> Iterator[Floats]:
-        parts = zip(proposal.segments, cut(mixture.blocks(), spans), choices, strict=True)
-        for span, part in zip(spans, in_order(render, parts, workers), strict=True):
-            observe(span, part.rendered)
-            if part.summary:
-                summaries.append(part.summary)
-            yield part.stems
-
-    write(join(stems(), spans))
-    return summarise(summaries, course, steered) if summaries else None
-
-
-def _follow(proposal: Proposal, side: Side, settings: Settings) -> tuple[Course, Course]:
-    """The course of attention by the side as given, and by the side that steers.
-
-    They differ only if the decoder is refitted. The paper's method does that as it goes.
-    """
-    envelopes = envelopes_of(proposal.candidates())
-    course = follow(proposal.candidates, envelopes, side, settings.switch_every)
-    if side.refit is None or settings.method == "paper":
-        return course, course
-    again = refitted(choose(proposal.candidates(), course, settings))
-    return course, follow_as_timed(proposal.candidates, envelopes, again, settings.switch_every)
-
-
-class _Part(NamedTuple):
-    stems: Floats
-    rendered: Rendered
-    summary: SegmentSummary | None
+    segments = map(Segment, candidates, fits)
+    inputs = zip(segments, cut(mixture.blocks(), spans), choices, strict=True)
+    crossfade = Crossfade(spans)
+    for part in in_order(render_one, inputs, workers):
+        yield part._replace(stems=crossfade.next_block(part.stems))

@@ -8,15 +8,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
 
-import numpy as np
 import pytest
 
-import neurosep
 from benchmarks.__main__ import BENCHMARKS
 from neurosep.limits import LIMITS
-from tests.support import RATE, ROOT, SAMPLES, blocks, duo, envelope, invoke, succeeds
+from tests.support import ROOT, SAMPLES, blocks, invoke, succeeds
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -86,17 +83,6 @@ def test_the_python_examples_run(source_folder):
     assert names["result"].p_value < 0.05
     assert names["decoder"].correlation > names["decoder"].chance
     assert Path("flute.wav").exists()
-
-
-def test_the_example_separator_needs_only_its_module_and_its_line(monkeypatch):
-    module = ModuleType("channels")
-    exec(blocks("architecture.md", "python"), vars(module))
-    monkeypatch.setitem(sys.modules, "neurosep.separators.channels", module)
-    monkeypatch.setattr("neurosep.offline.SEPARATORS", ("channels", "nmf"))
-    low, high = duo(6)
-    result = neurosep.separate(np.c_[low, high], RATE, envelope(high))
-    assert result.separator == "channels"
-    np.testing.assert_allclose(result.target, np.c_[0 * low, high], atol=1e-3)
 
 
 @pytest.mark.parametrize("page", PAGES)

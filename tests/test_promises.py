@@ -48,7 +48,11 @@ def surface():
 
 
 def test_the_public_surface_is_the_recorded_one():
-    assert surface() == json.loads((STORED / "surface.json").read_text())
+    found, recorded = surface(), json.loads((STORED / "surface.json").read_text())
+    for name in command_group.commands:  # flags have no order
+        found[f"neurosep {name}"].sort()
+        recorded[f"neurosep {name}"].sort()
+    assert found == recorded
 
 
 def test_a_format_1_decoder_decodes_as_it_did():
@@ -101,3 +105,11 @@ def test_a_format_2_model_assigns_as_it_did():
     pd.testing.assert_frame_equal(pd.read_csv("again/clusters.csv"), before, atol=1e-5)
     assert (report["covariance"], report["rank"]) == ("lowrank", 5)
     assert np.isclose(report["bic"], json.loads((FORMAT_2 / "report.json").read_text())["bic"])
+
+
+def test_a_format_3_model_assigns_as_it_did():
+    before = pd.read_csv(FORMAT_3 / "clusters.csv")
+    before[list("abc")].to_csv("table.csv", index=False)
+    succeeds("cluster", "table.csv", "--model", FORMAT_3 / "model.npz", "-o", "again")
+    pd.testing.assert_frame_equal(pd.read_csv("again/clusters.csv"), before, atol=1e-5)
+    assert np.load("again/model.npz")["format"] == np.load(FORMAT_3 / "model.npz")["format"] == 3

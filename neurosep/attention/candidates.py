@@ -7,6 +7,7 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.dsp.segments import Span
+from neurosep.nmf.updates import Factors
 
 
 class CandidateSet(Protocol):
@@ -35,21 +36,25 @@ class CandidateSet(Protocol):
 class Candidates(NamedTuple):
     span: Span
     times: Floats  # (frames,), in seconds from the mixture's start
-    frame_rate: float
+    rate: int  # of the samples
+    hop: int
     sets: Sequence[CandidateSet]  # other ways to divide the same sound; each is weighed alone
 
     @classmethod
     def of(cls, span: Span, rate: int, hop: int, sets: Sequence[CandidateSet]) -> Self:
-        frame_rate = rate / hop
-        times = span.start / rate + np.arange(sets[0].energies.shape[1]) / frame_rate
-        return cls(span, times, frame_rate, sets)
+        times = span.start / rate + np.arange(sets[0].energies.shape[1]) / (rate / hop)
+        return cls(span, times, rate, hop, sets)
+
+    @property
+    def frame_rate(self) -> float:
+        return self.rate / self.hop
 
     @property
     def envelopes(self) -> Floats:
         """(sources, frames): of the whole sources, or of the blind groups."""
         return np.mean([each.groups @ each.energies for each in self.sets], axis=0, dtype=float)
 
-    def factors(self, w: Floats, h: Floats, groups: Floats, hz: Floats) -> dict[str, Floats]:
+    def factors(self, fit: Factors, groups: Floats, hz: Floats) -> dict[str, Floats]:
         """This segment's arrays in factors.npz."""
-        arrays = {"w": w, "h": h, "groups": groups, "times": self.times}
+        arrays = {"w": fit.w, "h": fit.h, "groups": groups, "times": self.times}
         return arrays if self.span.number else arrays | {"frequencies": hz}

@@ -1,7 +1,7 @@
 """From the course of attention to the weights of each segment's candidates."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,7 +13,7 @@ from neurosep.attention.course import Course
 from neurosep.attention.neighbours import Neighbourhood, neighbourhoods
 from neurosep.attention.parts import GroupPosterior, Parts
 from neurosep.attention.side import Side
-from neurosep.settings import Settings, Stage
+from neurosep.seeds import Stage, random_stream
 
 _FADE_SECONDS = 1.0  # over which the target passes from one group of parts to the next
 
@@ -42,17 +42,14 @@ class Choice(NamedTuple):
         return np.sum([d.share.mean() * d.posteriors[0].weights for d in self.decisions], axis=0)
 
 
-def choose(segments: Iterable[Candidates], course: Course, settings: Settings) -> Iterator[Choice]:
-    remaining = iter(segments)
-    first = next(remaining)
-    every = chain([first], remaining)
-    if not isinstance(first.sets[0], Parts):
-        yield from (Choice(each, course.side, course.at(each.times), []) for each in every)
+def choose(segments: Sequence[Candidates], course: Course, seed: int) -> Iterator[Choice]:
+    if not isinstance(segments[0].sets[0], Parts):
+        yield from (Choice(each, course.side, course.at(each.times), []) for each in segments)
         return
     switches = course.switches
-    for around in neighbourhoods(every, course.side, course.shape):
+    for around in neighbourhoods(segments, course.side, course.shape):
         candidates = around.here.candidates
-        decisions = _decide(around, switches, settings)
+        decisions = _decide(around, switches, seed)
         yield Choice(candidates, course.side, course.at(candidates.times), decisions)
 
 
@@ -67,25 +64,25 @@ def refitted(choices: Iterable[Choice]) -> Side:
     """The side decoded again, by a decoder that has learnt from each segment's choice."""
     pieces = []
     for choice in choices:
-        span, times, frame_rate, sets = choice.candidates
-        side = choice.side
+        candidates, side = choice.candidates, choice.side
+        times = candidates.times
         assert side.refit
-        targets = refit_targets(side.at(times), sets[0].energies, choice.weights)
-        pieces.append(side.refit(targets, side.own_times(times))[:, span.own])
-    return Side(np.hstack(pieces), frame_rate, response=side.response)
+        targets = refit_targets(side.at(times), candidates.sets[0].energies, choice.weights)
+        pieces.append(side.refit(targets, side.own_times(times))[:, candidates.span.own])
+    return Side(np.hstack(pieces), candidates.frame_rate, response=side.response)
 
 
-def _decide(around: Neighbourhood, switches: Ints, settings: Settings) -> list[Decision]:
+def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Decision]:
     """Any group of parts may be attended. Each spell is weighed alone, as far as it reaches."""
     here = around.here
-    span, times, frame_rate, sets = here.candidates
+    span, times, _, _, sets = here.candidates
     ends = np.r_[0, switches, np.inf]
     spells = [(a, b) for a, b in pairwise(ends) if a <= here.seconds[-1] and b > here.seconds[0]]
     spell_of_frame = np.searchsorted([stop for _, stop in spells[:-1]], times, side="right")
-    fade = round(_FADE_SECONDS * frame_rate) + 1
+    fade = round(_FADE_SECONDS * here.candidates.frame_rate) + 1
     decisions = []
     for spell, (first, stop) in enumerate(spells):
-        rng = settings.random(Stage.GROUP, span.number, spell)
+        rng = random_stream(seed, Stage.GROUP, span.number, spell)
         posteriors = [
             cast(Parts, parts).posterior(around.total(number, first, stop), rng)
             for number, parts in enumerate(sets)

@@ -1,6 +1,6 @@
 """The course of attention through a whole recording, at the side's true timing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,8 +20,7 @@ _CLEARLY = 0.95  # the probability at which another timing takes the stated one'
 _FAR_SECONDS = 0.25  # timings that are nearer point at the same source
 _SETTLED = 0.8  # the probability that a source must reach, for a switch to it to count
 
-# Reads every segment's candidates, from the first. They are too many to hold at once.
-Segments = Callable[[], Iterable[Candidates]]
+Segments = Sequence[Candidates]  # which may be on the disk, as they are too many to hold at once
 
 
 class Course(NamedTuple):
@@ -65,25 +64,32 @@ def follow(
 ) -> Course:
     """The stated timing and the best other one each count as far as they are likely."""
     stated = follow_as_timed(segments, envelopes, side, switch_every)
-    proposed = timing.search(side.as_one_row(), envelopes)
+    summed = side.as_one_row()
+    proposed = timing.search(summed, envelopes)
     if proposed is None:
         return stated
+
+    def weigh_move(side: Side, stated: Course) -> tuple[Course, float]:
+        """The course at the proposed timing, and the probability that that is the true one."""
+        moved_side = side._replace(timing=proposed.timing)
+        moved = follow_as_timed(segments, envelopes, moved_side, switch_every)
+        paid = moved.log_evidence + proposed.log_price
+        log_odds = paid - stated.log_evidence - np.log(timing.STATED_PRIOR)
+        return moved._replace(log_searched=paid), float(expit(log_odds))
+
     if len(side.rows) > 1:
         # Notes of any two pieces line up at some tempo, and every row counts that luck again.
-        summed = follow(segments, envelopes, side.as_one_row(), switch_every)
-        if summed.log_searched is None:
+        _, by_sum = weigh_move(summed, follow_as_timed(segments, envelopes, summed, switch_every))
+        if by_sum < _CLEARLY:
             return stated
-    moved_side = side._replace(timing=proposed.timing)
-    moved = follow_as_timed(segments, envelopes, moved_side, switch_every)
-    paid = moved.log_evidence + proposed.log_price
-    probability = float(expit(paid - stated.log_evidence - np.log(timing.STATED_PRIOR)))
+    moved, probability = weigh_move(side, stated)
     both = probability * moved.probabilities + (1 - probability) * stated.probabilities
-    slips = moved_side.own_times(envelopes.times) - side.own_times(envelopes.times)
+    slips = moved.side.own_times(envelopes.times) - side.own_times(envelopes.times)
     is_far = bool(np.abs(slips).max() > _FAR_SECONDS)
     if probability < _CLEARLY:
         return stated._replace(probabilities=both, timing_doubt=is_far * probability)
     doubt = is_far * (1 - probability)
-    return moved._replace(probabilities=both, log_searched=paid, timing_doubt=doubt)
+    return moved._replace(probabilities=both, timing_doubt=doubt)
 
 
 def follow_as_timed(
@@ -97,7 +103,7 @@ def follow_as_timed(
     else:  # each row follows a sound of its own, at that sound's rates
         shape = responses.FLAT
         seconds, sources = envelopes.seconds[-1] + 1, len(envelopes.levels)
-        weighed = weigh_rows(neighbourhoods(segments(), side, shape), seconds, sources)
+        weighed = weigh_rows(neighbourhoods(segments, side, shape), seconds, sources)
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
     support = _support(found.responses @ weighed.log_likelihoods, found.probabilities)
     log_evidence = weighed.log_common + found.log_evidence

@@ -10,6 +10,8 @@ can be far too strong, as when earphones leak into the electrodes. So it is take
 and sources are told apart only by how their copies differ.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +20,16 @@ from scipy.special import logsumexp
 from neurosep.arrays import Floats, Ints, divided
 from neurosep.attention.responses import STRENGTHS, Responses
 from neurosep.attention.side import Side
-from neurosep.attention.whitening import Whitened, steadied, whitened
 from neurosep.decoding.response import Response
+from neurosep.dsp.whitening import Whitened, steadied, whitened
 
 COMPRESSION = 0.4  # the power of a sound's amplitude that the brain follows
 _UNRELATED = 0.1  # the prior that the common part says nothing of the response to attention
 _SILENT = -50.0  # the log-likelihood of a source that never makes a sound
 
 
-class Envelopes(NamedTuple):
+@dataclass(frozen=True)
+class Envelopes:
     """Of the sources, through the whole recording."""
 
     levels: Floats  # (sources, frames)
@@ -38,6 +41,7 @@ class Envelopes(NamedTuple):
         """(frames,): the second in which each lies."""
         return self.times.astype(int)
 
+    @cached_property
     def heard(self) -> Whitened:
         """Treated as the side is. So a soft talker counts as a loud one does, as in the brain."""
         return whitened(steadied(self.levels**COMPRESSION, self.frame_rate), self.frame_rate)
@@ -55,7 +59,7 @@ def weigh(side: Side, envelopes: Envelopes, responses: Responses) -> Evidence:
     white = whitened(steadied(side.at(envelopes.times), frame_rate), frame_rate)
     covered = side.covers(envelopes.times)
     observed = white.rows()[0] * covered
-    heard = envelopes.heard()
+    heard = envelopes.heard
     copies = np.array([_predicted(heard, x, white.colour, frame_rate) for x in responses.shapes])
     copies *= covered  # (shapes, sources, frames)
 

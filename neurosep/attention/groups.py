@@ -12,9 +12,9 @@ from scipy.special import softmax
 
 from neurosep.arrays import Flags, Floats, Ints, standardised
 from neurosep.attention.responses import STRENGTH_PRIOR, STRENGTHS
-from neurosep.attention.whitening import Whitened, steadied, whitened
 from neurosep.compiling import compiled, vectorised
 from neurosep.decoding.response import Response
+from neurosep.dsp.whitening import Whitened, steadied, whitened
 
 UNSELECTIVE = 0.03  # the prior for a side that follows the sound, but not the attention
 _LEAK = 0.4  # of the other parts' energy, which is not compressed as an envelope's is

@@ -13,7 +13,7 @@ from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
 
-class Comparison(NamedTuple):
+class SegmentSums(NamedTuple):
     candidates: Candidates
     side: Floats  # (rows, frames)
     seconds: Ints  # of the recording, in which its own frames lie
@@ -21,8 +21,8 @@ class Comparison(NamedTuple):
 
 
 class Neighbourhood(NamedTuple):
-    here: Comparison
-    segments: Sequence[Comparison]  # within reach, and this one among them
+    here: SegmentSums
+    segments: Sequence[SegmentSums]  # within reach, and this one among them
 
     def total(self, number: int, first: float, stop: float) -> CrossProducts:
         """The sums from one second up to another, in terms of this segment's set of that number."""
@@ -43,7 +43,7 @@ def neighbourhoods(
     segments: Iterable[Candidates], side: Side, shape: Response
 ) -> Iterator[Neighbourhood]:
     """One for each segment, with no more than that in memory."""
-    window = deque[Comparison]()
+    window = deque[SegmentSums]()
     index = 0  # in the window, of the next segment to be given out
     for segment in segments:
         reach = segment.sets[0].reach
@@ -58,11 +58,11 @@ def neighbourhoods(
         yield Neighbourhood(window[last], list(window)[max(0, last - reach) :])
 
 
-def _compare(candidates: Candidates, side: Side, shape: Response) -> Comparison:
+def _compare(candidates: Candidates, side: Side, shape: Response) -> SegmentSums:
     own = candidates.span.own
     seconds, firsts = np.unique(candidates.times[own].astype(int), return_index=True)
     borders = np.r_[own.start + firsts, own.stop]
     rows = side.at(candidates.times)
     energies = [each.energies for each in candidates.sets]
     sums = cross_products(rows, energies, borders, candidates.frame_rate, shape)
-    return Comparison(candidates, rows, seconds, sums)
+    return SegmentSums(candidates, rows, seconds, sums)

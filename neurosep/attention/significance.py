@@ -9,7 +9,7 @@ from neurosep.attention.evidence import COMPRESSION
 from neurosep.attention.groups import whitened_side
 from neurosep.attention.responses import FLAT, SHAPES
 from neurosep.attention.timing import STATED_PRIOR
-from neurosep.attention.whitening import whitened
+from neurosep.dsp.whitening import whitened
 
 
 def shift_scores(side: Floats, candidates: Candidates) -> Floats:
@@ -17,7 +17,7 @@ def shift_scores(side: Floats, candidates: Candidates) -> Floats:
 
     The side's own shape was learnt at no shift, and would favour that. So all count alike here.
     """
-    span, _, frame_rate, sets = candidates
+    span, sets, frame_rate = candidates.span, candidates.sets, candidates.frame_rate
     envelopes = candidates.envelopes
     mixture = envelopes.sum(axis=0)
     if len(side) > 1:

@@ -1,7 +1,7 @@
 """What the side says about a whole recording: its p-value, the confidence and the switches."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ def summarise_segment(
     choice: Choice, course: Course, shares: Floats | None, warnings: Sequence[str]
 ) -> SegmentSummary:
     """`shares`, (K,), are the first set's in the target, if it was not made from the weights."""
-    span, times, _, sets = choice.candidates
+    span, times, _, _, sets = choice.candidates
     scores = significance.shift_scores(course.side.at(times), choice.candidates)
     attention = choice.probabilities[:, span.own].mean(axis=1).tolist()
     return SegmentSummary(
@@ -118,9 +118,10 @@ def _chance_of_being_right(choice: Choice, course: Course, shares: Floats | None
 
 
 def summarise(
-    segments: Sequence[SegmentSummary], course: Course, steered: Course
+    summaries: Iterable[SegmentSummary | None], course: Course, steered: Course
 ) -> AttentionSummary:
     """`steered` made the target. It is `course`, unless the side was refitted after that."""
+    segments = [summary for summary in summaries if summary]
     scores = np.sum([segment.shift_scores for segment in segments], axis=0)
     right = np.concatenate([segment.right for segment in segments])
     by_second = dict(zip(segments[0].attention, steered.probabilities.T, strict=False))

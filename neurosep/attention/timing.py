@@ -12,8 +12,8 @@ from neurosep.arrays import Floats, Ints, divided
 from neurosep.attention.evidence import Envelopes
 from neurosep.attention.responses import STRENGTH_PRIOR, STRENGTHS, TYPICAL
 from neurosep.attention.side import Side, Timing
-from neurosep.attention.whitening import steadied, whitened
 from neurosep.compiling import vectorised
+from neurosep.dsp.whitening import steadied, whitened
 
 _MOST_OFFSET_SECONDS = 5
 _MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200  # as a share of the time, and by the recording's end
@@ -74,7 +74,7 @@ def _log_prior(slips: Floats, of_any: float) -> Floats:
 def _z_scores(side: Side, envelopes: Envelopes, offsets: Ints, drifts: Ints) -> Floats:
     """(drifts, offsets): how well the side follows the sound, by a filter that suits any side."""
     frame_rate, frames = envelopes.frame_rate, len(envelopes.times)
-    heard = envelopes.heard()
+    heard = envelopes.heard
     sound = heard.rows(heard.gain(TYPICAL.attended)).sum(axis=0)
     reach = offsets[-1] + drifts[-1]
     times = np.arange(-reach, frames + reach) / frame_rate

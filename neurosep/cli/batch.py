@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurosep.cli import options, separate
+from neurosep.cli import options, separate, separator_flags
 from neurosep.cli.manifest import Decoders, folder_name, listed, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
@@ -65,7 +65,9 @@ def _controls(context: click.Context, param: click.Parameter, text: str | None) 
     metavar="LIST",
     help="Also run these for each job: other-trial, blind.",
 )
-@options.separation
+@options.steering
+@separator_flags.flags(with_sounds=False)
+@options.products
 @options.overwrite
 @options.printing
 def command(

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from neurosep.files.inputs import InputFile
-from neurosep.separators import CHOICES
 
 Decorator = Callable[[Any], Any]
 
@@ -65,7 +64,6 @@ class Numbers(click.ParamType):
 
 SOURCE, PATH = _SourceType(), click.Path(path_type=Path, readable=False)
 POSITIVE, NOT_NEGATIVE = Number(0, min_open=True), Number(0)
-_WEIGHT = Number(0, 1e12)
 
 
 def choice(*names: str) -> click.Choice:
@@ -117,7 +115,7 @@ recording = together(
     click.option("--duration", type=POSITIVE, metavar="S", help="[default: the audio's]"),
 )
 
-separation = together(
+steering = together(
     click.option(
         "--side-rate",
         type=POSITIVE,
@@ -142,56 +140,9 @@ separation = together(
     click.option("--blind", is_flag=True, help="Separate with no side information."),
     click.option("--random-side", is_flag=True, help="Steer by noise, as a baseline."),
     audio_rate,
-    click.option(
-        "--separator",
-        type=choice(*CHOICES),
-        help="[default: auto, or nmf with any of NMF's flags]",
-    ),
-    click.option("--method", type=choice("evidence", "paper"), help="Of NMF.  [default: evidence]"),
-    click.option(
-        "--sources", type=click.IntRange(2, 8), metavar="N", help="In the mixture.  [default: 2]"
-    ),
-    click.option(
-        "--components",
-        type=click.IntRange(1, 64),
-        metavar="N",
-        help="For each source.  [default: 16]",
-    ),
-    click.option(
-        "--iterations",
-        type=click.IntRange(1, 100_000),
-        metavar="N",
-        help="Of plain NMF.  [default: 100; paper: 200]",
-    ),
-    click.option(
-        "--contrastive-iterations",
-        type=click.IntRange(0, 100_000),
-        metavar="N",
-        help="[default: 50; paper: 400]",
-    ),
-    click.option(
-        "--delta",
-        type=_WEIGHT,
-        metavar="X",
-        help="Contrast.  [default: 0.003, relative; paper: 1e4]",
-    ),
-    click.option("--mu", type=_WEIGHT, metavar="X", help="Sparsity of H.  [default: 0; paper: 10]"),
-    click.option(
-        "--beta", type=_WEIGHT, metavar="X", help="Sparsity of W.  [default: 0; paper: 10]"
-    ),
-    click.option(
-        "--n-fft",
-        type=click.IntRange(64, 2**17),
-        metavar="N",
-        help="STFT window.  [default: 0.14 s; paper: 1024]",
-    ),
-    click.option(
-        "--hop-length",
-        type=click.IntRange(16),
-        metavar="N",
-        help="[default: a quarter window; paper: half]",
-    ),
-    seed,
+)
+
+products = together(
     click.option(
         "--subtype",
         type=choice("FLOAT", "PCM_16", "PCM_24", "PCM_32"),
@@ -203,6 +154,5 @@ separation = together(
         metavar="DB",
         help="Also write enhanced.wav, with the target raised.",
     ),
-    click.option("--save-factors", is_flag=True, help="Also write W and H."),
     plot,
 )

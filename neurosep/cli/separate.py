@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from neurosep.cli import options
+from neurosep.cli import options, separator_flags
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.jobs.common import Outcome, Track
@@ -16,27 +16,15 @@ from neurosep.jobs.requests import Request
 @click.option("--side", type=options.SOURCE, help="The attended source's activations over time.")
 @click.option("--eeg", type=options.SOURCE, help="A recording to decode them from.")
 @click.option(
-    "--stem",
-    type=options.SOURCE,
-    multiple=True,
-    metavar="FILE",
-    help="One source of this mixture, to choose among. Repeat it for each.",
-)
-@click.option(
-    "--solo",
-    type=options.SOURCE,
-    multiple=True,
-    metavar="FILE",
-    help="Other material from one source, to learn its sound. Repeat it for each.",
-)
-@click.option(
     "-o",
     "--output",
     type=options.PATH,
     metavar="DIR",
     help="[default: separated/<folder>/<mix>__<side>]",
 )
-@options.separation
+@options.steering
+@separator_flags.flags(with_sounds=True)
+@options.products
 @options.threads
 @options.overwrite
 @options.printing

@@ -112,7 +112,7 @@ def _describe(report: Report) -> Iterator[str]:
         yield from _by_label(report["held_out_by"], report["groups"])
     if report["attention"]:
         rows = [
-            (f"{a['window']:g} s", a["windows"], f"{a['accuracy']:.0%}")
+            (f"{a['window']:g} s", a["decisions"], f"{a['accuracy']:.0%}")
             for a in report["attention"]
         ]
         yield from aligned([("window", "decisions", "accuracy"), *rows])

@@ -6,10 +6,11 @@ from itertools import pairwise
 import librosa
 import numpy as np
 
+import neurosep.compiling  # noqa: F401  librosa cannot load without a cache
 from neurosep.arrays import Floats, centred, divided
 from neurosep.dsp.segments import AudioStream
 from neurosep.dsp.spectrogram import Analysis
-from neurosep.dsp.streaming import magnitudes, mixed_down, whole_frames
+from neurosep.dsp.streaming import mean_magnitudes, mixed_down, whole_frames
 
 # One rate for all files, so that their features can be compared.
 ANALYSIS = Analysis(rate=22_050, n_fft=2048, hop_length=512, banded=False)
@@ -36,7 +37,7 @@ def by_frame(sound: AudioStream) -> Iterator[Floats]:
     feature, sr = librosa.feature, ANALYSIS.rate
     streams = (whole_frames(each, ANALYSIS) for each in (sound, mixed_down(sound)))
     for channels, mono in zip(*streams, strict=True):
-        s = magnitudes(channels, ANALYSIS)
+        s = mean_magnitudes(channels, ANALYSIS)
         mels = librosa.power_to_db(feature.melspectrogram(S=s**2, sr=sr), top_db=None)
         yield np.vstack(
             [

@@ -39,19 +39,25 @@ class Partitions:
 
 
 def best_k_means(points: Floats, k: int, rng: np.random.Generator) -> Ints:
-    return min((k_means(points, k, rng) for _ in range(_RESTARTS)), key=lambda run: run[1])[0]
+    runs = (k_means(points, k, rng) for _ in range(_RESTARTS))
+    return min(runs, key=lambda run: run[1])[0]
 
 
 def k_means(points: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, float]:
     """Each row's cluster, and the sum of squares. scikit-learn's takes a second to load."""
-    centres = _spread_rows(points, k, rng)
+    return lloyd(points, _spread_rows(points, k, rng), _LLOYD_STEPS)
+
+
+def lloyd(points: Floats, centres: Floats, steps: int) -> tuple[Ints, float]:
+    """k-means from these (k, d) centres."""
+    centres = centres.copy()
     labels = np.full(len(points), -1)
-    for _ in range(_LLOYD_STEPS):
+    for _ in range(steps):
         earlier = labels
         labels = np.argmin(np.sum(centres**2, axis=1) - 2 * (points @ centres.T), axis=1)
         if np.array_equal(labels, earlier):
             break
-        members = (labels == np.arange(k)[:, None]).astype(float)
+        members = (labels == np.arange(len(centres))[:, None]).astype(points.dtype)
         counts = members.sum(axis=1, keepdims=True)
         np.divide(members @ points, counts, out=centres, where=counts > 0)
     return labels, float(np.sum((points - centres[labels]) ** 2))

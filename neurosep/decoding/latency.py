@@ -7,11 +7,12 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import gaussian_filter1d
 from scipy.stats import median_abs_deviation
 
-from neurosep.arrays import Complexes, Floats, Ints, divided, standardised
+from neurosep.arrays import Complexes, Floats, Ints, standardised
 from neurosep.decoding.preprocessing import RATE
+from neurosep.dsp.whitening import whitened
 
 _MOST_SECONDS = 5
 _LATENCY_SECONDS = 0.15  # the middle of the brain's response
@@ -54,8 +55,6 @@ def _response_power(trials: Iterable[tuple[Floats, Floats]], lags: Ints) -> Floa
 
 def _flat_spectra(rows: Floats, length: int) -> Complexes:
     """(rows, bins), with equal power throughout the band, so that a response is a narrow peak."""
-    spectra = fft.rfft(rows, length)
-    hz = fft.rfftfreq(length, 1 / RATE)
-    power = uniform_filter1d(np.mean(np.abs(spectra) ** 2, axis=0), round(length / RATE / 2))
-    in_band = (hz >= _BAND_HZ[0]) & (hz <= _BAND_HZ[1])
-    return spectra * divided(1.0 * in_band, np.sqrt(np.abs(power)))
+    white = whitened(rows, RATE)
+    in_band = (white.hz >= _BAND_HZ[0]) & (white.hz <= _BAND_HZ[1])
+    return fft.rfft(white.rows(1.0 * in_band), length)

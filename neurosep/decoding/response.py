@@ -7,9 +7,8 @@ import numpy as np
 from scipy import fft
 
 from neurosep.arrays import Complexes, Floats, divided, standardised
+from neurosep.dsp.whitening import RATES_HZ
 
-# The rates of the envelope at which a response is given. Between them it is a straight line.
-RATES_HZ = np.array([0, 0.15, 0.35, 0.6, 0.9, 1.3, 2, 3, 6, 9, 14])
 LEAK = 0.2  # real decoders follow an ignored talker about this well, against the attended one
 # Deviations within which a measured curve is put down to chance. The ignored one is mostly that.
 _ATTENDED_DOUBT, _IGNORED_DOUBT = 1.25, 2.5
@@ -25,9 +24,9 @@ class Response(NamedTuple):
     ignored: Complexes
 
     @classmethod
-    def with_leak(cls, attended: Sequence[complex], leak: float = LEAK) -> Self:
+    def with_leak(cls, attended: Sequence[complex]) -> Self:
         curve = np.array(attended, complex)
-        return cls(curve, leak * curve)
+        return cls(curve, LEAK * curve)
 
     @property
     def strength(self) -> float:

@@ -1,3 +1,1 @@
-"""Sound as arrays: spectrograms, segments, masks and scores."""
-
-import neurosep.compiling  # noqa: F401  librosa cannot load without a cache
+"""Sound as arrays: one STFT, one Wiener filter, one mel bank, and segments and their order."""

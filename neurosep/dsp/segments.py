@@ -1,11 +1,14 @@
 """Cutting a recording into overlapping segments, and joining their outputs without a seam."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.threads import in_order
+
+Result = TypeVar("Result")
 
 # A fit of fixed size describes about 20 s of music well; the overlap links one fit to the next.
 STEP_SECONDS, OVERLAP_SECONDS = 20, 5
@@ -80,14 +83,36 @@ def cut(blocks: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Flo
         yield held[0][..., : span.stop - span.start, :]
 
 
-def join(parts: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Floats]:
-    """Crossfade the segments' (stems, samples, channels) outputs into consecutive blocks."""
-    tail = None
-    ends = [span.start for span in spans[1:]] + [spans[-1].stop]
-    for part, span, end in zip(parts, spans, ends, strict=True):
-        if tail is not None:
-            overlap = tail.shape[1]
+def each_segment(
+    work: Callable[[Span, Floats, int], Result],
+    mixture: AudioStream,
+    spans: Sequence[Span],
+    threads: int,
+) -> Iterator[Result]:
+    """`work` gets each span, its (samples, channels) audio, and its share of the threads."""
+    workers, threads_each = share_threads(threads, len(spans))
+    parts = zip(spans, cut(mixture.blocks(), spans), strict=True)
+    return in_order(lambda part: work(part[0], part[1], threads_each), parts, workers)
+
+
+class Crossfade:
+    """Turns overlapping segments' (stems, samples, channels) outputs into consecutive blocks."""
+
+    def __init__(self, spans: Sequence[Span | range]) -> None:
+        starts = [span.start for span in spans]
+        self._lengths = iter(np.diff([*starts, spans[-1].stop]))
+        self._tail: Floats | None = None
+
+    def next_block(self, part: Floats) -> Floats:
+        """The next segment's output up to where the one after it starts. `part` is changed."""
+        if self._tail is not None:
+            overlap = self._tail.shape[1]
             fade_out = np.cos(np.linspace(0, np.pi / 2, overlap, dtype=np.float32)) ** 2
-            part[:, :overlap] += fade_out[:, None] * (tail - part[:, :overlap])
-        tail = part[:, end - span.start :]
-        yield part[:, : end - span.start]
+            part[:, :overlap] += fade_out[:, None] * (self._tail - part[:, :overlap])
+        length = next(self._lengths)
+        self._tail = part[:, length:]
+        return part[:, :length]
+
+
+def join(parts: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Floats]:
+    return map(Crossfade(spans).next_block, parts)

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import librosa
 import numpy as np
 
 from neurosep.arrays import Complexes, Floats, Ints, divided
 from neurosep.dsp.stft import istft, magnitudes, stft
-from neurosep.nmf.updates import EPSILON
 
 # A band is 1/64 of its frequency wide, about a quarter tone: finer than the steps of a melody.
 _BAND_QUALITY = 64
+_FLOOR = 1e-9  # of the mean, as the divergence takes no zero
 _PAN_ANGLES = np.linspace(0, np.pi / 2, 16, endpoint=False)
 
 
@@ -76,7 +75,11 @@ class Analysis:
             v = views.reshape(-1, spectrum.shape[2])
         else:
             v = np.abs(spectrum).mean(axis=1)
-        return np.maximum(divided(v, v.mean()), EPSILON)
+        return np.maximum(divided(v, v.mean()), _FLOOR)
+
+    def spectrogram(self, audio: Floats) -> Floats:
+        """V of (samples, channels)."""
+        return self.magnitudes(self.levelled_stft(audio)[0])
 
     def levels(self, audio: Floats, hop: int) -> Floats:
         """(bands, frames) of (samples, channels), as V has them but in one view, at any hop."""
@@ -120,13 +123,3 @@ def _strongest_directions(spectrum: Complexes) -> Complexes:
     count = 2 if len(powers) > 1 and powers[-2] > 1e-6 * powers[-1] else 1
     strongest = directions[:, ::-1][:, :count].T.astype(np.float32, order="C")
     return (strongest @ parts).view(np.complex64)
-
-
-def mfccs(spectra: Floats, frequencies: Floats) -> Floats:
-    """Coefficients 1 to 12 of each column of (bands, columns), as (columns, 12)."""
-    n_mels = 40
-    mels = librosa.hz_to_mel(frequencies)
-    centres, spacing = np.linspace(0, mels[-1], n_mels, retstep=True)
-    energy = np.maximum(1 - np.abs(mels - centres[:, None]) / spacing, 0) @ spectra
-    cosines = np.cos(np.outer(np.arange(n_mels) + 0.5, np.arange(1, 13)) * np.pi / n_mels)
-    return np.log(divided(energy, energy.sum(axis=0)) + 1e-3).T @ cosines

@@ -17,9 +17,9 @@ _SAMPLES_AT_ONCE, _LEAST_FRAMES_AT_ONCE = 2**17, 16
 
 def stft(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Complexes:
     """(samples, channels) to complex64 (bins, channels, frames), keeping the lowest `bins`."""
-    bins, count = _shape(audio, n_fft, hop, bins)
+    bins, count = _shape(audio, n_fft, hop, bins, n_fft // 2)
     spectrum = np.empty((bins, audio.shape[1], count), np.complex64)
-    for channel, some, spectra in _transforms(audio, n_fft, hop, count):
+    for channel, some, spectra in _transforms(audio, n_fft, hop, count, n_fft // 2):
         spectrum[:, channel, some] = spectra[:, :bins].T
     return spectrum
 
@@ -41,11 +41,17 @@ def istft(spectrum: Complexes, n_fft: int, hop: int, samples: int) -> Floats:
     return audio.reshape(channels, -1)[:, n_fft // 2 :][:, :samples].T
 
 
-def magnitudes(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Floats:
-    """(samples, channels) to (bins, frames). Channels add in power, so that none cancels."""
-    bins, count = _shape(audio, n_fft, hop, bins)
+def magnitudes(
+    audio: Floats, n_fft: int, hop: int, bins: int | None = None, centred: bool = True
+) -> Floats:
+    """(samples, channels) to (bins, frames). Channels add in power, so that none cancels.
+
+    Unless they are `centred`, the frames are those that lie wholly within the audio.
+    """
+    margin = n_fft // 2 if centred else 0
+    bins, count = _shape(audio, n_fft, hop, bins, margin)
     power = np.zeros((count, bins), np.float32)
-    for _, some, spectra in _transforms(audio, n_fft, hop, count):
+    for _, some, spectra in _transforms(audio, n_fft, hop, count, margin):
         power[some] += np.abs(spectra[:, :bins]) ** 2
     return np.sqrt(power.T, order="C")
 
@@ -56,20 +62,20 @@ def fast_length(samples: float) -> int:
     return unit * max(4, round(samples / unit))
 
 
-def _shape(audio: Floats, n_fft: int, hop: int, bins: int | None) -> tuple[int, int]:
-    """The bins that are kept, and the frames."""
-    return min(bins or n_fft, n_fft // 2 + 1), 1 + (len(audio) - n_fft % 2) // hop
+def _shape(audio: Floats, n_fft: int, hop: int, bins: int | None, margin: int) -> tuple[int, int]:
+    """The bins that are kept, and the frames with this many zeros at each end."""
+    return min(bins or n_fft, n_fft // 2 + 1), 1 + (len(audio) + 2 * margin - n_fft) // hop
 
 
 def _transforms(
-    audio: Floats, n_fft: int, hop: int, count: int
+    audio: Floats, n_fft: int, hop: int, count: int, margin: int
 ) -> Iterator[tuple[int, slice, Complexes]]:
     """Each channel and batch of its `count` frames, with their (frames, bins) spectra."""
     window = _hann(n_fft)
     padded = np.zeros(len(audio) + n_fft, np.float32)
     frames = sliding_window_view(padded, n_fft)[::hop]
     for channel, samples in enumerate(audio.T):
-        padded[n_fft // 2 :][: len(audio)] = samples
+        padded[margin:][: len(audio)] = samples
         for some in _batches(count, n_fft):
             yield channel, some, fft.rfft(frames[some] * window)
 

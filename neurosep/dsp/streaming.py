@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import chain, repeat
 
-import librosa
 import numpy as np
 import soxr
 
 from neurosep.arrays import Floats, divided
 from neurosep.dsp.segments import BLOCK, AudioStream, cut
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.dsp.stft import magnitudes
 
 # Of the power that the sum of unrelated channels would have, all at one level. Two channels then
 # correlate under −0.5, as ordinary stereo does with one side wired the wrong way round.
@@ -18,7 +18,7 @@ _CANCELLED = 0.5
 
 def mono_magnitudes(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
     """Consecutive (bins, frames) parts of the centred STFT, at the analysis' rate."""
-    return (magnitudes(part, analysis) for part in whole_frames(sound, analysis))
+    return (mean_magnitudes(part, analysis) for part in whole_frames(sound, analysis))
 
 
 def whole_frames(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
@@ -33,15 +33,11 @@ def whole_frames(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
             held = held[(1 + (len(held) - n_fft) // hop) * hop :]
 
 
-def magnitudes(part: Floats, analysis: Analysis) -> Floats:
-    """(bins, frames). Powers are averaged, and not samples, so that no sound can cancel itself."""
-    total: Floats = np.zeros((), np.float32)
-    for channel in part.T:
-        spectrum = librosa.stft(
-            channel.copy(), n_fft=analysis.n_fft, hop_length=analysis.hop_length, center=False
-        )
-        total = np.hypot(total, np.abs(spectrum))
-    return total / part.shape[1] ** 0.5
+def mean_magnitudes(part: Floats, analysis: Analysis) -> Floats:
+    """(bins, frames) of one of `whole_frames`, with the channels' powers averaged."""
+    peak = np.abs(part).max()  # at a peak of 1, float32 can hold the squares
+    total = magnitudes(divided(part, peak), analysis.n_fft, analysis.hop_length, centred=False)
+    return total * (peak / part.shape[1] ** 0.5)
 
 
 def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:

@@ -1,7 +1,7 @@
 """How well decoded EEG follows what was heard: the scores that `train` and `test` share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from neurosep.arrays import Floats
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
 from neurosep.files.results.reports import Report
+from neurosep.jobs.common import with_carried
 from neurosep.jobs.trials import TrialRow
 
 
@@ -35,6 +36,19 @@ class TrialScore(NamedTuple):
             name: float(values.mean()) if len(values) else None
             for name, values in zip(names, self.decisions[seconds], strict=True)
         }
+
+    def table_rows(self, own: Report) -> Iterator[Report]:
+        """One for each length of window, with the command's `own` cells, and the manifest's."""
+        for seconds in self.decisions:
+            cells = {"trial": self.row.name, "window": seconds, "decisions": self.count(seconds)}
+            cells |= self.in_windows(seconds) | {
+                "guessing": self.guessing,
+                "correlation": self.correlation,
+                "rival_correlation": self.rival_correlation,
+                "rival": "ignored" if self.row.ignored else "mismatch",
+                "eeg": str(self.row.eeg),
+            }
+            yield with_carried(cells | own, self.row.carried)
 
     def count(self, seconds: float) -> int:
         return len(self.decisions[seconds].correct)

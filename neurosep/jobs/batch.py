@@ -26,11 +26,12 @@ from neurosep.jobs.requests import Request
 from neurosep.threads import in_order
 
 if TYPE_CHECKING:
-    from neurosep.jobs.separate import Proposer
+    from neurosep.jobs.proposals import Proposer
 
 _COLUMNS = (
     *(*OUTCOME, "seconds", *RATIOS, "warnings", "mix", "side", "output"),
     *("reference", "control", "separator", "confidence", "right_source_won", *INTELLIGIBILITY),
+    "trained_on",
 )
 
 Row = dict[str, Any]
@@ -88,7 +89,7 @@ def run_group(group: Group, threads: int) -> list[Row]:
     """What a worker does. Threads go to the fit, and then to the listeners who share it."""
     from threadpoolctl import threadpool_limits
 
-    from neurosep.jobs.separate import Proposer
+    from neurosep.jobs.proposals import Proposer
 
     proposer, at_once = Proposer(threads), min(threads, len(group))
 
@@ -125,6 +126,7 @@ def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
     )
     yield {"status": status, "seconds": report["timings"]["total"]}
     yield {name: report[name] for name in ("p_value", "confidence", "separator")}
+    yield {"trained_on": int(report.get("trained_on", False))}
     scored = {}
     if job.reference:
         scored = evaluate(InputFile(job.output), job.reference, job.interferers).report

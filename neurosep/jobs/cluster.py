@@ -19,12 +19,13 @@ from neurosep.files.results.cluster_models import (
     load_cluster_model,
     save_cluster_model,
 )
-from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, recipe
 from neurosep.files.tables.features import FeatureTables
 from neurosep.jobs import cluster_findings as findings
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
+from neurosep.jobs.common import Outcome, Stopwatch, Track
 from neurosep.jobs.feature_choice import choose_features, gather, named_columns
+from neurosep.jobs.production import produce
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,19 @@ def cluster(
         require_extra("plot", "--plot")
     inputs = {f"table_{n}": describe(source) for n, source in enumerate(sources, 1)}
     inputs |= {"model": describe(InputFile(model_path))} if model_path else {}
-    with result_folder(output, recipe("cluster", inputs, asdict(settings))) as folder:
-        if folder.existing and folder.is_up_to_date():
-            return Outcome(UP_TO_DATE, output, folder.existing)
-        folder.claim(["clusters.csv", "model.npz"] + ["clusters.png"] * settings.plot, overwrite)
+
+    def work(folder: ResultFolder) -> Report:
+        pictures = ["clusters.png"] if settings.plot else []
+        folder.claim(["clusters.csv", "model.npz", *pictures], overwrite)
         saved = load_cluster_model(model_path) if model_path else None
         tables = FeatureTables(sources)
         watch.lap("read")
         with threadpool_limits(1):  # the blocks are too small to share among threads
             found = _cluster(tables, saved, settings, folder, track)
         watch.lap("cluster")
-        return Outcome(DONE, output, folder.commit(found | {"timings": watch.timings()}))
+        return found
+
+    return produce(output, recipe("cluster", inputs, asdict(settings)), work, watch)
 
 
 def _cluster(

@@ -57,13 +57,13 @@ def control_jobs(
 
 
 def _blind(request: Request) -> Request:
+    """The options stay, so that the same separator runs."""
     return Request(
         request.mix,
         blind=True,
-        stem=request.stem,
-        solo=request.solo,
         audio_rate=request.audio_rate,
-        tuning=request.tuning.unsteered(),
+        separator=request.separator,
+        options=request.options,
     )
 
 
@@ -104,8 +104,8 @@ def _identified(jobs: Sequence[Job]) -> Iterator[_Trial]:
 
     for job in jobs:
         request = job.request
-        attended = {request.mix, *([job.reference] if job.reference else request.stem)}
-        heard = attended | {*request.stem, *job.interferers}
+        attended = {request.mix, *([job.reference] if job.reference else request.stems)}
+        heard = attended | {*request.stems, *job.interferers}
         guide = request.side or request.eeg
         assert guide
         side = contents(guide), request.excerpt, request.side_start

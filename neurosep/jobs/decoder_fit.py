@@ -23,7 +23,7 @@ from neurosep.files.results.reports import Report
 from neurosep.files.spool import Spool
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore
-from neurosep.jobs.common import WINDOWS, Track, with_carried
+from neurosep.jobs.common import WINDOWS, Track
 from neurosep.jobs.stimuli import Stimuli, as_targets
 from neurosep.jobs.trials import TrialRow
 from neurosep.study.labels import grouped, label_key
@@ -102,7 +102,7 @@ def fit(
     return Fitted(
         SavedDecoder(model, reader.channels, seen, dictionary, findings, pattern, response),
         training,
-        _attention_table(scored),
+        [cells for trial in scored if trial.row.ignored for cells in trial.table_rows({})],
         lambda: ((rows[index].name, side) for index, side in held_out()),
     )
 
@@ -200,18 +200,7 @@ def _pooled_attention(trials: list[TrialScore], windows: Sequence[float]) -> lis
     for seconds in sorted(set(windows)):
         correct = np.concatenate([[], *(trial.decisions[seconds].correct for trial in trials)])
         if len(correct):
-            pooled.append({"window": seconds, "windows": len(correct), "accuracy": correct.mean()})
+            pooled.append(
+                {"window": seconds, "decisions": len(correct), "accuracy": correct.mean()}
+            )
     return pooled
-
-
-def _attention_table(scored: list[TrialScore]) -> list[Report]:
-    table = []
-    for trial in scored:
-        row = trial.row
-        for seconds in trial.decisions:
-            if row.ignored and trial.count(seconds):
-                own = {"trial": row.name, "eeg": str(row.eeg), "window": seconds}
-                own |= {"windows": trial.count(seconds)} | trial.in_windows(seconds)
-                own["guessing"] = trial.guessing
-                table.append(with_carried(own, row.carried))
-    return table

@@ -14,7 +14,8 @@ from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.results.responses import response_beside
 from neurosep.jobs.requests import Request
-from neurosep.settings import Settings, Stage
+from neurosep.seeds import Stage, random_stream
+from neurosep.separators.nmf import NMF
 
 _RANDOM_RATE = 32  # as a decoder gives
 _MOST_FRAMING_SECONDS = 0.25  # a first frame this late is the centre of the first window
@@ -25,12 +26,13 @@ class Guide(NamedTuple):
     rate_from: str
     warnings: list[str]
     dictionary: Dictionary | None = None
+    trained_on: bool = False  # the decoder, on this very EEG
 
 
-def load_guide(request: Request, duration: float, settings: Settings) -> Guide | None:
+def load_guide(request: Request, duration: float) -> Guide | None:
     """For a mixture of this many seconds. Another trial's side is cut or looped to fit it."""
     if request.random_side:
-        return _at_random(request, duration, settings)
+        return _at_random(request, duration)
     other = request.other_trial
     heard = open_sound(other.mix, other.audio_rate).duration if other else duration
     if request.eeg:
@@ -49,13 +51,15 @@ def _looped(rows: Floats, frames: float) -> Floats:
     return rows.take(np.arange(max(1, round(frames))), axis=1, mode="wrap")
 
 
-def _at_random(request: Request, duration: float, settings: Settings) -> Guide:
+def _at_random(request: Request, duration: float) -> Guide:
     """The paper's baseline. A decoder lends it its dictionary, and its number of rows."""
     from neurosep.files.results.decoders import load_decoder
 
     decoder = load_decoder(request.decoder) if request.decoder else None
-    rows = decoder.model.weights.shape[2] if decoder else settings.components
-    noise = settings.random(Stage.SIDE).standard_normal((rows, round(duration * _RANDOM_RATE) + 1))
+    components = request.options.get("components", NMF.components)
+    rng = random_stream(request.options.get("seed", NMF.seed), Stage.SIDE)
+    rows = decoder.model.weights.shape[2] if decoder else components
+    noise = rng.standard_normal((rows, round(duration * _RANDOM_RATE) + 1))
     return Guide(
         Side(noise, _RANDOM_RATE), "--random-side", [], decoder.dictionary if decoder else None
     )
@@ -104,7 +108,8 @@ def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
     eeg, warnings, seen = read_for_decoder(request.eeg, request.excerpt, decoder, heard)
     if request.other_trial:
         eeg = eeg._replace(data=_looped(eeg.data, duration * model.rate))
-    elif seen:
+        seen = False  # what it has learnt there is no help with this mixture
+    if seen:
         warnings.append(f"{request.eeg}: {TRAINED_ON}")
     decoded = model.decode(eeg)
     if request.refit:
@@ -113,4 +118,4 @@ def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
         with about(request.eeg):
             side = place_side(decoded.astype(np.float32), decoded.shape[1] / model.rate, model.rate)
     side = side._replace(response=decoder.response)
-    return Guide(side, "the decoder", warnings, decoder.dictionary)
+    return Guide(side, "the decoder", warnings, decoder.dictionary, seen)

@@ -7,14 +7,15 @@ from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.page import write_page
 from neurosep.files.page.clips import Clips, clips_of
-from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, read_report, recipe
 from neurosep.files.results.studies import StudyFiles, find_files, read_study
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track
+from neurosep.jobs.common import Outcome, Stopwatch, Track
+from neurosep.jobs.production import produce
 from neurosep.study import separation
-from neurosep.study.analysis import COLUMNS, Analysis, analyse, table
+from neurosep.study.analysis import COLUMNS, Results, analyse, table
 from neurosep.study.findings import caveats, findings
 from neurosep.study.methods import methods
 from neurosep.study.records import Record
@@ -33,15 +34,16 @@ def report(
     watch = Stopwatch()
     require_extra("plot", "`report`")
     files = find_files(folders)
-    with result_folder(output, _recipe(files, {"unit": unit, "by": by})) as folder:
-        if folder.existing and folder.is_up_to_date():
-            return Outcome(UP_TO_DATE, output, folder.existing)
+
+    def work(folder: ResultFolder) -> Report:
         with about(", ".join(map(str, folders))):
             analysis = analyse(read_study(files), unit and column_key(unit), by and column_key(by))
         watch.lap("statistics")
         found = _write(folder, analysis, folders, overwrite, track)
         watch.lap("page")
-        return Outcome(DONE, output, folder.commit(found | {"timings": watch.timings()}))
+        return found
+
+    return produce(output, _recipe(files, {"unit": unit, "by": by}), work, watch)
 
 
 def _recipe(files: StudyFiles, settings: Report) -> Report:
@@ -56,7 +58,7 @@ def _recipe(files: StudyFiles, settings: Report) -> Report:
 
 
 def _write(
-    folder: ResultFolder, analysis: Analysis, folders: Sequence[Path], overwrite: bool, track: Track
+    folder: ResultFolder, analysis: Results, folders: Sequence[Path], overwrite: bool, track: Track
 ) -> Report:
     from neurosep.files.page.plates import plates  # these need the extra `plot`
     from neurosep.files.pictures.study import save
@@ -92,7 +94,7 @@ def _write(
     return {"findings": [finding._asdict() for finding in found], "warnings": warnings}
 
 
-def _examples(analysis: Analysis) -> Iterator[tuple[str, Record, Clips]]:
+def _examples(analysis: Results) -> Iterator[tuple[str, Record, Clips]]:
     jobs = analysis.separations
     if jobs and jobs.primary:
         at_hand = [job for job in jobs.steered if (_folder_of(job) / "target.wav").is_file()]

@@ -1,6 +1,7 @@
 """A separation, as asked for. Light to import, so that a batch can check its rows quickly."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -8,32 +9,19 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
-from neurosep.separators import asked_separator
+from neurosep.separators import all_options, auto
+from neurosep.separators.options import dashed
 
-Options = TypeVar("Options")
+Fields = TypeVar("Fields")
 
-
-@dataclass(frozen=True)
-class Tuning:
-    """The method's settings. None is the method's own default."""
-
-    separator: str = "auto"
-    method: str | None = None
-    n_fft: int | None = None
-    hop_length: int | None = None
-    components: int | None = None
-    sources: int | None = None
-    iterations: int | None = None
-    contrastive_iterations: int | None = None
-    delta: float | None = None
-    mu: float | None = None
-    beta: float | None = None
-    seed: int = 0
-    switch_every: float | None = None
-
-    def unsteered(self) -> Self:
-        """Without the settings that only a side brings into play."""
-        return replace(self, delta=None, contrastive_iterations=None, switch_every=None)
+_STEERED = ("side", "eeg", "random_side")
+# The ways of steering that a flag goes with, if not all.
+MODES_OF_FLAG = (
+    dict.fromkeys(["side_rate", "side_start"], ("side",))
+    | dict.fromkeys(["refit", *(each.name for each in fields(Excerpt))], ("eeg",))
+    | {"decoder": ("eeg", "random_side"), "boost": _STEERED, "switch_every": _STEERED}
+    | {option.flag: _STEERED for option in all_options().values() if option.needs_side}
+)
 
 
 @dataclass(frozen=True)
@@ -60,42 +48,58 @@ class Request:
     side: InputFile | None = None
     side_rate: float | None = None
     side_start: float | None = None
+    switch_every: float | None = None
     eeg: InputFile | None = None
     decoder: Path | None = None
     refit: bool = False
     blind: bool = False
     random_side: bool = False
-    stem: tuple[InputFile, ...] = ()
-    solo: tuple[InputFile, ...] = ()
     audio_rate: int | None = None
+    separator: str = auto.AUTO
+    # The separators' own, as far as they are set. An input is a Path, or a tuple of InputFile.
+    options: Mapping[str, Any] = field(default_factory=dict)
     excerpt: Excerpt = Excerpt()
-    tuning: Tuning = Tuning()
     products: Products = Products()
     other_trial: OtherTrial | None = None
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> Self:
-        parts = {"excerpt": Excerpt, "tuning": Tuning, "products": Products}
-        request = taken(cls, flags | {name: taken(kind, flags) for name, kind in parts.items()})
+        given = {name: value for name, value in flags.items() if _is_set(value)}
+        options = {name: given[o.flag] for name, o in all_options().items() if o.flag in given}
+        parts = {"excerpt": taken(Excerpt, given), "products": taken(Products, given)}
+        request = taken(cls, given | parts | {"options": options})
         if sum(map(bool, [request.side, request.eeg, request.blind, request.random_side])) != 1:
             raise InputError("give one of --side, --eeg and --blind, or --random-side")
         if request.eeg and not request.decoder:
             raise InputError("--eeg needs --decoder; make one with `neurosep train`")
-        given = [name for name, value in flags.items() if value is not None and value is not False]
         for name in given:
             if request.mode not in MODES_OF_FLAG.get(name, [request.mode]):
-                raise InputError(f"{_flag(name)} does not go with {_flag(request.mode)}")
-        nmf_flags = [_flag(name) for name in given if name in _NMF_ONLY]
-        if request.tuning.method:
-            nmf_flags.append(f"--method {request.tuning.method}")
-        separator = asked_separator(
-            request.tuning.separator, bool(request.stem), bool(request.solo), nmf_flags
-        )
-        return replace(request, tuning=replace(request.tuning, separator=separator))
+                raise InputError(f"{dashed(name)} does not go with {dashed(request.mode)}")
+        auto.eligible(request.separator, options)
+        return request
 
     @property
     def mode(self) -> str:
         return next(name for name in ("side", "eeg", "random_side", "blind") if getattr(self, name))
+
+    @property
+    def stems(self) -> tuple[InputFile, ...]:
+        return self.options.get("stems", ())
+
+    @property
+    def solos(self) -> tuple[InputFile, ...]:
+        return self.options.get("solos", ())
+
+    def separator_files(self) -> dict[str, InputFile]:
+        """The separators' inputs by their roles in a report, such as stem_2."""
+        files = {}
+        for name, value in self.options.items():
+            option = all_options()[name]
+            if option.kind is Path:
+                files[option.flag] = InputFile(value)
+            elif option.kind is Mapping:
+                files |= {f"{option.flag}_{n}": file for n, file in enumerate(value, 1)}
+        return files
 
     def default_folder(self) -> Path:
         guide = self.side or self.eeg
@@ -104,30 +108,21 @@ class Request:
 
     def fit_key(self) -> tuple[Any, ...]:
         """Equal for requests that can share their fits, unless their decoders have dictionaries."""
-        method = self.tuning.method or "evidence"
-        fitting = replace(self.tuning.unsteered(), method=method)
-        sounds = [(each.path.resolve(), each.member) for each in (self.mix, *self.stem, *self.solo)]
-        return *sounds, len(self.stem), self.audio_rate, fitting
+        files = {"mix": self.mix} | self.separator_files()
+        sounds = [(role, file.path.resolve(), file.member) for role, file in files.items()]
+        fitting = [
+            (name, value)
+            for name, value in auto.without_defaults(self.options).items()
+            if not (all_options()[name].is_input or all_options()[name].rendering_only)
+        ]
+        return *sounds, self.audio_rate, *auto.eligible(self.separator, self.options), *fitting
 
 
-_STEERED = ("side", "eeg", "random_side")
-MODES_OF_FLAG = (
-    dict.fromkeys(["side_rate", "side_start"], ("side",))
-    | dict.fromkeys(["refit", *(field.name for field in fields(Excerpt))], ("eeg",))
-    | {"decoder": ("eeg", "random_side")}
-    | dict.fromkeys(["boost", "delta", "contrastive_iterations", "switch_every"], _STEERED)
-)
-_NMF_ONLY = (
-    *("n_fft", "hop_length", "components", "iterations", "contrastive_iterations"),
-    *("delta", "mu", "beta", "save_factors"),
-)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def taken(kind: type[Options], flags: dict[str, Any]) -> Options:
+def taken(kind: type[Fields], flags: dict[str, Any]) -> Fields:
     """A dataclass, from those of the flags that are its fields and have been set."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    names = [each.name for each in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: flags[name] for name in names if flags.get(name) is not None})
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False and value != ()

@@ -1,64 +1,29 @@
 """`separate`: from files to a folder of stems."""
 
-import threading
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, replace
-from functools import lru_cache
+import math
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurosep import offline
-from neurosep.arrays import Floats
-from neurosep.attention.summary import AttentionSummary
-from neurosep.dsp.segments import AudioStream, Span
-from neurosep.dsp.solo import Solo
-from neurosep.errors import InputError
-from neurosep.files.audio.sounds import open_sound, sound_rate
+from neurosep.attention.summary import AttentionSummary, summarise
+from neurosep.files.audio.sounds import sound_rate
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.recordings.lab_formats import describe_recording
-from neurosep.files.results.folders import ResultFolder, result_folder
+from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, recipe
-from neurosep.files.spool import Spool
 from neurosep.jobs import stems
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
+from neurosep.jobs.common import Outcome, Stopwatch, Track, untracked
 from neurosep.jobs.guides import Guide, load_guide
+from neurosep.jobs.production import produce
+from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
 from neurosep.offline import Proposal
-from neurosep.separators.interface import Given, Rendered, Segment
-from neurosep.settings import Settings
-
-
-class Proposer:
-    """Proposes candidates, and keeps the last ones for the next listener who heard the same."""
-
-    def __init__(self, threads: int, track: Track = untracked) -> None:
-        self._threads = threads
-        self._track = track
-        self._lock = threading.Lock()
-        self._proposals: dict[object, Proposal] = {}
-
-    def propose(
-        self, mixture: AudioStream, settings: Settings, given: Given, inputs: list[str]
-    ) -> tuple[Proposal, bool]:
-        """The proposal, and whether it was there already. `inputs` identify the audio."""
-
-        def keep(segments: Iterator[Segment], count: int) -> Spool[Segment]:
-            return Spool(self._track(segments, "fitting", count))
-
-        fitting = replace(settings, delta=0, contrastive_iterations=0, switch_every=None)
-        spectra = given.dictionary and given.dictionary.spectra.tobytes()
-        key = (*inputs, *given.stems, *given.solos, fitting, spectra)
-        with self._lock:
-            reused = key in self._proposals
-            if not reused:
-                self._proposals.clear()
-                proposal = offline.propose(mixture, settings, given, self._threads, keep)
-                self._proposals[key] = proposal
-            return self._proposals[key], reused
+from neurosep.separators import all_options
+from neurosep.separators.interface import Separator
 
 
 def separate(
@@ -75,143 +40,155 @@ def separate(
     if request.products.plot:
         require_extra("plot", "--plot")
     rate = sound_rate(request.mix, request.audio_rate)
-    tuning = asdict(request.tuning)
-    settings = Settings.choose(rate, stems=len(request.stem), solos=len(request.solo), **tuning)
-    with result_folder(output, _recipe(request, settings)) as folder:
-        if folder.existing and folder.is_up_to_date():
-            return Outcome(UP_TO_DATE, output, folder.existing)
-        redo = bool(shared and folder.existing and _is_same_job(folder.existing, folder.recipe))
-        may_replace = overwrite or (redo and folder.is_unedited())
-        folder.claim(stems.file_names(request, settings), may_replace)
-        mixture = open_sound(request.mix, request.audio_rate)
+    inputs = _inputs(request)
+    asked = _asked(request, separators_for(request, rate), rate)
+    proposer = shared or Proposer(threads, track)
+
+    def work(folder: ResultFolder) -> Report:
+        is_redone = shared and _is_same_job(folder.existing, inputs) and folder.is_unedited()
+        may_replace = overwrite or bool(is_redone)
+        folder.claim([], may_replace)  # the files' names depend on the separator
+        mixture = proposer.mixture(request, inputs["mix"]["sha256"])
         with about(request.mix):
-            offline.check_length(mixture, settings)
-        with threadpool_limits(1):  # the products are small, and our own threads fill the cores
-            guide = load_guide(request, mixture.duration, settings)
-            inputs = folder.recipe["inputs"]
-            given = _given(request, inputs, guide)
-            watch.lap("read")
-            sounds = [inputs[role] for role in inputs if role.startswith(("mix", "stem", "solo"))]
-            hashes = [
-                f"{each['sha256']} {each.get('member')} {request.audio_rate}" for each in sounds
-            ]
-            proposer = shared or Proposer(threads, track)
-            with about(request.mix):
-                proposal, reused = proposer.propose(mixture, settings, given, hashes)
-            watch.lap("fit")
-            findings = _render(request, folder, mixture, proposal, settings, guide, threads, track)
+            offline.check(mixture, separators_for(request, rate))
+        guide = load_guide(request, mixture.duration)
+        separators = separators_for(request, rate, guide.dictionary if guide else None)
+        watch.lap("read")
+
+        key = _proposal_key(request, separators, inputs, rate, guide)
+        routed, reused = proposer.propose(request, mixture, separators, key)
+        separator = next(each for each in separators if each.name == routed.separator)
+        watch.lap("fit")
+
+        folder.claim(stems.file_names(request, separator), may_replace)
+        findings = _render(request, folder, routed.proposal, separator, guide, threads, track)
         watch.lap("render")
-        findings |= {"batch": shared is not None, "fits_reused": reused, "timings": watch.timings()}
-        return Outcome(DONE, output, folder.commit(findings))
+        return {
+            "asked": folder.recipe["settings"],
+            "settings": _used(request, separator, rate),
+            "separator": separator.name,
+            "separator_reason": routed.reason,
+            **findings,
+            "warnings": routed.warnings + findings["warnings"],
+            "batch": shared is not None,
+            "fits_reused": reused,
+        }
+
+    with threadpool_limits(1):  # the products are small, and our own threads fill the cores
+        return produce(output, recipe("separate", inputs, asked), work, watch)
 
 
-def _is_same_job(earlier: Report, recipe: Report) -> bool:
-    """Whether a batch made this from the same mixture and side, edited or moved as they may be."""
-
-    def is_same(role: str) -> bool:
-        old, new = (report["inputs"].get(role, {}) for report in (earlier, recipe))
-        if not (old and new) or old.get("member") != new.get("member"):
-            return old == new
-        return (
-            old["sha256"] == new["sha256"]
-            or Path(old["path"]).resolve() == Path(new["path"]).resolve()
-        )
-
-    is_borrowed = "other_trial" in recipe["inputs"]  # then the batch chose the side
-    return bool(earlier.get("batch")) and all(
-        map(is_same, ["mix"] if is_borrowed else ["mix", "side", "eeg"])
-    )
-
-
-def _given(request: Request, inputs: dict[str, dict[str, str]], guide: Guide | None) -> Given:
-    rate = request.audio_rate
-    stems = {name: open_sound(source, rate) for name, source in _named(request.stem).items()}
-    solos = {
-        name: _solo(
-            source._replace(path=source.path.absolute()), rate, inputs[f"solo_{n}"]["sha256"]
-        )
-        for n, (name, source) in enumerate(_named(request.solo).items(), 1)
-    }
-    return Given(stems, solos, guide.dictionary if guide else None)
-
-
-@lru_cache(maxsize=64)
-def _solo(source: InputFile, rate: int | None, sha256: str) -> Solo:
-    """Kept for as long as the process, so that a batch learns it once for all its mixtures."""
-    return Solo(open_sound(source, rate))
-
-
-def _named(sources: tuple[InputFile, ...]) -> dict[str, InputFile]:
-    """Files by their names, or by their paths where two have the same name."""
-    names = [str(source._replace(path=Path(source.path.name))) for source in sources]
-    pairs = zip(names, sources, strict=True)
-    named = {name if names.count(name) == 1 else str(source): source for name, source in pairs}
-    if len(named) < len(sources):
-        raise InputError(f"{Counter(sources).most_common()[0][0]}: is given twice; leave one out")
-    return named
-
-
-def _recipe(request: Request, settings: Settings) -> Report:
+def _inputs(request: Request) -> dict[str, dict[str, str]]:
     inputs = {"mix": describe(request.mix)}
     if request.side:
         inputs["side"] = describe(request.side)
-    if request.eeg and request.decoder:
+    if request.eeg:
         inputs |= describe_recording("eeg", request.eeg)
+    if request.decoder:
         inputs["decoder"] = describe(InputFile(request.decoder))
     if request.other_trial:
         inputs["other_trial"] = describe(request.other_trial.mix)
-    for role, sources in {"stem": request.stem, "solo": request.solo}.items():
-        inputs |= {f"{role}_{n}": describe(source) for n, source in enumerate(sources, 1)}
-    flags = ("blind", "random_side", "side_rate", "side_start", "refit", "audio_rate")
-    steering = {name: getattr(request, name) for name in flags}
-    steering |= {"stems": list(_named(request.stem)), "solos": list(_named(request.solo))}
-    chosen = asdict(settings) | steering | asdict(request.excerpt) | asdict(request.products)
-    if settings.switch_every == np.inf:  # which JSON cannot hold
-        chosen["switch_every"] = "never"
-    return recipe("separate", inputs, chosen)
+    return inputs | {role: describe(file) for role, file in request.separator_files().items()}
+
+
+def _asked(request: Request, separators: list[Separator], rate: int) -> Report:
+    """All that decides the result before the mixture is heard. A default is never listed."""
+    first = separators[0]
+    asked = {"separator": request.separator, "separators": [each.name for each in separators]}
+    for separator in separators:
+        defaults = type(separator)().settings(rate)
+        asked |= {k: v for k, v in separator.settings(rate).items() if v != defaults[k]}
+    return asked | _steering(request, first)
+
+
+def _used(request: Request, separator: Separator, rate: int) -> Report:
+    own = separator.settings(rate)
+    if request.blind:
+        own = {name: value for name, value in own.items() if not all_options()[name].needs_side}
+    return own | _steering(request, separator)
+
+
+def _steering(request: Request, separator: Separator) -> Report:
+    """The settings that are not the separator's, as far as this way of steering has them."""
+    settings = {name: getattr(request, name) for name in ("blind", "random_side", "audio_rate")}
+    if request.side:
+        settings |= {"side_rate": request.side_rate, "side_start": request.side_start}
+    if request.eeg:
+        settings |= {"refit": request.refit} | asdict(request.excerpt)
+    if not request.blind:
+        seconds = offline.switching(separator, request.switch_every)
+        settings["switch_every"] = "never" if seconds == math.inf else seconds  # JSON has no inf
+    if separator.known_sources:
+        settings["known_sources"] = separator.known_sources
+    return settings | asdict(request.products)
+
+
+def _proposal_key(
+    request: Request, separators: list[Separator], inputs: Report, rate: int, guide: Guide | None
+) -> object:
+    contents = [inputs[role] | {"path": role} for role in ["mix", *request.separator_files()]]
+    fitting = [
+        (each.name, each.known_sources, name, value)
+        for each in separators
+        for name, value in each.settings(rate).items()
+        if not all_options()[name].rendering_only
+    ]
+    spectra = guide.dictionary.spectra.tobytes() if guide and guide.dictionary else None
+    return repr([contents, request.audio_rate, request.separator, fitting]), spectra
+
+
+def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
+    """Whether a batch made this from the same mixture and side, edited or moved as they may be."""
+    if not (earlier and earlier.get("batch")):
+        return False
+
+    def is_same(role: str) -> bool:
+        old, new = earlier["inputs"].get(role, {}), inputs.get(role, {})
+        if not (old and new) or old.get("member") != new.get("member"):
+            return old == new
+        same_place = Path(old["path"]).resolve() == Path(new["path"]).resolve()
+        return same_place or old["sha256"] == new["sha256"]
+
+    is_borrowed = "other_trial" in inputs  # then the batch chose the side
+    return all(map(is_same, ["mix"] if is_borrowed else ["mix", "side", "eeg"]))
 
 
 def _render(
     request: Request,
     folder: ResultFolder,
-    mixture: AudioStream,
     proposal: Proposal,
-    settings: Settings,
+    separator: Separator,
     guide: Guide | None,
     threads: int,
     track: Track,
 ) -> Report:
-    side = guide.side if guide else None
-    refinements: list[float] = []
-    gain = 1.0
+    """Write the stems and whatever else is asked for, and give the findings."""
+    mixture = proposal.mixture
+    attention = guide and offline.attend(proposal, separator, guide.side, request.switch_every)
+    names = stems.stem_names(request, separator)
+    summaries, refinements = [], []
+    with stems.Writer(folder, names, mixture, request.products) as writer:
+        parts = offline.render(proposal, separator, attention, threads)
+        for part in track(parts, "separating", len(proposal.spans)):
+            writer.write(part)
+            summaries.append(part.summary)
+            refinements.append(part.rendered.refinement)
+    gain = writer.finish()
 
-    def write(blocks: Iterator[Floats]) -> None:
-        nonlocal gain
-        tracked = track(blocks, "separating", len(proposal.spans))
-        gain = stems.write(tracked, folder, mixture, request, settings)
-
-    def observe(span: Span, rendered: Rendered) -> None:
-        refinements.append(rendered.refinement)
-        save_factors(span, rendered)
-
-    with stems.factor_saver(folder, request.products.save_factors) as save_factors:
-        found = offline.separate(mixture, proposal, side, settings, threads, write, observe)
-    if found:
+    findings: Report = dict.fromkeys(["p_value", "confidence", "attention", "attended"])
+    findings |= {"gain": gain, "duration": mixture.duration, "warnings": []}
+    found = None
+    if guide and attention:
+        found = summarise(summaries, *attention)
         stems.write_attention(folder, found)
-    if request.products.plot:
-        stems.draw(folder, stems.stem_names(request, settings), mixture, side, found)
-    findings: Report = {"separator": proposal.separator, "separator_reason": proposal.reason}
-    findings |= dict.fromkeys(["p_value", "confidence", "attention", "attended"])
-    findings |= {"gain": gain, "duration": mixture.duration, "warnings": list(proposal.warnings)}
-    if request.blind:
-        findings["sources"] = stems.stem_names(request, settings)
-    if guide and found:
         findings |= _evidence(guide, found, refinements)
-        findings["warnings"] += guide.warnings + found.warnings()
+    else:
+        findings["sources"] = names
+    if request.products.plot:
+        stems.draw(folder, names, mixture, guide.side if guide else None, found)
     if gain < 1:
-        findings["warnings"].append(
-            f"all stems are {-20 * np.log10(gain):.1f} dB down, so none clips"
-        )
+        lowered = -20 * np.log10(gain)
+        findings["warnings"].append(f"all stems are {lowered:.1f} dB down, so none clips")
     return findings
 
 
@@ -237,7 +214,9 @@ def _evidence(guide: Guide, found: AttentionSummary, refinements: list[float]) -
         "side_rate_from": guide.rate_from,
         "side_offset": round(found.timing.offset, 3),
         "side_drift": round(1e6 * found.timing.drift, 1),
+        "trained_on": guide.trained_on,
         "switches": np.round(found.switches, 2).tolist(),
+        "warnings": guide.warnings + found.warnings(),
         "evidence": {
             "segments": segments,
             "times": found.times.round(2).tolist(),

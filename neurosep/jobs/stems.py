@@ -1,42 +1,42 @@
 """The files of a separation: stems, the enhanced mixture, attention, factors and the picture."""
 
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
+from typing import Self
 
 import numpy as np
 
-from neurosep.arrays import Floats
 from neurosep.attention.side import Side
 from neurosep.attention.summary import AttentionSummary
-from neurosep.dsp.segments import AudioStream, Span
-from neurosep.files.audio.reading import Header, open_audio
-from neurosep.files.audio.writing import rescale, write_stems
+from neurosep.dsp.segments import AudioStream
+from neurosep.files.audio.reading import open_audio
+from neurosep.files.audio.writing import rescale, wav_writer
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import short_name
-from neurosep.jobs.requests import Request
-from neurosep.separators.interface import Rendered
-from neurosep.settings import Settings
+from neurosep.jobs.requests import Products, Request
+from neurosep.offline import Part
+from neurosep.separators.interface import Separator
 
 _ENHANCED, _FACTORS, _PICTURE = "enhanced.wav", "factors.npz", "separation.png"
 _ATTENTION = "attention.csv"
 _FULL_SCALE = 1 - 2**-15
 
 
-def stem_names(request: Request, settings: Settings) -> list[str]:
+def stem_names(request: Request, separator: Separator) -> list[str]:
     if not request.blind:
         return ["target.wav", "residual.wav"]
-    if not request.solo:
-        return [f"source_{number}.wav" for number in range(1, settings.sources + 1)]
-    names = [*(short_name(solo).lstrip(".") for solo in request.solo), "rest"][: settings.sources]
+    count = len(separator.source_names)
+    if not request.solos:
+        return [f"source_{number}.wav" for number in range(1, count + 1)]
+    names = [*(short_name(solo).lstrip(".") for solo in request.solos), "rest"][:count]
     taken = [name.casefold() for name in ["", "target", *names]]
     if len(set(taken)) < len(taken):
         names = [f"{name}_{number}" for number, name in enumerate(names, 1)]
     return [f"{name}.wav" for name in names]
 
 
-def file_names(request: Request, settings: Settings) -> list[str]:
+def file_names(request: Request, separator: Separator) -> list[str]:
     products = request.products
     wanted = {
         _ATTENTION: not request.blind,
@@ -44,68 +44,73 @@ def file_names(request: Request, settings: Settings) -> list[str]:
         _FACTORS: products.save_factors,
         _PICTURE: products.plot,
     }
-    return stem_names(request, settings) + [name for name, asked in wanted.items() if asked]
+    return stem_names(request, separator) + [name for name, asked in wanted.items() if asked]
 
 
-@contextmanager
-def factor_saver(folder: ResultFolder, wanted: bool) -> Iterator[Callable[[Span, Rendered], None]]:
-    """A function that adds a segment's factors to the archive, if one is wanted."""
-    if not wanted:
-        yield lambda span, rendered: None
-        return
+class Writer(ExitStack):
+    """Writes the audio and the factors, a segment at a time.
 
-    def save(span: Span, rendered: Rendered) -> None:
-        suffix = f"_{span.number + 1}" if span.number else ""
-        for name, array in rendered.factors.items():
-            with archive.open(f"{name}{suffix}.npy", "w") as member:
-                np.save(member, array)
-
-    with zipfile.ZipFile(folder.staged(_FACTORS), "w") as archive:
-        yield save
-
-
-def write(
-    blocks: Iterable[Floats],
-    folder: ResultFolder,
-    mixture: AudioStream,
-    request: Request,
-    settings: Settings,
-) -> float:
-    """Write the audio, and return the gain that kept it from clipping.
-
-    The enhanced mixture's level and the peaks are known only at the end, so whatever depends on
-    them is written as floats and then rewritten.
+    The enhanced mixture's level and the peaks are known only at the end. So all is written as
+    floats, and after the block `finish` rewrites whatever depends on them.
     """
-    boost, subtype = request.products.boost, request.products.subtype
-    names = stem_names(request, settings) + [_ENHANCED] * (boost is not None)
-    peaks, powers = np.zeros(len(names)), np.zeros(2)
 
-    def measured() -> Iterator[Floats]:
-        for block in blocks:
-            if boost is not None:
-                mixture, enhanced = block.sum(axis=0), block[0] * 10 ** (boost / 20) + block[1]
-                powers[:] += [np.square(x, dtype=np.float64).sum() for x in (mixture, enhanced)]
-                block = np.concatenate([block, enhanced[None]])
-            peaks[:] = np.maximum(peaks, np.abs(block).max(axis=(1, 2)))
-            yield block
+    def __init__(
+        self, folder: ResultFolder, names: list[str], mixture: AudioStream, products: Products
+    ) -> None:
+        super().__init__()
+        self._folder = folder
+        self._mixture = mixture
+        self._products = products
+        if products.boost is not None:
+            names = [*names, _ENHANCED]
+        self._paths = [folder.staged(name) for name in names]
+        self._peaks = np.zeros(len(names))
+        self._powers = np.zeros(2)  # of the mixture, and of the enhanced one
 
-    header = Header(mixture.rate, mixture.channels, mixture.samples)
-    write_stems(measured(), [folder.staged(name) for name in names], header)
-    levels = np.ones(len(names))
-    if boost is not None:
-        levels[-1] = np.sqrt(powers[0] / powers[1])
-    gain = 1.0 if subtype == "FLOAT" else min(1.0, _FULL_SCALE / float(np.max(peaks * levels)))
-    for name, level in zip(names, levels, strict=True):
-        if level != 1 or subtype != "FLOAT":
-            rescale(folder.staged(name), folder.staged("scratch"), gain * float(level), subtype)
-    return gain
+    def __enter__(self) -> Self:
+        self._files = [self.enter_context(wav_writer(path, self._mixture)) for path in self._paths]
+        if self._products.save_factors:
+            self._archive = self.enter_context(zipfile.ZipFile(self._folder.staged(_FACTORS), "w"))
+        return self
+
+    def write(self, part: Part) -> None:
+        sounds = list(part.stems)
+        if self._products.boost is not None:
+            target, residual = sounds
+            sounds.append(target * 10 ** (self._products.boost / 20) + residual)
+            self._powers += [
+                np.square(x, dtype=float).sum() for x in (target + residual, sounds[2])
+            ]
+        self._peaks = np.maximum(self._peaks, [np.abs(sound).max() for sound in sounds])
+        for append, sound in zip(self._files, sounds, strict=True):
+            append(sound)
+        if self._products.save_factors:
+            suffix = f"_{part.span.number + 1}" if part.span.number else ""
+            for name, array in part.rendered.factors.items():
+                with self._archive.open(f"{name}{suffix}.npy", "w") as member:
+                    np.save(member, array)
+
+    def finish(self) -> float:
+        """The gain that keeps the stems from clipping."""
+        subtype = self._products.subtype
+        levels = np.ones(len(self._paths))
+        if self._products.boost is not None:
+            levels[-1] = np.sqrt(self._powers[0] / self._powers[1])
+        gain = 1.0
+        if subtype != "FLOAT":
+            gain = min(1.0, _FULL_SCALE / float(np.max(self._peaks * levels)))
+        for path, level in zip(self._paths, levels.tolist(), strict=True):
+            if level != 1 or subtype != "FLOAT":
+                rescale(path, self._folder.staged("scratch"), self._mixture, gain * level, subtype)
+        return gain
 
 
 def write_attention(folder: ResultFolder, found: AttentionSummary) -> None:
     """A row for each second, and a column for each source."""
     table = np.column_stack([found.times, *found.by_second.values()])
     rows = ([f"{time:g}", *(f"{p:.4f}" for p in probabilities)] for time, *probabilities in table)
-    write_csv(folder.staged(_ATTENTION), ["time", *found.by_second], rows)
+    names = [f"{name}_1" if name == "time" else name for name in found.by_second]
+    write_csv(folder.staged(_ATTENTION), ["time", *names], rows)
 
 
 def draw(

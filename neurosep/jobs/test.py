@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 from neurosep.decoding.preprocessing import RATE, resampled
 from neurosep.files.recordings.prepared import read_for_decoder
 from neurosep.files.results.decoders import SavedDecoder, load_decoder
-from neurosep.files.results.folders import result_folder
+from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report
 from neurosep.files.tables.writing import write_records
 from neurosep.jobs import assessment
 from neurosep.jobs.assessment import TrialScore
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, with_carried
+from neurosep.jobs.common import Outcome, Stopwatch, Track, with_carried
+from neurosep.jobs.production import produce
 from neurosep.jobs.stimuli import Stimuli, as_targets
 from neurosep.jobs.trials import Recipes, TrialRow
 from neurosep.study import statistics
@@ -34,9 +35,8 @@ def test(
     track: Track,
 ) -> Outcome:
     watch = Stopwatch()
-    with result_folder(output, Recipes("test", manifest, {"windows": windows}).of(rows)) as folder:
-        if folder.existing and folder.is_up_to_date():
-            return Outcome(UP_TO_DATE, output, folder.existing)
+
+    def work(folder: ResultFolder) -> Report:
         folder.claim(["trials.csv", "decisions.csv"], overwrite)
         with threadpool_limits(1):
             scored, seen, findings = _score(rows, windows, track)
@@ -55,7 +55,9 @@ def test(
         write_records(folder.staged("trials.csv"), list(_trial_table(scored, set(seen))), [])
         write_records(folder.staged("decisions.csv"), list(_decisions(scored)), _DECISION_COLUMNS)
         watch.lap("test")
-        return Outcome(DONE, output, folder.commit(findings | {"timings": watch.timings()}))
+        return findings
+
+    return produce(output, Recipes("test", manifest, {"windows": windows}).of(rows), work, watch)
 
 
 def _score(
@@ -126,19 +128,8 @@ def _accuracy(scored: list[TrialScore], seconds: float) -> Report:
 
 def _trial_table(scored: list[TrialScore], seen: set[str]) -> Iterator[Report]:
     for trial in scored:
-        row = trial.row
-        whole = {
-            "guessing": trial.guessing,
-            "correlation": trial.correlation,
-            "rival_correlation": trial.rival_correlation,
-            "rival": "ignored" if row.ignored else "mismatch",
-            "trained_on": int(row.name in seen),
-            "eeg": str(row.eeg),
-            "decoder": str(row.decoder),
-        }
-        for seconds in trial.decisions:
-            own = {"trial": row.name, "window": seconds, "decisions": trial.count(seconds)}
-            yield with_carried(own | trial.in_windows(seconds) | whole, row.carried)
+        own = {"trained_on": int(trial.row.name in seen), "decoder": str(trial.row.decoder)}
+        yield from trial.table_rows(own)
 
 
 def _decisions(scored: list[TrialScore]) -> Iterator[Report]:

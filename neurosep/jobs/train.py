@@ -1,8 +1,7 @@
 """`train`: from a manifest of trials to a decoder, or to one for each listener."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
@@ -14,29 +13,24 @@ from neurosep.decoding.training import lag_range
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import about
-from neurosep.files.results.decoders import decoder_report, save_decoder, write_pattern
+from neurosep.files.results.decoders import add_report, decoder_report, save_decoder, write_pattern
 from neurosep.files.results.folders import (
     Marker,
     ResultFolder,
-    commit_together,
     require_no_folder,
-    result_folder,
 )
 from neurosep.files.results.reports import Report
 from neurosep.files.results.responses import save_side
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, Track, untracked
+from neurosep.jobs.common import Outcome, Stopwatch, Track, untracked
 from neurosep.jobs.decoder_fit import Fitted, TrainSettings, fit
+from neurosep.jobs.production import produce
 from neurosep.jobs.stimuli import Stimuli
 from neurosep.jobs.trials import Recipes, TrialRow
 from neurosep.study.labels import grouped
 from neurosep.threads import in_order
 
-_ATTENTION_COLUMNS = (
-    *("trial", "eeg", "window", "windows"),
-    *("r_attended", "r_ignored", "accuracy", "guessing"),
-)
 _IN_BRIEF = (
     "trials",
     "correlation",
@@ -58,109 +52,76 @@ def train(
     threads: int,
     track: Track,
 ) -> Outcome:
+    watch = Stopwatch()
     _check(rows, settings)
     recipes = Recipes("train", manifest, asdict(replace(settings, held_out=None)))
-    run = _train_each if settings.by else _train_one
+    activations = settings.feature == "activations"
+
+    def claim(folder: ResultFolder, sides: ResultFolder | None, paths: Iterable[Path]) -> None:
+        with about(output):
+            folder.claim([path.name for path in paths if path != output], overwrite)
+        if sides:
+            sides.claim([f"{row.name}.npz" for row in rows], overwrite)
+
+    def train_one(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
+        paths = _outputs(output, rows, settings)
+        claim(folder, sides, paths.values())
+        with about(manifest):
+            fitted = fit(rows, (), Stimuli(rows, activations, threads), settings, threads, track)
+        findings = _write_beside(fitted, paths, folder, sides, settings, watch)
+        save_decoder(folder.staged(output.name), fitted.decoder)
+        return findings
+
+    def train_each(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
+        column = str(settings.by)
+        groups = grouped(rows, lambda row: row.labels[column])
+        outputs = {
+            label: _outputs(output / name, groups[label], settings)
+            for label, name in _decoder_names(list(groups)).items()
+        }
+        claim(folder, sides, (path for own in outputs.values() for path in own.values()))
+        stimuli = Stimuli(rows, activations, threads)
+        trained = track(
+            _fit_each(manifest, groups, stimuli, settings, threads), "training", len(groups)
+        )
+        reports = {}
+        for (label, paths), (trained_on, fitted) in zip(outputs.items(), trained, strict=True):
+            reports[label] = _write_beside(fitted, paths, folder, sides, settings, watch)
+            decoder = fitted.decoder._replace(report=recipes.of(trained_on) | reports[label])
+            save_decoder(folder.staged(paths["decoder"].name), decoder)
+        return _overview(reports, outputs, column)
+
+    held_out = Path(settings.held_out) if settings.held_out else None
     # BLAS's threads spin while they wait, which starves other trainings. Ours sleep.
     with threadpool_limits(1):
-        return run(manifest, rows, recipes, settings, output, overwrite, threads, track)
+        if settings.by:
+            return produce(output, recipes.of(rows), train_each, watch, also=held_out)
+        require_no_folder(output)
+        marker = Marker(output.name, decoder_report, add_report)
+        return produce(output, recipes.of(rows), train_one, watch, marker, also=held_out)
 
 
-def _train_one(
+def _fit_each(
     manifest: Path,
-    rows: Sequence[TrialRow],
-    recipes: Recipes,
+    groups: dict[str, list[TrialRow]],
+    stimuli: Stimuli,
     settings: TrainSettings,
-    output: Path,
-    overwrite: bool,
     threads: int,
-    track: Track,
-) -> Outcome:
-    watch = Stopwatch()
-    require_no_folder(output)
-    plan = recipes.of(rows)
-    paths = _outputs(output, rows, settings)
-    marker = Marker(output.name, decoder_report)
-    with (
-        result_folder(output.parent, plan, marker) as folder,
-        _sides_folder(settings, plan) as sides,
-    ):
-        if folder.existing and folder.is_up_to_date() and (not sides or sides.is_up_to_date()):
-            return Outcome(UP_TO_DATE, output, folder.existing)
-        with about(output):
-            folder.claim([path.name for path in paths.values() if path != output], overwrite)
-        if sides:
-            sides.claim([f"{row.name}.npz" for row in rows], overwrite)
-        with about(manifest):
-            stimuli = Stimuli(rows, settings.feature == "activations", threads)
-            fitted = fit(rows, (), stimuli, settings, threads, track)
-        findings = _write_beside(fitted, paths, folder, sides, settings, watch)
+) -> Iterator[tuple[list[TrialRow], Fitted]]:
+    """Each label's decoder, and what it was trained on: with its column left out, the others."""
+    from_others = column_key(str(settings.by)) == column_key(settings.leave_out or "")
+    workers = min(threads, len(groups))
 
-        def save(path: Path, report: Report) -> None:
-            save_decoder(path, fitted.decoder._replace(report=report))
+    def fit_for(label: str) -> tuple[list[TrialRow], Fitted]:
+        trained_on, newcomer = groups[label], []
+        if from_others:
+            newcomer = trained_on
+            trained_on = [row for other in groups if other != label for row in groups[other]]
+        with about(f"{manifest}, {settings.by} {label}"):
+            fitted = fit(trained_on, newcomer, stimuli, settings, threads // workers, untracked)
+        return trained_on, fitted
 
-        report = folder.prepare(findings, save)
-        _commit(folder, sides, findings)
-    return Outcome(DONE, output, report)
-
-
-def _train_each(
-    manifest: Path,
-    rows: Sequence[TrialRow],
-    recipes: Recipes,
-    settings: TrainSettings,
-    output: Path,
-    overwrite: bool,
-    threads: int,
-    track: Track,
-) -> Outcome:
-    """A decoder for each label in a column. If that column is also left out, it is the others'."""
-    watch = Stopwatch()
-    column = str(settings.by)
-    from_others = column_key(column) == column_key(settings.leave_out or "")
-    groups = grouped(rows, lambda row: row.labels[column])
-    outputs = {
-        label: _outputs(output / name, groups[label], settings)
-        for label, name in _decoder_names(list(groups)).items()
-    }
-    plan = recipes.of(rows)
-    with result_folder(output, plan) as folder, _sides_folder(settings, plan) as sides:
-        if folder.existing and folder.is_up_to_date() and (not sides or sides.is_up_to_date()):
-            return Outcome(UP_TO_DATE, output, folder.existing)
-        with about(output):
-            folder.claim(
-                [path.name for own in outputs.values() for path in own.values()], overwrite
-            )
-        if sides:
-            sides.claim([f"{row.name}.npz" for row in rows], overwrite)
-        stimuli = Stimuli(rows, settings.feature == "activations", threads)
-        workers = min(threads, len(groups))
-
-        def train_for(label: str) -> tuple[Report, Fitted]:
-            trained_on, newcomer = groups[label], []
-            if from_others:
-                newcomer = trained_on
-                trained_on = [row for other in groups if other != label for row in groups[other]]
-            with about(f"{manifest}, {column} {label}"):
-                fitted = fit(trained_on, newcomer, stimuli, settings, threads // workers, untracked)
-            return recipes.of(trained_on), fitted
-
-        trained = track(in_order(train_for, groups, workers), "training", len(groups))
-        reports = {}
-        for (label, paths), (own_plan, fitted) in zip(outputs.items(), trained, strict=True):
-            reports[label] = _write_beside(fitted, paths, folder, sides, settings, watch)
-            decoder = fitted.decoder._replace(report=own_plan | reports[label])
-            save_decoder(folder.staged(paths["decoder"].name), decoder)
-        findings = _overview(reports, outputs, column) | {"timings": watch.timings()}
-        report = folder.prepare(findings)
-        _commit(folder, sides, findings)
-    return Outcome(DONE, output, report)
-
-
-def _commit(prepared: ResultFolder, sides: ResultFolder | None, findings: Report) -> None:
-    if sides:
-        sides.prepare(findings)
-    commit_together([sides, prepared] if sides else [prepared])
+    return in_order(fit_for, groups, workers)
 
 
 def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
@@ -190,15 +151,6 @@ def _outputs(decoder: Path, rows: Sequence[TrialRow], settings: TrainSettings) -
     return paths
 
 
-@contextmanager
-def _sides_folder(settings: TrainSettings, plan: Report) -> Iterator[ResultFolder | None]:
-    if not settings.held_out:
-        yield None
-        return
-    with result_folder(Path(settings.held_out), plan) as folder:
-        yield folder
-
-
 def _write_beside(
     fitted: Fitted,
     paths: dict[str, Path],
@@ -213,7 +165,7 @@ def _write_beside(
     write_pattern(staged["pattern"], fitted.decoder)
     if "table" in paths:
         findings["attention_table"] = str(paths["table"])
-        write_records(staged["table"], fitted.attention, _ATTENTION_COLUMNS)
+        write_records(staged["table"], fitted.attention, [])
     if "picture" in paths:
         from neurosep.files.pictures.decoder import draw
 

@@ -1,1 +1,1 @@
-"""Non-negative matrix factorisation, with the contrastive term."""
+"""NMF: its updates and their kernel, where a fit starts, and which components go together."""

@@ -1,33 +1,33 @@
 """The separators. Each is a module here, as docs/architecture.md describes, and never sees a side.
 
-This file loads no NumPy, so that the command can check its flags quickly.
+The command builds its flags from them, so they import NumPy only when they run.
 """
 
-from collections.abc import Collection
+from functools import cache
+from pkgutil import resolve_name
 
-from neurosep.errors import InputError
+from neurosep.separators.interface import Separator
+from neurosep.separators.options import Option, options_of
 
-BY_INPUT = ("stems", "solos")  # these run if their files are given
-# In the order in which `auto` asks them. The last takes any mixture.
-SEPARATORS = (*BY_INPUT, "spatial", "nmf")
-CHOICES = ("auto", *(name for name in SEPARATORS[::-1] if name not in BY_INPUT))
+# In the order in which they are asked.
+_TABLE = (
+    "stems:Stems",
+    "spatial:Spatial",
+    "solos:Solos",
+    "nmf:NMF",
+    "paper:Paper",
+)
 
-_FOR_SOLOS_TOO = ("--n-fft", "--hop-length", "--save-factors", "--method evidence")
+
+@cache
+def separator_classes() -> list[type[Separator]]:
+    return [resolve_name(f"{__name__}.{line}") for line in _TABLE]
 
 
-def asked_separator(asked: str, stems: bool, solos: bool, nmf_flags: Collection[str]) -> str:
-    """What the flags ask for between them, of CHOICES.
-
-    `nmf_flags` are those given that only NMF has, as the user would write them.
-    """
-    if asked not in CHOICES:
-        raise InputError(f"the separator is one of {', '.join(CHOICES)}, not {asked!r}")
-    if stems and (solos or asked != "auto"):
-        raise InputError(f"--stem does not go with {'--solo' if solos else '--separator'}")
-    for flag in nmf_flags:
-        if flag != "--method evidence" and (stems or asked not in ("auto", "nmf")):
-            other = "--stem" if stems else f"--separator {asked}"
-            raise InputError(f"{flag} is for NMF, and does not go with {other}")
-        if solos and flag not in _FOR_SOLOS_TOO and "--method paper" not in nmf_flags:
-            raise InputError(f"{flag} goes with --solo only in --method paper")
-    return "nmf" if asked == "auto" and nmf_flags and not stems else asked
+@cache
+def all_options() -> dict[str, Option]:
+    """Of all the separators, by name. Those that share a name share the option."""
+    found: dict[str, Option] = {}
+    for kind in separator_classes():
+        found |= options_of(kind)
+    return found

@@ -1,32 +1,36 @@
-"""What a separator is given, and what it gives back."""
+"""What a separator is, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from __future__ import annotations
 
-from neurosep.arrays import Floats
-from neurosep.attention.candidates import Candidates
-from neurosep.attention.choice import Choice
-from neurosep.dsp.segments import AudioStream, Span
-from neurosep.dsp.solo import Solo
-from neurosep.dsp.spectrogram import Dictionary
-from neurosep.settings import Settings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from neurosep.separators.options import option, options_of
+
+if TYPE_CHECKING:
+    from neurosep.arrays import Floats
+    from neurosep.attention.candidates import Candidates
+    from neurosep.attention.choice import Choice
+    from neurosep.dsp.segments import AudioStream, Span
+
+WINDOW_SECONDS = 0.14  # long enough to resolve the partials of bass notes
 
 
-class Given(NamedTuple):
-    """What is known of the sources besides the mixture."""
+class Unsuitable(Exception):
+    """The reason why another separator should take this mixture."""
 
-    stems: Mapping[str, AudioStream] = {}
-    solos: Mapping[str, Solo] = {}
-    dictionary: Dictionary | None = None  # the decoder's
 
-    def names(self, sources: int) -> list[str]:
-        """Of the candidates, if there are stems or solos. All that have none count as one."""
-        return [*self.stems, *self.solos, "the rest"][:sources]
+class Segment(NamedTuple):
+    """It waits on the disk until it is rendered, so all of it must pickle."""
+
+    candidates: Candidates
+    fit: Any  # whatever else the separator needs to render it
 
 
 class Rendered(NamedTuple):
     # (samples, channels) each: the target, or when blind all sources but the last.
-    # The pipeline makes the last stem from what these leave.
+    # The last stem is what these leave of the mixture.
     stems: Sequence[Floats]
     factors: Mapping[str, Floats] = {}  # for --save-factors
     refinement: float = 0.0  # the share of the target that comes from contrastive NMF
@@ -34,27 +38,84 @@ class Rendered(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-class Segment(NamedTuple):
-    """A segment waits on the disk until it is rendered, so all of it must pickle."""
+@dataclass(frozen=True)
+class Separator:
+    name: ClassVar[str]  # in the report, and for --separator
+    family: ClassVar[str | None] = None  # the name for --separator, if it is another's
+    follows_switches: ClassVar[bool] = True
+    refits_decoder: ClassVar[bool] = False  # by itself, as it renders
 
-    candidates: Candidates
-    # Takes its (samples, channels) audio, the choice or None if blind, the settings and threads.
-    render: Callable[[Floats, Choice | None, Settings, int], Rendered]
+    sources: int = option(
+        2, "In the mixture.  [default: 2, or one for each stem or solo]", within=(2, 8)
+    )
+    seed: int = option(0, "Of all random choices.", within=(0, None))
 
+    @property
+    def known_sources(self) -> list[str]:
+        """The names of those that the user has given a file for."""
+        return []
 
-class Separator(Protocol):
-    def objection(self, mixture: AudioStream, settings: Settings, given: Given) -> str | None:
-        """Why another separator should take this mixture, if there is a reason.
+    @property
+    def source_names(self) -> list[str]:
+        """If some are known, all the others count as one."""
+        if self.known_sources:
+            return [*self.known_sources, "the rest"][: self.sources]
+        return [f"source_{number}" for number in range(1, self.sources + 1)]
 
-        An empty string declines it for a reason that is not worth telling the user.
+    def window(self, rate: int) -> tuple[int, int]:
+        """The samples in one of its candidates' frames, and from one frame to the next."""
+        from neurosep.dsp.stft import fast_length
+
+        n_fft = fast_length(WINDOW_SECONDS * rate)
+        return n_fft, n_fft // 4
+
+    def settings(self, rate: int | None) -> dict[str, Any]:
+        """The values of its options, other than its inputs. Some depend on the sample rate."""
+        declared = options_of(type(self))
+        return {name: getattr(self, name) for name in declared if not declared[name].is_input}
+
+    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        """This separator, with whatever it has learnt by looking, unless it raises Unsuitable.
+
+        With `insist`, the user has asked for it by name.
         """
+        return self
 
     def propose(
-        self,
-        mixture: AudioStream,
-        spans: Sequence[Span],
-        settings: Settings,
-        given: Given,
-        threads: int,
+        self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
         """One segment for each span, in order."""
+        raise NotImplementedError
+
+    def render(
+        self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
+    ) -> Rendered:
+        """From the segment's (samples, channels) audio. With no choice, the blind sources."""
+        raise NotImplementedError
+
+
+class Unmixer(Separator):
+    """A separator whose candidates are whole sources, which it has as audio."""
+
+    def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
+        """Consecutive float32 (sources, samples, channels) blocks, of any lengths.
+
+        These are `source_names` as the microphones hear them. They need not add up to the mixture.
+        """
+        raise NotImplementedError
+
+    def propose(
+        self, mixture: AudioStream, spans: Sequence[Span], threads: int
+    ) -> Iterator[Segment]:
+        from neurosep.separators import whole
+
+        blocks = self.unmix(mixture, spans, threads)
+        _, hop = self.window(mixture.rate)
+        return whole.offer(blocks, self.source_names, spans, mixture.rate, hop)
+
+    def render(
+        self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
+    ) -> Rendered:
+        from neurosep.separators import whole
+
+        return whole.render(segment, audio, choice)

@@ -1,7 +1,6 @@
 """For separators that make whole sources: from their audio to candidates, and back to stems."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from neurosep.attention.sources import WholeSources
 from neurosep.dsp.segments import Span, cut
 from neurosep.dsp.stft import magnitudes
 from neurosep.separators.interface import Rendered, Segment
-from neurosep.settings import Settings
 
 _BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for a side of many rows
 
@@ -20,10 +18,7 @@ _BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for 
 def offer(
     blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
 ) -> Iterator[Segment]:
-    """From consecutive (sources, samples, channels) blocks of any lengths.
-
-    These are the sources as the microphones hear them. They need not add up to the mixture.
-    """
+    """From consecutive (sources, samples, channels) blocks. A segment's `fit` is its share."""
     edges = np.unique(np.searchsorted(np.fft.rfftfreq(2 * hop, 1 / rate)[:-1], _BANDS_HZ))
     owners = np.repeat(np.arange(len(names)), len(edges))
     for span, images in zip(spans, cut(blocks, spans), strict=True):
@@ -32,21 +27,20 @@ def offer(
         bands = (np.split(spectrogram, edges[1:]) for spectrogram in spectrograms)
         energies = np.array([band.sum(axis=0) for each in bands for band in each], np.float64)
         sources = WholeSources(divided(energies, energies.mean()), names, owners)
-        yield Segment(Candidates.of(span, rate, hop, [sources]), partial(render, images))
+        yield Segment(Candidates.of(span, rate, hop, [sources]), images)
 
 
-def render(
-    images: Floats, audio: Floats, choice: Choice | None, settings: Settings, threads: int
-) -> Rendered:
+def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
     """The target is the sources weighted by their probabilities at each moment.
 
     What belongs to no source counts as the least likely one, so that in complete doubt the target
     is the mixture, turned down.
     """
+    candidates, images = segment
     unclaimed = audio - images.sum(axis=0)
     if choice is None:
         return Rendered(list(images[:-1] + unclaimed / len(images)))
-    weights = _at_every_sample(choice.probabilities, settings.hop_length, audio.shape)
+    weights = _at_every_sample(choice.probabilities, candidates.hop, audio.shape)
     target = weights.min(axis=0) * unclaimed
     for weight, image in zip(weights, images, strict=True):
         target += weight * image

@@ -20,7 +20,7 @@ _LOADING = 1e-4  # of B's trace
 _LEAST_ACTIVITY = 1e-3
 
 
-class Fit(NamedTuple):
+class Clustered(NamedTuple):
     masks: Floats  # (bins, sources, frames): the probability that each cell is each source's
     activity: Floats  # π, (sources, frames)
     log_likelihood: float
@@ -38,7 +38,7 @@ def best_start(
     return max(fits, key=lambda each: each.log_likelihood).activity
 
 
-def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int = 14) -> Fit:
+def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int = 14) -> Clustered:
     """EM, from π = `activity`, (sources, frames).
 
     `directions` are the packed zzᴴ / |z|², (bins, M², frames), and `weights`, (bins,), each bin's
@@ -63,7 +63,7 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
                 order = linear_sum_assignment(likeness, maximize=True)[1]
                 shapes[f], posterior[f] = shapes[f, order], posterior[f, order]
         activity = np.tensordot(weights, posterior, 1) + _LEAST_ACTIVITY
-    return Fit(posterior, activity, float(weights @ np.log(densities).mean(axis=1)))
+    return Clustered(posterior, activity, float(weights @ np.log(densities).mean(axis=1)))
 
 
 @vectorised

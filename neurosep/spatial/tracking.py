@@ -4,7 +4,7 @@ The recording is unmixed in stretches within which nobody moves. A stretch's out
 order of the one before, by the sound that the two share, and then checked by their voices.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from neurosep.arrays import Floats, Ints, divided
 from neurosep.dsp import music
 from neurosep.dsp.segments import AudioStream, cut, join
 from neurosep.spatial import movement, voices
-from neurosep.spatial.unmixing import unmix
+from neurosep.spatial.unmixing import Probes, unmix
 from neurosep.threads import in_order
 
 _STRETCH_SECONDS = 50  # enough frames for a window of a second or two
@@ -24,17 +24,24 @@ _SAME_SOUND = 0.5  # the cosine at which outputs of two stretches are surely one
 _SAMPLES_AT_ONCE = 2**24  # of all stretches' images together, which bounds the memory
 
 
-def follow(mixture: AudioStream, sources: int, seed: int, threads: int) -> Iterator[Floats]:
-    """Consecutive (sources, samples, channels) blocks: each source as the microphones hear it."""
-    stretches = _lay_out(mixture, _find_moves(mixture, threads))
+def follow(
+    mixture: AudioStream, sources: int, seed: int, threads: int, probed: Mapping[range, Probes]
+) -> Iterator[Floats]:
+    """Consecutive (sources, samples, channels) blocks: each source as the microphones hear it.
+
+    `probed` has what is already known of some stretches.
+    """
+    stretches = lay_out(mixture, _find_moves(mixture, threads))
     size = sources * mixture.channels * max(map(len, stretches))
     workers = max(1, min(threads, len(stretches), _SAMPLES_AT_ONCE // size))
 
-    def separate(audio: Floats) -> tuple[Floats, Floats, int]:
-        images = unmix(audio, mixture.rate, sources, seed, threads // workers)
+    def separate(part: tuple[range, Floats]) -> tuple[Floats, Floats, int]:
+        stretch, audio = part
+        images = unmix(audio, mixture.rate, sources, seed, threads // workers, probed.get(stretch))
         return images, *voices.cepstral_moments(images, mixture.rate)
 
-    separated = in_order(separate, cut(mixture.blocks(), stretches), workers)
+    parts = zip(stretches, cut(mixture.blocks(), stretches), strict=True)
+    separated = in_order(separate, parts, workers)
     return join(_in_one_order(separated, stretches, mixture.rate), stretches)
 
 
@@ -58,7 +65,8 @@ def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
     return moves
 
 
-def _lay_out(mixture: AudioStream, moves: list[int]) -> list[range]:
+def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
+    """Overlapping stretches, in samples, none of which reaches far past a move."""
     fade = round(_FADE_SECONDS * mixture.rate)
     length = _STRETCH_SECONDS * mixture.rate
     return [

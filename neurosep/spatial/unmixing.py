@@ -12,27 +12,61 @@ import soxr
 
 from neurosep.arrays import Complexes, Floats, correlations, interpolated, unit_rows
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
+from neurosep.dsp.wiener import wiener_filter
 from neurosep.spatial import angular, iva, panning, products
 from neurosep.spatial.leakage import without_leakage
-from neurosep.spatial.wiener import refiltered
 
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
-TRIAL_RATE = 8000
+PROBE_RATE = 8000
 _FIRST_WINDOW = 0.512
 _LEAST_WINDOWS = 8  # that a stretch must hold, end to end
-_OVERLAP_SECONDS = 0.064  # the window at which all trials are compared
+_OVERLAP_SECONDS = 0.064  # the window at which all probes are compared
 _INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
 # Sources that have come apart overlap less than this. Unpanning a real room leaves twice as much.
 CLEAN_OVERLAP = 0.35
 _PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
+_BINS_AT_ONCE = 32
 _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
 
 
-class Trial(NamedTuple):
+class Probe(NamedTuple):
+    """An unmixing at a low sample rate."""
+
     window: float  # seconds
-    sources: Floats  # (sources, samples, channels), at TRIAL_RATE
+    sources: Floats  # (sources, samples, channels), at PROBE_RATE
     activity: Floats  # (sources, frames): when each is heard, for another fit to start from
     overlap: float
+
+
+class Probes:
+    """Of one stretch of (samples, channels). Each is made once, for routing and unmixing alike."""
+
+    def __init__(self, audio: Floats, rate: int) -> None:
+        levelled = np.ascontiguousarray(audio / np.abs(audio).max())
+        self.slow = soxr.resample(levelled, rate, PROBE_RATE, "LQ")
+        seconds = len(audio) / rate
+        fitting = [window for window in _WINDOWS if window <= seconds / _LEAST_WINDOWS]
+        self.windows = fitting or [_WINDOWS[0]]
+        self._made: dict[tuple[float, int, int], Probe] = {}
+        self._unpanned: dict[int, Floats] = {}
+
+    def at(self, window: float, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
+        """The stretch must have `dimensions` independent channels, or more."""
+        key = window, dimensions, sources
+        if key not in self._made:
+            n_fft = fast_length(window * PROBE_RATE)
+            if dimensions == sources:
+                found = _by_filters(self.slow, PROBE_RATE, n_fft, sources, None, threads)
+            else:
+                found = _by_masks(self.slow, PROBE_RATE, n_fft, dimensions, sources, None, seed)
+            self._made[key] = Probe(window, *found, overlap(found[0]))
+        return self._made[key]
+
+    def unpanned(self, sources: int) -> Floats:
+        """(sources, samples, channels), at PROBE_RATE."""
+        if sources not in self._unpanned:
+            self._unpanned[sources] = panning.unpanned(self.slow, sources)
+        return self._unpanned[sources]
 
 
 def channel_products(audio: Floats) -> Floats:
@@ -47,7 +81,9 @@ def independent_channels(gram: Floats) -> int:
     return int(np.sum(powers > _INDEPENDENT * powers[-1]))
 
 
-def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int = 1) -> Floats:
+def unmix(
+    audio: Floats, rate: int, sources: int, seed: int, threads: int, probes: Probes | None = None
+) -> Floats:
     """(samples, channels) to each source as the microphones hear it, (sources, samples, channels).
 
     What belongs to no source, such as diffuse noise, is left out.
@@ -55,16 +91,18 @@ def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int = 1) -
     dimensions = min(independent_channels(channel_products(audio)), sources)
     if dimensions < 2:  # silence, or one source alone
         return np.stack([audio, *[np.zeros_like(audio)] * (sources - 1)])
+    probes = probes or Probes(audio, rate)
+    best = _best_probe(probes, dimensions, sources, seed, threads)
+    panned_below = min(CLEAN_OVERLAP, _PANNING_FAVOUR * best.overlap)
+    is_panned = dimensions == sources and overlap(probes.unpanned(sources)) < panned_below
+    del probes  # with all the windows that lost
     peak = np.abs(audio).max()
     audio = audio / peak
-    slow = at_trial_rate(audio, rate)
-    best = _best_trial(slow, dimensions, sources, seed, threads)
     n_fft = fast_length(best.window * rate)
-    panned_below = min(CLEAN_OVERLAP, _PANNING_FAVOUR * best.overlap)
     if dimensions < sources:
         images, _ = _by_masks(audio, rate, n_fft, dimensions, sources, best.activity, seed)
-        images = refiltered(images, audio, n_fft)
-    elif overlap(panning.unpanned(slow, sources)) < panned_below:
+        images = _refiltered(images, audio, n_fft)
+    elif is_panned:
         images = panning.unpanned(audio, sources)
     else:
         images, _ = _by_filters(audio, rate, n_fft, sources, best.activity, threads)
@@ -76,34 +114,14 @@ def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int = 1) -
     return images
 
 
-def at_trial_rate(audio: Floats, rate: int) -> Floats:
-    return soxr.resample(np.ascontiguousarray(audio), rate, TRIAL_RATE, "LQ")
-
-
-def trial(
-    slow: Floats, window: float, dimensions: int, sources: int, seed: int = 0, threads: int = 1
-) -> Trial:
-    """Unmix (samples, channels) at TRIAL_RATE, of rank `dimensions` or more and a peak near 1."""
-    n_fft = fast_length(window * TRIAL_RATE)
-    if dimensions == sources:
-        images, activity = _by_filters(slow, TRIAL_RATE, n_fft, sources, None, threads)
-    else:
-        images, activity = _by_masks(slow, TRIAL_RATE, n_fft, dimensions, sources, None, seed)
-    return Trial(window, images, activity, overlap(images))
-
-
-def windows_for(seconds: float) -> list[float]:
-    return [window for window in _WINDOWS if window <= seconds / _LEAST_WINDOWS] or [_WINDOWS[0]]
-
-
-def _best_trial(slow: Floats, dimensions: int, sources: int, seed: int, threads: int) -> Trial:
+def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
     """Step from window to window while the overlap falls."""
-    windows = windows_for(len(slow) / TRIAL_RATE)
+    windows = probes.windows
     first = min(_WINDOWS.index(_FIRST_WINDOW), len(windows) - 1)
-    best = trial(slow, windows[first], dimensions, sources, seed, threads)
+    best = probes.at(windows[first], dimensions, sources, seed, threads)
     for onwards in (windows[first + 1 :], windows[:first][::-1]):
         for window in onwards:
-            tried = trial(slow, window, dimensions, sources, seed, threads)
+            tried = probes.at(window, dimensions, sources, seed, threads)
             if tried.overlap >= best.overlap:
                 break
             best = tried
@@ -113,7 +131,7 @@ def _best_trial(slow: Floats, dimensions: int, sources: int, seed: int, threads:
 
 
 def overlap(images: Floats) -> float:
-    """The mean cosine between the spectrograms of (sources, samples, channels) at TRIAL_RATE."""
+    """The mean cosine between the spectrograms of (sources, samples, channels) at PROBE_RATE."""
     return float(np.mean(_cosines(_spectrograms(images))[np.triu_indices(len(images), 1)]))
 
 
@@ -127,7 +145,7 @@ def _same_sources(images: Floats) -> list[tuple[int, int]]:
 
 
 def _spectrograms(images: Floats) -> Floats:
-    n_fft = fast_length(_OVERLAP_SECONDS * TRIAL_RATE)
+    n_fft = fast_length(_OVERLAP_SECONDS * PROBE_RATE)
     return np.array([magnitudes(image, n_fft, n_fft // 2) for image in images])
 
 
@@ -183,6 +201,23 @@ def _by_masks(
         for source in range(sources)
     ]
     return np.array(images), fit.activity
+
+
+def _refiltered(images: Floats, audio: Floats, n_fft: int) -> Floats:
+    """Better (sources, samples, channels), from a Wiener filter that the rough ones describe."""
+    hop = n_fft // 2
+    mixture = stft(audio, n_fft, hop)
+    spectra = [stft(image, n_fft, hop) for image in images]
+    for start in range(0, len(mixture), _BINS_AT_ONCE):
+        bins = slice(start, start + _BINS_AT_ONCE)
+        rough = [spectrum[bins] for spectrum in spectra]
+        powers = np.array([np.sum(np.abs(part) ** 2, axis=1) for part in rough]) + 1e-20
+        covariances = np.array([products.covariances(part) for part in rough])
+        edges = np.arange(len(rough[0]) + 1)  # each bin is a band
+        filtered = wiener_filter(mixture[bins], powers / powers.sum(axis=0), covariances, edges)
+        for part, better in zip(rough, filtered, strict=True):
+            part[:] = better
+    return np.array([istft(spectrum, n_fft, hop, len(audio)) for spectrum in spectra])
 
 
 def _analysed(audio: Floats, rate: int, n_fft: int) -> tuple[Complexes, Complexes, Floats]:

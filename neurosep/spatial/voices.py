@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from neurosep.arrays import Floats, Ints, divided
+from neurosep.dsp.mel import mel_bank
 from neurosep.dsp.stft import fast_length, magnitudes
 
 # Talkers who have changed outputs gain thousands of nats by being changed back, and others about
@@ -31,11 +32,9 @@ def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
     n_fft = fast_length(_WINDOW_SECONDS * rate)
     hop = n_fft // 2
     hz = np.fft.rfftfreq(n_fft, 1 / rate)
-    mels = np.log1p(hz[hz <= _TOP_HZ] / 700)
-    centres, spacing = np.linspace(0, mels[-1], _BANDS + 2, retstep=True)
-    bank = np.maximum(1 - np.abs(mels - centres[2:, None]) / spacing, 0).astype(np.float32)
+    bank = mel_bank(hz[hz <= _TOP_HZ], _BANDS + 2)[2:].astype(np.float32)  # the lowest two hold hum
     peak = np.abs(images).max()
-    spectra = (magnitudes(divided(image, peak), n_fft, hop, len(mels)) for image in images)
+    spectra = (magnitudes(divided(image, peak), n_fft, hop, bank.shape[1]) for image in images)
     bands = np.array([bank @ spectrum**2 for spectrum in spectra])
     levels = bands.sum(axis=1)
     speaking = levels > _SPEAKING * np.maximum(levels.mean(), levels.max(axis=0))

@@ -22,21 +22,21 @@ COLUMNS = (
 Row = dict[str, object]
 
 
-class Analysis(NamedTuple):
+class Results(NamedTuple):
     study: Study
     separations: Separations | None
     decoding: Decoding | None
     decoders: list[DecoderScore]
 
 
-def analyse(study: Study, unit: str | None, by: str | None) -> Analysis:
+def analyse(study: Study, unit: str | None, by: str | None) -> Results:
     """`unit` and `by` are columns' names, as the records have them."""
     records = [*study.jobs, *study.trials]
     for column in filter(None, (unit, by)):
         if not has_column(records, column):
             there = dict.fromkeys([*(name for record in records for name in record.cells), FOLDER])
             raise InputError(f"no table has a column {column!r}; they have {', '.join(there)}")
-    return Analysis(
+    return Results(
         study,
         separation.analyse(study.jobs, unit, by) if study.jobs else None,
         decoding.analyse(study.trials, unit, by) if study.trials else None,
@@ -49,11 +49,11 @@ def pattern_strength(decoder: DecoderRecord) -> Floats:
     return np.zeros(0) if decoder.pattern is None else decoder.pattern.std(axis=1)
 
 
-def table(analysis: Analysis, examples: dict[str, Record]) -> list[Row]:
+def table(analysis: Results, examples: dict[str, Record]) -> list[Row]:
     return [dict.fromkeys(COLUMNS) | row for row in _rows(analysis, examples)]
 
 
-def _rows(analysis: Analysis, examples: dict[str, Record]) -> Iterator[Row]:
+def _rows(analysis: Results, examples: dict[str, Record]) -> Iterator[Row]:
     if found := analysis.separations:
         for comparison in found.comparisons:
             yield from _comparison_rows(comparison)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from neurosep.study.analysis import Analysis
+from neurosep.study.analysis import Results
 from neurosep.study.comparisons import Comparison
 from neurosep.study.decoding import DecoderScore, Decoding
 from neurosep.study.labels import grouped, label_key
@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     supported: bool = False  # the test shows the effect that a study hopes for
 
 
-def findings(analysis: Analysis) -> list[Finding]:
+def findings(analysis: Results) -> list[Finding]:
     found: list[Finding] = []
     if analysis.separations:
         found += _of_separations(analysis.separations)
@@ -36,7 +36,7 @@ def findings(analysis: Analysis) -> list[Finding]:
     return found
 
 
-def caveats(analysis: Analysis) -> list[str]:
+def caveats(analysis: Results) -> list[str]:
     """What could make the findings mislead."""
     found = list(analysis.study.caveats)
     if jobs := analysis.separations:

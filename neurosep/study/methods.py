@@ -6,21 +6,20 @@ from importlib.metadata import version
 from typing import Any
 
 from neurosep import __version__
-from neurosep.study.analysis import Analysis
+from neurosep.separators import separator_classes
+from neurosep.separators.options import options_of
+from neurosep.study.analysis import Results
 from neurosep.study.measures import MEASURES
 from neurosep.study.records import DecoderRecord
 
-_SETTINGS_OF_NMF = (
-    *("method", "components", "iterations", "contrastive_iterations"),
-    *("delta", "mu", "beta", "n_fft", "hop_length"),
-)
+_NOT_OF_SOUND = {"stems", "solos", "save_factors"}
 _CONTROLS = {
     "other-trial": "the side of a trial with other audio, from the same listener if there was one",
     "blind": "no side, with the outputs paired with the references for the best score",
 }
 
 
-def methods(analysis: Analysis, job_reports: Sequence[dict[str, Any]]) -> str:
+def methods(analysis: Results, job_reports: Sequence[dict[str, Any]]) -> str:
     """`job_reports` are those of the steered jobs, as far as they could be found."""
     sentences = [*_decoders(analysis.study.decoders), *_decoding(analysis)]
     sentences += [*_separations(analysis, job_reports), *_statistics(analysis)]
@@ -47,7 +46,7 @@ def _decoders(decoders: Sequence[DecoderRecord]) -> Iterator[str]:
         yield "Stimulus arrays were raised to the power 0.6."
 
 
-def _decoding(analysis: Analysis) -> Iterator[str]:
+def _decoding(analysis: Results) -> Iterator[str]:
     if decoded := analysis.decoding:
         kind = "cross-validated training" if analysis.study.cross_validated else "test"
         words = {"ignored": "the ignored sources", "mismatch": "itself half a trial later"}
@@ -59,16 +58,16 @@ def _decoding(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _separations(analysis: Analysis, reports: Sequence[dict[str, Any]]) -> Iterator[str]:
+def _separations(analysis: Results, reports: Sequence[dict[str, Any]]) -> Iterator[str]:
     jobs = analysis.separations
     if not jobs or not jobs.primary:
         return
     if reports:
-        separators = Counter(report.get("separator", "nmf") for report in reports)
-        names = ["sources", "refit", "seed"]
-        if separators.keys() & {"nmf", "solos"}:
-            names += _SETTINGS_OF_NMF
-        settings = (f"{n} {_either(r['settings'].get(n) for r in reports)}" for n in names)
+        separators = Counter(map(_separator_of, reports))
+        used = list(map(_settings_used, reports))
+        names = dict.fromkeys(name for each in used for name in each)
+        values = {name: [each[name] for each in used if name in each] for name in names}
+        settings = (f"{name} {_either(own)}" for name, own in values.items())
         yield (
             f"Mixtures were separated with neurosep {_either(r['version'] for r in reports)} "
             f"(separator: {', '.join(f'{name} in {n} jobs' for name, n in separators.items())}; "
@@ -84,7 +83,22 @@ def _separations(analysis: Analysis, reports: Sequence[dict[str, Any]]) -> Itera
         yield "STOI and extended STOI were from pystoi, on mono mix-downs."
 
 
-def _statistics(analysis: Analysis) -> Iterator[str]:
+def _separator_of(report: dict[str, Any]) -> str:
+    """Up to version 1.1, the paper's method had another separator's name, or none."""
+    if report["settings"].get("method") == "paper":
+        return "paper"
+    return str(report.get("separator", "nmf"))
+
+
+def _settings_used(report: dict[str, Any]) -> dict[str, Any]:
+    """Those that bear on the sound. Up to version 1.1, a report had every separator's."""
+    kinds = [kind for kind in separator_classes() if kind.name == _separator_of(report)]
+    names = [*(name for kind in kinds for name in options_of(kind)), "refit"]
+    stored = report["settings"]
+    return {name: stored[name] for name in names if name in stored.keys() - _NOT_OF_SOUND}
+
+
+def _statistics(analysis: Results) -> Iterator[str]:
     nouns = [part.design.noun for part in (analysis.separations, analysis.decoding) if part]
     if nouns:
         yield (

@@ -102,4 +102,4 @@ def _doubt(job: Record) -> str:
 
 
 def was_trained_on(job: Record) -> bool:
-    return "decoder was trained on" in job.cells.get("warnings", "")
+    return bool(job.numbers.get("trained_on"))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -55,7 +57,7 @@ def test_a_sources_level_does_not_count(rng):
     heard = loudness(3, 60, rng)
     side = Side(decoded(*heard[:2], 0.4, rng)[None], FRAME_RATE)
     even = envelopes(heard)
-    uneven = even._replace(levels=even.levels * [[0.01], [1], [30]])
+    uneven = replace(even, levels=even.levels * [[0.01], [1], [30]])
     found = (course.follow(None, each, side, None).probabilities for each in (even, uneven))
     np.testing.assert_allclose(*found, atol=1e-6)
 
@@ -63,7 +65,7 @@ def test_a_sources_level_does_not_count(rng):
 def test_a_silent_source_is_not_attended(rng):
     heard = loudness(2, 20, rng)
     both = envelopes(heard)
-    one = both._replace(levels=both.levels * [[1], [0]])
+    one = replace(both, levels=both.levels * [[1], [0]])
     assert first_source(course.follow(None, one, Side(heard[:1], FRAME_RATE), None)) > 0.99
 
 

@@ -11,19 +11,17 @@ from neurosep.attention.groups import Z_CAP, CrossProducts
 from neurosep.attention.parts import TYPICAL_STRENGTH, sample_groups
 from neurosep.attention.responses import TYPICAL
 from neurosep.dsp.segments import AudioStream
-from neurosep.separators.interface import Given
-from neurosep.settings import Settings
+from neurosep.separators.nmf import NMF
 from tests.support import RATE, duo, slow_noise
 
-SETTINGS = Settings.choose(RATE, components=8)
-FRAME_RATE = RATE / SETTINGS.hop_length
+FRAME_RATE = RATE / NMF().window(RATE)[1]
 
 
 @pytest.fixture(scope="module")
 def candidates():
     mixture = AudioStream.from_array(sum(duo(15)).astype(np.float32)[:, None], RATE)
-    (segment,) = offline.propose(mixture, SETTINGS, Given(), 1).segments
-    return segment.candidates
+    (only,) = offline.propose(mixture, NMF(components=8), 1).candidates
+    return only
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,7 @@ from neurosep import offline
 from neurosep.attention import course, significance
 from neurosep.attention.side import Timing, place_side
 from neurosep.dsp.segments import AudioStream
-from neurosep.separators.interface import Given
-from neurosep.settings import Settings
+from neurosep.separators.nmf import NMF
 from tests.attention.listening import FRAME_RATE, decoded, follow, loudness
 from tests.support import research_data, slow_noise
 
@@ -59,8 +58,8 @@ def test_rows_of_another_song_are_not_forced_into_step():
     stems = [[sf.read(path, always_2d=True) for path in song] for song in paths]
     for (first, rate), (second, _) in stems[:3]:
         mixture = AudioStream.from_array(np.float32(first + second), rate)
-        proposal = offline.propose(mixture, Settings.choose(rate, separator="nmf"), Given(), 1)
-        heard = course.envelopes_of(proposal.candidates())
+        proposal = offline.propose(mixture, NMF(), 1)
+        heard = course.envelopes_of(proposal.candidates)
         for sound, _ in (stem for song in stems[3:] for stem in song):
             rows = librosa.feature.melspectrogram(y=sound.mean(axis=1), n_mels=16, power=1)
             side = place_side(rows, mixture.duration)

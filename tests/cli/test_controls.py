@@ -90,3 +90,13 @@ def test_eeg_of_another_length_serves_as_a_control():
     report = json.loads(Path("separated/controls/other-trial/a/report.json").read_text())
     assert report["settings"]["onset"] == 50
     assert Path(report["inputs"]["decoder"]["path"]).name == "s3.npz"
+
+
+def test_the_summary_says_which_decoder_saw_its_eeg():
+    succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
+    first = pd.read_csv(SAMPLES / "trials.csv").iloc[0]
+    rows = [("seen", first["stimulus"], first["eeg"]), ("new", "mix.wav", "listener.npz")]
+    lines = [f"{name},{SAMPLES / mix},{SAMPLES / eeg}" for name, mix, eeg in rows]
+    Path("eeg.csv").write_text("\n".join(["id,mix,eeg", *lines]))
+    succeeds("batch", "eeg.csv", "--decoder", "d.npz", "--iterations", 2, "--jobs", 1, "-o", "out")
+    assert pd.read_csv("out/summary.csv")["trained_on"].tolist() == [1, 0]

@@ -198,7 +198,7 @@ def test_a_window_that_is_too_long_or_given_twice_is_reported():
     twice, too_long = report["warnings"]
     assert "5 s 2 times" in twice
     assert "too long for 4 of 4" in too_long
-    assert pd.read_csv("d_attention.csv")["window"].tolist() == [5] * 4
+    assert pd.read_csv("d_attention.csv").query("decisions > 0")["window"].tolist() == [5] * 4
 
 
 @pytest.mark.parametrize("refit", [[], ["--refit"]])

@@ -17,16 +17,32 @@ from tests.support import RATE, blobs, duo, envelope, invoke, succeeds, trial
 
 BRIEFLY = "--iterations 2 --contrastive-iterations 2"
 CALLS = [
-    f"separate mix.wav --side h.npy {BRIEFLY}",
-    f"separate mix.wav --side h.npy --method paper {BRIEFLY}",
+    f"separate mix.wav --side h.npy --side-rate 64 {BRIEFLY}",
+    f"separate mix.wav --side h.npy --side-rate 64 --method paper {BRIEFLY}",
     "train trials.csv --eeg-rate 64 -o new.npz",
     "test trials.csv --eeg-rate 64 --decoder d.npz --windows 5",
     "decode eeg.npy --eeg-rate 64 --decoder d.npz -o side.npy",
     "cluster t.csv -k 3",
     "features mix.wav -o f.csv",
 ]
+BY_EEG = f"separate mix.wav --eeg eeg.npy --eeg-rate 64 --onset 0 --decoder d.npz {BRIEFLY}"
+EEG_FLAGS = ["--eeg-rate", "--onset", "--duration"]
 FLOATS = [-1e308, -1, 0, 5e-324, 1e-300, 1e-9, 1e9, 1e308, "inf", "nan"]
 SLOW = {"--iterations": 100_000, "--contrastive-iterations": 100_000}  # and sound, in minutes
+# These must fit the inputs, so here is a value that does. Any other flag must take all its range.
+FITTING = {
+    "--side-rate": 64,
+    "--side-start": 0,
+    "--eeg-rate": 64,
+    "--onset": 0,
+    "--duration": {"separate": 2, "train": 24, "test": 24, "decode": 24},
+    "--n-fft": 256,
+    "--hop-length": 128,
+    "--switch-every": "never",
+    "--lags": "0,250",
+    "--band": "1,8",
+    "-k": 3,
+}
 
 
 def extremes(param):
@@ -42,12 +58,21 @@ def extremes(param):
     return values
 
 
-FLAGS = [
-    pytest.param(call, param.opts[0], extremes(param), id=f"{call[:8]}{number}{param.opts[0]}")
-    for number, call in enumerate(CALLS)
-    for param in command_group.commands[call.split()[0]].params
-    if extremes(param)
-]
+def flags():
+    for number, call in enumerate(CALLS):
+        for param in command_group.commands[call.split()[0]].params:
+            flag = param.opts[0]
+            if extremes(param) and flag != "--occurrence":  # which needs a file with triggers
+                own = BY_EEG if call.startswith("separate") and flag in EEG_FLAGS else call
+                yield pytest.param(own, param, id=f"{call[:8]}{number}{flag}")
+
+
+def is_in_range(param, value):
+    try:
+        param.type.convert(str(value), param, None)
+    except click.BadParameter:
+        return False
+    return True
 
 
 @pytest.fixture(scope="module")
@@ -75,33 +100,48 @@ def inputs(prepared):
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
 
 
-def assert_sound(*words):
+def is_accepted(*words):
+    """Whether it gives a result, which must be finite. If not, it must say why in one line."""
     try:
         status, _, err = invoke(*words)
     except click.UsageError:
-        return
+        return False
     complaints = [line for line in err.splitlines() if not line.startswith("warning: ")]
     assert (status, len(complaints)) in [(0, 0), (1, 1)], (words, err)
     written = [sf.read(path)[0] for path in Path().glob("separated/**/*.wav")]
     written += map(np.load, Path().glob("side.npy"))
     assert all(np.isfinite(values).all() for values in written), words
+    return status == 0
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize(("call", "flag", "values"), FLAGS)
-def test_every_numeric_flag_takes_its_extremes(call, flag, values):
-    for value in values:
-        assert_sound(*call.split(), flag, value, "--overwrite")
+@pytest.mark.parametrize(("call", "param"), flags())
+def test_every_numeric_flag_takes_its_extremes(call, param):
+    call, flag = [*call.split(), "--overwrite"], param.opts[0]
+    accepted = [value for value in extremes(param) if is_accepted(*call, flag, value)]
+    if flag in FITTING:
+        fitting = FITTING[flag]
+        assert is_accepted(*call, flag, fitting[call[0]] if flag == "--duration" else fitting)
+    elif (call[0], flag) not in [("train", "--audio-rate"), ("test", "--audio-rate")]:  # no audio
+        assert accepted == [value for value in extremes(param) if is_in_range(param, value)] != []
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("scale", [1e-320, 1e-300, 1e-40, 1e40, 1e300])
 @pytest.mark.parametrize("call", CALLS[:6])
-def test_values_of_any_size_are_used_or_refused(call, scale):
+def test_values_of_any_size_give_the_same_result_or_are_refused(call, scale):
+    def result():
+        report = succeeds(*call.split(), "--overwrite")
+        return np.hstack([report.get(key, 0) for key in ("confidence", "correlation", "sizes")])
+
+    plain = result()
     for name in ("h.npy", "eeg.npy", "heard.npy"):
         np.save(name, scale * np.load(name))
     (scale * pd.read_csv("t.csv")).to_csv("t.csv", index=False)
-    assert_sound(*call.split())
+    if 1e-100 < scale < 1e100:
+        np.testing.assert_allclose(result(), plain, atol=0.02)
+    else:
+        is_accepted(*call.split(), "--overwrite")
 
 
 @pytest.mark.parametrize(
@@ -123,4 +163,7 @@ def test_values_of_any_size_are_used_or_refused(call, scale):
 def test_every_stored_file_takes_its_truncations(prepared, name, call, share):
     whole = (prepared / name).read_bytes()
     Path(name).write_bytes(whole[: int(share * len(whole))])
-    assert_sound(*call.split())
+    accepted = is_accepted(*call.split())
+    assert not (accepted and name.endswith((".npz", ".wav")))  # text may be cut at a line's end
+    Path(name).write_bytes(whole)
+    assert is_accepted(*call.split())

@@ -109,6 +109,8 @@ def test_the_claim_is_no_stronger_than_the_evidence(listeners, effect, claim):
         (lambda t: t.drop(columns="si_sdr_improvement"), "Without references"),
         (lambda t: t[t["control"] == ""], "cannot show that attention steered"),
         (lambda t: t.assign(status="error"), "No steered job finished"),
+        (lambda t: t.assign(trained_on=1), "looks better than it is"),
+        (lambda t: t.assign(trained_on="flute", warnings="decoder was trained on"), "looks better"),
         (lambda t: t.assign(warnings="the decoder was trained on some"), "looks better than it is"),
     ],
 )

@@ -66,7 +66,7 @@ def test_the_manuals_recipe_runs_on_a_file_laid_out_as_mad_eeg():
     Path("solos.csv").write_text(table)
     lines = "".join(scripts).replace("\\\n", " ").splitlines()
     reports = [succeeds(*shlex.split(line)[1:]) for line in lines]
-    assert [report.get("separator") for report in reports[1:]] == ["solos", None, "nmf", "solos"]
+    assert [report.get("separator") for report in reports[1:]] == ["paper", None, "paper", "paper"]
     assert reports[1]["attended"] == "set.hdf5::0001/flute_1/stimulus"
     assert reports[2]["si_sdr_improvement"] > 10
 

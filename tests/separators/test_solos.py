@@ -8,7 +8,8 @@ import soxr
 from scipy import signal
 
 from neurosep import separate
-from neurosep.separators.solos import exemplars
+from neurosep.jobs import proposals
+from neurosep.nmf import exemplars
 from tests.support import (
     BRIGHT,
     HOLLOW,
@@ -89,6 +90,7 @@ def test_talkers_in_a_room_are_unmixed_by_place_and_named_by_their_solos():
     left, right = map(placed, talkers(20), (1, 6))
     high, low = talkers(10, seed=1)
     result = separate(left + right, RATE, envelope(left), solos={"low": low, "high": high})
+    assert result.separator == "spatial"
     assert result.attention["high"] > 0.99
     assert improvement(left, result.target, left + right) > 18
 
@@ -106,6 +108,7 @@ def test_blind_stems_are_named_after_the_solos_through_a_long_silence():
 
 
 def test_a_process_learns_each_solo_once(monkeypatch):
+    proposals._kept_open.cache_clear()
     learnt, learn = [], exemplars.learn
     monkeypatch.setattr(exemplars, "learn", lambda *args: learnt.append(1) or learn(*args))
     sf.write("other.wav", sum(duo(12)), RATE)
@@ -121,7 +124,7 @@ def test_a_manifest_lists_solos_in_one_cell():
 
 
 def test_bad_solos_get_one_line():
-    assert "there are 3 solos, but --sources is 2" in refuses(
+    assert "3 sources are given, but --sources is 2" in refuses(
         *SEPARATE, "--solo", "mix.wav", "--sources", 2
     )
     assert "oboe.wav: is given twice" in refuses(*SEPARATE, "--solo", "oboe.wav")

@@ -165,18 +165,8 @@ def test_a_switch_of_attention_is_found_in_a_long_recording():
     assert np.delete(gains, [16, 17]).min() > 15
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [["--separator", "NMF"], ["--save-factors"], ["--components", 4], ["--method", "evidence"]],
-)
-def test_nmfs_flags_select_it(room, flags):
-    report = succeeds(*SEPARATE, *flags)
-    assert (report["separator"], report["attention"]) == ("nmf", None)
-    assert 0 < report["confidence"] <= 1
-
-
 def test_what_the_spatial_separator_cannot_do_is_refused(room):
-    with pytest.raises(ValueError, match="--method paper is for NMF"):
+    with pytest.raises(ValueError, match=r"^method paper does not go with separator spatial"):
         gain(LEFT, RIGHT, separator="spatial", method="paper")
     sf.write("mix.wav", HIGH + LOW, RATE)
     line = refuses(*SEPARATE, "--separator", "spatial")

@@ -91,7 +91,7 @@ def test_a_stem_that_does_not_belong_gets_one_line(sound, cause):
     assert cause in refuses(*SEPARATE)
 
 
-@pytest.mark.parametrize("flags", [["--separator", "nmf"], ["--save-factors"], ["--mu", 0]])
+@pytest.mark.parametrize("flags", [["--separator", "nmf"], ["--save-factors"], ["--mu", 1]])
 def test_another_separators_flags_are_bad_usage(flags):
     with pytest.raises(click.UsageError, match="not go with"):
         invoke(*SEPARATE, *flags)

@@ -1,46 +1,45 @@
 """Writing stems."""
 
-import os
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import soundfile as sf
 
 from neurosep.arrays import Floats
+from neurosep.dsp.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
-from neurosep.files.audio.reading import Header, open_audio
 
 _WAV_BYTES = 2**32 - 2**16  # past this, a WAV header cannot count
 
 
-def write_stems(
-    blocks: Iterable[Floats], paths: Sequence[Path], header: Header, subtype: str = "FLOAT"
-) -> None:
-    """Write (stems, samples, channels) blocks, a file for each stem."""
+@contextmanager
+def wav_writer(
+    path: Path, like: AudioStream, subtype: str = "FLOAT"
+) -> Iterator[Callable[[Floats], None]]:
+    """A function that appends (samples, channels), to a file of `like`'s rate and length."""
     width = {"PCM_16": 2, "PCM_24": 3}.get(subtype, 4)
-    kind = "WAV" if header.samples * header.channels * width < _WAV_BYTES else "RF64"
-    with ExitStack() as stack:
+    kind = "WAV" if like.samples * like.channels * width < _WAV_BYTES else "RF64"
+
+    def append(block: Floats) -> None:
         try:
-            files = [
-                stack.enter_context(
-                    sf.SoundFile(os.fsencode(path), "w", *header[:2], subtype, format=kind)
-                )
-                for path in paths
-            ]
+            sound.write(block)
+        except (sf.LibsndfileError, AssertionError):  # soundfile asserts a full write
+            raise InputError("cannot write all of the audio; is the disk full?") from None
+
+    with path.open("w+b", buffering=0) as file:  # Python can open any name, on any system
+        try:
+            layout = like.rate, like.channels, subtype
+            sound = sf.SoundFile(file.fileno(), "w", *layout, format=kind, closefd=False)
         except sf.LibsndfileError:
             raise InputError("cannot write audio there; is the disk full?") from None
-        for block in blocks:
-            for file, stem in zip(files, block, strict=True):
-                try:
-                    file.write(stem)
-                except (sf.LibsndfileError, AssertionError):  # soundfile asserts a full write
-                    raise InputError("cannot write all of the audio; is the disk full?") from None
+        with sound:
+            yield append
 
 
-def rescale(path: Path, scratch: Path, gain: float, subtype: str) -> None:
+def rescale(path: Path, scratch: Path, like: AudioStream, gain: float, subtype: str) -> None:
     """Rewrite a stem of ours at another level or in another sample format."""
-    stem = open_audio(path, may_be_silent=True)
-    header = Header(stem.rate, stem.channels, stem.samples)
-    write_stems((gain * block[None] for block in stem.blocks()), [scratch], header, subtype)
+    with path.open("rb") as file, wav_writer(scratch, like, subtype) as append:
+        for block in sf.blocks(file, BLOCK, dtype="float32", always_2d=True):
+            append(gain * block)
     scratch.replace(path)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from neurosep.files.pictures import study as pictures
-from neurosep.study.analysis import Analysis
+from neurosep.study.analysis import Results
 from neurosep.study.comparisons import Comparison
 from neurosep.study.decoding import Decoding
 from neurosep.study.measures import MEASURES
@@ -30,7 +30,7 @@ class Plate(NamedTuple):
         return f"figures/{self.name}.pdf"
 
 
-def plates(analysis: Analysis) -> dict[str, list[Plate]]:
+def plates(analysis: Results) -> dict[str, list[Plate]]:
     """By the page's section."""
     return {
         "separation": list(_of_separations(analysis.separations)) if analysis.separations else [],
@@ -62,7 +62,7 @@ def _of_decoding(decoded: Decoding) -> Iterator[Plate]:
     yield from _side_by_side(decoded.correlations, design)
 
 
-def _of_decoders(analysis: Analysis) -> Iterator[Plate]:
+def _of_decoders(analysis: Results) -> Iterator[Plate]:
     if scores := analysis.decoders[:_MOST_DECODERS]:
         caption = "Each decoder on held-out data, beside what 95% of shifts in time stay under."
         yield Plate("decoders", caption, partial(pictures.decoders, scores))

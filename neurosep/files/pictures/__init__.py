@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import matplotlib
 from matplotlib.figure import Figure
+
+matplotlib.rcParams["text.parse_math"] = False  # a user's $ is text
 
 
 def new_figure(width: float, height: float) -> Figure:

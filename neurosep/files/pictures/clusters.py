@@ -60,7 +60,7 @@ def _features(panel: Any, contrasts: Floats, names: list[str]) -> None:
     image = panel.imshow(
         contrasts[:, shown].T, cmap="RdBu_r", vmin=-most, vmax=most, aspect="auto", extent=edges
     )
-    panel.set_yticks(range(len(shown)), [names[column][:36] for column in shown], parse_math=False)
+    panel.set_yticks(range(len(shown)), [names[column][:36] for column in shown])
     ticks = range(1, k + 1, 1 + k // _MOST_NAMED_CLUSTERS)
     panel.set(xticks=ticks, xlabel="cluster", title="what sets them apart")
     panel.figure.colorbar(image, label="SDs from the other rows")

@@ -16,6 +16,7 @@ def draw(path: Path, training: Training, ridges: Sequence[float], chance: float)
     left.axhline(chance, color="grey", linestyle="--", label="chance (95%)")
     left.axvline(model.ridge, color="grey", linewidth=0.5)
     left.set(xlabel="ridge value", ylabel="held-out r", title="cross-validation")
+    left.xaxis.set_major_formatter("{x:g}")  # the usual one writes formulas
     left.legend()
     lags = model.lags_ms
     right.plot(lags, training.pattern, color="grey", linewidth=0.4)

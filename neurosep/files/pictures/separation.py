@@ -67,7 +67,7 @@ def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> 
 def _draw_attention(ax: Axes, found: AttentionSummary) -> None:
     edges = np.arange(len(found.times) + 1)
     for number, (name, probabilities) in enumerate(found.by_second.items(), 2):
-        label = " " + name.replace("$", r"\$")  # so that a file's name is neither hidden nor maths
+        label = " " + name  # a legend hides a label that starts with _
         ax.stairs(probabilities, edges, baseline=None, color=f"C{number}", lw=1.5, label=label)
     for switch in found.switches:
         ax.axvline(switch, color="grey", linestyle="--")

@@ -40,7 +40,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 5,
-    "text.parse_math": False,  # a user's $ is no formula
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "neurosep",

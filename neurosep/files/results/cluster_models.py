@@ -23,11 +23,10 @@ class ClusterModel(NamedTuple):
 
 def save_cluster_model(path: Path, model: ClusterModel) -> None:
     arrays = model.scaling._asdict() | model.gaussians._asdict()
-    is_low_rank = model.gaussians.loadings is not None
-    if not is_low_rank:
+    if model.gaussians.loadings is None:
         del arrays["loadings"]
     details = {"columns": model.columns, "covariance": model.covariance}
-    save_model(path, _KIND, arrays, details, 2 if is_low_rank else 1)
+    save_model(path, _KIND, arrays, details)
 
 
 def load_cluster_model(path: Path) -> ClusterModel:

@@ -42,7 +42,7 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
         "report": decoder.report,
     }
     dictionary = decoder.dictionary._asdict() if decoder.dictionary else {}
-    save_model(path, "decoder", arrays | dictionary, details, number=3)
+    save_model(path, "decoder", arrays | dictionary, details)
 
 
 def load_decoder(path: Path) -> SavedDecoder:
@@ -61,13 +61,17 @@ def load_decoder(path: Path) -> SavedDecoder:
         dictionary = None
         if "spectra" in arrays:
             dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
-        _require_sound(model, dictionary)
+        _require_possible(model, dictionary)
         pattern = arrays["pattern"].reshape(weights.shape[:2]) if "pattern" in arrays else None
         report = dict(details["report"])
         names = names and list(map(str, names))
         seen = arrays["fingerprints"].astype(np.uint64)
         response = responses.from_json(details["response"]) if details.get("response") else None
         return SavedDecoder(model, names, seen, dictionary, report, pattern, response)
+
+
+def add_report(path: Path, report: dict[str, Any]) -> None:
+    save_decoder(path, load_decoder(path)._replace(report=report))
 
 
 def decoder_report(path: Path) -> dict[str, Any] | None:
@@ -91,16 +95,16 @@ def _beside(path: Path) -> list[str]:
     return [path.stem + ending for ending in ("_pattern.csv", "_attention.csv", ".png")]
 
 
-def _require_sound(model: BackwardModel, dictionary: Dictionary | None) -> None:
-    sound = 0 < model.rate <= 1e6 and 0 < model.stiffness < np.inf
-    sound = sound and np.abs(model.lags_ms).max() <= 5000 + 1000 / model.rate
+def _require_possible(model: BackwardModel, dictionary: Dictionary | None) -> None:
+    valid = 0 < model.rate <= 1e6 and 0 < model.stiffness < np.inf
+    valid = valid and np.abs(model.lags_ms).max() <= 5000 + 1000 / model.rate
     if model.preprocessing:
         low, high = model.preprocessing.band
-        sound = sound and model.rate == RATE and 0 <= low < high < RATE / 2
+        valid = valid and model.rate == RATE and 0 <= low < high < RATE / 2
     if dictionary:
         shape = *dictionary.frequencies.shape, model.weights.shape[2]
-        sound = sound and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
-    if not sound:
+        valid = valid and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
+    if not valid:
         raise InputError("the decoder is damaged: its settings are impossible")
 
 

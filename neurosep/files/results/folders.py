@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.inputs import InputWatch, about, sha256
+from neurosep.files.inputs import InputWatch, about, listed, sha256
 from neurosep.files.results.reports import REPORT, Report, differences, input_paths, read_report
 from neurosep.files.results.transaction import Transaction
 
@@ -21,10 +21,14 @@ class Marker(NamedTuple):
 
     name: str
     read: Callable[[Path], Report | None]  # None if that file is not one of ours
+    write: Callable[[Path, Report], None]
 
 
 def _write_json(path: Path, report: Report) -> None:
     path.write_text(json.dumps(report, indent=2, allow_nan=False) + "\n")
+
+
+_REPORT_JSON = Marker(REPORT, lambda path: read_report(path.parent), _write_json)
 
 
 class ResultFolder:
@@ -36,6 +40,7 @@ class ResultFolder:
         self.existing = marker.read(self.path / marker.name)
         self.staged = files.staged
         self._files = files
+        self._write_marker = marker.write
         self._watch = watch
         self._names: Sequence[str] = []
 
@@ -53,7 +58,7 @@ class ResultFolder:
         ours = [marker, *self.existing["files"]] if self.existing else []
         for name in [marker, *names]:
             if name not in ours and os.path.lexists(self.path / name):
-                or_damaged = ", or that is damaged" * (name == marker)
+                or_damaged = ", or that is damaged" if name == marker else ""
                 raise InputError(
                     f"there is a {name} that neurosep did not write{or_damaged}; "
                     "move it, or choose another -o"
@@ -68,24 +73,17 @@ class ResultFolder:
             )
         self._names = names
 
-    def prepare(
-        self, findings: Report, write: Callable[[Path, Report], None] = _write_json
-    ) -> Report:
+    def prepare(self, findings: Report) -> Report:
         """Write the report into the marker, and leave nothing to do but renaming."""
         self._watch.require_unchanged()
         staged = {name: self.staged(name) for name in self._names}
         report = self.recipe | findings
         report["files"] = {name: path.stat().st_size for name, path in staged.items()}
         report["sha256"] = {name: sha256(path) for name, path in staged.items()}
-        write(self.staged(self._files.marker), report)
+        self._write_marker(self.staged(self._files.marker), report)
         earlier = self.existing["files"] if self.existing else []
         obsolete = [name for name in earlier if name not in staged and name not in self._edited]
         self._files.prepare(self._names, obsolete)
-        return report
-
-    def commit(self, findings: Report) -> Report:
-        report = self.prepare(findings)
-        commit_together([self])
         return report
 
     def _has_recipe(self) -> bool:
@@ -93,9 +91,7 @@ class ResultFolder:
 
     def _change(self) -> str:
         if names := differences(self.existing or {}, self.recipe):
-            return (
-                f"from other inputs or settings ({', '.join(names[:4])}{', …' * (len(names) > 4)})"
-            )
+            return f"from other inputs or settings ({listed(names, 4)})"
         return f"that has been edited or damaged ({self._edited[0]})"
 
     @cached_property
@@ -129,7 +125,7 @@ def result_folder(
     with about(path / marker.name if marker else path):
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, where a folder is needed; choose another -o")
-        marker = marker or Marker(REPORT, lambda report: read_report(report.parent))
+        marker = marker or _REPORT_JSON
         files = Transaction(path, marker.name)
         watch = InputWatch(input_paths(recipe))
         finished = ResultFolder(files, marker, recipe, watch)

@@ -13,7 +13,7 @@ from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing, require_file
 
-MODEL_FORMAT = 3  # the newest. A file has the oldest that can hold it, for older releases.
+MODEL_FORMAT = 3  # what is written; every earlier one is read
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
@@ -21,10 +21,8 @@ def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
         np.savez(file, **arrays)
 
 
-def save_model(
-    path: Path, kind: str, arrays: dict[str, Any], details: dict[str, Any], number: int = 1
-) -> None:
-    head = {"format": number, "kind": kind, "details": json.dumps(details, allow_nan=False)}
+def save_model(path: Path, kind: str, arrays: dict[str, Any], details: dict[str, Any]) -> None:
+    head = {"format": MODEL_FORMAT, "kind": kind, "details": json.dumps(details, allow_nan=False)}
     save_arrays(path, head | arrays)
 
 

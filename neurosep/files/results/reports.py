@@ -24,12 +24,15 @@ def input_paths(recipe: Report) -> list[Path]:
 
 
 def differences(a: Report, b: Report) -> list[str]:
-    """What two recipes differ in, by name. Inputs count by their contents, wherever they lie."""
+    """What two recipes differ in, by name. Inputs count by their contents, wherever they lie.
+
+    If a report's settings are only those that came to be used, its recipe's are under `asked`.
+    """
 
     def essence(report: Report) -> list[dict[str, Any]]:
         inputs = {role: entry | {"path": ""} for role, entry in report.get("inputs", {}).items()}
         head = {key: report.get(key) for key in ("command", "version")}
-        return [head, inputs, report.get("settings", {})]
+        return [head, inputs, report.get("asked") or report.get("settings", {})]
 
     parts = zip(essence(a), essence(b), strict=True)
     return [name for x, y in parts for name in x | y if x.get(name) != y.get(name)]

@@ -21,11 +21,17 @@ from neurosep.study.labels import CONTROLS, listener_column
 from neurosep.study.measures import OF_JOBS
 from neurosep.study.records import LISTENER, DecoderRecord, Record, Study
 
-_OF_JOBS = ("p_value", *(name for name in OF_JOBS if name != "significant"))
-_OF_TESTS = ("window", "decisions", "guessing", "correlation", "rival_correlation")
-_OF_TRAINING = ("window", "windows", "r_attended", "r_ignored")
+_OF_JOBS = ("p_value", "trained_on", *(name for name in OF_JOBS if name != "significant"))
+_OF_TESTS = ("window", "decisions", "correlation", "rival_correlation")
+_TRAINING_UP_TO_1_1 = {
+    "windows": "decisions",
+    "r_attended": "correlation",
+    "r_ignored": "rival_correlation",
+}
 # Columns that version 1.0 did not write. In its tables, any that has such a name is the user's.
 _SINCE_1_1 = ("control", "confidence", "right_source_won", "stoi", "estoi")
+
+Rows = list[tuple[int, dict[str, str]]]  # each with its line
 
 
 class StudyFiles(NamedTuple):
@@ -59,8 +65,9 @@ def find_files(paths: Sequence[Path]) -> StudyFiles:
 
 def read_study(files: StudyFiles) -> Study:
     jobs = [record for path in files.summaries for record in _jobs(path)]
-    trials = [record for path in files.tests for record in _tested(path)]
-    trials += [record for path in files.attention_tables for record in _cross_validated(path)]
+    trials = [record for path in files.tests for record in _trials(path, str(path.parent))]
+    for path in files.attention_tables:
+        trials += _trials(path, str(path).removesuffix("_attention.csv"))
     stems = Counter(path.stem for path in files.decoders)
     decoders = [
         _decoder(path, path.stem if stems[path.stem] == 1 else str(path.with_suffix("")))
@@ -132,30 +139,32 @@ def _jobs(path: Path) -> list[Record]:
             if (job := (cells["id"], cells.get("control"))) in seen:
                 raise InputError(f"line {line} repeats the id {job[0]!r}; keep the column control")
             seen.add(job)
-        return _records(rows, str(path.parent), needed=(), optional=_OF_JOBS)
+        return _records(_with_trained_on(rows), str(path.parent), needed=(), optional=_OF_JOBS)
 
 
-def _tested(path: Path) -> list[Record]:
+def _with_trained_on(rows: Rows) -> Rows:
+    """Up to version 1.1, only a job's warning told of it, and any such column was the user's."""
+    if all(cells.get("trained_on") in ("", "0", "1") for _, cells in rows):
+        return rows
+    for _, cells in rows:
+        if "trained_on" in cells:
+            cells["trained_on_input"] = cells["trained_on"]
+        cells["trained_on"] = str(int("decoder was trained on" in cells.get("warnings", "")))
+    return rows
+
+
+def _trials(path: Path, place: str) -> list[Record]:
+    """From `test`'s table of trials, or from `train`'s."""
     with about(path):
-        rows = _named_by_trial(_rows(path, ["trial", *_OF_TESTS]))
-        return _records(rows, str(path.parent), _OF_TESTS, optional=("accuracy", "trained_on"))
-
-
-def _cross_validated(path: Path) -> list[Record]:
-    """An attention table, in the terms of a test's."""
-    with about(path):
-        rows = _named_by_trial(_rows(path, ["trial", *_OF_TRAINING]))
-        decoder = str(path).removesuffix("_attention.csv")
-        records = _records(rows, decoder, _OF_TRAINING, optional=("accuracy", "guessing"))
-    for _, _, numbers in records:
-        numbers.setdefault("guessing", 0.5)
-        numbers["decisions"] = numbers["windows"]
-        numbers["correlation"] = numbers["r_attended"]
-        numbers["rival_correlation"] = numbers["r_ignored"]
+        rows = _rows(path, ["trial", "window", "r_attended"])
+        for _, cells in rows:
+            cells["id"] = cells["trial"]
+            if "windows" in cells and "rival" not in cells:  # `train`'s, up to version 1.1
+                cells |= {new: cells.get(old, "") for old, new in _TRAINING_UP_TO_1_1.items()}
+        records = _records(rows, place, _OF_TESTS, ("accuracy", "guessing", "trained_on"))
+    for record in records:
+        record.numbers.setdefault("guessing", 0.5)  # version 1.0 knew only one ignored source
     return records
-
-
-Rows = list[tuple[int, dict[str, str]]]  # each with its line
 
 
 def _rows(path: Path, required: Sequence[str]) -> Rows:
@@ -169,10 +178,6 @@ def _rows(path: Path, required: Sequence[str]) -> Rows:
     if listener:  # so that tables which call it by different names can be pooled
         return [(line, {LISTENER: cells[listener]} | cells) for line, cells in rows]
     return rows
-
-
-def _named_by_trial(rows: Rows) -> Rows:
-    return [(line, cells | {"id": cells["trial"]}) for line, cells in rows]
 
 
 def _records(

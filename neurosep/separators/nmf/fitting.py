@@ -1,32 +1,27 @@
-"""Fitting NMF to each segment of a mixture, several times over."""
+"""Fitting NMF to each segment of a mixture, and guessing which components belong together."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, interpolated
+from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.parts import Parts
-from neurosep.dsp.segments import AudioStream, Span, cut, share_threads
-from neurosep.dsp.spectrogram import Analysis, Dictionary
-from neurosep.nmf import kernel
-from neurosep.nmf.updates import Factors, energies, plain_penalty, rescaled
-from neurosep.separators.interface import Given, Segment
-from neurosep.separators.nmf import affinity, blind, rendering, starts
-from neurosep.settings import Settings, Stage
-from neurosep.threads import in_order
+from neurosep.dsp.segments import AudioStream, Span, each_segment
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf import affinity, blind, ensemble, starts
+from neurosep.nmf.updates import Factors, energies
+from neurosep.seeds import Stage, random_stream
+from neurosep.separators.interface import Segment
+from neurosep.separators.nmf import NMF
 
-# Of components × sources. Fits of different sizes make different mistakes, which average out.
-FIT_SIZES = (1.0, 0.875, 1.25, 1.0, 1.125, 1.0, 0.875, 1.25)
 # From noisy to tonal. A component that is one note says more of its source than one of noise does.
 _PURITY = ((0.3, 0.7), (0.5, 2.0))
-_ON_ALL_FRAMES = 0.1  # the share of the iterations
 
 
-class Fits(NamedTuple):
-    """Of one segment, with the blind sources numbered alike in all."""
+class Grouped(NamedTuple):
+    """One segment's fits, with the blind sources numbered alike in all."""
 
     factors: list[Factors]
     sets: list[Parts]
@@ -34,77 +29,44 @@ class Fits(NamedTuple):
 
 
 def propose(
-    mixture: AudioStream, spans: Sequence[Span], settings: Settings, given: Given, threads: int
+    nmf: NMF, mixture: AudioStream, spans: Sequence[Span], threads: int
 ) -> Iterator[Segment]:
-    analysis = Analysis(mixture.rate, settings.n_fft, settings.hop_length)
-    workers, threads_each = share_threads(threads, len(spans))
+    """A segment's `fit` is its list of Factors."""
+    analysis = nmf.analysis(mixture.rate)
 
-    def fit_segment(part: tuple[Span, Floats]) -> Fits:
-        span, audio = part
-        v = analysis.magnitudes(analysis.levelled_stft(audio)[0])
-        fits = ensemble(v, FIT_SIZES, span, analysis, settings, threads_each, given.dictionary)
+    def fit(span: Span, audio: Floats, threads: int) -> Grouped:
+        v = analysis.spectrogram(audio)
+        tonality = starts.tonality(v, analysis)
+        fits = fit_ensemble(nmf, v, tonality, analysis, span, len(ensemble.FIT_SIZES), threads)
         couplings = [affinity.coupling(factors, analysis) for factors in fits]
-        rng = settings.random(Stage.SPLIT, span.number)
-        groups = [blind.split(coupling, settings.sources, rng) for coupling in couplings]
+        rng = random_stream(nmf.seed, Stage.SPLIT, span.number)
+        groups = [blind.split(coupling, nmf.sources, rng) for coupling in couplings]
         groups, picture = blind.numbered_alike(fits, groups, v, analysis)
-        grouped = zip(fits, groups, couplings, strict=True)
-        purity = float(np.interp(starts.tonality(v, analysis), *_PURITY))
-        return Fits(fits, [as_parts(*each, analysis, purity) for each in grouped], picture)
+        purity = float(np.interp(tonality, *_PURITY))
+        sets = [
+            Parts(energies(factors), own, coupling, analysis.shapes(factors.w), purity)
+            for factors, own, coupling in zip(fits, groups, couplings, strict=True)
+        ]
+        return Grouped(fits, sets, picture)
 
-    fitted = in_order(fit_segment, zip(spans, cut(mixture.blocks(), spans), strict=True), workers)
-    for candidates, fits in in_one_order(fitted, spans, analysis):
-        yield Segment(candidates, partial(rendering.render, candidates, fits, analysis))
+    for candidates, fits in in_one_order(
+        each_segment(fit, mixture, spans, threads), spans, analysis
+    ):
+        yield Segment(candidates, fits)
 
 
-def ensemble(
-    v: Floats,
-    sizes: Sequence[float],
-    span: Span,
-    analysis: Analysis,
-    settings: Settings,
-    threads: int,
-    dictionary: Dictionary | None = None,
+def fit_ensemble(
+    nmf: NMF, v: Floats, tonality: float, analysis: Analysis, span: Span, fits: int, threads: int
 ) -> list[Factors]:
-    """Plain KL-NMF of a (views × bands, frames) spectrogram, once for each of `sizes`.
-
-    Frames overlap, so a fit learns nearly as much from every other one, in half the time.
-    """
-    tonal = starts.tonality(v, analysis)
-    from_notes = len(sizes) - round(len(sizes) * starts.random_share(tonal))
-    halves = [np.ascontiguousarray(v[:, first::2]) for first in (0, 1)]
-    half_tiles = [kernel.tile(half) for half in halves]
-    tiles = kernel.tile(v)
-    last = round(_ON_ALL_FRAMES * settings.iterations + 0.49)
-    fits = []
-    for number, share in enumerate(sizes):
-        size = max(settings.sources, round(share * settings.components * settings.sources))
-        rng = settings.random(Stage.FIT, span.number, number)
-        first = number % 2
-        if number < from_notes:
-            start = starts.from_notes(halves[first], size, tonal, analysis, rng)
-        else:
-            start = starts.at_random(halves[first], size, analysis, rng)
-        if dictionary is not None:
-            starts.seed_spectra(start.w[:, : size // settings.sources], dictionary, analysis)
-        penalty = plain_penalty(start, settings.mu, settings.beta)
-        w, h = kernel.iterate(
-            half_tiles[first], start, penalty, settings.iterations - last, threads
-        )
-        h = interpolated(h, (np.arange(v.shape[1]) - first) / 2)
-        start = rescaled(w, np.maximum(h, 1e-3 * h.mean(axis=1, keepdims=True)))
-        penalty = plain_penalty(start, settings.mu, settings.beta)
-        fits.append(kernel.iterate(tiles, start, penalty, last, threads))
-    return fits
-
-
-def as_parts(
-    factors: Factors, groups: Floats, coupling: Floats, analysis: Analysis, purity: float = 1.0
-) -> Parts:
-    return Parts(energies(factors), groups, coupling, analysis.shapes(factors.w), purity)
+    plan = ensemble.Plan(
+        nmf.sources, nmf.components, nmf.iterations, nmf.mu, nmf.beta, nmf.dictionary
+    )
+    rngs = [random_stream(nmf.seed, Stage.FIT, span.number, number) for number in range(fits)]
+    return ensemble.fit(v, tonality, analysis, plan, rngs, threads)
 
 
 def in_one_order(
-    fitted: Iterator[Fits], spans: Sequence[Span], analysis: Analysis
+    fitted: Iterator[Grouped], spans: Sequence[Span], analysis: Analysis
 ) -> Iterator[tuple[Candidates, list[Factors]]]:
     """Number each segment's blind sources as the one before does, by the frames that they share."""
     earlier = None

@@ -7,13 +7,12 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Decision
-from neurosep.dsp.masks import masked_audio, wiener_masks, with_complement
 from neurosep.dsp.spectrogram import Analysis
-from neurosep.nmf import kernel
+from neurosep.nmf import kernel, refinement
+from neurosep.nmf.masks import masked_audio, power_masks, with_complement
 from neurosep.nmf.updates import Factors
-from neurosep.separators.interface import Rendered
-from neurosep.separators.nmf import refinement
-from neurosep.settings import Settings
+from neurosep.separators.interface import Rendered, Segment
+from neurosep.separators.nmf import NMF
 
 
 class Masks(NamedTuple):
@@ -24,27 +23,24 @@ class Masks(NamedTuple):
 
 
 def render(
-    candidates: Candidates,
-    fits: list[Factors],
-    analysis: Analysis,
-    audio: Floats,
-    choice: Choice | None,
-    settings: Settings,
-    threads: int,
+    nmf: NMF, segment: Segment, audio: Floats, choice: Choice | None, threads: int
 ) -> Rendered:
+    candidates, fits = segment
+    analysis = nmf.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(audio)
     if choice is None:
         found = _blind(candidates, fits, analysis)
     else:
-        found = _steered(analysis.magnitudes(spectrum), fits, choice, analysis, settings, threads)
+        contrast = refinement.Contrast(nmf.contrastive_iterations, nmf.delta, nmf.mu, nmf.beta)
+        found = _steered(analysis.magnitudes(spectrum), fits, choice, analysis, contrast, threads)
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
-    saved = candidates.factors(*found.factors, found.groups, analysis.frequencies)
+    saved = candidates.factors(found.factors, found.groups, analysis.frequencies)
     return Rendered(stems, saved, found.refinement)
 
 
 def _blind(candidates: Candidates, fits: list[Factors], analysis: Analysis) -> Masks:
     groups = [parts.groups for parts in candidates.sets]
-    masks = [wiener_masks(*grouped, analysis) for grouped in zip(fits, groups, strict=True)]
+    masks = [power_masks(*grouped, analysis) for grouped in zip(fits, groups, strict=True)]
     return Masks(np.mean(masks, axis=0)[:-1], fits[0], groups[0])
 
 
@@ -53,13 +49,13 @@ def _steered(
     fits: list[Factors],
     choice: Choice,
     analysis: Analysis,
-    settings: Settings,
+    contrast: refinement.Contrast,
     threads: int,
 ) -> Masks:
     """The mean of the fits' masks, refined as far as the side can be trusted."""
 
     def mean_mask(weighted: list[tuple[Factors, Floats]]) -> Floats:
-        masks = [wiener_masks(fit, with_complement(p), analysis)[0] for fit, p in weighted]
+        masks = [power_masks(fit, with_complement(p), analysis)[0] for fit, p in weighted]
         return np.mean(masks, axis=0)
 
     def masks_for(decision: Decision, may_refine: bool) -> Masks:
@@ -71,7 +67,7 @@ def _steered(
         if trust:
             tiles = kernel.tile(v)
             weighted = [
-                refinement.refined(tiles, *fit, decision.side, settings, threads)
+                refinement.refined(tiles, *fit, decision.side, contrast, threads)
                 for fit in weighted
             ]
             mask += trust * (mean_mask(weighted) - mask)
@@ -79,7 +75,7 @@ def _steered(
         return Masks(mask[None], factors, with_complement(weights), trust)
 
     if len(choice.decisions) == 1:
-        return masks_for(choice.decisions[0], may_refine=settings.contrastive_iterations > 0)
+        return masks_for(choice.decisions[0], may_refine=contrast.iterations > 0)
     # Across a switch, a row of the side stands for two sounds.
     parts = [masks_for(decision, may_refine=False) for decision in choice.decisions]
     shares = np.array([decision.share for decision in choice.decisions])

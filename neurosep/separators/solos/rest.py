@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import softmax
 
 from neurosep.arrays import Floats, standardised
-from neurosep.dsp.masks import wiener_masks
 from neurosep.dsp.segments import Span
 from neurosep.dsp.spectrogram import Analysis
-from neurosep.separators.nmf import affinity, fitting
-from neurosep.separators.solos.exemplars import Exemplars
-from neurosep.settings import Settings
+from neurosep.nmf import affinity, starts
+from neurosep.nmf.exemplars import Exemplars
+from neurosep.nmf.masks import power_masks
+from neurosep.separators.nmf import NMF
+from neurosep.separators.nmf.fitting import fit_ensemble
 
 _FITS = 4
 _MEAN_FIELD_ITERATIONS = 30
@@ -24,16 +25,15 @@ _MEAN_FIELD_ITERATIONS = 30
 def masks(
     v: Floats,
     solos: Sequence[Exemplars],
-    span: Span,
+    nmf: NMF,
     analysis: Analysis,
-    settings: Settings,
+    span: Span,
     threads: int,
 ) -> Floats:
     """(solos + 1, bands, frames), with the rest last, from a (views × bands, frames) V."""
     found = []
-    for factors in fitting.ensemble(
-        v, fitting.FIT_SIZES[:_FITS], span, analysis, settings, threads
-    ):
+    tonality = starts.tonality(v, analysis)
+    for factors in fit_ensemble(nmf, v, tonality, analysis, span, _FITS, threads):
         shapes = analysis.shapes(factors.w)
         likeness = -np.log(1.01 - np.array([solo.likeness(shapes) for solo in solos]))
         fields = np.vstack([standardised(likeness), np.zeros(len(factors.h))])
@@ -41,5 +41,5 @@ def masks(
         groups = softmax(fields, axis=0)
         for _ in range(_MEAN_FIELD_ITERATIONS):
             groups = (groups + softmax(fields + groups @ coupling, axis=0)) / 2
-        found.append(wiener_masks(factors, groups, analysis))
+        found.append(power_masks(factors, groups, analysis))
     return np.mean(found, axis=0)

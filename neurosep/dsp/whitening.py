@@ -7,8 +7,9 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, centred, divided, standardised
-from neurosep.decoding.response import RATES_HZ
 
+# The rates of an envelope at which a gain is given. Between them it is a straight line.
+RATES_HZ = np.array([0, 0.15, 0.35, 0.6, 0.9, 1.3, 2, 3, 6, 9, 14])
 _DRIFT_SECONDS = 10
 _BURST_SECONDS = 0.35
 _MARGIN_SECONDS = 3  # the filters have died away by then

@@ -7,8 +7,8 @@ import numpy as np
 
 from neurosep.arrays import Floats, Ints, interpolated, unit_rows
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf.exemplars import NOTES, Exemplars
 from neurosep.nmf.updates import Factors
-from neurosep.separators.solos.exemplars import NOTES, Exemplars
 
 _COMPRESSION = 0.8  # so that weak partials, which tell instruments apart, count for more
 _ON_ALL, _ON_KEPT, _ADAPTING = 12, 6, 22  # iterations
@@ -18,7 +18,7 @@ _FLOOR = 0.002  # of the mixture's mean spectrum, in every exemplar
 _LEAST = np.float32(1e-8)
 
 
-class Fit(NamedTuple):
+class ExemplarFit(NamedTuple):
     factors: Factors  # of the compressed spectrogram
     notes: Ints  # (K,): the source's number × NOTES, plus the note's
 
@@ -36,7 +36,7 @@ class Fit(NamedTuple):
         return powers / powers.sum(axis=0)
 
 
-def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> Fit:
+def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> ExemplarFit:
     """Fit a (views × bands, frames) spectrogram. W's columns sum to 1 throughout."""
     v = v**_COMPRESSION
     views = len(analysis.by_view(v))
@@ -46,14 +46,18 @@ def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> Fit:
     notes = np.concatenate([each.notes + NOTES * number for number, each in enumerate(sources)])
     h = np.outer(priors / priors.sum(), v[:, ::2].sum(axis=0))
     # Which exemplars are needed shows in every other frame, and the many are costly.
-    found = _iterate(v[:, ::2].copy(), Fit(Factors(w / w.sum(axis=0), h), notes), _ON_ALL, views)
+    found = _iterate(
+        v[:, ::2].copy(), ExemplarFit(Factors(w / w.sum(axis=0), h), notes), _ON_ALL, views
+    )
     (w, h), notes = _most_used(found)
     h = interpolated(h, np.arange(v.shape[1]) / 2)
-    found = _iterate(v, Fit(Factors(w, h), notes), _ON_KEPT, views)
+    found = _iterate(v, ExemplarFit(Factors(w, h), notes), _ON_KEPT, views)
     return _iterate(v, found, _ADAPTING, views, adapt=True)
 
 
-def _iterate(v: Floats, start: Fit, iterations: int, views: int, adapt: bool = False) -> Fit:
+def _iterate(
+    v: Floats, start: ExemplarFit, iterations: int, views: int, adapt: bool = False
+) -> ExemplarFit:
     """With `adapt`, the spectra move towards the mixture's own notes, room and microphone."""
     w, h = start.factors
     groups = start.groups
@@ -70,7 +74,7 @@ def _iterate(v: Floats, start: Fit, iterations: int, views: int, adapt: bool = F
             w /= w.sum(axis=0)
         elif views > 1 and iteration % 2:
             w = _panned(w, v / (w @ h) @ h.T, h.sum(axis=1), groups, views)
-    return Fit(Factors(w, h), start.notes)
+    return ExemplarFit(Factors(w, h), start.notes)
 
 
 def _sharpened(h: Floats, same_note: Floats) -> Floats:
@@ -92,9 +96,9 @@ def _panned(w: Floats, rise: Floats, use: Floats, groups: Floats, views: int) ->
     return moved / moved.sum(axis=0)
 
 
-def _most_used(found: Fit) -> Fit:
+def _most_used(found: ExemplarFit) -> ExemplarFit:
     w, h = found.factors
     use = h.sum(axis=1)
     ranked = (own[np.argsort(-use[own])] for own in map(np.flatnonzero, found.groups))
     kept = np.concatenate([own[:_KEPT] for own in ranked])
-    return Fit(Factors(w[:, kept], h[kept]), found.notes[kept])
+    return ExemplarFit(Factors(w[:, kept], h[kept]), found.notes[kept])

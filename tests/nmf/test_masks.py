@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurosep.dsp.masks import filtered, wiener_masks
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf.masks import filtered, power_masks
 from neurosep.nmf.updates import Factors
 from tests.support import RATE, si_sdr
 
@@ -15,7 +15,7 @@ BANDS = len(ANALYSIS.widths)
 def test_masks_share_out_every_cell(sources, views, level):
     rng = np.random.default_rng(0)
     w, h = (rng.random(shape, np.float32) for shape in [(views * BANDS, 6), (6, 9)])
-    masks = wiener_masks(Factors(level * w, h), rng.dirichlet(np.ones(sources), 6).T, ANALYSIS)
+    masks = power_masks(Factors(level * w, h), rng.dirichlet(np.ones(sources), 6).T, ANALYSIS)
     assert masks.min() >= 0
     np.testing.assert_allclose(masks.sum(axis=0), 1, rtol=1e-5)
 

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import fft
 
 from neurosep.arrays import Floats, centred, correlations, divided, standardised, unit_rows
-from neurosep.dsp.spectrogram import Analysis, mfccs
+from neurosep.dsp.mel import mfccs
+from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf.updates import Factors
 
 # Nats that a pair gains from being in one group, for each standard deviation of a cue, at K = 32.

@@ -1,18 +1,24 @@
 """A source as its solo shows it: typical spectra, and copies of them at the pitches around."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided, interpolated, unit_rows
-from neurosep.dsp.solo import without_pauses
+from neurosep.clustering.starts import lloyd
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.solo import learn_once, without_pauses
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.seeds import Stage, random_stream
+from neurosep.threads import in_order
 
 NOTES = 16  # groups of spectra, for a side whose rows follow notes
 _EXEMPLARS = 120
 _SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
 _COPY_PRIOR = 0.1
-_KMEANS_ITERATIONS = 5
+_KMEANS_ITERATIONS = 6
 
 
 class Exemplars(NamedTuple):
@@ -24,6 +30,16 @@ class Exemplars(NamedTuple):
         """For each column of (bands, columns), its cosine with the nearest exemplar."""
         ours = unit_rows(np.sqrt(self.spectra.T)) * self.priors[:, None] ** 0.01
         return np.max(ours @ unit_rows(np.sqrt(spectra.T)).T, axis=0)
+
+
+def of_solos(
+    solos: Iterable[AudioStream], analysis: Analysis, seed: int, threads: int
+) -> list[Exemplars]:
+    def of_one(solo: AudioStream) -> Exemplars:
+        rng = random_stream(seed, Stage.SOLO)
+        return learn_once(solo, analysis, lambda v: learn(v, analysis, rng), seed)
+
+    return list(in_order(of_one, solos, threads))
 
 
 def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exemplars:
@@ -44,6 +60,28 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
     return Exemplars(spectra, priors.astype(np.float32), notes)
 
 
+def in_order_of_solos(
+    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis
+) -> Iterator[Floats]:
+    """Pair (sources, samples, channels) with the solos, by all that has been heard so far.
+
+    The sources that are left over come last, as one.
+    """
+    matched = heard = np.zeros(())
+    for images in segments:
+        peak = np.abs(images).max()
+        spectrograms = [analysis.levels(divided(image, peak), analysis.n_fft) for image in images]
+        matches = [[solo.likeness(v) @ v.sum(axis=0) for v in spectrograms] for solo in solos]
+        matched = matched + np.array(matches)
+        heard = heard + np.array([v.sum() for v in spectrograms])
+        order = linear_sum_assignment(divided(matched, heard), maximize=True)[1]
+        others = np.delete(images, order, axis=0)
+        if len(others):
+            yield np.array([*images[order], others.sum(axis=0)])
+        else:
+            yield images[order]
+
+
 def _shifted(spectra: Floats, semitones: int, analysis: Analysis) -> Floats:
     hz = analysis.frequencies
     widths = analysis.widths[:, None]
@@ -52,9 +90,7 @@ def _shifted(spectra: Floats, semitones: int, analysis: Analysis) -> Floats:
 
 
 def _centres(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """Spherical k-means of unit rows: at most `count` centres, and each row's nearest."""
-    centres = rows[rng.permutation(len(rows))[:count]]
-    for _ in range(_KMEANS_ITERATIONS):
-        nearest = np.argmax(rows @ centres.T, axis=1)
-        centres = unit_rows((nearest == np.unique(nearest)[:, None]).astype(np.float32) @ rows)
-    return centres, np.argmax(rows @ centres.T, axis=1)
+    """Of unit rows: at most `count` centres at unit length, and each row's cluster."""
+    clusters, _ = lloyd(rows, rows[rng.permutation(len(rows))[:count]], _KMEANS_ITERATIONS)
+    members = (clusters == np.unique(clusters)[:, None]).astype(np.float32)
+    return unit_rows(members @ rows), clusters

@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from neurosep.arrays import Floats, Ints
 from neurosep.clustering import em
-from neurosep.dsp.masks import wiener_masks
-from neurosep.dsp.spectrogram import Analysis, mfccs
+from neurosep.dsp.mel import mfccs
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf.masks import power_masks
 from neurosep.nmf.updates import Factors
 
 Picture = Floats  # (sources, bands, frames): where each source stands out, weighted by loudness
@@ -44,7 +45,7 @@ def numbered_alike(
     ordered: list[Floats] = []
     total = np.zeros((), np.float32)
     for factors, own in zip(fits, groups, strict=True):
-        picture = (wiener_masks(factors, own, analysis) - 1 / len(own)) * loudness
+        picture = (power_masks(factors, own, analysis) - 1 / len(own)) * loudness
         order = match(picture, total) if ordered else slice(None)
         ordered.append(own[order])
         total = total + picture[order]

@@ -1,5 +1,7 @@
 """Contrastive NMF after the grouping, as strong as the side deserves."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import orth
 
@@ -7,11 +9,17 @@ from neurosep.arrays import Floats, correlations, divided, standardised
 from neurosep.nmf import kernel
 from neurosep.nmf.contrastive import rectified
 from neurosep.nmf.updates import EPSILON, Factors, Penalty, energies, rescaled
-from neurosep.settings import Settings
 
 # A side that explains less of the attended components than the first share is too noisy to stand
 # in for them. From the second it is trusted fully.
 _COVERAGE = (0.45, 0.7)
+
+
+class Contrast(NamedTuple):
+    iterations: int
+    delta: float  # relative to the divergence's gradient
+    mu: float
+    beta: float
 
 
 def trust(side: Floats, factors: Factors, attended: Floats) -> float:
@@ -35,7 +43,7 @@ def refined(
     factors: Factors,
     attended: Floats,
     side: Floats,
-    settings: Settings,
+    contrast: Contrast,
     threads: int,
 ) -> tuple[Factors, Floats]:
     """Refit with the side's rows as the attended activations. Returns factors and membership.
@@ -54,8 +62,8 @@ def refined(
     )
     is_guide = np.arange(len(start.h)) < len(guide)
     pull = np.mean(start.h @ guide.T @ guide)
-    delta = settings.delta * float(divided(start.w.sum(axis=0).mean(), pull))
-    penalty = Penalty(guide, is_guide, delta, settings.mu, settings.beta)
+    delta = contrast.delta * float(divided(start.w.sum(axis=0).mean(), pull))
+    penalty = Penalty(guide, is_guide, delta, contrast.mu, contrast.beta)
     held = penalty._replace(held=len(guide))
-    learnt = kernel.iterate(v, start, held, settings.contrastive_iterations, threads)
+    learnt = kernel.iterate(v, start, held, contrast.iterations, threads)
     return kernel.iterate(v, learnt, penalty, 1, threads), is_guide.astype(float)

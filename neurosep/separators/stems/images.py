@@ -4,15 +4,16 @@ A filter for each stem and channel makes up for level, sign, delay and the room.
 give, such as the treble that a stem's sample rate has lost, is shared out by masks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import soxr
-from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, centred, divided, standardised
+from neurosep.dsp.segments import AudioStream, Span, cut, join, share_threads
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
+from neurosep.dsp.streaming import resampled
+from neurosep.threads import in_order
 
 HOP_SECONDS = 0.032
 _FILTER_SECONDS = (0.064, 0.256, 1.024)  # the last is as long as a room rings
@@ -20,10 +21,36 @@ _CHANCE = 4  # windows' worth of any sound that a filter fits, for each channel 
 _RIDGE, _FLOOR = 1e-5, 1e-8  # of a stem's power in the bin, and of its mean power
 _FOLLOWS = (0.15, 0.5)  # correlations: another source reaches the first by chance
 _BINS_AT_ONCE = 64
-_MATCH_RATE, _MATCH_LAGS = 8000, 150
 
 
-def images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int) -> Floats:
+def find_in(
+    mixture: AudioStream,
+    stems: Sequence[AudioStream],
+    with_rest: bool,
+    spans: Sequence[Span],
+    threads: int,
+) -> Iterator[Floats]:
+    """Consecutive (sources, samples, channels) blocks. The rest is what the stems leave."""
+    top_hz = [min(stem.rate, mixture.rate) / 2 for stem in stems]
+
+    def place(parts: tuple[Floats, ...]) -> Floats:
+        audio, *given = parts
+        images = _images(audio, given, top_hz, mixture.rate)
+        return np.concatenate([images, [audio - images.sum(axis=0)]]) if with_rest else images
+
+    workers, _ = share_threads(threads, len(spans))
+    return join(in_order(place, side_by_side(mixture, stems, spans), workers), spans)
+
+
+def side_by_side(
+    mixture: AudioStream, stems: Sequence[AudioStream], spans: Sequence[Span]
+) -> Iterator[tuple[Floats, ...]]:
+    """Each span's mixture and then its stems, as (samples, channels) at the mixture's rate."""
+    pieces = [cut(resampled(stem, mixture.rate), spans) for stem in stems]
+    return zip(cut(mixture.blocks(), spans), *pieces, strict=True)
+
+
+def _images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int) -> Floats:
     """(stems, samples, channels), from a (samples, channels) mixture.
 
     Each stem is (samples, its own channels) at the mixture's rate, and empty above its `top_hz`.
@@ -42,23 +69,6 @@ def images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate
             found, least = tried, left
     found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate)
     return peak * found
-
-
-def fine_structure(audio: Floats, rate: int) -> Floats:
-    """(bins, frames): what marks out one sound from others like it, whatever its level or phase."""
-    slow = soxr.resample(divided(audio, np.abs(audio).max()), rate, _MATCH_RATE, "LQ")
-    hop = round(HOP_SECONDS * _MATCH_RATE)
-    levels = np.sqrt(magnitudes(slow, 2 * hop, hop))
-    partials = levels - uniform_filter1d(levels, 9, axis=0)
-    return partials - uniform_filter1d(partials, 9, axis=1)
-
-
-def lagged_match(stem: Floats, mixture: Floats) -> Floats:
-    """Two fine structures' inner product as the stem is delayed, with no delay in the middle."""
-    frames = stem.shape[1]
-    circular = fft.irfft(np.sum(fft.rfft(mixture) * fft.rfft(stem).conj(), axis=0), frames)
-    lags = min(_MATCH_LAGS, (frames - 1) // 2)
-    return circular[np.arange(-lags, lags + 1)]
 
 
 def _filtered(audio: Floats, stems: Sequence[Floats], n_fft: int, bins: int) -> Floats:

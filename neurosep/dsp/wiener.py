@@ -1,0 +1,54 @@
+"""The multichannel Wiener filter, which uses direction where a mask can only turn a cell down.
+
+Source s is vₛRₛ(Σ vR)⁻¹x, with its share v of each cell's power and its spatial covariance R in
+each band (Duong, Vincent and Gribonval, 2010).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neurosep.arrays import Complexes, Floats, Ints, divided
+
+_DIFFUSE_SHARE = 0.002  # of each source's power, so that its covariance has an inverse
+
+
+def wiener_filter(
+    spectrum: Complexes, shares: Floats, covariances: Complexes, edges: Ints
+) -> Iterator[Complexes]:
+    """Each source's part of a (bins, channels, frames) spectrum in turn, in that shape.
+
+    `shares` are (sources, bands, frames), and sum to 1. `covariances` are (sources, bands,
+    channels, channels), at any scale. `edges` has each band's first bin, and then the bins.
+    """
+    traces = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None]
+    diffuse = _DIFFUSE_SHARE * np.eye(spectrum.shape[1])
+    covariances = covariances * divided(traces > 0, traces) + diffuse
+    if len(shares) == 2:
+        first = _first_of_two(spectrum, shares[0], covariances, edges)
+        yield first
+        yield spectrum - first
+        return
+    shares = np.repeat(shares, np.diff(edges), axis=1)
+    covariances = np.repeat(covariances, np.diff(edges), axis=1).astype(np.complex64)
+    bins, channels, frames = spectrum.shape
+    flat = covariances.transpose(1, 0, 2, 3).reshape(bins, len(shares), -1)
+    model = (shares.transpose(1, 2, 0) @ flat).reshape(bins, frames, channels, channels)
+    whitened = np.linalg.solve(model, spectrum.mT[..., None])[..., 0].mT
+    for share, covariance in zip(shares, covariances, strict=True):
+        yield share[:, None] * (covariance @ whitened)
+
+
+def _first_of_two(
+    spectrum: Complexes, share: Floats, covariances: Complexes, edges: Ints
+) -> Complexes:
+    """One basis B makes both covariances diagonal, and there the filter is a gain for each axis."""
+    whiten = np.linalg.inv(np.linalg.cholesky(covariances[1]))
+    ratios, axes = np.linalg.eigh(whiten @ covariances[0] @ whiten.conj().mT)
+    basis = axes.conj().mT @ whiten  # B R₁ Bᴴ = diag(ratios), and B R₂ Bᴴ = I
+    wanted = share[:, None] * ratios[..., None].astype(np.float32)
+    gains = wanted / (wanted + np.maximum(1 - share[:, None], 0))
+    into = basis.astype(np.complex64)
+    back = np.linalg.inv(basis).astype(np.complex64)
+    bands = np.split(spectrum, edges[1:-1])
+    return np.concatenate([back[b] @ (gains[b] * (into[b] @ x)) for b, x in enumerate(bands)])

@@ -1,0 +1,113 @@
+"""A request's separators, and their candidates, which a batch's listeners share."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from neurosep import offline
+from neurosep.attention.candidates import Candidates
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.spectrogram import Dictionary
+from neurosep.errors import InputError
+from neurosep.files.audio.sounds import open_sound
+from neurosep.files.inputs import InputFile, about, describe
+from neurosep.files.spool import Spool
+from neurosep.jobs.common import Track, untracked
+from neurosep.jobs.requests import Request
+from neurosep.offline import Proposal
+from neurosep.separators import all_options, auto
+from neurosep.separators.interface import Separator
+
+
+class SoundFiles(Mapping[str, AudioStream]):
+    """By their names, or by their paths where two have one name. Each opens on first use."""
+
+    def __init__(self, files: Sequence[InputFile], rate: int | None, recurring: bool) -> None:
+        if len(set(files)) < len(files):
+            raise InputError(f"{Counter(files).most_common()[0][0]}: is given twice; leave one out")
+        names = [str(file._replace(path=Path(file.path.name))) for file in files]
+        self._files = {
+            name if names.count(name) == 1 else str(file): file
+            for name, file in zip(names, files, strict=True)
+        }
+        self._rate = rate
+        self._recurring = recurring
+        self._opened: dict[str, AudioStream] = {}
+
+    def __getitem__(self, name: str) -> AudioStream:
+        file = self._files[name]
+        if self._recurring:
+            return _kept_open(file, self._rate, describe(file)["sha256"])
+        if name not in self._opened:
+            self._opened[name] = open_sound(file, self._rate)
+        return self._opened[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
+@lru_cache(maxsize=16)
+def _kept_open(file: InputFile, rate: int | None, sha256: str) -> AudioStream:
+    return open_sound(file, rate)
+
+
+def separators_for(
+    request: Request, rate: int, dictionary: Dictionary | None = None
+) -> list[Separator]:
+    """Those that may run, in order."""
+    given = dict(request.options)
+    for name, value in request.options.items():
+        if (option := all_options()[name]).kind is Mapping:
+            given[name] = SoundFiles(value, request.audio_rate, option.recurring)
+    return auto.set_up(request.separator, given | {"dictionary": dictionary}, rate)
+
+
+class Routed(NamedTuple):
+    separator: str  # its name
+    reason: str | None
+    warnings: list[str]
+    proposal: Proposal
+
+
+class Proposer:
+    """Keeps the last mixture and its candidates, for the next listener who heard the same."""
+
+    def __init__(self, threads: int, track: Track = untracked) -> None:
+        self._threads = threads
+        self._track = track
+        self._lock = threading.Lock()
+        self._mixtures: dict[object, AudioStream] = {}
+        self._routed: dict[object, Routed] = {}
+
+    def mixture(self, request: Request, sha256: str) -> AudioStream:
+        key = sha256, request.mix.member, request.audio_rate
+        with self._lock:
+            if key not in self._mixtures:
+                self._mixtures = {key: open_sound(request.mix, request.audio_rate)}
+            return self._mixtures[key]
+
+    def propose(
+        self, request: Request, mixture: AudioStream, separators: list[Separator], key: object
+    ) -> tuple[Routed, bool]:
+        """And whether it was there already. `key` stands for all that the candidates depend on."""
+        with self._lock, about(request.mix):
+            if key in self._routed:
+                return self._routed[key], True
+            self._routed.clear()
+            route = auto.route(separators, request.separator, mixture, self._threads)
+            separator = route.separator
+            spans = offline.spans_of(mixture, separator)
+            candidates, fits = Spool[Candidates](), Spool[object]()
+            segments = separator.propose(mixture, spans, self._threads)
+            for segment in self._track(segments, "fitting", len(spans)):
+                candidates.append(segment.candidates)
+                fits.append(segment.fit)
+            proposal = Proposal(mixture, spans, candidates, fits)
+            self._routed[key] = Routed(separator.name, route.reason, route.warnings, proposal)
+            return self._routed[key], False

@@ -1,0 +1,76 @@
+"""How a separator declares its options and inputs. Each becomes a flag, a column and a keyword."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neurosep import limits
+from neurosep.errors import InputError
+
+if TYPE_CHECKING:
+    from neurosep.dsp.segments import AudioStream
+
+Sounds = Mapping[str, "AudioStream"]  # by the names of their files
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    kind: type  # int, float, bool, str, Path for a file, or Mapping for Sounds
+    within: tuple[float | None, float | None] = (None, None)
+    choices: tuple[str, ...] = ()
+    flag: str = ""  # with underscores; by default the option's name
+    limit: str = ""  # on the number of sounds, by its name in limits.py
+    needed: bool = False  # the separator runs only if this is given
+    needs_side: bool = False
+    rendering_only: bool = False  # so listeners who differ in it can share their candidates
+    recurring: bool = False  # the same sounds serve many mixtures, so a batch keeps them open
+
+    @property
+    def is_input(self) -> bool:
+        return self.kind in (Path, Mapping)
+
+    def check(self, value: Any) -> None:
+        least, most = self.within
+        if self.limit:
+            limits.check(self.limit, len(value))
+        if self.choices and value not in self.choices:
+            raise InputError(f"{dashed(self.flag)} is {' or '.join(self.choices)}, not {value!r}")
+        if least is not None and not least <= value <= (most or math.inf):
+            span = f"at least {least:g}" if most is None else f"from {least:g} to {most:g}"
+            raise InputError(f"{dashed(self.flag)} is {span}, not {value!r}")
+        if self.kind is int and value != int(value):
+            raise InputError(f"{dashed(self.flag)} is a whole number, not {value!r}")
+
+
+def option(default: Any, help: str, kind: type | None = None, **traits: Any) -> Any:
+    """A field of a separator, by default of its default's kind. `traits` are Option's."""
+    declared = Option(help, kind or type(default), **traits)
+    return field(default=default, metadata={"option": declared})
+
+
+def file(help: str, **traits: Any) -> Any:
+    """A field for one file of any kind, which the separator gets as a Path."""
+    return option(None, help, Path, **traits)
+
+
+def sounds(help: str, **traits: Any) -> Any:
+    """A field for any number of audio files, which the separator gets as Sounds."""
+    declared = Option(help, Mapping, **traits)
+    return field(default_factory=dict, metadata={"option": declared})
+
+
+def options_of(separator: type) -> dict[str, Option]:
+    """By name. A subclass may give an option another default without declaring it again."""
+    found = {}
+    for ancestor in reversed(separator.__mro__):
+        for name, member in getattr(ancestor, "__dataclass_fields__", {}).items():
+            if declared := member.metadata.get("option"):
+                found[name] = replace(declared, flag=declared.flag or name)
+    return found
+
+
+def dashed(flag: str) -> str:
+    return f"--{flag.replace('_', '-')}"

@@ -1,0 +1,72 @@
+"""Dividing a mixture among its solos' exemplars."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats, divided
+from neurosep.attention.candidates import Candidates
+from neurosep.attention.choice import Choice
+from neurosep.attention.sources import WholeSources
+from neurosep.dsp.segments import AudioStream, Span, each_segment
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.nmf import exemplar_fit, exemplars
+from neurosep.nmf.exemplars import NOTES
+from neurosep.nmf.masks import masked_audio, with_complement
+from neurosep.seeds import Stage, random_stream
+from neurosep.separators.interface import Rendered, Segment
+from neurosep.separators.nmf import NMF
+from neurosep.separators.solos import Solos, rest
+
+
+class Divided(NamedTuple):
+    masks: Floats  # (sources, bands, frames)
+    found: exemplar_fit.ExemplarFit
+    analysis: Analysis
+
+
+def propose(
+    options: Solos, mixture: AudioStream, spans: Sequence[Span], threads: int
+) -> Iterator[Segment]:
+    analysis = options.analysis(mixture.rate)
+    names = options.source_names
+    solos = exemplars.of_solos(options.solos.values(), analysis, options.seed, threads)
+
+    def divide(span: Span, audio: Floats, threads: int) -> Segment:
+        v = analysis.spectrogram(audio)
+        levels = np.linalg.norm(analysis.by_view(v), axis=0)
+        if len(solos) == len(names):
+            found = exemplar_fit.fit(v, solos, analysis)
+            masks = found.masks(analysis)
+        else:  # what a first pass leaves serves as the rest's solo
+            blind = NMF(sources=options.sources, seed=options.seed)
+            first_pass = rest.masks(v, solos, blind, analysis, span, threads)
+            rng = random_stream(options.seed, Stage.SOLO, span.number)
+            of_rest = exemplars.learn(first_pass[-1] * levels, analysis, rng)
+            found = exemplar_fit.fit(v, [*solos, of_rest], analysis)
+            masks = (found.masks(analysis) + first_pass) / 2
+        sources = _by_note(found, np.einsum("sbt,bt->st", masks, levels, dtype=np.float64), names)
+        candidates = Candidates.of(span, analysis.rate, analysis.hop_length, [sources])
+        return Segment(candidates, Divided(masks, found, analysis))
+
+    return each_segment(divide, mixture, spans, threads)
+
+
+def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
+    masks, found, analysis = segment.fit
+    wanted, groups = masks[:-1], found.groups
+    if choice is not None:
+        wanted = np.einsum("st,sbt->bt", np.float32(choice.probabilities), masks)[None]
+        groups = with_complement(choice.probabilities.mean(axis=1) @ groups)
+    spectrum, peak = analysis.levelled_stft(audio)
+    stems = masked_audio(spectrum, peak, wanted, analysis, len(audio))
+    return Rendered(stems, segment.candidates.factors(found.factors, groups, analysis.frequencies))
+
+
+def _by_note(found: exemplar_fit.ExemplarFit, envelopes: Floats, names: list[str]) -> WholeSources:
+    """Each note takes its share of its source's envelope, of (sources, frames)."""
+    parts = np.arange(len(names) * NOTES)
+    notes = ((found.notes == parts[:, None]) @ found.factors.h).reshape(len(names), NOTES, -1)
+    energies = divided(notes, notes.sum(axis=1, keepdims=True)) * envelopes[:, None]
+    return WholeSources(energies.reshape(len(parts), -1), names, parts // NOTES)
