@@ -115,7 +115,7 @@ def is_accepted(*words):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize(("call", "param"), flags())
+@pytest.mark.parametrize(("call", "param"), list(flags()))
 def test_every_numeric_flag_takes_its_extremes(call, param):
     call, flag = [*call.split(), "--overwrite"], param.opts[0]
     accepted = [value for value in extremes(param) if is_accepted(*call, flag, value)]
