@@ -69,7 +69,7 @@ def batch(
     for group in mine:
         for job in group:
             _require_writable(job.output)
-    check_summary(summary, columns, overwrite)
+    check_summary(summary, overwrite)
     finished = (row for rows in run(mine) for row in rows)
     tracked = track(finished, "jobs", sum(map(len, mine)))
     found = {(row["id"], row["control"]): row for row in tracked}

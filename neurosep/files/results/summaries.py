@@ -1,22 +1,21 @@
 """A batch's summary, which every run writes anew unless the user has edited it."""
 
-import csv
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, sha256
 from neurosep.files.results.transaction import Transaction
-from neurosep.files.tables.writing import as_written, write_records
+from neurosep.files.tables.writing import write_records
 
-OUTCOME = ("id", "status", "error", "p_value")  # these first columns mark a summary as ours
+OUTCOME = ("id", "status", "error", "p_value")  # a summary's first columns
 
 
-def check_summary(path: Path, columns: Collection[str], overwrite: bool) -> None:
+def check_summary(path: Path, overwrite: bool) -> None:
     """Find out now, and not in the morning, that it cannot be written."""
     files = Transaction(path.parent, path.name)
     with about(path), files.sole_use():
-        _require_unedited(files, columns, overwrite)
+        _require_unedited(files, overwrite)
 
 
 def write_summary(
@@ -24,7 +23,7 @@ def write_summary(
 ) -> None:
     files = Transaction(path.parent, path.name)
     with about(path), files.sole_use():
-        _require_unedited(files, columns, overwrite)
+        _require_unedited(files, overwrite)
         write_records(files.staged(path.name), rows, columns)
         record = files.hidden("sha256").name
         files.staged(record).write_text(sha256(files.staged(path.name)))
@@ -32,19 +31,12 @@ def write_summary(
         files.commit()
 
 
-def _require_unedited(files: Transaction, columns: Collection[str], overwrite: bool) -> None:
+def _require_unedited(files: Transaction, overwrite: bool) -> None:
     path = files.folder / files.marker
     if not path.exists():
         return
     record = files.hidden("sha256")
-    header = path.read_bytes().partition(b"\n")[0].decode(errors="replace")
-    if record.exists():
-        edited = sha256(path) != record.read_text(errors="replace")
-    elif header.startswith(",".join(OUTCOME)):  # from version 1.0, so only new columns show
-        known = {name.removesuffix("_input") for name in columns}
-        names = map(as_written, next(csv.reader([header.strip()])))
-        edited = any(name.removesuffix("_input") not in known for name in names)
-    else:
-        raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
-    if edited and not overwrite:
+    if not record.exists():
+        raise InputError("is not a summary that neurosep wrote here; move it, or choose another -o")
+    if sha256(path).encode() != record.read_bytes() and not overwrite:
         raise InputError("has been edited; move it to keep your changes, or add --overwrite")
