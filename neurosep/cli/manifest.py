@@ -87,7 +87,10 @@ def _plain(cell: str, param: click.Parameter) -> str:
         return cell.removesuffix(".0") if cell.removesuffix(".0").isdecimal() else cell
     if not isinstance(param.type, Number | click.IntRange) or not (values := readings(cell)):
         return cell
-    if len(set(values.values())) > 1 and "," in cell:
-        raise click.BadParameter(f"{cell!r} is ambiguous; write it with a decimal point")
+    # 1.000 is one to Python, but nobody gives a count three decimals.
+    if len(set(values.values())) > 1 and ("," in cell or isinstance(param.type, click.IntRange)):
+        raise click.BadParameter(
+            f"{cell!r} is ambiguous; write it with a decimal point, and no thousands separator"
+        )
     value = values.get(".", values.get(",", 0.0))
     return str(int(value)) if value.is_integer() else str(value)

@@ -8,6 +8,7 @@ import numpy as np
 from neurosep.arrays import Flags, Floats
 from neurosep.clustering.columns import reasons_to_leave_out
 from neurosep.errors import InputError
+from neurosep.files.inputs import listed
 from neurosep.files.tables.features import FeatureTables
 
 _LARGEST = 1e100  # whose cube, in the skew, a float can still hold
@@ -26,6 +27,7 @@ def choose_features(
         reasons |= {index: "not in --columns" for index in rest if index not in chosen}
     else:
         reasons |= {i: _as_text(tables.first_word(i)) for i in rest if tables.is_text(i)}
+        reasons |= {i: "pandas' index" for i in rest if tables.is_index(i)}
         numeric = [index for index in rest if index not in reasons]
         found = reasons_to_leave_out(_in_range(tables, index) for index in numeric)
         reasons |= {index: why for index, why in zip(numeric, found, strict=True) if why}
@@ -57,16 +59,17 @@ def gather(
         column = _in_range(tables, feature)
         fine = np.isfinite(column) & (column > 0 if logged is not None and logged[place] else True)
         used &= fine
-        gaps += [tables.names[feature]] * (not fine.all())
-    where = ", ".join(gaps[:5]) + ", …" * (len(gaps) > 5)
+        if not fine.all():
+            gaps.append(tables.names[feature])
+    where = listed(gaps, 5)
     if not used.any():
         raise InputError(f"every row lacks a value, in {where}; leave columns out with --exclude")
     points = np.empty((np.count_nonzero(used), len(features)), order="F")
     for column, feature in zip(points.T, features, strict=True):
         column[:] = tables.column(feature)[used]
-    also = " (or not positive, where the model takes logs)" * bool(np.any(logged))
+    also = " (or not positive, where the model takes logs)" if np.any(logged) else ""
     warning = f"{np.sum(~used)} row(s) have no cluster, as a value is missing{also} in {where}"
-    return points, used, [warning] * bool(gaps)
+    return points, used, [warning] if gaps else []
 
 
 def _in_range(tables: FeatureTables, index: int) -> Floats:

@@ -99,3 +99,110 @@ def test_another_programs_text_is_named_and_not_misread(text, kind):
     Path("h.csv").write_text(text)
     with pytest.raises(InputError, match=kind):
         read()
+
+
+def write_lines(lines, end="\n"):
+    Path("h.csv").write_bytes((end.join(lines) + end).encode())
+
+
+LEVELS = [f"{value:.2f}" for value in VALUES]
+
+
+@pytest.mark.parametrize(
+    ("row", "empty"), [("{}", ""), ("{}", '""'), ("{},1.5", ","), ("{} 1.5", ""), ("{};1.5", " ; ")]
+)
+def test_one_empty_row_that_may_be_a_frame_is_refused(row, empty):
+    rows = list(map(row.format, LEVELS))
+    write_lines([*rows[:50], empty, *rows[50:]])
+    with pytest.raises(InputError, match="line 51 has no values"):
+        read()
+
+
+@pytest.mark.parametrize(
+    ("lines", "end"),
+    [
+        ([*[""] * 9, "level", *LEVELS, *[""] * 9], "\n"),
+        (["level", *[""] * 9, *LEVELS], "\r\n"),
+        (["level,", ",", *(f"{x}," for x in LEVELS), *[","] * 9], "\n"),
+        (["level", *LEVELS], "\r\r\n"),
+        (["level", "", *LEVELS[:9], "# a pause", *LEVELS[9:], ""], "\n"),
+        (LEVELS, "\n\n"),
+    ],
+)
+def test_empty_rows_that_cannot_be_frames_change_nothing(lines, end):
+    write_lines(lines, end)
+    assert_is_the_side(signal := read(), rate=None)
+    assert not signal.warnings
+
+
+def test_a_line_without_separators_is_no_frame_of_several_columns():
+    rows = [f"{x},{x}" for x in LEVELS]
+    write_lines([*rows[:50], "", "  ", *rows[50:]])
+    np.testing.assert_allclose(read().rows, [VALUES, VALUES])
+
+
+def test_a_lost_frame_is_seen_among_doubled_line_ends():
+    write_lines(["level", *LEVELS[:50], "", *LEVELS[50:]], "\r\r\n")
+    with pytest.raises(InputError, match="no values"):
+        read()
+
+
+def test_a_row_of_a_side_is_not_left_out_for_its_spelling():
+    SIDE.assign(power=[f"{x} µW" for x in VALUES]).to_csv("h.csv", index=False)
+    with pytest.raises(InputError, match="µW' in the column 'power'"):
+        read()
+
+
+START = pd.Timestamp("2026-03-01")
+ELAPSED = pd.to_timedelta(20 * np.arange(200), "ms")
+
+
+@pytest.mark.parametrize(
+    ("name", "stamps"),
+    [
+        ("h.csv", START + ELAPSED),
+        ("h.csv", (START + ELAPSED).tz_localize("UTC")),
+        ("h.parquet", (START + ELAPSED).tz_localize("Asia/Tokyo")),
+        ("h.parquet", (START + ELAPSED).time),
+        ("h.parquet", ELAPSED),
+        ("h.xlsx", START + ELAPSED),
+    ],
+)
+def test_dates_and_durations_give_the_rate_and_show_gaps(name, stamps):
+    frame = pd.DataFrame({"when": stamps, "level": VALUES}).drop(range(60, 63))
+    {"h.csv": frame.to_csv, "h.parquet": frame.to_parquet, "h.xlsx": frame.to_excel}[name](
+        name, index=False
+    )
+    signal = read(name)
+    assert signal.rate == 50
+    np.testing.assert_allclose(signal.rows[:, 63:], [VALUES[63:]])
+
+
+def test_the_day_of_a_recording_is_no_clock():
+    pd.DataFrame({"day": START, "level": VALUES}).to_parquet("h.parquet")
+    assert_is_the_side(read("h.parquet"), rate=None)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        SIDE.set_index("time"),
+        SIDE.assign(trial=7).set_index(["trial", "time"]),
+        SIDE[["level"]].set_axis(pd.RangeIndex(0, 4000, 20, name="time_ms")),
+    ],
+)
+def test_pandas_index_is_a_clock_and_never_a_row_of_the_side(frame):
+    frame.to_parquet("h.parquet")
+    assert_is_the_side(read("h.parquet"))
+
+
+def test_a_side_whose_index_is_shuffled_is_refused():
+    SIDE[["level"]].sample(frac=1, random_state=0).to_parquet("h.parquet")
+    with pytest.raises(InputError, match="index does not count"):
+        read("h.parquet")
+
+
+def test_a_null_in_parquet_is_a_frame_wherever_it_is():
+    SIDE[["level"]].shift(1).to_parquet("h.parquet")
+    with pytest.raises(InputError, match="frame 1"):
+        read("h.parquet")

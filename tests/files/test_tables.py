@@ -37,9 +37,7 @@ def save(form):
     body = [[f"{value:.2f}".replace(".", mark) for value in row] for row in VALUES]
     rows = [NAMES] * form["header"] + body[:5] + form["gap"] + body[5:]
     rows = form["title"] + [row + [""] * form["trailing"] for row in rows] + form["footer"]
-    old_mac = (form["encoding"], form["newline"]) == ("cp1252", "\r")
-    encoding = "mac_roman" if old_mac else form["encoding"]
-    with Path("t.csv").open("w", encoding=encoding, newline="") as file:
+    with Path("t.csv").open("w", encoding=form["encoding"], newline="") as file:
         options = {"lineterminator": form["newline"], "quoting": form["quoting"]}
         csv.writer(file, delimiter=delimiter, **options).writerows(rows)
     return Path("t.csv")
@@ -55,7 +53,9 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
     table = read_table(save(form))
     np.testing.assert_array_equal(table.numbers, VALUES)
     assert table.names == (NAMES if form["header"] else ["column_1", "column_2", "column_3"])
-    np.testing.assert_array_equal(read_signal(InputFile(table.path), "the side").rows, VALUES.T)
+    if form["gap"] != [["", "", ""]]:  # which may be a frame
+        signal = read_signal(InputFile(table.path), "the side")
+        np.testing.assert_array_equal(signal.rows, VALUES.T)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
         ("a;b\n1.234.567;1.000\n2;3\n", [[1234567, 1000], [2, 3]]),
         ("a;b\n1,5;#NV\n#WERT!;2\n", [[1.5, np.nan], [np.nan, 2]]),
         ("sep=;\na;b\n1;2\n3;4\n", [[1, 2], [3, 4]]),
+        ("a,b\n１.５,－２\n3,4\n", [[1.5, -2], [3, 4]]),
         ("a,b\nHz,dB\n1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("125,250,500\n1.5,2.5,0.5\n3.5,1.5,2.5\n", [[1.5, 2.5, 0.5], [3.5, 1.5, 2.5]]),
     ],
@@ -204,6 +205,8 @@ def test_a_first_row_that_happens_to_rise_is_data(top):
         ("Min,,9,9\nMax,,9,9\nAvg.,,9,9\nn,,6,6", 6),
         ("\nMittelwert,,9,9", 6),
         ("Max,oboe,9,9", 7),
+        ("Total,,9,9\n,,,\nRecorded in May,,,", 6),
+        ("Zoe,,,\nTotal,,9,9", 7),
         ("SD,oboe,9,9\nMax,oboe,9,9\nRecorded in May", 8),
     ],
 )
@@ -243,3 +246,16 @@ def test_a_mistyped_first_row_is_not_taken_for_the_header():
 def test_a_unit_in_any_case_is_taken_off(unit):
     Path("t.csv").write_text(f"a,b\n205.3 {unit},1.5\n896.1 {unit},2.5\n")
     assert read_table(Path("t.csv")).numbers[:, 0].tolist() == [205.3, 896.1]
+
+
+def test_windows_text_with_bare_carriage_returns_keeps_its_letters():
+    Path("t.csv").write_bytes("größe;höhe\r1,5;2\r2,5;3\r".encode("cp1252"))
+    assert read_table(Path("t.csv")).names == ["größe", "höhe"]
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-"])
+def test_a_column_of_mostly_misspelt_negatives_is_no_text(form):
+    rows = [f"{n / 4},{form.format(n / 8) if n % 4 else n}" for n in range(12)]
+    table = table_of("\n".join(["a,b", *rows]))
+    assert not table.is_text(1)
+    assert table.words[1].line == 3

@@ -1,5 +1,6 @@
 """Signals over time, from an array file or from text, with what the file says of their time."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import soundfile
 
 from neurosep import limits
-from neurosep.arrays import Floats, as_rows, require_finite
+from neurosep.arrays import Floats, Ints, as_rows, require_finite
 from neurosep.errors import InputError
 from neurosep.files.arrays import clocks
 from neurosep.files.arrays.archives import Stored, is_archive, read_array
@@ -17,7 +18,8 @@ from neurosep.files.inputs import InputFile, about, listed
 if TYPE_CHECKING:
     from neurosep.files.tables.numbers import Table
 
-_MOST_SPACING = 5  # empty rows; more are likelier rejected frames than layout
+_MOST_SPACING = 2  # empty rows under a header; more are likelier rejected frames than layout
+_FRACTION = re.compile(r"\W*\d*[.,]\d+(?![\d.])")  # at the start of a cell, and unlike a date
 
 
 class Signal(NamedTuple):
@@ -70,59 +72,78 @@ def read_continuous(source: InputFile, what: str, rate: float | None = None) -> 
 
 
 def _from_table(table: "Table", what: str, rate: float | None) -> Signal:
-    is_used = np.count_nonzero(~np.isnan(table.numbers), axis=0) > 0
-    text_columns = [column for column in table.words if table.is_text(column)]
-    is_used[text_columns] = False
-    for column in table.words.keys() - set(text_columns):
-        table.require_numbers(column, "mend that cell")
-    values = table.numbers[:, is_used]
-    names = np.array(table.names)[is_used].tolist()
-    if len(values) < len(names):
-        return _across(table, values, text_columns, what, rate)
+    text = [place for place in table.words if table.is_text(place)]
+    for place in table.words.keys() - set(text):
+        table.require_numbers(place, "mend that cell")
+    index = range(table.cells.index_levels)
+    unused = {*text, *(place for place in index if not np.ptp(table.numbers[:, place]))}
+    used = [place for place in _filled_columns(table.numbers) if place not in unused]
+    if len(table.numbers) < len(used):
+        return _across(table, text, what, rate)
 
-    units = np.array(table.units)[is_used].tolist()
-    signal = None
-    if names:
-        signal = _timed(
-            Stored(values, names=names if table.has_header else None), what, rate, units
-        )
-    if signal is None or (len(signal.rows) == 1 and _is_clock(signal.rows[0], names[-1])):
-        for column in text_columns[::-1]:
-            table.require_numbers(column, f"{what} needs a column of them")
-        raise InputError("the table has no column of numbers" + ", but for its times" * bool(names))
-    warnings = list(table.cells.warnings)
-    if len(signal.rows) == len(names):  # so there is no clock to check the rows by
-        warnings += _skipped_rows(table)
-    return signal._replace(text_columns=[table.names[c] for c in text_columns], warnings=warnings)
+    for place in text:
+        if _FRACTION.match(table.words[place].first):
+            table.require_numbers(place, "make the column plain numbers, or delete it")
+    names = [table.names[place] for place in used]
+    if not used or (len(used) == 1 and _is_clock(table.numbers[:, used[0]], names[0])):
+        for place in text[::-1]:
+            table.require_numbers(place, f"{what} needs a column of them")
+        raise InputError(f"the table has no column of numbers for {what}")
+    stored = Stored(table.numbers[:, used], names=names if table.cells.layout.header else None)
+    signal = _timed(stored, what, rate, [table.units.get(place, "") for place in used])
+    if any(table.names[place] in (signal.names or ()) for place in index):
+        raise InputError("pandas' index does not count its frames evenly; sort or reset it")
+    has_clock = len(signal.rows) < len(used)
+    if signal.rate is None and (dated := _find_dates(table, text)):
+        place, clock = dated
+        signal = signal._replace(rate=clock.rate, gaps=clock.gaps)
+        text.remove(place)
+    elif not has_clock:
+        _require_every_frame(table.cells.lines, table.cells.empty)
+    left_out = [table.names[place] for place in text]
+    return signal._replace(text_columns=left_out, warnings=table.cells.warnings)
 
 
-def _across(
-    table: "Table", values: Floats, text_columns: list[int], what: str, rate: float | None
-) -> Signal:
+def _across(table: "Table", text: list[int], what: str, rate: float | None) -> Signal:
     """Time runs across the page. Down the side are the rows' names, or pandas' numbers for them."""
-    names = table.cells.columns[0].to_pylist() if 0 in text_columns else None
-    for column in text_columns[bool(names) :]:
-        table.require_numbers(column, "mend that cell")
-    is_filled = ~np.isnan(table.numbers).all(axis=0)
-    first, last = np.flatnonzero(is_filled)[[0, -1]]
-    values = table.numbers[:, first : last + 1]  # an empty column between them is a missing frame
-    is_numbered = not names and len(values) > 1 and np.all(np.diff(values[:, 0]) == 1)
-    return _timed(Stored(values[:, int(is_numbered) :], names=names), what, rate)
+    names = table.text(0).to_pylist() if 0 in text else None
+    index = range(table.cells.index_levels)
+    for place in set(text) - {0, *index}:
+        table.require_numbers(place, "mend that cell")
+    filled = [place for place in _filled_columns(table.numbers) if place not in index]
+    values = table.numbers[:, filled[0] : filled[-1] + 1]  # an empty one between is a lost frame
+    if not names and len(values) > 1 and np.all(np.diff(values[:, 0]) == 1):
+        values = values[:, 1:]
+    return _timed(Stored(values, names=names), what, rate)
 
 
-def _skipped_rows(table: "Table") -> list[str]:
-    """Empty rows among the frames may be layout, or frames that were rejected."""
-    lines = table.cells.lines
-    empty = table.cells.empty[table.cells.empty < lines[-1]]
-    is_spaced_evenly = len(set(np.diff(lines))) == 1 and np.sum(empty < lines[0]) <= 1
-    if not len(empty) or is_spaced_evenly:
-        return []
+def _filled_columns(numbers: Floats) -> list[int]:
+    return np.flatnonzero(~np.isnan(numbers).all(axis=0)).tolist()
+
+
+def _find_dates(table: "Table", text: list[int]) -> tuple[int, Clock] | None:
+    """The column that stamps each frame with a date or a time of day, and its clock."""
+    for place in text:
+        seconds = table.elapsed_seconds(place)
+        if seconds is not None and 2 * len(np.unique(seconds)) > len(seconds):  # else a label
+            clock = clocks.read_clock(seconds, True, unit=1.0)
+            return place, _even(clock, f"the times in {table.names[place]!r}")
+    return None
+
+
+def _require_every_frame(lines: Ints, empty: Ints) -> None:
+    """With no clock to tell, an empty row is a lost frame, unless it is plainly layout."""
+    above = np.searchsorted(empty, lines)  # how many are above each frame
+    if above[0] <= _MOST_SPACING:
+        if len(np.unique(np.diff(above))) <= 1:  # none between the frames, or as many after each
+            return
+        empty = empty[above[0] :]
     run = np.split(empty, np.flatnonzero(np.diff(empty) > 1) + 1)[0]
     place = f"line {run[0]} has" if len(run) == 1 else f"lines {run[0]} to {run[-1]} have"
-    account = f"{place} no values" + f", of {len(empty)} empty rows" * (len(empty) > len(run))
-    if len(empty) > _MOST_SPACING:
-        raise InputError(f"{account}; fill them in if they are frames, or else delete them")
-    return [f"{account}; empty rows are skipped, which shifts what follows if they are frames"]
+    among = f", of {len(empty)} empty rows" if len(empty) > len(run) else ""
+    raise InputError(
+        f"{place} no values{among}; fill them in if they are frames, or else delete them"
+    )
 
 
 def _timed(stored: Stored, what: str, rate: float | None, units: Sequence[str] = ()) -> Signal:

@@ -12,11 +12,12 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import about, listed, parsing
 from neurosep.files.results.decoders import load_decoder
 from neurosep.files.results.reports import read_report
-from neurosep.files.tables.cells import read_cells
-from neurosep.files.tables.layouts import column_key, named_layout
+from neurosep.files.tables.delimited import require_table_file
+from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.numerals import decimal_marks, is_missing, readings
-from neurosep.files.tables.text import open_text
+from neurosep.files.tables.reading import read_cells
 from neurosep.files.tables.writing import as_written
+from neurosep.files.text import as_text
 from neurosep.study.labels import CONTROLS, listener_column
 from neurosep.study.measures import OF_JOBS
 from neurosep.study.records import LISTENER, DecoderRecord, Record, Study
@@ -73,7 +74,7 @@ def _in_folder(folder: Path) -> StudyFiles:
     summaries, caveats = _summaries(folder)
     is_test = (read_report(folder) or {}).get("command") == "test"
     decoders = sorted(filter(_is_decoder, folder.glob("*.npz")))
-    return StudyFiles(summaries, [folder / "trials.csv"] * is_test, decoders, caveats)
+    return StudyFiles(summaries, [folder / "trials.csv"] if is_test else [], decoders, caveats)
 
 
 def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
@@ -85,9 +86,7 @@ def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
             sets.setdefault(int(shard[2]), {})[int(shard[1])] = path
     if not sets:
         return [], []
-    count = max(
-        sets, key=lambda n: sum(len(p.read_bytes().splitlines()) - 1 for p in sets[n].values())
-    )
+    count = max(sets, key=lambda shards: sum(map(_count_rows, sets[shards].values())))
     caveats = []
     if count and len(sets) > 1:
         caveats.append(
@@ -98,6 +97,12 @@ def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
             f"{folder} lacks the shard(s) {listed(absent, 10)} of {count}, and their jobs."
         )
     return list(sets[count].values()), caveats
+
+
+def _count_rows(path: Path) -> int:
+    with about(path):
+        require_table_file(path)
+        return len(as_text(path.read_bytes()).splitlines()) - 1
 
 
 def _one_file(path: Path) -> StudyFiles:
@@ -123,8 +128,9 @@ def _jobs(path: Path) -> list[Record]:
         rows = _rows(path, ["id", "status", "p_value"])
         controls = {cells.get("control", "absent") for _, cells in rows}
         if not (controls <= {"", *CONTROLS} or all("separator" in cells for _, cells in rows)):
+            renamed = {key: f"{key}_input" for key in _SINCE_1_1}
             rows = [
-                (line, {key + "_input" * (key in _SINCE_1_1): cell for key, cell in cells.items()})
+                (line, {renamed.get(key, key): cell for key, cell in cells.items()})
                 for line, cells in rows
             ]
         seen = set()
@@ -159,12 +165,12 @@ Rows = list[tuple[int, dict[str, str]]]  # each with its line
 
 
 def _rows(path: Path, required: Sequence[str]) -> Rows:
-    layout = named_layout(open_text(path), required)
-    keys = list(map(column_key, layout.names))
+    table = read_cells(path, required=required)
+    keys = list(map(column_key, table.layout.names))
     listener = listener_column(keys)
     rows = [
         (line, {key: as_written(cell.strip()) for key, cell in zip(keys, cells, strict=True)})
-        for line, cells in read_cells(layout).rows()
+        for line, cells in table.rows()
     ]
     if listener:  # so that tables which call it by different names can be pooled
         return [(line, {LISTENER: cells[listener]} | cells) for line, cells in rows]

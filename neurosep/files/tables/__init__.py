@@ -1,1 +1,1 @@
-"""Text tables. PyArrow parses them, and the rules for what people save are ours."""
+"""Tables. Libraries parse them, and the rules for which rows are data are ours."""

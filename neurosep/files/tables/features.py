@@ -13,8 +13,8 @@ import pyarrow.csv
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
 from neurosep.errors import InputError
-from neurosep.files.inputs import InputFile, about
-from neurosep.files.tables.cells import Column, as_numpy
+from neurosep.files.inputs import InputFile, about, listed
+from neurosep.files.tables.cells import Column, as_numpy, holds_numbers
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.numbers import Table, read_table
 from neurosep.files.tables.numerals import NOT_AVAILABLE
@@ -43,8 +43,7 @@ class FeatureTables:
     def find(self, name: str) -> int:
         place = _place(name, self.names)
         if place is None:
-            listed = ", ".join(self.names[:30]) + ", …" * (len(self.names) > 30)
-            raise InputError(f"there is no column {name!r}; the columns are {listed}")
+            raise InputError(f"there is no column {name!r}; the columns are {listed(self.names)}")
         return place
 
     def column(self, index: int) -> Floats:
@@ -52,8 +51,11 @@ class FeatureTables:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def is_text(self, index: int) -> bool:
-        words = sum(t.words[place].cells for t, place in self._each(index) if place in t.words)
+        words = sum(t.words[place].cells for t, place in self._each(index) if t.is_text(place))
         return words > 0 and words >= int(np.count_nonzero(~np.isnan(self.column(index))))
+
+    def is_index(self, index: int) -> bool:
+        return any(place < table.cells.index_levels for table, place in self._each(index))
 
     def first_word(self, index: int) -> str:
         return next(t.words[place].first for t, place in self._each(index) if place in t.words)
@@ -125,8 +127,10 @@ def _verdicts(source: InputFile, clusters: Ints, probabilities: Floats) -> list[
 
 def _inert(table: Table, place: int) -> Column:
     """`inert` for a whole column. It is asked only about what might be a formula."""
+    if holds_numbers(table.cells.columns[place]):
+        return table.cells.columns[place]
     cells = table.text(place)
-    if np.isfinite(table.numbers[:, place]).all() and not table.units[place]:
+    if np.isfinite(table.numbers[:, place]).all() and not table.units.get(place):
         return cells
     is_suspect = pc.is_in(pc.utf8_slice_codeunits(cells, 0, 1), pa.array(FORMULA_STARTS))
     is_suspect = pc.and_not(is_suspect, pc.match_substring_regex(cells, r"^-\d+\.?\d*$"))

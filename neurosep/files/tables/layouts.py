@@ -1,79 +1,36 @@
-"""Finding a table in a text file: its separator, its header and where its data starts."""
+"""Finding the header and the first row of data, from how a table's first rows look."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.tables.numerals import (
-    UNIT,
-    is_missing,
-    is_word,
-    mostly_numbers,
-    readings,
-    split_unit,
-)
-from neurosep.files.tables.text import DELIMITERS, Row, Text, trimmed
+from neurosep.files.tables.numerals import UNIT, is_missing, is_word, mostly_numbers, readings
 
 _PREAMBLE_ROWS = 50
+_COLUMNS_LOOKED_AT = 200
 # Dashes for no unit, anything in brackets, or a symbol that these fields use.
 _UNIT = re.compile(rf"\s*([-–—]+|[(\[].*|%|{UNIT}|MS|(?i:(milli|micro)?seconds|msecs?|secs?))\s*")
 
 
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def next_line(self) -> int:
+        return self.line + 1 + sum(cell.count("\n") for cell in self.cells)
+
+
 class Layout(NamedTuple):
-    text: Text
-    delimiter: str
-    names: list[str]
+    names: list[str]  # empty where the header has none
     width: int  # the cells in a usual row, with any that a trailing separator makes
     header: list[str] | None  # as it is written
-    first_line: int  # of the data
-    numeric: frozenset[int]  # the columns that start with numbers
+    first_line: int  # below the header
+    numeric: Sequence[int] = ()  # the columns that start with numbers
     units: Sequence[str] = ()  # the row under the header, if it holds them
-
-
-def numeric_layout(text: Text) -> Layout:
-    """The layout of a table of numbers, which shows in where the numbers are."""
-    delimiter = _delimiter(text)
-    rows = text.sample_rows(delimiter)
-    if not rows:
-        raise InputError("the table has no rows")
-    body = [cells for _, cells in rows[len(rows) // 2 :][:40]]
-    width = _commonest(map(len, body))
-    columns = zip(*(cells for cells in body if len(cells) == width), strict=True)
-    numeric = frozenset(i for i, column in enumerate(columns) if mostly_numbers(column))
-    header, start = _find_header(rows, numeric, width)
-    levels = _header_levels(rows[: start + _PREAMBLE_ROWS], start, numeric, width)
-    if levels:
-        header, start = levels
-    data = [cells for _, cells in rows[start:] if len(cells) == width]
-    if not data:
-        raise InputError("the table has a header but no rows")
-    filled = max(len(trimmed(cells)) for cells in data)
-    names = trimmed(header) if header else [""] * filled
-    if header and len(header) == width - 1 == filled - 1:
-        names = ["", *header]  # R writes no name over its row names
-    elif header and len(header) == width:
-        names += [""] * (filled - len(names))
-    last_line, above = rows[start - 1] if header else (rows[start][0] - 1, [])
-    units = above if _is_units(above, sorted(numeric)) else []
-    first_line = last_line + 1 + sum(cell.count("\n") for cell in above)
-    width = max(width, len(names))
-    return Layout(text, delimiter, _distinct(names), width, header, first_line, numeric, units)
-
-
-def named_layout(text: Text, required: Sequence[str]) -> Layout:
-    """The layout of a table whose header is the first row to name the required columns."""
-    for delimiter in ",;\t| ":
-        for line, cells in text.sample_rows(delimiter)[:_PREAMBLE_ROWS]:
-            if set(required) <= set(map(column_key, cells)):
-                names = [cell.strip() for cell in trimmed(cells)]
-                first_line = line + 1 + sum(cell.count("\n") for cell in cells)
-                return Layout(text, delimiter, names, len(cells), cells, first_line, frozenset())
-    named = set(map(column_key, re.split(r'[,;\t|\r\n"]', text.sample[:10_000])))
-    absent = [name for name in required if name not in named] or required
-    raise InputError(f"no header names the column{'s' * (len(absent) > 1)} {', '.join(absent)}")
 
 
 def column_key(name: str) -> str:
@@ -81,155 +38,189 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lstrip("-").casefold())
 
 
-def _delimiter(text: Text) -> str:
-    """The separator that puts most digits into numbers, in rows of equal length."""
-
-    def merit(delimiter: str) -> tuple[float, bool]:
-        rows = [cells for _, cells in text.sample_rows(delimiter)[:200]]
-        body = rows[len(rows) // 2 :] or [[""]]
-        width = _commonest(map(len, body))
-        regular = [cell for cells in body if len(cells) == width for cell in cells[:100]]
-        digits = sum(
-            sum(map(str.isdigit, cell)) for cell in regular if readings(split_unit(cell)[0])
-        )
-        return digits * max(1, width / 100), width > 1
-
-    best = max(DELIMITERS, key=merit)
-    return ";" if best == "," and _is_one_decimal_column(text.sample_rows(",")) else best
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells that a spreadsheet or a trailing separator leaves at the end."""
+    return cells[: next((i + 1 for i in reversed(range(len(cells))) if cells[i].strip()), 0)]
 
 
-def _is_one_decimal_column(rows: list[Row]) -> bool:
-    """Whether `0,05` is one number and not two: by a lone heading, or by the zero in `05`."""
-    lines = [",".join(cells) for _, cells in rows]
-    heading = next((line for line in reversed(lines) if is_word(line)), None)
-    numbers = lines[lines.index(heading) + 1 :] if heading else lines
-    if not numbers or any(line.count(",") > 1 for line in numbers) or "," in (heading or ""):
-        return False
-    return bool(heading) or any(re.search(r",0\d|,\d+[eE]", line) for line in numbers)
+def usual_width(rows: Iterable[list[str]]) -> int:
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _find_header(
-    rows: list[Row], numeric: frozenset[int], width: int
-) -> tuple[list[str] | None, int]:
-    """The header, if there is one, and the index of the first row of data."""
-    columns = sorted(numeric)[:200]
-
-    def is_data(cells: list[str]) -> bool:
-        if _is_units(cells, columns):
-            return False
-        if not any(map(is_word, cells[:200])):
-            return True
-        values = [cells[i] for i in columns if i < len(cells)]
-        numbers = sum(bool(readings(cell)) for cell in values)
-        has_fraction = any(value % 1 for cell in values for value in readings(cell).values())
-        is_mistyped = has_fraction and all(map(_has_digit, values))  # and so no header
-        is_sparse = not any(map(is_word, values)) and all(values)
-        return len(cells) >= width and (2 * numbers > len(columns) or is_sparse or is_mistyped)
-
-    start = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows))
-    if not numeric:
-        start = 1
-    if start + 1 < len(rows) and _numbers_are_names(rows[start][1], rows[start + 1 :], columns):
-        return rows[start][1], start + 1
-    above = [[re.sub(r"^[#%]\s*", "", cells[0]), *cells[1:]] for _, cells in rows[:start]]
-    above = [cells[1:] if len(cells) > width and not cells[0] else cells for cells in above]
-    full = [cells for cells in above if _could_be_header(cells, columns, width)]
-    if not full:
-        if start + 1 < len(rows) and _is_frequency_header(rows[start][1], rows[start + 1 :]):
-            return rows[start][1], start + 1
-        return None, start
-    header = max(reversed(full), key=lambda cells: len(set(filter(_is_name, cells))))
-    # A row with nothing but a name, under the header, is a row whose features are missing.
-    last = max(i for i, cells in enumerate(above) if cells in full or _is_units(cells, columns))
-    return header, last + 1
+def missing_columns(rows: list[Row], required: Sequence[str]) -> list[str]:
+    """The required columns that even the best of the first rows does not name."""
+    keys = [set(map(column_key, row.cells)) for row in rows[:_PREAMBLE_ROWS]]
+    lacks = ([name for name in required if name not in named] for named in keys)
+    return min(lacks, key=len, default=list(required))
 
 
-def _header_levels(
-    rows: list[Row], start: int, numeric: frozenset[int], width: int
-) -> tuple[list[str], int] | None:
-    """Names from several rows, as pandas saves them, and the index of the first row of data.
-
-    The top row repeats its names, and each row below it tells more of them apart.
-    """
-    if not numeric:
-        return None
-    cells = [row for _, row in rows]
-    columns = sorted(numeric)[:200]
-
-    def is_level(row: list[str]) -> bool:
-        if len(row) != width or _is_units(row, columns) or sum(not row[i] for i in columns) > 2:
-            return False
-        names = [row[i] for i in columns if row[i]]
-        below = [other[i] for other in cells[-10:] if len(other) == width for i in columns]
-        over_fractions = 2 * sum(map(str.isdecimal, below)) < len(below)
-        return all(is_word(name) or (name.isdecimal() and over_fractions) for name in names)
-
-    def repeats(levels: list[list[str]]) -> bool:
-        return len(set(zip(*levels, strict=True))) < width
-
-    top = next((i for i in range(start) if is_level(cells[i])), None)
-    if top is None:
-        return None
-    end = top + 1
-    while end < len(cells) and repeats(cells[top:end]) and is_level(cells[end]):
-        end += 1
-    if end == top + 1 or end < start - 1:
-        return None
-    names = ["_".join(filter(None, parts)) for parts in zip(*cells[top:end], strict=True)]
-    index_names = trimmed(cells[end]) if end < len(cells) else []
-    if index_names and 2 * len(index_names) < width and all(map(is_word, index_names)):
-        return index_names + names[len(index_names) :], end + 1
-    return names, max(end, start)
+def require_columns(rows: list[Row], required: Sequence[str]) -> None:
+    if missing := missing_columns(rows, required):
+        noun = "column" if len(missing) == 1 else "columns"
+        raise InputError(f"no header names the {noun} {', '.join(missing)}")
 
 
-def _is_name(cell: str) -> bool:
-    return bool(cell.strip()) and not _UNIT.fullmatch(cell)
+def named_layout(rows: list[Row], required: Sequence[str]) -> Layout:
+    """Under the first row that names the required columns."""
+    require_columns(rows, required)
+    header, *below = dropwhile(lambda row: missing_columns([row], required), rows)
+    last = header
+    if below and not any(map(_is_name, below[0].cells)):
+        under = dict(zip(map(column_key, header.cells), below[0].cells, strict=False))
+        if is_missing(under.get(required[0], "")):  # so it is a row of units
+            last = below[0]
+    names = [cell.strip() for cell in trimmed(header.cells)]
+    return Layout(names, len(header.cells), header.cells, last.next_line)
 
 
-def _is_units(cells: list[str], columns: list[int]) -> bool:
-    """As in `s,Hz,-` or a rule of dashes, but not a named row whose features are dashes."""
-    names = [i for i, cell in enumerate(cells) if _is_name(cell)]
-    has_unit = any(_UNIT.fullmatch(cells[i]) for i in columns if i < len(cells))
-    return has_unit and all(i in columns and is_word(cells[i]) for i in names)
-
-
-def _could_be_header(cells: list[str], columns: list[int], width: int) -> bool:
-    named = sum(not is_missing(cell) for cell in cells)
-    return named > width / 2 or (
-        named >= max(1 + (width > 2), len(columns) - 1) and len(cells) >= width
+def numeric_layout(rows: list[Row]) -> Layout:
+    """Of a table of numbers, whose layout shows in where the numbers are."""
+    if not rows:
+        raise InputError("the table has no rows")
+    sample = [row.cells for row in rows]
+    middle = sample[len(sample) // 2 :][:40]
+    width = usual_width(middle)
+    columns = zip(*(cells for cells in middle if len(cells) == width), strict=True)
+    numeric = [i for i, column in enumerate(columns) if mostly_numbers(column)]
+    finder = _HeaderFinder(sample, width, numeric[:_COLUMNS_LOOKED_AT])
+    header, start = finder.find_header()
+    header, start = finder.join_levels(start) or (header, start)
+    filled = max(
+        (len(trimmed(cells)) for cells in sample[start:] if len(cells) == width), default=0
     )
+    if not filled:
+        raise InputError("the table has a header but no rows")
+    if not header:
+        return Layout([""] * filled, width, None, rows[start].line, numeric)
+    names = trimmed(header)
+    if len(header) + 1 == width == filled:
+        names = ["", *header]  # R writes no name over its row names
+    elif len(header) == width:
+        names += [""] * (filled - len(names))
+    above = rows[start - 1]
+    units = above.cells if finder.is_units(above.cells) else []
+    return Layout(names, max(width, len(names)), header, above.next_line, numeric, units)
 
 
-def _numbers_are_names(first: list[str], below: list[Row], columns: list[int]) -> bool:
-    """As in pandas' 0, 1, 2, or rising whole numbers over columns of fractions."""
-    named = [i for i in columns if i < len(first) and not is_missing(first[i])]
-    if not named or not all(first[i].strip().isdecimal() for i in named):
-        return False
-    values = [int(first[i]) for i in named]
-    if values == list(range(len(values))) and (len(values) > 2 or not first[0]):
-        return True
-    cells = [row[i] for _, row in below[:20] for i in named if i < len(row)]
-    fractions = sum(not cell.strip().isdecimal() for cell in cells) > 0.7 * len(cells)
-    if values == list(range(len(first))) and len(below) > 5:  # pandas writes a zero as 0.0
-        return not any(
-            row[i].strip().isdecimal() for _, row in below for i in named if i < len(row)
-        )
-    return len(values) > 2 and all(a < b for a, b in pairwise(values)) and fractions
+class _HeaderFinder(NamedTuple):
+    rows: list[list[str]]
+    width: int
+    numeric: list[int]
+
+    def find_header(self) -> tuple[list[str] | None, int]:
+        """The header, if there is one, and the index of the first row of data."""
+        start = next((i for i, row in enumerate(self.rows) if self.is_data(row)), len(self.rows))
+        if not self.numeric:
+            start = 1
+        first, *below = self.rows[start:] or [[]]
+        if below and self.numbers_are_names(first, below):
+            return first, start + 1
+        above = [self.without_comment_mark(row) for row in self.rows[:start]]
+        headers = [row for row in above if self.could_be_header(row)]
+        if not headers:
+            return (first, start + 1) if _are_frequencies(first, below) else (None, start)
+        header = max(reversed(headers), key=lambda row: len(set(filter(_is_name, row))))
+        # A row with nothing but a name, under the header, is a row whose features are missing.
+        last = max(i for i, row in enumerate(above) if row in headers or self.is_units(row))
+        return header, last + 1
+
+    def join_levels(self, start: int) -> tuple[list[str], int] | None:
+        """Names from several rows, as pandas saves them, and the index of the first row of data.
+
+        The top row repeats its names, and each row below it tells more of them apart.
+        """
+        top = next((i for i in range(start) if self.is_level(self.rows[i])), None)
+        if top is None or not self.numeric:
+            return None
+        levels = [self.rows[top]]
+        for row in self.rows[top + 1 : start + _PREAMBLE_ROWS]:
+            if len(set(zip(*levels, strict=True))) == self.width or not self.is_level(row):
+                break
+            levels.append(row)
+        end = top + len(levels)
+        if len(levels) == 1 or end < start - 1:
+            return None
+        # A cell that is merged down the levels is said once.
+        parts = (each[:1] if len(set(each)) == 1 else each for each in zip(*levels, strict=True))
+        names = ["_".join(filter(None, each)) for each in parts]
+        index_names = trimmed(self.rows[end]) if end < len(self.rows) else []
+        if 0 < 2 * len(index_names) < self.width and all(map(is_word, index_names)):
+            return index_names + names[len(index_names) :], end + 1
+        return names, max(end, start)
+
+    def values(self, row: list[str]) -> list[str]:
+        """The row's cells in the columns of numbers."""
+        return [row[i] for i in self.numeric if i < len(row)]
+
+    def without_comment_mark(self, row: list[str]) -> list[str]:
+        first = re.sub(r"^[#%]\s*", "", row[0])
+        return row[1:] if len(row) > self.width and not first else [first, *row[1:]]
+
+    def is_data(self, row: list[str]) -> bool:
+        if self.is_units(row):
+            return False
+        if not any(map(is_word, row[:_COLUMNS_LOOKED_AT])):
+            return True
+        values = self.values(row)
+        is_numeric = 2 * sum(bool(readings(cell)) for cell in values) > len(self.numeric)
+        is_sparse = all(values) and not any(map(is_word, values))
+        has_fraction = any(value % 1 for cell in values for value in readings(cell).values())
+        is_mistyped = has_fraction and all(map(_has_digit, values))
+        return len(row) >= self.width and (is_numeric or is_sparse or is_mistyped)
+
+    def is_units(self, row: list[str]) -> bool:
+        """As in `s,Hz,-` or a rule of dashes, but not a named row whose features are dashes."""
+        names = (i for i, cell in enumerate(row) if _is_name(cell))
+        has_unit = any(map(_UNIT.fullmatch, self.values(row)))
+        return has_unit and all(i in self.numeric and is_word(row[i]) for i in names)
+
+    def is_level(self, row: list[str]) -> bool:
+        values = self.values(row)
+        if len(row) != self.width or self.is_units(row) or values.count("") > 2:
+            return False
+        over_fractions = self.share_of_fractions(self.rows[-10:]) > 0.5
+        return all(is_word(v) or (v.isdecimal() and over_fractions) for v in values if v)
+
+    def could_be_header(self, row: list[str]) -> bool:
+        named = sum(not is_missing(cell) for cell in row)
+        enough = max(2 if self.width > 2 else 1, len(self.numeric) - 1)
+        return named > self.width / 2 or (named >= enough and len(row) >= self.width)
+
+    def numbers_are_names(self, first: list[str], below: list[list[str]]) -> bool:
+        """As in pandas' 0, 1, 2, or rising whole numbers over columns of fractions."""
+        named = [cell.strip() for cell in self.values(first) if not is_missing(cell)]
+        if not named or not all(map(str.isdecimal, named)):
+            return False
+        numbers = list(map(int, named))
+        if numbers == list(range(len(numbers))) and (len(numbers) > 2 or not first[0]):
+            return True
+        if numbers == list(range(len(first))) and len(below) > 5:
+            return self.share_of_fractions(below) == 1  # pandas writes a zero as 0.0
+        rises = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
+        return rises and self.share_of_fractions(below[:20]) > 0.7
+
+    def share_of_fractions(self, rows: list[list[str]]) -> float:
+        cells = [cell.strip() for row in rows for cell in self.values(row)]
+        return sum(not cell.isdecimal() for cell in cells) / max(1, len(cells))
 
 
-def _is_frequency_header(first: list[str], below: list[Row]) -> bool:
+def _are_frequencies(first: list[str], below: list[list[str]]) -> bool:
     """As in an audiogram: rising numbers, far above their columns or beside a column's name."""
     upper = below[: min(100, 3 + len(below) // 2)]  # clear of any totals
-    body = [cells for _, cells in upper if len(cells) >= len(first)]
-    columns = list(zip(first[:200], zip(*body, strict=False), strict=False))
+    body = [row for row in upper if len(row) >= len(first)]
+    columns = list(zip(first[:_COLUMNS_LOOKED_AT], zip(*body, strict=False), strict=False))
     tops = [(_size(top), max(map(_size, cells))) for top, cells in columns if readings(top)]
     rises = sum(a < b for (a, _), (b, _) in pairwise(tops))
     if len(tops) < 3 or len(body) < 3 or 3 * rises <= 2 * (len(tops) - 1):
         return False
-    return 2 * sum(top > 2 * largest for top, largest in tops) > len(tops) or any(
-        is_word(top) and not _has_digit(top) and all(map(_has_digit, cells))
-        for top, cells in columns
-    )
+    is_far_above = 2 * sum(top > 2 * largest for top, largest in tops) > len(tops)
+    under_names = (cells for top, cells in columns if is_word(top) and not _has_digit(top))
+    return is_far_above or any(all(map(_has_digit, cells)) for cells in under_names)
+
+
+def _is_name(cell: str) -> bool:
+    return bool(cell.strip()) and not _UNIT.fullmatch(cell)
 
 
 def _size(cell: str) -> float:
@@ -238,16 +229,3 @@ def _size(cell: str) -> float:
 
 def _has_digit(cell: str) -> bool:
     return any(map(str.isdigit, cell))
-
-
-def _commonest(values: Iterable[int]) -> int:
-    return max(Counter(values).items(), key=lambda item: item[::-1])[0]
-
-
-def _distinct(names: list[str]) -> list[str]:
-    seen, found = Counter[str](), []
-    for number, written in enumerate(names, 1):
-        name = " ".join(written.split()) or f"column_{number}"
-        seen[name] += 1
-        found.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
-    return found

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
-from neurosep.files.tables.cells import read_cells
-from neurosep.files.tables.layouts import column_key, named_layout
-from neurosep.files.tables.numerals import NOT_AVAILABLE
-from neurosep.files.tables.text import open_text
+from neurosep.files.tables.layouts import column_key
+from neurosep.files.tables.numerals import NOT_AVAILABLE, decimal_marks, is_word, readings
+from neurosep.files.tables.reading import read_cells
 
 # Ordinary things to record about a trial, whose spelling happens to be close to a flag's.
 _NOT_MISSES = {
@@ -31,22 +30,22 @@ class Entry(NamedTuple):
             raise InputError(f"there is no column {column!r}; it has {', '.join(by_key)}")
         cell = by_key[column_key(column)]
         if cell.lower() in NOT_AVAILABLE:
-            raise InputError(
-                f"the {column} is missing{f', as {cell!r} says' * bool(cell)}; fill it in"
-            )
+            evidence = f", as {cell!r} says" if cell else ""
+            raise InputError(f"the {column} is missing{evidence}; fill it in")
         return cell
 
 
 def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -> list[Entry]:
     with about(path):
-        layout = named_layout(open_text(path), required)
-        keys = [column_key(name) for name in layout.names]
-        _check_names(layout.names, keys, known)
+        table = read_cells(path, required=required, settings=known)
+        names = table.layout.names
+        keys = list(map(column_key, names))
+        _check_names(names, keys, known)
         entries = []
-        for line, row in read_cells(layout).rows():
-            if row[0].startswith("#"):
+        for line, row in table.rows():
+            if row[0].startswith("#") and is_word(row[0]):
                 continue
-            columns = list(zip(keys, layout.names, map(str.strip, row), strict=True))
+            columns = list(zip(keys, names, map(str.strip, row), strict=True))
             cells = {k: c for k, _, c in columns if k in known and c.lower() not in NOT_AVAILABLE}
             if absent := [key for key in required if key not in cells]:
                 raise InputError(f"line {line} has no {absent[0]}; fill in or delete that row")
@@ -54,7 +53,19 @@ def read_manifest(path: Path, required: Sequence[str], known: Collection[str]) -
             entries.append(Entry(line, cells, carried))
         if not entries:
             raise InputError("the table has a header but no rows")
+        if all(column.type == "string" for column in table.columns):
+            _settle_decimal_commas(entries)
         return entries
+
+
+def _settle_decimal_commas(entries: list[Entry]) -> None:
+    """Beside 2,5 the cell 1,250 is one and a quarter, and 1.024 is over a thousand."""
+    places = [(x.cells, key) for x in entries for key in x.cells if key not in ("id", "channels")]
+    if decimal_marks([cells[key] for cells, key in places]) == {","}:
+        for cells, key in places:
+            values = readings(cells[key])
+            if len(set(values.values())) > 1:
+                cells[key] = str(values[","])
 
 
 def _check_names(names: list[str], keys: list[str], known: Collection[str]) -> None:

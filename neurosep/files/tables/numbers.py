@@ -1,8 +1,7 @@
 """The values of a table of numbers."""
 
-import math
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +13,14 @@ from neurosep import limits
 from neurosep.arrays import Flags, Floats
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
-from neurosep.files.tables.cells import Cells, Column, as_numpy, read_cells
-from neurosep.files.tables.layouts import numeric_layout
-from neurosep.files.tables.numerals import MISSING, decimal_marks, readings, split_unit
-from neurosep.files.tables.text import open_text
+from neurosep.files.tables.cells import Column, as_numpy, as_seconds, as_strings, holds_numbers
+from neurosep.files.tables.numerals import MISSING, decimal_marks, read_number, readings, split_unit
+from neurosep.files.tables.reading import read_cells
 
-_SAMPLE_CELLS = 100_000  # searched for each column's decimal mark
+_SAMPLE_CELLS = 100_000  # searched for the decimal marks
 _MOST_COLUMNS_ALONE = 2000  # more are frames or bins, which are alike and are parsed as one
 _PLAIN = {mark: rf"^-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?$" for mark in ".,"}
-_MAY_BE_NUMBER = r"(?i)^[-+−'’%.,e\d\s\p{Z}]+$|^[-+−]?inf"
+_MAY_BE_NUMBER = r"(?i)^[-+−－'’%.．,e\p{Nd}\s\p{Z}]+$|^[-+−]?inf"
 
 
 class Words(NamedTuple):
@@ -33,151 +31,159 @@ class Words(NamedTuple):
     first: str
 
 
-@dataclass
-class Table:
-    path: Path
-    names: list[str]
-    has_header: bool
-    units: list[str]  # of each column, from a row under the header or from its cells; or empty
-    cells: Cells
-    numbers: Floats  # (rows, columns), NaN where a cell is missing or a word
-    words: dict[int, Words]
-    respelt: set[int]  # columns with numbers that are not written as Python or R would
-
-    def text(self, column: int) -> Column:
-        """A column's cells, with numbers in their plain spelling."""
-        cells = self.cells.columns[column]
-        if column not in self.respelt or self.is_text(column):
-            return cells
-        numbers = self.numbers[:, column]
-        as_written = pc.or_(pc.utf8_is_decimal(cells), pa.array(np.isnan(numbers)))
-        return pc.if_else(as_written, cells, pa.array(numbers).cast(pa.string()))
-
-    def is_text(self, column: int) -> bool:
-        numbers = int(np.count_nonzero(~np.isnan(self.numbers[:, column])))
-        return column in self.words and self.words[column].cells >= numbers
-
-    def require_numbers(self, column: int, remedy: str) -> None:
-        if column in self.words:
-            _, line, word = self.words[column]
-            with about(self.path):
-                raise InputError(
-                    f"line {line} has {word[:40]!r} in the column {self.names[column]!r}, where a "
-                    f"number should be; {remedy}"
-                )
-
-
 class _Parsed(NamedTuple):
     numbers: Floats
-    is_word: Flags | None = None
+    is_word: Flags
     is_respelt: bool = False
     unit: str = ""
 
 
-class _Ambiguous(Exception):
-    """With the place of a cell such as 1,234."""
+class Table:
+    def __init__(self, path: Path, sheet: str, wide: bool) -> None:
+        self.path = path
+        self.cells = read_cells(path, sheet)
+        layout, rows = self.cells.layout, len(self.cells.lines)
+        self.names = _distinct(layout.names)
+        if not rows:
+            raise InputError("the table has a header but no rows")
+        if not wide:
+            limits.check("table columns", len(self.names))
+        limits.check("table cells", rows * len(self.names))
+        self.numbers = np.empty((rows, len(self.names)), order="F")  # NaN if missing or a word
+        self.units = dict(enumerate(layout.units))  # from a row of them, or from the cells
+        self.words: dict[int, Words] = {}
+        self._respelt: set[int] = set()  # columns whose numbers Python or R would not read
+
+        self._read_columns()
+
+    def text(self, place: int) -> Column:
+        """A column's cells, with numbers in their plain spelling."""
+        cells = as_strings(self.cells.columns[place])
+        if place not in self._respelt or self.is_text(place):
+            return cells
+        numbers = self.numbers[:, place]
+        as_written = pc.or_(pc.utf8_is_decimal(cells), pa.array(np.isnan(numbers)))
+        return pc.if_else(as_written, cells, pa.array(numbers).cast(pa.string()))
+
+    def elapsed_seconds(self, place: int) -> Floats | None:
+        """Since the first row, if the column holds time stamps, typed or written as ISO 8601."""
+        column = self.cells.columns[place]
+        for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+            if pa.types.is_string(column.type):
+                with suppress(pa.ArrowInvalid):
+                    column[:100].cast(kind)  # text fails here, and quickly
+                    column = column.cast(kind)
+        if not (pa.types.is_timestamp(column.type) or pa.types.is_time(column.type)):
+            return None
+        return as_numpy(as_seconds(pc.subtract(column, column[0])))
+
+    def is_text(self, place: int) -> bool:
+        if place not in self.words:
+            return False
+        words, numbers = self.words[place], np.count_nonzero(~np.isnan(self.numbers[:, place]))
+        # Among plain numbers, (0.5) and 0.5- are numbers too, in a spelling that we do not read.
+        is_misspelt = numbers and readings(words.first.strip("()- "))
+        return words.cells >= int(numbers) and not is_misspelt
+
+    def require_numbers(self, place: int, remedy: str) -> None:
+        if place in self.words:
+            _, line, word = self.words[place]
+            cell = f"the text {word[:40]!r}" if readings(word) else repr(word[:40])
+            with about(self.path):
+                raise InputError(
+                    f"line {line} has {cell} in the column {self.names[place]!r}, where a "
+                    f"number should be; {remedy}"
+                )
+
+    def _read_columns(self) -> None:
+        columns = self.cells.columns
+        groups = [range(place, place + 1) for place in range(len(columns))]
+        if len(columns) > _MOST_COLUMNS_ALONE and all(map(self._is_written, columns)):
+            groups = [range(len(columns))]
+            columns = [pa.concat_arrays([chunk for column in columns for chunk in column.chunks])]
+        sample = 2 + _SAMPLE_CELLS // len(columns)
+        marks = [_find_marks(x[:sample]) if self._is_written(x) else set() for x in columns]
+        anywhere = set().union(*marks)
+        for places, column, own in zip(groups, columns, marks, strict=True):
+            if self._is_written(column):
+                self._store(places, self._parse_with_unit(column, places, own or anywhere))
+            else:
+                self._store(places, _parse_typed(column))
+
+    def _is_written(self, column: Column) -> bool:
+        """Whether numbers have to be read out of its text."""
+        return pa.types.is_string(column.type) and not self.cells.has_schema
+
+    def _store(self, places: range, parsed: _Parsed) -> None:
+        self.numbers[:, places.start : places.stop] = parsed.numbers.reshape(len(places), -1).T
+        if parsed.unit:
+            self.units.update(dict.fromkeys(places, parsed.unit))
+        if parsed.is_respelt:
+            self._respelt.update(places)
+        for place, is_word in zip(places, parsed.is_word.reshape(len(places), -1), strict=True):
+            if is_word.any():
+                row = int(is_word.argmax())
+                (word,) = as_strings(self.cells.columns[place][row : row + 1]).to_pylist()
+                self.words[place] = Words(int(is_word.sum()), int(self.cells.lines[row]), word)
+
+    def _parse_with_unit(self, cells: Column, places: range, marks: set[str]) -> _Parsed:
+        """A unit that follows every number, as in `61.2 dB`, is taken off. Mixed ones are not."""
+        parsed = self._parse(cells, places, marks)
+        _, unit = split_unit(cells[int(parsed.is_word.argmax())].as_py() or "")
+        if not unit:
+            return parsed
+        bare = pc.replace_substring_regex(cells, unit.replace(".", r"\.") + r"\s*$", "")
+        again = self._parse(bare, places, _find_marks(bare[:_SAMPLE_CELLS]) or marks)
+        return parsed if again.is_word.any() else _Parsed(again.numbers, again.is_word, unit=unit)
+
+    def _parse(self, cells: Column, places: range, marks: set[str]) -> _Parsed:
+        """PyArrow reads the plain spellings, and `read_number` each distinct cell of the rest."""
+        mark = "," if marks == {","} else "."
+        if mark == ".":
+            with suppress(pa.ArrowInvalid):
+                cells[:100].cast(pa.float64())  # text fails here, and quickly
+                return _Parsed(as_numpy(cells.cast(pa.float64())), np.zeros(len(cells), bool))
+        text = pc.utf8_trim_whitespace(as_strings(cells))
+        is_plain = pc.match_substring_regex(text, _PLAIN[mark])
+        plain = pc.replace_substring(pc.if_else(is_plain, text, "nan"), ",", ".")
+        numbers = as_numpy(plain.cast(pa.float64())).copy()
+        is_missing = pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING)))
+        is_word = ~as_numpy(pc.or_(is_plain, is_missing))
+        odd = np.flatnonzero(is_word & as_numpy(pc.match_substring_regex(text, _MAY_BE_NUMBER)))
+        known: dict[str, float] = {}
+        for index, cell in zip(odd.tolist(), text.take(odd).to_pylist(), strict=True):
+            if cell not in known:
+                offset, row = divmod(index, len(self.numbers))
+                name = self.names[places[offset]]
+                known[cell] = read_number(cell, marks, self.cells.lines[row], name)
+            numbers[index] = known[cell]
+        is_word &= np.isnan(numbers)
+        return _Parsed(numbers, is_word, mark == "," or not is_word[odd].all())
+
+
+def _parse_typed(column: Column) -> _Parsed:
+    no_words = np.zeros(len(column), bool)
+    if holds_numbers(column):
+        return _Parsed(as_numpy(column.cast(pa.float64(), safe=False)), no_words)
+    if pa.types.is_duration(column.type):
+        return _Parsed(as_numpy(as_seconds(column)), no_words, unit="s")
+    return _Parsed(np.full(len(column), np.nan), as_numpy(pc.not_equal(as_strings(column), "")))
+
+
+def _find_marks(cells: Column) -> set[str]:
+    return decimal_marks(as_strings(cells).to_pylist())
 
 
 def read_table(path: Path, sheet: str = "", *, wide: bool = False) -> Table:
     """`wide` lifts the limit on columns, for a table whose columns may be frames."""
     with about(path):
-        layout = numeric_layout(open_text(path, sheet))
-        names = layout.names
-        if not wide:
-            limits.check("table columns", len(names))
-        cells = read_cells(layout)
-        rows = len(cells.lines)
-        if not rows:
-            raise InputError("the table has a header but no rows")
-        limits.check("table cells", rows * len(names))
-        units = [*layout.units, *[""] * len(names)][: len(names)]
-        numbers = np.empty((rows, len(names)), order="F")
-        table = Table(path, names, layout.header is not None, units, cells, numbers, {}, set())
-        del layout  # and with it the file's bytes
-        _fill(table)
-        return table
+        return Table(path, sheet, wide)
 
 
-def _fill(table: Table) -> None:
-    rows, width = table.numbers.shape
-    columns = table.cells.columns
-    step = 1
-    if width > _MOST_COLUMNS_ALONE:
-        columns = [pa.concat_arrays([chunk for column in columns for chunk in column.chunks])]
-        step = width
-    sample_cells = 2 + _SAMPLE_CELLS // len(columns)
-    marks = [decimal_marks(column[:sample_cells].to_pylist()) for column in columns]
-    anywhere = set().union(*marks)
-    for first, column, own in zip(range(0, width, step), columns, marks, strict=True):
-        try:
-            parsed = _with_any_unit(column, own or anywhere)
-        except _Ambiguous as error:
-            (place,) = error.args
-            cell = column[place].as_py()
-            values = readings(split_unit(cell)[0])
-            raise InputError(
-                f"line {table.cells.lines[place % rows]} has {cell!r} in the column "
-                f"{table.names[first + place // rows]!r}, which could be {values[',']:g} or "
-                f"{values['.']:g}; save the table with decimal points"
-            ) from None
-        table.numbers[:, first : first + step] = parsed.numbers.reshape(step, rows).T
-        table.units[first] = parsed.unit or table.units[first]
-        if parsed.is_respelt:
-            table.respelt.update(range(first, first + step))
-        if parsed.is_word is not None:
-            by_column = parsed.is_word.reshape(step, rows)
-            for offset in np.flatnonzero(by_column.any(axis=1)).tolist():
-                line, word = _first(table.cells, first + offset, by_column[offset])
-                table.words[first + offset] = Words(int(by_column[offset].sum()), line, word)
-
-
-def _first(cells: Cells, column: int, among: Flags) -> tuple[int, str]:
-    row = int(among.argmax())
-    return int(cells.lines[row]), cells.columns[column][row].as_py()
-
-
-def _with_any_unit(cells: Column, marks: set[str]) -> _Parsed:
-    """A unit that follows every number, as in `61.2 dB`, is taken off. Mixed units stay words."""
-    parsed = _numbers(cells, marks)
-    if parsed.is_word is None or not parsed.is_word.any():
-        return parsed
-    if unit := split_unit(cells[int(parsed.is_word.argmax())].as_py())[1]:
-        bare = pc.replace_substring_regex(cells, unit.replace(".", r"\.") + r"\s*$", "")
-        again = _numbers(bare, decimal_marks(bare[:_SAMPLE_CELLS].to_pylist()) or marks)
-        if again.is_word is None or not again.is_word.any():
-            return _Parsed(again.numbers, unit=unit)
-    return parsed
-
-
-def _numbers(cells: Column, marks: set[str]) -> _Parsed:
-    """PyArrow reads the plain spellings, and `readings` each distinct cell of the rest."""
-    mark = "," if marks == {","} else "."
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):
-            cells[:100].cast(pa.float64())  # text fails here, and quickly
-            return _Parsed(as_numpy(cells.cast(pa.float64())))
-    text = pc.utf8_trim_whitespace(cells)
-    is_plain = pc.match_substring_regex(text, _PLAIN[mark])
-    plain = pc.replace_substring(pc.if_else(is_plain, text, "nan"), ",", ".")
-    numbers = as_numpy(plain.cast(pa.float64())).copy()
-    is_missing = pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING)))
-    is_word = ~as_numpy(pc.or_(is_plain, is_missing))
-    places = np.flatnonzero(is_word & as_numpy(pc.match_substring_regex(text, _MAY_BE_NUMBER)))
-    known: dict[str, float] = {}
-    for place, cell in zip(places.tolist(), text.take(places).to_pylist(), strict=True):
-        if cell not in known:
-            known[cell] = _value(cell, marks, place)
-        numbers[place] = known[cell]
-    is_word &= np.isnan(numbers)
-    return _Parsed(numbers, is_word, mark == "," or not is_word[places].all())
-
-
-def _value(cell: str, marks: set[str], place: int) -> float:
-    values = readings(cell)
-    if len(set(values.values())) <= 1:
-        return next(iter(values.values()), math.nan)
-    if len(marks) == 1:
-        return values[min(marks)]
-    if "," not in cell:
-        return values["."]
-    raise _Ambiguous(place)
+def _distinct(names: list[str]) -> list[str]:
+    seen, found = Counter[str](), []
+    for number, written in enumerate(names, 1):
+        name = " ".join(written.split()) or f"column_{number}"
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return found

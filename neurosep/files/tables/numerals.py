@@ -1,13 +1,17 @@
 """Numbers as people and spreadsheets write them."""
 
+import math
 import re
 from collections.abc import Sequence
+
+from neurosep.errors import InputError
 
 # What is missing even among text, where "none" and "-" can be values. Excel translates its #N/A.
 NOT_AVAILABLE = {"", "na", "n/a", "nan", "#n/a", "#nv", "#n/b", "#n/d"}
 # With R's, pandas', Excel's, SPSS's, Weka's and Praat's other words for a missing number.
 MISSING = NOT_AVAILABLE | {"-nan", "<na>", "null", "none", "-", "--", "–", "—", ".", "?"}
 MISSING |= {"#div/0!", "#num!", "#zahl!", "#value!", "#wert!", "#null!", "#ref!", "--undefined--"}
+MISSING |= {"#name?"}
 
 _SPACES = " \u00a0\u202f\u2009'’"
 UNIT = (
@@ -24,6 +28,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_ASCII = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 _TO_PYTHON = {
     ".": str.maketrans("", "", "," + _SPACES),
     ",": str.maketrans(",", ".", "." + _SPACES),
@@ -36,7 +41,7 @@ def is_missing(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a number. 1,234 has two values."""
-    text = cell.strip().replace("−", "-").removeprefix("'")
+    text = cell.strip().translate(_TO_ASCII).removeprefix("'")
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     return {
@@ -44,6 +49,21 @@ def readings(cell: str) -> dict[str, float]:
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
+
+
+def read_number(cell: str, marks: set[str], line: int, column: str) -> float:
+    """NaN for a word. `marks` are the decimal marks that the cells around it use."""
+    values = readings(cell)
+    if len(set(values.values())) <= 1:
+        return next(iter(values.values()), math.nan)
+    if len(marks) == 1:
+        return values[min(marks)]
+    if "," not in cell:
+        return values["."]
+    raise InputError(
+        f"line {line} has {cell!r} in the column {column!r}, which could be {values[',']:g} or "
+        f"{values['.']:g}; save the table with decimal points"
+    )
 
 
 def split_unit(cell: str) -> tuple[str, str]:

@@ -1,10 +1,16 @@
-"""Spreadsheets and Parquet files as tab-separated text, so that one set of rules reads them all."""
+"""A workbook's sheets as rows of typed cells.
 
-import csv
-import io
+calamine reads every format quickly, but gives merged cells, errors and formulas that were never
+calculated as empty. So merged cells are filled in here, and openpyxl is asked about the others.
+"""
+
+import re
+import warnings
 import zipfile
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from neurosep import limits
 from neurosep.errors import InputError
@@ -13,58 +19,94 @@ from neurosep.files.inputs import listed, parsing
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
+# In a workbook's XML. They only tell whether a slower look is needed.
+_FORMULA_OR_ERROR = rb"""<(\w+:)?f[ >/]| t=["']e["']"""
+_ODS_FORMULA_OR_MERGE = rb':formula=|:number-rows-spanned="(?!1")|:value-type="error"'
+_NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'  # as a script leaves it, with zeros for results
 
-def from_workbook(path: Path, sheet: str) -> bytes:
-    """The named sheet, or else the only one with a table in it."""
-    from python_calamine import CalamineWorkbook
+
+class Sheet(NamedTuple):
+    name: str
+    rows: list[list[Any]]  # from A1, with "" for an empty cell
+    is_hidden: bool
+
+
+class Faults(NamedTuple):
+    """The cells that have no value, by their line and the index of their column."""
+
+    errors: set[tuple[int, int]]
+    uncalculated: set[tuple[int, int]]
+    are_known: bool  # or else any empty cell could be one
+
+
+def read_sheets(path: Path, name: str) -> list[Sheet]:
+    """The sheet of that name, or all of them if it is empty."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with parsing("a spreadsheet"), path.open("rb") as file:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as packed:
                 limits.check("MB in a table", sum(x.file_size for x in packed.infolist()) / 1e6)
         book = CalamineWorkbook.from_filelike(file)
-        names = [name for name in book.sheet_names if sheet.casefold() in ("", name.casefold())]
-        if not names:
-            raise InputError(f"has no sheet {sheet!r}, but {listed(book.sheet_names)}")
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
-        }
-    tables = [name for name, rows in sheets.items() if _has_numbers(rows)]
-    tables = tables or [name for name, rows in sheets.items() if rows] or names[:1]
-    if len(tables) > 1:
-        raise InputError(
-            f"has several sheets ({listed(tables)}); keep one or, for features and signals, name "
-            f"it, as in {path}::{tables[0]}"
-        )
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(_as_shown, row) for row in sheets[tables[0]])
-    return text.getvalue().encode()
+        sheets = [
+            Sheet(each.name, _read_rows(book, each.name), each.visible != SheetVisibleEnum.Visible)
+            for each in book.sheets_metadata
+            if each.typ == SheetTypeEnum.WorkSheet and name.casefold() in ("", each.name.casefold())
+        ]
+    if not sheets:
+        raise InputError(f"has no sheet {name!r}, but {listed(book.sheet_names)}")
+    return sheets
 
 
-def from_parquet(path: Path) -> bytes:
-    import pyarrow.csv
-    import pyarrow.parquet
-
-    text = io.BytesIO()
-    with parsing("Parquet"), path.open("rb") as file:
-        table = pyarrow.parquet.ParquetFile(file)
-        limits.check("table cells", table.metadata.num_rows * table.metadata.num_columns)
-        for column in table.schema_arrow:
-            if pyarrow.types.is_nested(column.type):
-                raise InputError(f"the column {column.name!r} holds lists; give each a column")
-        options = pyarrow.csv.WriteOptions(delimiter="\t")
-        with pyarrow.csv.CSVWriter(text, table.schema_arrow, write_options=options) as writer:
-            for batch in table.iter_batches():
-                writer.write(batch)
-                limits.check("MB in a table", text.tell() / 1e6)
-    return text.getvalue()
-
-
-def _has_numbers(rows: list[list[Any]]) -> bool:
-    """Unlike a sheet of notes, which may have a year or a count somewhere."""
-    return sum(any(isinstance(cell, float | int) for cell in row) for row in rows[:100]) > 2
+def find_faults(path: Path, sheet: Sheet) -> Faults:
+    """Also puts an error's text in each of those cells, so that it does not look empty."""
+    faults = Faults(set(), set(), are_known=True)
+    with parsing("a spreadsheet"):
+        if not zipfile.is_zipfile(path) or _holds(path, "content.xml", _ODS_FORMULA_OR_MERGE):
+            return faults._replace(are_known=False)
+        if not _holds(path, "worksheets/", _FORMULA_OR_ERROR):
+            return faults
+        is_stale = _holds(path, "workbook.xml", _NEVER_CALCULATED)
+        for written, result in _read_twice(path, sheet.name):
+            is_empty = result.value is None and result.data_type == "n"
+            if result.data_type == "e":
+                faults.errors.add((result.row, result.column - 1))
+                sheet.rows[result.row - 1][result.column - 1] = str(result.value)
+            elif written.data_type == "f" and (is_empty or (is_stale and result.value == 0)):
+                faults.uncalculated.add((written.row, written.column - 1))
+                sheet.rows[written.row - 1][written.column - 1] = "#N/A"
+    return faults
 
 
-def _as_shown(cell: Any) -> Any:
-    """A spreadsheet holds every number as a float."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+def _read_rows(book: Any, name: str) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name)
+    height, width = (end + 1 for end in sheet.end or (-1, -1))
+    limits.check("table cells", height * width)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if top >= height or left >= width:
+            continue
+        value = rows[top][left]
+        is_caption = isinstance(value, str) and right > left and rows[top].count("") == width - 1
+        if not is_caption:
+            for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
+                row[column] = value
+    return rows
+
+
+def _holds(path: Path, part: str, pattern: bytes) -> bool:
+    with zipfile.ZipFile(path) as packed:
+        names = (name for name in packed.namelist() if part in name)
+        return any(re.search(pattern, packed.read(name)) for name in names)
+
+
+def _read_twice(path: Path, name: str) -> Iterator[tuple[Any, Any]]:
+    """Each cell as it is written, and with its stored result. openpyxl gives one or the other."""
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # about styles
+        both = [load_workbook(file, read_only=True, data_only=x)[name] for x in (False, True)]
+        for sheet in both:
+            sheet.reset_dimensions()  # some programs state them wrongly
+        for written, results in zip(*both, strict=True):
+            yield from zip(written, results, strict=True)

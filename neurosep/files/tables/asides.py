@@ -1,0 +1,61 @@
+"""The rows under a header that are no data: comments, repeated headers, notes and totals."""
+
+import re
+from itertools import takewhile
+
+from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.numerals import is_word, mostly_numbers
+
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"}
+_MEANS = {"mean", "average", "avg", "median", "mittelwert", "moyenne", "gemiddelde"}
+# These are also people's names and initials, so they count only beside one of those.
+_STATISTICS = {"sd", "std", "stdev", "se", "sem", "min", "max", "n", "count", "variance"}
+
+
+def is_comment(cells: list[str], layout: Layout) -> bool:
+    if cells == layout.header:  # files that were joined repeat it
+        return True
+    # Where the first column is text, a whole row may have a name that starts with #.
+    could_be_data = len(cells) == layout.width and 0 not in layout.numeric and any(cells[1:])
+    return cells[0].startswith("#") and is_word(cells[0]) and not could_be_data
+
+
+def find_footer(tail: list[Row], layout: Layout) -> tuple[list[int], list[str]]:
+    """Among a table's last rows, the lines of the notes and summaries, and warnings about them."""
+    ends = takewhile(lambda row: _is_summary(row, tail, layout) or _is_prose(row), reversed(tail))
+    last_rows = list(ends)[::-1]
+    has_totals = any(_label(row.cells) in _TOTALS | _MEANS for row in last_rows)
+    footer: list[Row] = []
+    for row in last_rows:
+        # Above any totals, a lone cell in a column of text is a name whose features are missing.
+        could_be_data = len(row.cells) == len(layout.names) and 0 not in layout.numeric
+        is_note = _is_prose(row) and not could_be_data and len(layout.names) > 1
+        if is_note or (has_totals and (footer or _is_summary(row, tail, layout))):
+            footer.append(row)
+    warnings = [
+        f"line {line} ({_label(cells)!r}) is left out as a summary of the rows above it"
+        for line, cells in footer
+        if _label(cells) in _MEANS
+    ]
+    return [row.line for row in footer], warnings
+
+
+def _is_summary(row: Row, tail: list[Row], layout: Layout) -> bool:
+    """A label that other rows have too is a class, whatever it is called."""
+    cells = row.cells
+    if _label(cells) not in _TOTALS | _MEANS | _STATISTICS:
+        return False
+    if not layout.numeric and sum(map(is_word, cells)) > 1:  # a job or a trial with such a name
+        return False
+    place = next(place for place, cell in enumerate(cells) if cell)
+    return sum(other.cells[place : place + 1] == [cells[place]] for other in tail) == 1
+
+
+def _is_prose(row: Row) -> bool:
+    """One cell of words, and not a row of data that was saved with another separator."""
+    first, *others = row.cells
+    return is_word(first) and not any(others) and not mostly_numbers(re.split(r"[\t;|, ]", first))
+
+
+def _label(cells: list[str]) -> str:
+    return next(filter(None, cells)).strip(":. \t").lower()

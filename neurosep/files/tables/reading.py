@@ -1,0 +1,28 @@
+"""Choosing the reader for a table's file."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from neurosep.errors import InputError
+from neurosep.files.tables.cells import Cells
+from neurosep.files.tables.delimited import read_delimited, require_table_file
+from neurosep.files.tables.parquet import read_parquet
+from neurosep.files.tables.sheets import PARQUET, WORKBOOKS
+from neurosep.files.tables.workbooks import read_workbook
+
+
+def read_cells(
+    path: Path, sheet: str = "", required: Sequence[str] = (), settings: Collection[str] = ()
+) -> Cells:
+    """The header is the row that names the `required` columns, or else the one over the numbers.
+
+    In the columns of `settings` an empty cell means a default, so nothing else may pass for one.
+    """
+    require_table_file(path)
+    if path.suffix.lower() in WORKBOOKS:
+        return read_workbook(path, sheet, required, settings)
+    if sheet:
+        raise InputError("has no sheets or arrays inside it; leave out the ::name")
+    if path.suffix.lower() in PARQUET:
+        return read_parquet(path, required)
+    return read_delimited(path, required)

@@ -1,0 +1,143 @@
+"""The table in a workbook. Its cells keep their types."""
+
+import datetime
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neurosep.errors import InputError
+from neurosep.files.inputs import listed
+from neurosep.files.tables import layouts
+from neurosep.files.tables.asides import find_footer, is_comment
+from neurosep.files.tables.cells import Cells, Column
+from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.numerals import decimal_marks, is_word, read_number, readings
+from neurosep.files.tables.sheets import Faults, Sheet, find_faults, read_sheets
+
+_SAMPLE_ROWS = 500  # at the head for the layout, and at the foot for notes and totals
+_TIMES = {datetime.datetime, datetime.time, datetime.timedelta}
+
+
+def read_workbook(
+    path: Path, name: str, required: Sequence[str], settings: Collection[str]
+) -> Cells:
+    sheet = _choose_sheet(path, read_sheets(path, name), required)
+    faults = find_faults(path, sheet)
+    columns: list[Any] = list(zip(*sheet.rows, strict=True))
+    margin = next((place for place, column in enumerate(columns) if _is_filled(column)), 0)
+    rows = {line: row[margin:] for line, row in enumerate(sheet.rows, 1) if _is_filled(row)}
+
+    layout = _find_layout(rows, required)
+    lines = [line for line in rows if line >= layout.first_line]
+    worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))
+    comments = {row.line for row in worded if is_comment(row.cells, layout)}
+    lines = [line for line in lines if line not in comments]
+    footer, warnings = find_footer([_show(n, rows[n]) for n in lines[-_SAMPLE_ROWS:]], layout)
+    lines = [line for line in lines if line not in footer]
+
+    # A column without a name may start below the sample.
+    names = layout.names + [""] * (layout.width - len(layout.names))
+    while names and not names[-1] and not _is_filled(rows[n][len(names) - 1] for n in lines):
+        names.pop()
+    columns = []
+    for place, title in enumerate(names):
+        cells = {line: rows[line][place] for line in lines}
+        _require_values(cells, title, faults, margin + place, layouts.column_key(title) in settings)
+        columns.append(_as_column(cells if required else _with_numbers(cells, title)))
+    empty = [line for line in range(layout.first_line, max(lines, default=0)) if line not in rows]
+    return Cells(layout._replace(names=names), columns, np.array(lines), np.array(empty), warnings)
+
+
+def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> Sheet:
+    """The only one with the required columns or, if there are none, with rows of numbers."""
+
+    def shortfall(sheet: Sheet) -> tuple[int, bool, bool, bool]:
+        head = [_show(line, row) for line, row in enumerate(sheet.rows[:100], 1)]
+        # A sheet of notes may have a year or a count somewhere.
+        is_notes = not required and sum(any(map(readings, row.cells)) for row in head) <= 2
+        missing = layouts.missing_columns(head, required)
+        return len(missing), is_notes, not sheet.rows, sheet.is_hidden
+
+    ranks = list(map(shortfall, sheets))
+    best = [sheet for sheet, rank in zip(sheets, ranks, strict=True) if rank == min(ranks)]
+    if len(best) > 1 and best[0].rows and not min(ranks)[0]:
+        remedy = "keep one" if required else f"name one, as in {path}::{best[0].name}"
+        raise InputError(f"has several sheets ({listed([each.name for each in best])}); {remedy}")
+    return best[0]
+
+
+def _find_layout(rows: dict[int, list[Any]], required: Sequence[str]) -> Layout:
+    head = [_show(line, rows[line]) for line in list(rows)[:_SAMPLE_ROWS]]
+    if required:
+        return layouts.named_layout(head, required)
+    layout = layouts.numeric_layout(head)
+    first, *below = [row for row in head if row.line >= layout.first_line]
+    if layout.header or not below:
+        return layout
+    # Over cells that are numbers, cells that are text are names, even such as 0.5.
+    top, under = ([rows[row.line][i] for i in layout.numeric] for row in (first, below[0]))
+    if all(
+        isinstance(a, str) and readings(a) and _is_number(b)
+        for a, b in zip(top, under, strict=True)
+    ):
+        return layout._replace(names=first.cells, header=first.cells, first_line=first.next_line)
+    return layout
+
+
+def _require_values(
+    cells: dict[int, Any], title: str, faults: Faults, place: int, is_setting: bool
+) -> None:
+    may_hide_faults = is_setting and not faults.are_known and _is_filled(cells.values())
+    for line, cell in cells.items():
+        if (line, place) in faults.uncalculated:
+            raise InputError(
+                f"line {line} has a formula that was never calculated in the column {title!r}; "
+                "open the file in a spreadsheet program, and save it"
+            )
+        if is_setting and (line, place) in faults.errors:
+            raise InputError(f"line {line} has the error {cell} in the column {title!r}; mend it")
+        if may_hide_faults and cell == "":
+            raise InputError(
+                f"line {line} has no {title}, which in this format may be an error or a merged "
+                "cell; fill it in, write NA, or save the file as .xlsx"
+            )
+
+
+def _with_numbers(cells: dict[int, Any], title: str) -> dict[int, Any]:
+    """Among numbers, those that are stored as text become numbers too, and NA an empty cell."""
+    texts = {line: cell for line, cell in cells.items() if isinstance(cell, str)}
+    if not any(map(_is_number, cells.values())) or any(map(is_word, texts.values())):
+        return cells
+    marks = decimal_marks(list(texts.values()))
+    return cells | {
+        line: read_number(cell, marks, line, title) if readings(cell) else ""
+        for line, cell in texts.items()
+    }
+
+
+def _as_column(cells: dict[int, Any]) -> Column:
+    values = [None if cell == "" else _without_point(cell) for cell in cells.values()]
+    kinds = {type(value) for value in values if value is not None}
+    if kinds <= {int, float} or (len(kinds) == 1 and kinds <= _TIMES):
+        return pa.chunked_array([pa.array(values)])
+    return pa.chunked_array([pa.array(None if x is None else str(x) for x in values)])
+
+
+def _show(line: int, cells: list[Any]) -> Row:
+    return Row(line, [" ".join(str(_without_point(cell)).split()) for cell in cells])
+
+
+def _without_point(cell: Any) -> Any:
+    """A spreadsheet holds whole numbers as floats."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) in (int, float)  # and so no boolean
+
+
+def _is_filled(cells: Iterable[Any]) -> bool:
+    return any(not isinstance(cell, str) or cell.strip() for cell in cells)
