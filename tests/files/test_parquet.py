@@ -44,6 +44,16 @@ def test_a_category_of_numbers_is_a_label():
     assert succeeds(*CLUSTER, "--labels", "dose", "--overwrite")["accuracy"] == 1
 
 
+def test_months_are_no_feature():
+    FRAME.assign(month=pd.PeriodIndex.from_ordinals(SCATTERED, freq="M")).to_parquet("t.parquet")
+    assert succeeds(*CLUSTER)["columns"] == ["a", "b", "c"]
+
+
+def test_short_floats_keep_their_names_as_labels():
+    FRAME.assign(dose=np.float32(CLASSES / 10)).to_parquet("t.parquet")
+    assert list(succeeds(*CLUSTER, "--labels", "dose")["confusion"]) == ["0", "0.1", "0.2"]
+
+
 def test_a_row_called_total_is_a_row():
     FRAME.assign(name=[*map("n{}".format, range(59)), "Total"]).to_parquet("t.parquet")
     assert succeeds(*CLUSTER)["rows_used"] == 60
@@ -96,6 +106,7 @@ def test_text_is_not_made_a_number_on_request():
     assert "has the text" in refuses(*CLUSTER, "--columns", "a,b")
 
 
-def test_a_column_of_lists_is_refused():
-    FRAME.assign(mfcc=[[1.0, 2.0]] * 60).to_parquet("t.parquet")
-    assert "'mfcc' holds lists" in refuses(*CLUSTER)
+@pytest.mark.parametrize(("cell", "kind"), [([1.0, 2.0], "lists"), (b"\xff", "binary data")])
+def test_a_column_that_no_table_can_show_is_refused(cell, kind):
+    FRAME.assign(mfcc=[cell] * 60).to_parquet("t.parquet")
+    assert f"'mfcc' holds {kind}" in refuses(*CLUSTER)

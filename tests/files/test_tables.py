@@ -248,6 +248,14 @@ def test_a_unit_in_any_case_is_taken_off(unit):
     assert read_table(Path("t.csv")).numbers[:, 0].tolist() == [205.3, 896.1]
 
 
+def test_thousands_of_columns_are_read_as_a_few_are():
+    values = np.random.default_rng(0).normal(size=(3, 2500)).round(2)
+    frame = pd.DataFrame(values, index=list("xyz")).add_prefix("f")
+    table = table_of(frame.to_csv(sep=";", decimal=",", lineterminator="\n"))
+    np.testing.assert_array_equal(table.numbers[:, 1:], values)
+    assert list(table.words) == [0]
+
+
 def test_windows_text_with_bare_carriage_returns_keeps_its_letters():
     Path("t.csv").write_bytes("größe;höhe\r1,5;2\r2,5;3\r".encode("cp1252"))
     assert read_table(Path("t.csv")).names == ["größe", "höhe"]

@@ -107,6 +107,11 @@ def test_a_column_of_formulas_that_were_never_calculated_is_refused(result):
         read_table(BOOK)
 
 
+def test_a_last_row_of_formulas_is_not_lost():
+    with pytest.raises(InputError, match="line 6 has a formula"):
+        read_table(save([["a", "b"], *NUMBERS, ["=A2", "=B2", "=B3"]]))
+
+
 def test_formulas_that_were_calculated_give_their_results():
     save([*TRIALS, ["b.edf", "=B2-2"], ["c.edf", "=T(B2)"]])
     replace_xml(

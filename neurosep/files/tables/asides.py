@@ -22,14 +22,17 @@ def is_comment(cells: list[str], layout: Layout) -> bool:
 
 def find_footer(tail: list[Row], layout: Layout) -> tuple[list[int], list[str]]:
     """Among a table's last rows, the lines of the notes and summaries, and warnings about them."""
-    ends = takewhile(lambda row: _is_summary(row, tail, layout) or _is_prose(row), reversed(tail))
-    last_rows = list(ends)[::-1]
+
+    def could_be_footer(row: Row) -> bool:
+        return _is_summary(row, tail, layout) or (_is_prose(row) and len(layout.names) > 1)
+
+    last_rows = list(takewhile(could_be_footer, reversed(tail)))[::-1]
     has_totals = any(_label(row.cells) in _TOTALS | _MEANS for row in last_rows)
     footer: list[Row] = []
     for row in last_rows:
         # Above any totals, a lone cell in a column of text is a name whose features are missing.
         could_be_data = len(row.cells) == len(layout.names) and 0 not in layout.numeric
-        is_note = _is_prose(row) and not could_be_data and len(layout.names) > 1
+        is_note = _is_prose(row) and not could_be_data
         if is_note or (has_totals and (footer or _is_summary(row, tail, layout))):
             footer.append(row)
     warnings = [

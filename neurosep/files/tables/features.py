@@ -66,7 +66,7 @@ class FeatureTables:
 
     def classes(self, index: int) -> tuple[list[str], Ints]:
         """The labels' names in order, and each row's place among them, or -1 if it has none."""
-        if not any(place in table.words for table, place in self._each(index)):
+        if not any(_is_named_by_text(table, place) for table, place in self._each(index)):
             values = self.column(index)
             known = np.unique(values[np.isfinite(values)])
             codes = np.where(np.isfinite(values), np.searchsorted(known, values), -1)
@@ -111,6 +111,11 @@ class FeatureTables:
                     "tables that are clustered together need the same columns"
                 )
         return [place for place in places if place is not None]
+
+
+def _is_named_by_text(table: Table, place: int) -> bool:
+    """A float32 label of 0.1 would otherwise be called 0.100000001490116."""
+    return place in table.words or table.cells.columns[place].type == pa.float32()
 
 
 def _verdicts(source: InputFile, clusters: Ints, probabilities: Floats) -> list[Column]:

@@ -19,8 +19,7 @@ def read_parquet(path: Path, required: Sequence[str]) -> Cells:
         table = _read_table(path)
         pandas = table.schema.pandas_metadata or {}
         levels = pandas.get("index_columns", [])
-        described = pandas.get("columns", [])
-        categories = {x.get("field_name") for x in described if x["pandas_type"] == "categorical"}
+        categories = {x.get("field_name") for x in pandas.get("columns", []) if _is_category(x)}
         index, others = [], []
         for name, stored in zip(table.column_names, table.columns, strict=True):
             column = _as_plain_type(name, stored, name in categories)
@@ -54,6 +53,11 @@ def _read_table(path: Path) -> Any:
         return pa.Table.from_batches(batches, stored.schema_arrow)
 
 
+def _is_category(described: dict[str, Any]) -> bool:
+    """Only pandas' own description tells these from numbers."""
+    return described["pandas_type"] == "categorical" or "period" in str(described["numpy_type"])
+
+
 def _as_plain_type(name: str, column: Column, is_category: bool) -> Column:
     """Numbers, dates, times and booleans stay as they are, and all else is a label."""
     kind = column.type
@@ -63,4 +67,7 @@ def _as_plain_type(name: str, column: Column, is_category: bool) -> Column:
         return pa.chunked_array([pa.array(str(value or "") for value in column.to_pylist())])
     if not is_category and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
         return column
-    return column.cast(pa.string())
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise InputError(f"the column {name!r} holds binary data; leave it out") from None

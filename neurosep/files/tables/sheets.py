@@ -71,11 +71,21 @@ def find_faults(path: Path, sheet: Sheet) -> Faults:
             is_empty = result.value is None and result.data_type == "n"
             if result.data_type == "e":
                 faults.errors.add((result.row, result.column - 1))
-                sheet.rows[result.row - 1][result.column - 1] = str(result.value)
+                _put(sheet.rows, result.row, result.column, str(result.value))
             elif written.data_type == "f" and (is_empty or (is_stale and result.value == 0)):
                 faults.uncalculated.add((written.row, written.column - 1))
-                sheet.rows[written.row - 1][written.column - 1] = "#N/A"
+                _put(sheet.rows, written.row, written.column, "#N/A")
     return faults
+
+
+def _put(rows: list[list[Any]], line: int, column: int, text: str) -> None:
+    """The cell may lie beyond those that calamine saw. Lines and columns count from 1."""
+    width = len(rows[0]) if rows else 0
+    rows += ([""] * width for _ in range(line - len(rows)))
+    if column > width:
+        for row in rows:
+            row += [""] * (column - width)
+    rows[line - 1][column - 1] = text
 
 
 def _read_rows(book: Any, name: str) -> list[list[Any]]:

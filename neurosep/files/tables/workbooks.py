@@ -75,14 +75,11 @@ def _find_layout(rows: dict[int, list[Any]], required: Sequence[str]) -> Layout:
         return layouts.named_layout(head, required)
     layout = layouts.numeric_layout(head)
     first, *below = [row for row in head if row.line >= layout.first_line]
-    if layout.header or not below:
+    if layout.header or not below or len(layout.numeric) < 2:
         return layout
     # Over cells that are numbers, cells that are text are names, even such as 0.5.
-    top, under = ([rows[row.line][i] for i in layout.numeric] for row in (first, below[0]))
-    if all(
-        isinstance(a, str) and readings(a) and _is_number(b)
-        for a, b in zip(top, under, strict=True)
-    ):
+    top, under = rows[first.line], rows[below[0].line]
+    if all(isinstance(top[i], str) and top[i] and _is_number(under[i]) for i in layout.numeric):
         return layout._replace(names=first.cells, header=first.cells, first_line=first.next_line)
     return layout
 
