@@ -83,6 +83,16 @@ def test_merged_levels_of_a_header_make_one_name_each():
     assert len(table.numbers) == 4
 
 
+def test_merged_headings_leave_distinct_names_alone():
+    rows = [["Pitch", None, "Level", None], list("abcd"), *np.tile(NUMBERS, 2).tolist()]
+    assert read_table(save(rows, merged=["A1:B1", "C1:D1"])).names == list("abcd")
+
+
+def test_a_decimal_comma_in_one_column_settles_the_others():
+    rows = [["a", "b", "c"], ["2,5", "1.024", "2.048"], [3, 512, "4.096"]]
+    assert read_table(save(rows)).numbers[0].tolist() == [2.5, 1024, 2048]
+
+
 def test_a_merged_cell_counts_in_each_of_its_rows():
     assert onsets(save([*TRIALS, ["b.edf"], ["c.edf"]], merged=["B2:B3"])) == ["2", "2", None]
 

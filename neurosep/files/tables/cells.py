@@ -1,6 +1,6 @@
 """What every reader of tables hands over: named columns of typed cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ class Cells(NamedTuple):
     lines: Ints  # (rows,): each one's number, as a spreadsheet counts them
     empty: Ints  # the lines that were left out as empty, but could be rows without values
     warnings: Sequence[str] = ()
+    marks: Collection[str] = ()  # decimal marks, in text that has already become numbers
     has_schema: bool = False  # and so its text is text, even where it looks like a number
     index_levels: int = 0  # how many of the first columns are pandas' index
 

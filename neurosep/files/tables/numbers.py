@@ -103,7 +103,7 @@ class Table:
             columns = [pa.concat_arrays([chunk for column in columns for chunk in column.chunks])]
         sample = 2 + _SAMPLE_CELLS // len(columns)
         marks = [_find_marks(x[:sample]) if self._is_written(x) else set() for x in columns]
-        anywhere = set().union(*marks)
+        anywhere = set(self.cells.marks).union(*marks)
         for places, column, own in zip(groups, columns, marks, strict=True):
             if self._is_written(column):
                 self._store(places, self._parse_with_unit(column, places, own or anywhere))

@@ -77,7 +77,8 @@ def is_word(cell: str) -> bool:
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
-    return sum(bool(readings(cell)) for cell in cells) > sum(map(is_word, cells))
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(bool(readings(cell)) for cell in present) > len(present)
 
 
 def decimal_marks(cells: Sequence[str]) -> set[str]:

@@ -20,7 +20,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 # In a workbook's XML. They only tell whether a slower look is needed.
-_FORMULA_OR_ERROR = rb"""<(\w+:)?f[ >/]| t=["']e["']"""
+_FORMULA_OR_ERROR = rb"""f>|"e"|'e'"""  # the end of </f>, or a cell's type
 _ODS_FORMULA_OR_MERGE = rb':formula=|:number-rows-spanned="(?!1")|:value-type="error"'
 _NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'  # as a script leaves it, with zeros for results
 
@@ -29,6 +29,7 @@ class Sheet(NamedTuple):
     name: str
     rows: list[list[Any]]  # from A1, with "" for an empty cell
     is_hidden: bool
+    merged_across: set[int]  # the lines in which cells are merged sideways
 
 
 class Faults(NamedTuple):
@@ -49,7 +50,7 @@ def read_sheets(path: Path, name: str) -> list[Sheet]:
                 limits.check("MB in a table", sum(x.file_size for x in packed.infolist()) / 1e6)
         book = CalamineWorkbook.from_filelike(file)
         sheets = [
-            Sheet(each.name, _read_rows(book, each.name), each.visible != SheetVisibleEnum.Visible)
+            _read_sheet(book.get_sheet_by_name(each.name), each.visible != SheetVisibleEnum.Visible)
             for each in book.sheets_metadata
             if each.typ == SheetTypeEnum.WorkSheet and name.casefold() in ("", each.name.casefold())
         ]
@@ -88,12 +89,12 @@ def _put(rows: list[list[Any]], line: int, column: int, text: str) -> None:
     rows[line - 1][column - 1] = text
 
 
-def _read_rows(book: Any, name: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name)
+def _read_sheet(sheet: Any, is_hidden: bool) -> Sheet:
     height, width = (end + 1 for end in sheet.end or (-1, -1))
     limits.check("table cells", height * width)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    merged = sheet.merged_cell_ranges or []
+    for (top, left), (bottom, right) in merged:
         if top >= height or left >= width:
             continue
         value = rows[top][left]
@@ -101,7 +102,8 @@ def _read_rows(book: Any, name: str) -> list[list[Any]]:
         if not is_caption:
             for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
                 row[column] = value
-    return rows
+    across = {top + 1 for (top, left), (_, right) in merged if right > left}
+    return Sheet(sheet.name, rows, is_hidden, across)
 
 
 def _holds(path: Path, part: str, pattern: bytes) -> bool:

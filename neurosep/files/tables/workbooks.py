@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def read_workbook(
     margin = next((place for place, column in enumerate(columns) if _is_filled(column)), 0)
     rows = {line: row[margin:] for line, row in enumerate(sheet.rows, 1) if _is_filled(row)}
 
-    layout = _find_layout(rows, required)
+    layout = _find_layout(rows, sheet.merged_across, required)
     lines = [line for line in rows if line >= layout.first_line]
     worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))
     comments = {row.line for row in worded if is_comment(row.cells, layout)}
@@ -42,13 +43,15 @@ def read_workbook(
     names = layout.names + [""] * (layout.width - len(layout.names))
     while names and not names[-1] and not _is_filled(rows[n][len(names) - 1] for n in lines):
         names.pop()
+    marks = decimal_marks([x for n in lines[:_SAMPLE_ROWS] for x in rows[n] if isinstance(x, str)])
     columns = []
     for place, title in enumerate(names):
         cells = {line: rows[line][place] for line in lines}
         _require_values(cells, title, faults, margin + place, layouts.column_key(title) in settings)
-        columns.append(_as_column(cells if required else _with_numbers(cells, title)))
+        columns.append(_as_column(cells if required else _with_numbers(cells, title, marks)))
     empty = [line for line in range(layout.first_line, max(lines, default=0)) if line not in rows]
-    return Cells(layout._replace(names=names), columns, np.array(lines), np.array(empty), warnings)
+    layout = layout._replace(names=names)
+    return Cells(layout, columns, np.array(lines), np.array(empty), warnings, marks)
 
 
 def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> Sheet:
@@ -69,11 +72,13 @@ def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> S
     return best[0]
 
 
-def _find_layout(rows: dict[int, list[Any]], required: Sequence[str]) -> Layout:
+def _find_layout(rows: dict[int, list[Any]], merged: set[int], required: Sequence[str]) -> Layout:
     head = [_show(line, rows[line]) for line in list(rows)[:_SAMPLE_ROWS]]
     if required:
         return layouts.named_layout(head, required)
-    layout = layouts.numeric_layout(head)
+    # Headings that span columns add nothing to names that already tell the columns apart.
+    groups = [row for row, under in pairwise(head) if row.line in merged and _are_names(under)]
+    layout = layouts.numeric_layout([row for row in head if row not in groups])
     first, *below = [row for row in head if row.line >= layout.first_line]
     if layout.header or not below or len(layout.numeric) < 2:
         return layout
@@ -82,6 +87,11 @@ def _find_layout(rows: dict[int, list[Any]], required: Sequence[str]) -> Layout:
     if all(isinstance(top[i], str) and top[i] and _is_number(under[i]) for i in layout.numeric):
         return layout._replace(names=first.cells, header=first.cells, first_line=first.next_line)
     return layout
+
+
+def _are_names(row: Row) -> bool:
+    names = list(filter(None, row.cells))
+    return all(map(is_word, names)) and len(set(names)) == len(names) > 1
 
 
 def _require_values(
@@ -103,12 +113,12 @@ def _require_values(
             )
 
 
-def _with_numbers(cells: dict[int, Any], title: str) -> dict[int, Any]:
+def _with_numbers(cells: dict[int, Any], title: str, marks: set[str]) -> dict[int, Any]:
     """Among numbers, those that are stored as text become numbers too, and NA an empty cell."""
     texts = {line: cell for line, cell in cells.items() if isinstance(cell, str)}
     if not any(map(_is_number, cells.values())) or any(map(is_word, texts.values())):
         return cells
-    marks = decimal_marks(list(texts.values()))
+    marks = decimal_marks(list(texts.values())) or marks
     return cells | {
         line: read_number(cell, marks, line, title) if readings(cell) else ""
         for line, cell in texts.items()
