@@ -26,7 +26,7 @@ from neurosep.files.text import as_text
 
 _DELIMITERS = "\t;|, "  # on a tie the rarer character wins, as commas and spaces occur in cells
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000  # at least both
-_TAIL_CELLS = 100_000  # searched for a footer
+_TAIL_ROWS, _TAIL_CELLS = 20, 100_000  # at least both are searched for a footer
 _CHUNK_BYTES = 2**24
 # Text that has numbers in rows, and would be misread as a table of them.
 _OTHER_FORMATS = {
@@ -194,8 +194,9 @@ def _keep_data(cells: Cells, ragged: list[Row]) -> Cells:
             keep[place] &= not is_comment(row.cells, layout)
     ragged = [row for row in ragged if not is_comment(row.cells, layout)]
 
+    tail_rows = max(_TAIL_ROWS, _TAIL_CELLS // layout.width)
     in_tail = keep.copy()
-    in_tail[np.flatnonzero(keep)[: -20 - _TAIL_CELLS // layout.width]] = False
+    in_tail[np.flatnonzero(keep)[:-tail_rows]] = False
     footer, warnings = find_footer(sorted([*_rows_at(cells, in_tail), *ragged]), layout)
     keep &= ~np.isin(cells.lines, footer)
     ragged = [row for row in ragged if row.line not in footer]
@@ -223,7 +224,8 @@ def _rows_at(cells: Cells, wanted: Flags) -> list[Row]:
 
 
 def _select(cells: Cells, keep: Flags) -> Cells:
-    first, count = int(keep.argmax()) if keep.any() else 0, int(keep.sum())
+    first = int(keep.argmax()) if keep.any() else 0
+    count = int(keep.sum())
     if keep[first : first + count].all():  # as is usual, and then nothing is copied
         columns = [column.slice(first, count) for column in cells.columns]
     else:

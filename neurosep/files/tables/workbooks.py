@@ -27,17 +27,12 @@ def read_workbook(
 ) -> Cells:
     sheet = _choose_sheet(path, read_sheets(path, name), required)
     faults = find_faults(path, sheet)
-    columns: list[Any] = list(zip(*sheet.rows, strict=True))
-    margin = next((place for place, column in enumerate(columns) if _is_filled(column)), 0)
+    down = zip(*sheet.rows, strict=True)
+    margin = next((place for place, column in enumerate(down) if _is_filled(column)), 0)
     rows = {line: row[margin:] for line, row in enumerate(sheet.rows, 1) if _is_filled(row)}
 
     layout = _find_layout(rows, sheet.merged_across, required)
-    lines = [line for line in rows if line >= layout.first_line]
-    worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))
-    comments = {row.line for row in worded if is_comment(row.cells, layout)}
-    lines = [line for line in lines if line not in comments]
-    footer, warnings = find_footer([_show(n, rows[n]) for n in lines[-_SAMPLE_ROWS:]], layout)
-    lines = [line for line in lines if line not in footer]
+    lines, warnings = _find_data(rows, layout)
 
     # A column without a name may start below the sample.
     names = layout.names + [""] * (layout.width - len(layout.names))
@@ -87,6 +82,16 @@ def _find_layout(rows: dict[int, list[Any]], merged: set[int], required: Sequenc
     if all(isinstance(top[i], str) and top[i] and _is_number(under[i]) for i in layout.numeric):
         return layout._replace(names=first.cells, header=first.cells, first_line=first.next_line)
     return layout
+
+
+def _find_data(rows: dict[int, list[Any]], layout: Layout) -> tuple[list[int], list[str]]:
+    """The lines that hold data, and warnings about the others."""
+    lines = [line for line in rows if line >= layout.first_line]
+    worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))
+    comments = {row.line for row in worded if is_comment(row.cells, layout)}
+    lines = [line for line in lines if line not in comments]
+    footer, warnings = find_footer([_show(n, rows[n]) for n in lines[-_SAMPLE_ROWS:]], layout)
+    return [line for line in lines if line not in footer], warnings
 
 
 def _are_names(row: Row) -> bool:
