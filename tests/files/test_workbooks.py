@@ -117,6 +117,13 @@ def test_a_column_of_formulas_that_were_never_calculated_is_refused(result):
         read_table(BOOK)
 
 
+def test_an_error_is_found_far_to_the_right_on_a_later_sheet():
+    gap = [None] * 26
+    save([["eeg", *gap, "onset"], ["a.edf", *gap, "#N/A"]], scores=NUMBERS)
+    with pytest.raises(InputError, match="line 2 has the error #N/A"):
+        onsets()
+
+
 def test_a_last_row_of_formulas_is_not_lost():
     with pytest.raises(InputError, match="line 6 has a formula"):
         read_table(save([["a", "b"], *NUMBERS, ["=A2", "=B2", "=B3"]]))

@@ -1,16 +1,20 @@
 """A workbook's sheets as rows of typed cells.
 
 calamine reads every format quickly, but gives merged cells, errors and formulas that were never
-calculated as empty. So merged cells are filled in here, and openpyxl is asked about the others.
+calculated as empty. So merged cells are filled in here, and the others are looked up in the XML.
+openpyxl could tell them too, but takes two slow passes, and refuses files that calamine reads.
 """
 
+import io
+import posixpath
 import re
-import warnings
+import string
 import zipfile
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from neurosep import limits
 from neurosep.errors import InputError
@@ -19,8 +23,6 @@ from neurosep.files.inputs import listed, parsing
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
-# In a workbook's XML. They only tell whether a slower look is needed.
-_FORMULA_OR_ERROR = rb"""f>|"e"|'e'"""  # the end of </f>, or a cell's type
 _ODS_FORMULA_OR_MERGE = rb':formula=|:number-rows-spanned="(?!1")|:value-type="error"'
 _NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'  # as a script leaves it, with zeros for results
 
@@ -63,30 +65,65 @@ def find_faults(path: Path, sheet: Sheet) -> Faults:
     """Also puts an error's text in each of those cells, so that it does not look empty."""
     faults = Faults(set(), set(), are_known=True)
     with parsing("a spreadsheet"):
-        if not zipfile.is_zipfile(path) or _holds(path, "content.xml", _ODS_FORMULA_OR_MERGE):
+        if not zipfile.is_zipfile(path):
             return faults._replace(are_known=False)
-        if not _holds(path, "worksheets/", _FORMULA_OR_ERROR):
-            return faults
-        is_stale = _holds(path, "workbook.xml", _NEVER_CALCULATED)
-        for written, result in _read_twice(path, sheet.name):
-            is_empty = result.value is None and result.data_type == "n"
-            if result.data_type == "e":
-                faults.errors.add((result.row, result.column - 1))
-                _put(sheet.rows, result.row, result.column, str(result.value))
-            elif written.data_type == "f" and (is_empty or (is_stale and result.value == 0)):
-                faults.uncalculated.add((written.row, written.column - 1))
-                _put(sheet.rows, written.row, written.column, "#N/A")
+        with zipfile.ZipFile(path) as packed:
+            if "content.xml" in packed.namelist():
+                is_plain = not re.search(_ODS_FORMULA_OR_MERGE, packed.read("content.xml"))
+                return faults._replace(are_known=is_plain)
+            is_stale = re.search(_NEVER_CALCULATED, packed.read("xl/workbook.xml"))
+            xml = packed.read(_find_part(packed, sheet.name))
+        for line, place, cell in _computed_cells(xml):
+            kind, result = cell.get("t"), cell.findtext("{*}v")
+            if kind == "e":
+                faults.errors.add((line, place))
+                _put(sheet.rows, line, place, result or "#N/A")
+            elif (not result and kind != "str") or (is_stale and result == "0"):
+                faults.uncalculated.add((line, place))
+                _put(sheet.rows, line, place, "#N/A")
     return faults
 
 
-def _put(rows: list[list[Any]], line: int, column: int, text: str) -> None:
-    """The cell may lie beyond those that calamine saw. Lines and columns count from 1."""
+def _find_part(packed: zipfile.ZipFile, name: str) -> str:
+    """The member of an .xlsx archive that holds the sheet of this name."""
+    sheets = ElementTree.XML(packed.read("xl/workbook.xml")).iterfind("{*}sheets/*")
+    attributes = next(each.attrib for each in sheets if each.get("name") == name)
+    link = next(value for key, value in attributes.items() if key.endswith("}id"))
+    links = ElementTree.XML(packed.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.join("xl", target).lstrip("/")
+
+
+def _computed_cells(xml: bytes) -> Iterator[tuple[int, int, ElementTree.Element]]:
+    """The line, the column's index and the element of each formula and each error."""
+    if not any(mark in xml for mark in (b"f>", b'"e"', b"'e'")):  # as is usual, and quickly seen
+        return
+    line = 0
+    for _, row in ElementTree.iterparse(io.BytesIO(xml)):
+        if row.tag.endswith("}row"):
+            line = int(row.get("r", line + 1))
+            for place, cell in enumerate(row):
+                if cell.get("t") == "e" or any(part.tag.endswith("}f") for part in cell):
+                    yield line, _column_index(cell.attrib["r"]) if cell.get("r") else place, cell
+            row.clear()
+
+
+def _column_index(address: str) -> int:
+    """27 for AB5."""
+    number = 0
+    for letter in address.rstrip(string.digits):
+        number = 26 * number + string.ascii_uppercase.index(letter) + 1
+    return number - 1
+
+
+def _put(rows: list[list[Any]], line: int, place: int, text: str) -> None:
+    """The cell may lie beyond those that calamine saw."""
     width = len(rows[0]) if rows else 0
     rows += ([""] * width for _ in range(line - len(rows)))
-    if column > width:
+    if place >= width:
         for row in rows:
-            row += [""] * (column - width)
-    rows[line - 1][column - 1] = text
+            row += [""] * (place + 1 - width)
+    rows[line - 1][place] = text
 
 
 def _read_sheet(sheet: Any, is_hidden: bool) -> Sheet:
@@ -104,21 +141,3 @@ def _read_sheet(sheet: Any, is_hidden: bool) -> Sheet:
                 row[column] = value
     across = {top + 1 for (top, left), (_, right) in merged if right > left}
     return Sheet(sheet.name, rows, is_hidden, across)
-
-
-def _holds(path: Path, part: str, pattern: bytes) -> bool:
-    with zipfile.ZipFile(path) as packed:
-        names = (name for name in packed.namelist() if part in name)
-        return any(re.search(pattern, packed.read(name)) for name in names)
-
-
-def _read_twice(path: Path, name: str) -> Iterator[tuple[Any, Any]]:
-    """Each cell as it is written, and with its stored result. openpyxl gives one or the other."""
-    from openpyxl import load_workbook
-
-    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # about styles
-        both = [load_workbook(file, read_only=True, data_only=x)[name] for x in (False, True)]
-        for sheet in both:
-            sheet.reset_dimensions()  # some programs state them wrongly
-        for written, results in zip(*both, strict=True):
-            yield from zip(written, results, strict=True)
