@@ -1,10 +1,20 @@
-"""Spreadsheets and Parquet files as tab-separated text, so that one set of rules reads them all."""
+"""A workbook's sheets as rows of typed cells.
 
-import csv
+calamine reads every format quickly, but gives merged cells, errors and formulas that were never
+calculated as empty. So merged cells are filled in here, and the others are looked up in the XML.
+openpyxl could tell them too, but takes two slow passes, and refuses files that calamine reads.
+"""
+
 import io
+import posixpath
+import re
+import string
 import zipfile
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from neurosep import limits
 from neurosep.errors import InputError
@@ -13,58 +23,121 @@ from neurosep.files.inputs import listed, parsing
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
+_ODS_FORMULA_OR_MERGE = rb':formula=|:number-rows-spanned="(?!1")|:value-type="error"'
+_NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'  # as a script leaves it, with zeros for results
 
-def from_workbook(path: Path, sheet: str) -> bytes:
-    """The named sheet, or else the only one with a table in it."""
-    from python_calamine import CalamineWorkbook
+
+class Sheet(NamedTuple):
+    name: str
+    rows: list[list[Any]]  # from A1, with "" for an empty cell
+    is_hidden: bool
+    merged_across: set[int]  # the lines in which cells are merged sideways
+
+
+class Faults(NamedTuple):
+    """The cells that have no value, by their line and the index of their column."""
+
+    errors: set[tuple[int, int]]
+    uncalculated: set[tuple[int, int]]
+    are_known: bool  # or else any empty cell could be one
+
+
+def read_sheets(path: Path, name: str) -> list[Sheet]:
+    """The sheet of that name, or all of them if it is empty."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with parsing("a spreadsheet"), path.open("rb") as file:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as packed:
                 limits.check("MB in a table", sum(x.file_size for x in packed.infolist()) / 1e6)
         book = CalamineWorkbook.from_filelike(file)
-        names = [name for name in book.sheet_names if sheet.casefold() in ("", name.casefold())]
-        if not names:
-            raise InputError(f"has no sheet {sheet!r}, but {listed(book.sheet_names)}")
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
-        }
-    tables = [name for name, rows in sheets.items() if _has_numbers(rows)]
-    tables = tables or [name for name, rows in sheets.items() if rows] or names[:1]
-    if len(tables) > 1:
-        raise InputError(
-            f"has several sheets ({listed(tables)}); keep one or, for features and signals, name "
-            f"it, as in {path}::{tables[0]}"
-        )
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(_as_shown, row) for row in sheets[tables[0]])
-    return text.getvalue().encode()
+        sheets = [
+            _read_sheet(book.get_sheet_by_name(each.name), each.visible != SheetVisibleEnum.Visible)
+            for each in book.sheets_metadata
+            if each.typ == SheetTypeEnum.WorkSheet and name.casefold() in ("", each.name.casefold())
+        ]
+    if not sheets:
+        raise InputError(f"has no sheet {name!r}, but {listed(book.sheet_names)}")
+    return sheets
 
 
-def from_parquet(path: Path) -> bytes:
-    import pyarrow.csv
-    import pyarrow.parquet
+def find_faults(path: Path, sheet: Sheet) -> Faults:
+    """Also puts an error's text in each of those cells, so that it does not look empty."""
+    faults = Faults(set(), set(), are_known=True)
+    with parsing("a spreadsheet"):
+        if not zipfile.is_zipfile(path):
+            return faults._replace(are_known=False)
+        with zipfile.ZipFile(path) as packed:
+            if "content.xml" in packed.namelist():
+                is_plain = not re.search(_ODS_FORMULA_OR_MERGE, packed.read("content.xml"))
+                return faults._replace(are_known=is_plain)
+            is_stale = re.search(_NEVER_CALCULATED, packed.read("xl/workbook.xml"))
+            xml = packed.read(_find_part(packed, sheet.name))
+        for line, place, cell in _computed_cells(xml):
+            kind, result = cell.get("t"), cell.findtext("{*}v")
+            if kind == "e":
+                faults.errors.add((line, place))
+                _put(sheet.rows, line, place, result or "#N/A")
+            elif (not result and kind != "str") or (is_stale and result == "0"):
+                faults.uncalculated.add((line, place))
+                _put(sheet.rows, line, place, "#N/A")
+    return faults
 
-    text = io.BytesIO()
-    with parsing("Parquet"), path.open("rb") as file:
-        table = pyarrow.parquet.ParquetFile(file)
-        limits.check("table cells", table.metadata.num_rows * table.metadata.num_columns)
-        for column in table.schema_arrow:
-            if pyarrow.types.is_nested(column.type):
-                raise InputError(f"the column {column.name!r} holds lists; give each a column")
-        options = pyarrow.csv.WriteOptions(delimiter="\t")
-        with pyarrow.csv.CSVWriter(text, table.schema_arrow, write_options=options) as writer:
-            for batch in table.iter_batches():
-                writer.write(batch)
-                limits.check("MB in a table", text.tell() / 1e6)
-    return text.getvalue()
+
+def _find_part(packed: zipfile.ZipFile, name: str) -> str:
+    """The member of an .xlsx archive that holds the sheet of this name."""
+    sheets = ElementTree.XML(packed.read("xl/workbook.xml")).iterfind("{*}sheets/*")
+    attributes = next(each.attrib for each in sheets if each.get("name") == name)
+    link = next(value for key, value in attributes.items() if key.endswith("}id"))
+    links = ElementTree.XML(packed.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.join("xl", target).lstrip("/")
 
 
-def _has_numbers(rows: list[list[Any]]) -> bool:
-    """Unlike a sheet of notes, which may have a year or a count somewhere."""
-    return sum(any(isinstance(cell, float | int) for cell in row) for row in rows[:100]) > 2
+def _computed_cells(xml: bytes) -> Iterator[tuple[int, int, ElementTree.Element]]:
+    """The line, the column's index and the element of each formula and each error."""
+    if not any(mark in xml for mark in (b"f>", b'"e"', b"'e'")):  # as is usual, and quickly seen
+        return
+    line = 0
+    for _, row in ElementTree.iterparse(io.BytesIO(xml)):
+        if row.tag.endswith("}row"):
+            line = int(row.get("r", line + 1))
+            for place, cell in enumerate(row):
+                if cell.get("t") == "e" or any(part.tag.endswith("}f") for part in cell):
+                    yield line, _column_index(cell.attrib["r"]) if cell.get("r") else place, cell
+            row.clear()
 
 
-def _as_shown(cell: Any) -> Any:
-    """A spreadsheet holds every number as a float."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+def _column_index(address: str) -> int:
+    """27 for AB5."""
+    number = 0
+    for letter in address.rstrip(string.digits):
+        number = 26 * number + string.ascii_uppercase.index(letter) + 1
+    return number - 1
+
+
+def _put(rows: list[list[Any]], line: int, place: int, text: str) -> None:
+    """The cell may lie beyond those that calamine saw."""
+    width = len(rows[0]) if rows else 0
+    rows += ([""] * width for _ in range(line - len(rows)))
+    if place >= width:
+        for row in rows:
+            row += [""] * (place + 1 - width)
+    rows[line - 1][place] = text
+
+
+def _read_sheet(sheet: Any, is_hidden: bool) -> Sheet:
+    height, width = (end + 1 for end in sheet.end or (-1, -1))
+    limits.check("table cells", height * width)
+    rows = sheet.to_python(skip_empty_area=False)
+    merged = sheet.merged_cell_ranges or []
+    for (top, left), (bottom, right) in merged:
+        if top >= height or left >= width:
+            continue
+        value = rows[top][left]
+        is_caption = isinstance(value, str) and right > left and rows[top].count("") == width - 1
+        if not is_caption:
+            for row, column in product(rows[top : bottom + 1], range(left, min(right + 1, width))):
+                row[column] = value
+    across = {top + 1 for (top, left), (_, right) in merged if right > left}
+    return Sheet(sheet.name, rows, is_hidden, across)
