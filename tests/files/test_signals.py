@@ -206,3 +206,10 @@ def test_a_null_in_parquet_is_a_frame_wherever_it_is():
     SIDE[["level"]].shift(1).to_parquet("h.parquet")
     with pytest.raises(InputError, match="frame 1"):
         read("h.parquet")
+
+
+def test_times_of_day_that_are_written_out_give_the_rate():
+    rows = (f"9:00:{frame / 20:06.3f},{np.sin(frame)}" for frame in range(100) if frame != 50)
+    Path("side.csv").write_text("\n".join(["time,envelope", *rows]))
+    side = read_continuous(InputFile(Path("side.csv")), "the side")
+    assert (side.rate, side.rows.shape) == (20, (1, 100))

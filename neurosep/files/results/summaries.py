@@ -36,7 +36,16 @@ def _require_unedited(files: Transaction, overwrite: bool) -> None:
     if not path.exists():
         return
     record = files.hidden("sha256")
-    if not record.exists():
-        raise InputError("is not a summary that neurosep wrote here; move it, or choose another -o")
-    if sha256(path).encode() != record.read_bytes() and not overwrite:
-        raise InputError("has been edited; move it to keep your changes, or add --overwrite")
+    if record.exists():
+        if sha256(path).encode() != record.read_bytes() and not overwrite:
+            raise InputError("has been edited; move it to keep your changes, or add --overwrite")
+    elif not _starts_like_a_summary(path):
+        raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
+    elif not overwrite:  # as when a folder is copied without its hidden files
+        raise InputError("may have been edited; move it to keep any changes, or add --overwrite")
+
+
+def _starts_like_a_summary(path: Path) -> bool:
+    start = ",".join(OUTCOME).encode()
+    with path.open("rb") as file:
+        return file.read(len(start)) == start

@@ -1,5 +1,6 @@
 """The values of a table of numbers."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from neurosep.files.tables.reading import read_cells
 _SAMPLE_CELLS = 100_000  # searched for the decimal marks
 _MOST_COLUMNS_ALONE = 2000  # more are frames or bins, which are alike and are parsed as one
 _PLAIN = {mark: rf"^-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?$" for mark in ".,"}
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?")
 _MAY_BE_NUMBER = r"(?i)^[-+−－'’%.．,e\p{Nd}\s\p{Z}]+$|^[-+−]?inf"
 
 
@@ -68,6 +70,9 @@ class Table:
     def elapsed_seconds(self, place: int) -> Floats | None:
         """Since the first row, if the column holds time stamps, typed or written as ISO 8601."""
         column = self.cells.columns[place]
+        if pa.types.is_string(column.type) and _TIME_OF_DAY.fullmatch(column[0].as_py() or ""):
+            padded = pc.replace_substring_regex(column, r"^(\d:)", r"0\1")
+            column = pc.binary_join_element_wise("1970-01-01", padded, "T")
         for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
             if pa.types.is_string(column.type):
                 with suppress(pa.ArrowInvalid):
