@@ -1,11 +1,11 @@
 """Naming an input, checking that it is there, and blaming it for what goes wrong."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from neurosep.errors import InputError
 
@@ -67,7 +67,7 @@ def parsing(kind: str) -> Iterator[None]:
 
 def listed(names: Sequence[str], most: int = 40) -> str:
     """For a message."""
-    return ", ".join(names[:most]) + ", …" * (len(names) > most)
+    return ", ".join([*names[:most], "…"] if len(names) > most else names)
 
 
 def require_file(path: Path) -> None:
@@ -80,18 +80,20 @@ def require_file(path: Path) -> None:
             raise InputError("the file is empty")
 
 
+def is_hdf5(path: Path) -> bool:
+    """By its signature, which a block of the user's own may precede."""
+    with path.open("rb") as file:
+        start = file.read(4100)
+    return any(start.startswith(b"\x89HDF", place) for place in (0, 512, 1024, 2048, 4096))
+
+
 def describe(source: InputFile) -> dict[str, str]:
-    """An input's entry in a report."""
+    """An input's entry in a report. An HDF5 file's hash covers the files that it points to."""
     require_file(source.path)
     with about(source.path):
-        # A study may name hundreds of arrays in one data set of several gigabytes.
-        status = source.path.stat()
-        is_large = status.st_size > _LARGE_BYTES
-        digest = (
-            _remembered(source.path, (_version(source.path), status.st_ctime_ns))
-            if is_large
-            else sha256(source.path)
-        )
+        linked = _remember_if_large(_find_linked, source.path)
+        digests = [_remember_if_large(sha256, path) for path in (source.path, *linked)]
+    digest = hashlib.sha256(" ".join(digests).encode()).hexdigest() if linked else digests[0]
     entry = {"path": str(source.path), "sha256": digest}
     return entry | ({"member": source.member} if source.member else {})
 
@@ -115,8 +117,8 @@ class InputWatch:
                 )
 
     @contextmanager
-    def as_the_likely_cause(self) -> Iterator[None]:
-        """Of whatever goes wrong in the block."""
+    def blame_changes(self) -> Iterator[None]:
+        """If the block fails and an input has changed, report the change instead."""
         try:
             yield
         except Exception:
@@ -124,9 +126,25 @@ class InputWatch:
             raise
 
 
+def _remember_if_large(work: Callable[[Path], Any], path: Path) -> Any:
+    """A study may name hundreds of arrays in one data set of several gigabytes."""
+    status = path.stat()
+    if status.st_size <= _LARGE_BYTES:
+        return work(path)
+    return _remember(work, path, (_version(path), status.st_ctime_ns))
+
+
 @lru_cache
-def _remembered(path: Path, version: object) -> str:
-    return sha256(path)
+def _remember(work: Callable[[Path], Any], path: Path, version: object) -> Any:
+    return work(path)
+
+
+def _find_linked(path: Path) -> list[Path]:
+    if path.suffix.lower() in (".mat", ".set") or not is_hdf5(path):  # MATLAB makes no links
+        return []
+    from neurosep.files.arrays.hdf5 import find_linked_files
+
+    return find_linked_files(path)
 
 
 def _version(path: Path) -> tuple[int, ...] | None:

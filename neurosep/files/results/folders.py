@@ -136,7 +136,7 @@ def result_folder(
         if finished.is_up_to_date() and files.is_idle:
             yield finished  # without writing, as the folder may have been made read-only
             return
-        with files.sole_use(), watch.as_the_likely_cause():
+        with files.sole_use(), watch.blame_changes():
             yield ResultFolder(files, marker, recipe, watch)
 
 
@@ -155,7 +155,7 @@ def result_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Ite
         _protect(inputs, path)
         files = Transaction(path.parent, path.name)
         watch = InputWatch(inputs)
-        with files.sole_use(), watch.as_the_likely_cause():
+        with files.sole_use(), watch.blame_changes():
             result = ResultFile(files.staged(path.name))
             yield result
             watch.require_unchanged()

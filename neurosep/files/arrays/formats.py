@@ -1,0 +1,71 @@
+"""NumPy's files, and MATLAB's up to v7, as trees."""
+
+import math
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from neurosep import limits
+from neurosep.files.arrays.nodes import MATLAB_OBJECT, Branch, Leaf, Node, as_node
+from neurosep.files.text import as_text
+
+
+def _read_numpy_header(open_file: Callable[[], IO[bytes]], load: Callable[[], np.ndarray]) -> Leaf:
+    with open_file() as file:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(file)
+    return Leaf(shape, dtype.kind, load)
+
+
+@contextmanager
+def open_npy(path: Path) -> Iterator[Node]:
+    yield _read_numpy_header(lambda: path.open("rb"), partial(np.load, path, mmap_mode="r"))
+
+
+@contextmanager
+def open_npz(path: Path) -> Iterator[Node]:
+    with zipfile.ZipFile(path) as archive:
+
+        def leaf(name: str) -> Leaf:
+            opened = partial(archive.open, name)
+            return _read_numpy_header(opened, lambda: np.lib.format.read_array(opened()))
+
+        yield {name[:-4]: partial(leaf, name) for name in archive.namelist() if name[-4:] == ".npy"}
+
+
+@contextmanager
+def open_mat(path: Path) -> Iterator[Node]:
+    from scipy.io.matlab import loadmat, varmats_from_mat, whosmat
+
+    def load(name: str) -> Node:
+        """In MATLAB's own types, unless that drops an imaginary part. It stores 1.0 in a byte."""
+        read = partial(loadmat, path, variable_names=[name], simplify_cells=True)
+        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+            try:
+                return as_node(read(mat_dtype=True)[name])
+            except np.exceptions.ComplexWarning:
+                return as_node(read()[name])
+
+    tree: Branch = {}
+    try:
+        variables = whosmat(path)
+    except TypeError:  # it cannot list a MATLAB object, so each variable is tried alone
+        variables = []
+        with path.open("rb") as file:
+            for name, alone in varmats_from_mat(file):
+                try:
+                    variables += whosmat(alone)
+                except TypeError:  # SciPy before 1.18 has an object's name only inside it
+                    own = as_text(loadmat(alone)[name][0][0]) if name == "None" else name
+                    tree[own] = lambda: MATLAB_OBJECT
+    for _, shape, kind in variables:
+        if kind != "sparse":
+            limits.check("numbers in an array", math.prod(shape))
+    yield tree | {name: partial(load, name) for name, _, _ in variables if name[:2] != "__"}
