@@ -1,15 +1,17 @@
-"""A list that lives on the disk, so that memory does not grow with it."""
+"""A list that moves to the disk as it grows, so that memory does not grow with it."""
 
 import pickle
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import IO, Any, TypeVar
 
-from neurosep.files.inputs import about
+from neurosep.files.inputs import FileError
 
 Item = TypeVar("Item")
+_MEMORY_BYTES = 2**22
 
 
 class Spool(Sequence[Item]):
@@ -18,13 +20,17 @@ class Spool(Sequence[Item]):
     def __init__(self, items: Iterable[Item]) -> None:
         self._starts: list[int] = []
         self._reading = threading.Lock()
-        with about("the temporary folder"):
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            for item in items:
+        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, _discard, self._file)
+        for item in items:
+            try:
                 self._starts.append(self._file.tell())
                 pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
-            self._file.flush()
+                self._file.flush()
+            except OSError as error:
+                raise FileError(
+                    f"the temporary folder: {error.strerror}; free some space, or set TMPDIR"
+                ) from None
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -33,3 +39,8 @@ class Spool(Sequence[Item]):
         with self._reading:
             self._file.seek(self._starts[index])
             return pickle.load(self._file)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what did not fit
+        file.close()

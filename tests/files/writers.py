@@ -1,7 +1,8 @@
-"""Recordings in labs' formats, written from their specifications."""
+"""Recordings in labs' formats, written from their specifications, and videos."""
 
 from pathlib import Path
 
+import av
 import numpy as np
 from scipy.io import savemat
 
@@ -63,7 +64,7 @@ def write_eeglab(name, data, names, rate, events, first_time=0.0):
 
 
 def write_brainvision(name, data, names, rate, markers, marker_file="markers.vmrk"):
-    """`markers` are (type, description, sample from 0)."""
+    """`markers` are (type, description, sample from 0[, date])."""
     data.T.astype("<f4").tofile("samples.eeg")
     lines = ["Brain Vision Data Exchange Header File Version 1.0", "[Common Infos]"]
     lines += ["DataFile=samples.eeg", f"MarkerFile={marker_file}", "DataFormat=BINARY"]
@@ -72,6 +73,33 @@ def write_brainvision(name, data, names, rate, markers, marker_file="markers.vmr
     lines += ["[Channel Infos]", *(f"Ch{n}={label},,1,uV" for n, label in enumerate(names, 1))]
     Path(name).write_text("\n".join(lines) + "\n")
     lines = ["Brain Vision Data Exchange Marker File, Version 1.0", "[Marker Infos]"]
-    lines += [f"Mk{n}={a},{b},{at + 1},1,0" for n, (a, b, at) in enumerate(markers, 1)]
-    Path(marker_file).write_text("\n".join(lines) + "\n")
+    for number, (kind, text, at, *date) in enumerate(markers, 1):
+        lines.append(",".join([f"Mk{number}={kind},{text},{at + 1},1,0", *date]))
+    Path(marker_file).write_text("\n".join(lines) + "\n", "cp1252")
+    return name
+
+
+def write_media(name, sound, rate, codec, picture_seconds=0, tracks=1, lost=(0, 0), title=""):
+    """Mono `sound` in each track, without the packets that start within the `lost` seconds."""
+    options = {"movflags": "faststart"} if name.endswith((".m4a", ".mp4")) else {}
+    with av.open(name, "w", options=options) as file:
+        file.metadata["title"] = title
+        streams = [file.add_stream(codec, rate=rate, layout="mono") for _ in range(tracks)]
+        packets = []
+        if picture_seconds:
+            picture = file.add_stream("mpeg4", rate=10, width=16, height=16)
+            for number in range(10 * picture_seconds):
+                still = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), "rgb24")
+                still.pts = number
+                packets += picture.encode(still)
+        for stream in streams:
+            encoded = []
+            for start in range(0, len(sound), 1000):
+                part = sound[None, start : start + 1000].astype(np.float32)
+                frame = av.AudioFrame.from_ndarray(part, "flt", "mono")
+                frame.rate, frame.pts = rate, start
+                encoded += stream.encode(frame)
+            encoded += stream.encode(None)
+            packets += [p for p in encoded if not lost[0] < (p.pts or 0) / rate < lost[1]]
+        file.mux(packets)
     return name

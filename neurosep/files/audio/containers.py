@@ -1,97 +1,120 @@
-"""Where an audio file's header and its bytes disagree. libsndfile believes whichever is less."""
+"""Whether a file that libsndfile knows is whole. It reads a cut one without a word."""
 
 import io
 import re
-import struct
 from pathlib import Path
-from typing import Any
 
 import soundfile as sf
 
 from neurosep.errors import InputError
+from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, FalseSize
 
-CUT_SHORT = "the file is cut short; copy or export it again"
-_STREAMED_BYTES = range(0x7F000000, 2**32)  # what a program that writes to a pipe gives as a size
-_TAGS = (b"ID3", b"TAG", b"APETAGEX")
+_DECLARE_LENGTH = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"caff", b".snd", b"dns.")
+# The sizes, in bytes, that programs give when they write to a pipe and cannot know.
+_PLACEHOLDERS = (0x7F000000, 2**31, 2**32, 2**63, 2**64)
 _PADDING_BYTES = 4096
+_OGG_BEGINS, _OGG_ENDS = 2, 4  # flags on a stream's first and last page
 
 
-class Slice(io.RawIOBase):
-    """Some of a file's bytes, as a file of their own."""
-
-    def __init__(self, path: Path, span: range) -> None:
-        self._file = path.open("rb")
-        self._span = span
-        self.seek(0)
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = (self._span.start, self._file.tell(), self._span.stop)[whence]
-        return self._file.seek(origin + offset) - self._span.start
-
-    def readinto(self, buffer: Any) -> int:
-        left = max(0, self._span.stop - self._file.tell())
-        return self._file.readinto(memoryview(buffer)[:left])
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
-
-
-def require_whole(path: Path, file: sf.SoundFile) -> None:
-    """By libsndfile's log, which is the only place where it says what the header promised."""
-    log = file.extra_info
-    sizes = re.findall(r"(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)", log)
-    is_cut = any(int(there) < int(due) and int(due) not in _STREAMED_BYTES for due, there in sizes)
-    counts = re.findall(r"Frames *: (\d+)", log)
-    if file.format == "NIST":
-        with path.open("rb") as head:
-            counts = re.findall(r"sample_count -i (\d+)", head.read(1024).decode("latin-1"))
-    if file.format in ("RF64", "AVR", "MPC2K", "NIST"):
-        is_cut = any(file.frames < int(count) < 2**40 for count in counts)
-    if is_cut or re.search(r"lacks an end-of-stream|seems to be (a )?truncated", log, re.I):
+def require_whole(path: Path, samples: int) -> None:
+    """Hold the samples that were decoded against those that the header declares."""
+    outer_size = _read_outer_size(path)
+    if _is_placeholder(outer_size):
+        return
+    declared, end = _read_declared(path)
+    # libsndfile does not give the declared samples of W64, or of MP3 in a WAV.
+    lacks_bytes = not end and path.stat().st_size < outer_size - 8
+    if samples < declared or lacks_bytes:
         raise InputError(CUT_SHORT)
 
 
-def uncounted_samples(path: Path) -> range | None:
-    """The bytes of a WAV file's samples, if they run on past the size in its header.
+def read_kind(path: Path) -> bytes:
+    """The first four bytes, after any ID3 tag, which some programs put before any format."""
+    head = _read_at(path, 0, 10)
+    if not head.startswith(b"ID3"):
+        return head[:4]
+    tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
+    return _read_at(path, 10 + tag_size, 4)
 
-    A recorder that writes to a pipe, or is stopped, leaves a size of 0 or an old one.
+
+def ends_in_tag(path: Path) -> bool:
+    return _read_at(path, max(0, path.stat().st_size - 128), 3) == b"TAG"
+
+
+def has_uncounted_samples(path: Path) -> bool:
+    """Whether a WAV's samples run on past its declared size, as when the recorder was stopped."""
+    kind = _read_at(path, 0, 4)
+    if kind not in (b"RIFF", b"RF64", b"FORM"):
+        return False
+    end = _read_declared(path)[1] or _read_outer_size(path)
+    after = _read_at(path, end, _PADDING_BYTES).lstrip(b"\0")
+    if after.startswith(kind) or _read_at(path, _read_outer_size(path) or 1, 4) == kind:
+        raise InputError("this is several files, end to end; join them with an audio tool")
+    left = path.stat().st_size - end
+    is_padding = left < _PADDING_BYTES or not after
+    is_chunk = re.match(rb"[\w ]{4}", after) and int.from_bytes(after[4:8], "little") <= left
+    is_tag = after.startswith((b"ID3", b"TAG", b"APETAGEX"))
+    return not (is_padding or is_chunk or is_tag)
+
+
+def find_ogg_links(path: Path) -> list[list[int]]:
+    """For each link of a chain, as `cat` makes one, the byte at which each of its streams begins.
+
+    Ogg declares no length, but flags a stream's last page. Neither library passes that on.
     """
-    end = path.stat().st_size
+    links: list[list[int]] = []
+    unfinished = 0
+    size = path.stat().st_size
     with path.open("rb") as file:
-        if not re.match(rb"RIFF....WAVE", file.read(12), re.S):
-            return None
-        name, size = b"", 0
-        while name != b"data":
-            file.seek(size + size % 2, io.SEEK_CUR)
-            if len(head := file.read(8)) < 8:
-                return None
-            name, size = struct.unpack("<4sI", head)
-        start = file.tell()
-        left = end - file.seek(start + size)
-        after = file.read(_PADDING_BYTES)
-    if after.lstrip(b"\0").startswith(b"RIFF"):
-        raise InputError("this is several WAV files, end to end; join them with an audio tool")
-    is_padding = size > 0 and (left < _PADDING_BYTES or not any(after))
-    if left < 8 or is_padding or any(_is_metadata(after[odd:], left) for odd in (0, size % 2)):
-        return None
-    return range(start, end)
+        while len(page := file.read(27)) == 27 and page.startswith(b"OggS"):
+            if page[5] & _OGG_BEGINS:
+                if not unfinished:
+                    links.append([])
+                links[-1].append(file.tell() - 27)
+                unfinished += 1
+            lengths = file.read(page[26])
+            is_complete = file.seek(sum(lengths), io.SEEK_CUR) <= size and len(lengths) == page[26]
+            if page[5] & _OGG_ENDS and is_complete:
+                unfinished -= 1
+    if unfinished:
+        raise InputError(CUT_SHORT)
+    return links
 
 
-def ogg_links(path: Path) -> list[range]:
-    """The bytes of each stream in a chain, as stream recorders and `cat` make one."""
-    starts = []
-    was_opening = False
+def _read_declared(path: Path) -> tuple[int, int]:
+    """The samples that the header declares, and the byte at which they end. 0 is for unknown."""
+    if read_kind(path) not in _DECLARE_LENGTH:
+        return 0, 0
+    try:
+        with FalseSize(path, ENDLESS) as file, sf.SoundFile(file) as sound:
+            if sound.subtype.startswith("MPEG"):
+                return 0, 0
+            if not sound.seekable():
+                return sound.frames, 0
+            first = file.tell()
+            sound.seek(0, io.SEEK_END)
+            end = file.tell()
+            return 0 if _is_placeholder(end - first) else sound.frames, end
+    except (sf.LibsndfileError, TypeError):
+        return 0, 0
+
+
+def _read_outer_size(path: Path) -> int:
+    """In bytes, as the first field of a WAV, AIFF or W64 file gives it, or else 0."""
+    head = _read_at(path, 0, 24)
+    sizes = {
+        b"RIFF": 8 + int.from_bytes(head[4:8], "little"),
+        b"FORM": 8 + int.from_bytes(head[4:8], "big"),
+        b"riff": int.from_bytes(head[16:24], "little"),
+    }
+    return sizes.get(head[:4], 0)
+
+
+def _is_placeholder(size: int) -> bool:
+    return any(abs(size - placeholder) <= 2**17 for placeholder in (*_PLACEHOLDERS, ENDLESS))
+
+
+def _read_at(path: Path, place: int, count: int) -> bytes:
     with path.open("rb") as file:
-        while len(head := file.read(27)) == 27 and head.startswith(b"OggS"):
-            is_opening = bool(head[5] & 2)
-            if is_opening and not was_opening:
-                starts.append(file.tell() - 27)
-            was_opening = is_opening
-            file.seek(sum(file.read(head[26])), io.SEEK_CUR)
-    return list(map(range, starts, [*starts[1:], path.stat().st_size]))
-
-
-def _is_metadata(start: bytes, left: int) -> bool:
-    is_chunk = re.match(rb"[\w ]{4}", start) and int.from_bytes(start[4:8], "little") <= left
-    return bool(is_chunk) or start.startswith(_TAGS)
+        file.seek(min(place, path.stat().st_size))
+        return file.read(count)

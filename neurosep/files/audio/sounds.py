@@ -7,9 +7,12 @@ from neurosep.arrays import as_rows, require_finite
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.arrays.archives import is_archive, read_array
-from neurosep.files.audio.reading import is_audio, open_audio, read_rate
+from neurosep.files.audio.reading import open_audio, start_decoding
 from neurosep.files.inputs import InputFile, about
+from neurosep.files.tables.sheets import PARQUET, WORKBOOKS
 
+_ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
+_ARRAY_SUFFIXES |= {*WORKBOOKS, *PARQUET}
 _LEAST_RATE = 2000  # a lower one beside the array is that of the EEG, or of an envelope
 
 
@@ -17,7 +20,7 @@ def open_sound(source: InputFile, rate: int | None, *, may_be_silent: bool = Fal
     """`rate` is for an array whose file gives none."""
     if not _is_array(source):
         return open_audio(source.path, may_be_silent=may_be_silent)
-    sound = _array(source, rate)
+    sound = _read_samples(source, rate)
     with about(source):
         if sound is None:
             raise InputError("the file does not give this audio's sample rate; add --audio-rate")
@@ -30,25 +33,33 @@ def sound_rate(source: InputFile, rate: int | None) -> int:
     """Of an audio file, from its header alone."""
     if _is_array(source):
         return open_sound(source, rate, may_be_silent=True).rate
-    return read_rate(source.path)
+    return start_decoding(source.path).rate
 
 
 def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
-    """None for an array of features: one that has no audio rate, or that never swings below 0."""
-    if is_audio(source):
+    """None for an array of features: one that has no audio rate, or does not swing about 0."""
+    if _is_audio(source):
         return open_audio(source.path)
-    sound = _array(source, rate, "side rows") if is_archive(source) else None
+    sound = _read_samples(source, rate, "side rows") if is_archive(source) else None
     if sound is None:
         return None
-    lowest, highest = np.transpose([(block.min(), block.max()) for block in sound.blocks()])
-    return sound if lowest.min() < -0.1 * highest.max() else None
+    summaries = [(block.min(), block.max(), block.sum()) for block in sound.blocks()]
+    lows, highs, sums = np.transpose(summaries)
+    # Unsigned flags and levels, once scaled as PCM, lie mostly below zero.
+    is_sunken = sums.sum() / (sound.samples * sound.channels) < 0.25 * lows.min()
+    return sound if lows.min() < -0.1 * highs.max() and not is_sunken else None
+
+
+def _is_audio(source: InputFile) -> bool:
+    """By the name, so that damaged audio is reported as such and not as a bad table."""
+    return not source.member and source.path.suffix.lower() not in _ARRAY_SUFFIXES
 
 
 def _is_array(source: InputFile) -> bool:
-    return bool(source.member) or (not is_audio(source) and is_archive(source))
+    return bool(source.member) or (not _is_audio(source) and is_archive(source))
 
 
-def _array(
+def _read_samples(
     source: InputFile, rate: int | None, most_rows: str = "audio channels"
 ) -> AudioStream | None:
     """None if its rate is unknown. A path that ends in #2 names the second channel alone."""
