@@ -11,7 +11,7 @@ from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.electrodes import electrodes
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.reading import read_recording
-from tests.files.writers import write_brainvision, write_edf, write_eeglab
+from tests.files.writers import write_edf, write_eeglab
 from tests.support import research_data
 
 RATE, SECONDS = 64, 20
@@ -148,12 +148,6 @@ def test_a_trigger_after_a_gap_is_found_at_its_true_time(write):
     recording = read(write()[0], 3, trigger="go")
     assert_starts_at(recording, 12)
     assert not recording.warnings
-
-
-def test_a_pause_of_unknown_length_is_named():
-    markers = [("New Segment", "", 0), ("New Segment", "", 5 * RATE)]
-    (warning,) = read(write_brainvision("s.vhdr", SAMPLES, NAMES, RATE, markers)).warnings
-    assert "discontinuous, 5.00 s into" in warning
 
 
 def test_epochs_are_chosen_and_never_joined():

@@ -1,8 +1,6 @@
 """EDF, BDF, BrainVision, EEGLAB and FIF, through MNE."""
 
-import math
-import re
-from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,39 +11,42 @@ from neurosep.errors import InputError
 from neurosep.files.arrays.clocks import Gap
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe, parsing, require_file
-from neurosep.files.recordings.edf import Edf, Note
-from neurosep.files.recordings.opened import Opened, Selection, line_events, true_sample
+from neurosep.files.recordings import brainvision
+from neurosep.files.recordings.edf import Edf, is_bdf
+from neurosep.files.recordings.gaps import MEASURED_CUT, Note, read_marks
+from neurosep.files.recordings.opened import Opened, Selection, line_events
 from neurosep.files.recordings.triggers import Event, annotated
 
 _SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".fif.gz")
 _HEADER_OF = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
+_SIGNATURES = {b"0       ": ".edf", b"Brain": ".vhdr", b"MATLAB": ".set", b"\0\0\0d": ".fif"}
 _TRIGGER_BITS = 0xFFFF  # BioSemi's Status keeps the amplifier's own state above these
 _TRIGGER_LINES = ("STI101", "STI 014")  # these sum the single lines beside them
-# Where time is not continuous: EEGLAB's cuts, BrainVision's pauses, and MNE's joins and skips.
-_BREAK = re.compile(r"boundary|New Segment/.*|(BAD|EDGE) boundary|BAD_ACQ_SKIP")
 
 
-def reads(source: InputFile) -> bool:
+def is_lab_format(source: InputFile) -> bool:
     if header := _HEADER_OF.get(source.path.suffix.lower()):
         raise InputError(f"is only part of a recording; give the {header} file beside it")
-    return source.path.name.lower().endswith(_SUFFIXES) and not source.member
+    return bool(_find_suffix(source.path)) and not source.member
 
 
 def parts_of(source: InputFile) -> dict[str, Path]:
     """A file, and those that it names as holding its samples and markers, by their role."""
     parts = {"": source.path}
-    name = source.path.name.lower()
-    if source.member or not name.endswith((".vhdr", ".set", ".fif", ".fif.gz")):
+    suffix = _find_suffix(source.path)
+    if source.member or suffix not in (".vhdr", ".set", ".fif", ".fif.gz"):
         return parts
     require_file(source.path)
-    with about(source):
+    with about(source), parsing("a recording"):
+        _require_true_suffix(source.path)
+        if suffix == ".vhdr":
+            return parts | brainvision.find_parts(source.path)
         # An epoched FIF file has no list of them, and an epoched EEGLAB file keeps its own name.
-        named = getattr(_loaded(source), "filenames", [source.path.with_suffix(".fdt")])
+        named = getattr(_load(source.path), "filenames", [source.path.with_suffix(".fdt")])
         others = [p for p in map(Path, named) if p.exists() and not p.samefile(source.path)]
-        parts |= {"_samples" + f"{n}" * (n > 1): path for n, path in enumerate(others, 1)}
-        if name.endswith(".vhdr"):
-            parts["_markers"] = _marker_file(source.path)
-    return {role: path for role, path in parts.items() if path.exists()}
+    for number, path in enumerate(others, 1):
+        parts["_samples" if number == 1 else f"_samples{number}"] = path
+    return parts
 
 
 def describe_recording(role: str, source: InputFile) -> dict[str, dict[str, str]]:
@@ -54,20 +55,19 @@ def describe_recording(role: str, source: InputFile) -> dict[str, dict[str, str]
     return {name: describe(file) for name, file in (parts | {role: source}).items()}
 
 
-def open_recording(source: InputFile) -> Opened:
-    loaded = _loaded(source)
-    edf = None
-    if source.path.suffix.lower() in (".edf", ".bdf"):
-        with parsing("a recording"):
-            edf = Edf(source.path)
+def open_recording(path: Path) -> Opened:
+    with parsing("a recording"):
+        _require_true_suffix(path)
+        loaded = _load(path)
+        edf = Edf(path) if _find_suffix(path) in (".edf", ".bdf") else None
 
     def select(picks: list[int]) -> Selection:
         with parsing("a recording"):
             if edf:
-                return _from_edf(source, loaded, edf, picks)
+                return _select_from_edf(path, loaded, edf, picks)
             if hasattr(loaded, "events"):
-                return _from_epochs(source, loaded, picks)
-            return _from_raw(loaded, picks)
+                return _select_from_epochs(path, loaded, picks)
+            return _select_from_raw(path, loaded, picks)
 
     return Opened(
         names=list(loaded.ch_names),
@@ -79,137 +79,151 @@ def open_recording(source: InputFile) -> Opened:
     )
 
 
-def _loaded(source: InputFile, **options: Any) -> Any:
+def _find_suffix(path: Path) -> str:
+    return next(filter(path.name.lower().endswith, _SUFFIXES), "")
+
+
+def _require_true_suffix(path: Path) -> None:
+    """MNE goes by the name, and would read BDF's 24 bits as EDF's 16."""
+    with path.open("rb") as file:
+        head = file.read(256)
+    found = [suffix for signature, suffix in _SIGNATURES.items() if head.startswith(signature)]
+    if is_bdf(head):
+        found = [".bdf"]
+    if found and found != [_find_suffix(path)]:
+        raise InputError(f"its content is that of a {found[0]} file; rename it to end in that")
+
+
+def _load(path: Path, **options: Any) -> Any:
     """MNE's Raw, or else its Epochs."""
-    require_extra("eeg", f"reading {source.path}")
+    require_extra("eeg", f"reading {path}")
     import mne
 
-    suffix = source.path.suffix.lower()
+    suffix = _find_suffix(path)
     if suffix in (".edf", ".bdf"):
         options["encoding"] = "latin-1"  # which cannot fail; the annotations are read elsewhere
+    if suffix == ".vhdr":
+        samples = brainvision.find_parts(path)["_samples"].absolute()
+        options["overrides"] = {"data_fname": samples, "marker_fname": False}
+    try:
+        return mne.io.read_raw(path, verbose="error", **options)
+    except (TypeError, ValueError, RuntimeError) as error:
+        if suffix == ".set" and "trials" in str(error):
+            return mne.read_epochs_eeglab(path, verbose="error")
+        if "No raw data" in str(error):
+            return mne.read_epochs(path, preload=False, verbose="error")
+        raise
+
+
+def _read_samples(raw: Any, picks: list[int], start: int = 0, stop: int | None = None) -> Floats:
     with parsing("a recording"):
-        try:
-            return mne.io.read_raw(source.path, verbose="error", **options)
-        except (TypeError, ValueError, RuntimeError) as error:
-            if suffix == ".set" and "trials" in str(error):
-                return mne.read_epochs_eeglab(source.path, verbose="error")
-            if suffix in (".fif", ".gz") and "No raw data" in str(error):
-                return mne.read_epochs(source.path, preload=False, verbose="error")
-            raise
+        return raw.get_data(picks, start, stop, verbose="error")
 
 
-def _marker_file(header: Path) -> Path:
-    """The one that it names or, as MNE has it if that is gone, the one with its own name."""
-    named = re.search(rb"(?im)^MarkerFile\s*=\s*(.*?)\s*$", header.read_bytes())
-    names = [named[1].decode(code, "replace") for code in ("utf-8", "cp1252")] if named else []
-    paths = (header.parent / name for name in names)
-    return next(filter(Path.is_file, paths), header.with_suffix(".vmrk"))
-
-
-def _reader(raw: Any, picks: list[int]) -> Any:
-    def read(start: int, stop: int) -> Floats:
-        with parsing("a recording"):
-            return raw.get_data(picks, start, stop, verbose="error")
-
-    return read
-
-
-def _from_raw(raw: Any, picks: list[int]) -> Selection:
+def _select_from_raw(path: Path, raw: Any, picks: list[int]) -> Selection:
     rate = float(raw.info["sfreq"])
-    notes = _notes(raw.annotations, raw.first_time)
-    gaps = _breaks(notes, rate)
+    warnings = []
+    if _find_suffix(path) == ".vhdr":
+        warnings = brainvision.check_length(path, raw)
+        markers = brainvision.find_parts(path).get("_markers")
+        notes = brainvision.read_notes(markers, rate) if markers else []
+    elif _find_suffix(path) == ".set":
+        _check_eeglab_samples(path, raw)
+        notes = _read_eeglab_notes(path) if len(raw.annotations) else []
+    else:
+        notes = _read_fif_notes(raw)
+    events, gaps, blanks = read_marks(notes, rate)
 
-    def events(rate: float) -> list[Event]:
-        found = _in_true_time(notes, rate, gaps)
-        if (line := _trigger_line(raw)) is not None:
-            found += line_events(_reader(raw, [line])(0, raw.n_times)[0], rate, gaps)
-        return found
+    def find_events(rate: float) -> list[Event]:
+        if (line := _find_trigger_line(raw)) is None:
+            return events
+        return events + line_events(_read_samples(raw, [line])[0], rate, gaps)
 
-    return Selection(rate, int(raw.n_times), _reader(raw, picks), events, gaps)
+    read = partial(_read_samples, raw, picks)
+    return Selection(rate, int(raw.n_times), read, find_events, gaps, blanks, warnings=warnings)
 
 
-def _from_edf(source: InputFile, whole: Any, edf: Edf, picks: list[int]) -> Selection:
+def _select_from_edf(path: Path, whole: Any, edf: Edf, picks: list[int]) -> Selection:
     """MNE brings all channels to the fastest one's rate, and does that rightly only if it loads
     the whole file. So it is shown only those that are wanted."""
     raw = whole
     if len(set(edf.rates)) > 1:
         is_mixed = len({edf.rates[pick] for pick in picks}) > 1
         wanted = [whole.ch_names[pick] for pick in picks]
-        raw = _loaded(source, include=wanted, exclude_after_unique=True, preload=is_mixed)
+        raw = _load(path, include=wanted, exclude_after_unique=True, preload=is_mixed)
         picks = [raw.ch_names.index(name) for name in wanted]
     rate = float(raw.info["sfreq"])
-    notes = edf.notes()
-    pauses = edf.pauses(rate)
-    cuts = [] if any(gap.missing for gap in pauses) else _breaks(notes, rate)
-    gaps = sorted([*pauses, *cuts], key=lambda gap: gap.sample)
+    events, gaps, blanks = read_marks(edf.read_notes(), rate, edf.find_pauses(rate))
 
-    def events(rate: float) -> list[Event]:
-        found = _in_true_time(notes, rate, cuts)
-        if (line := _trigger_line(whole)) is not None:
-            ratio = edf.rates[line] / rate
-            own = [
-                Gap(round(g.sample * ratio), g.missing and round(g.missing * ratio)) for g in gaps
-            ]
-            if source.path.suffix.lower() == ".bdf":
-                codes = edf.digital(line) & _TRIGGER_BITS
-            else:  # there the codes may be scaled, like any signal
-                alone = _loaded(source, include=[whole.ch_names[line]], exclude_after_unique=True)
-                codes = _reader(alone, [0])(0, alone.n_times)[0]
-            found += line_events(codes, edf.rates[line], own)
-        return found
+    def find_events(rate: float) -> list[Event]:
+        if (line := _find_trigger_line(whole)) is None:
+            return events
+        ratio = edf.rates[line] / rate
+        own = [Gap(round(g.sample * ratio), g.missing and round(g.missing * ratio)) for g in gaps]
+        if _find_suffix(path) == ".bdf":
+            codes = edf.read_digital(line) & _TRIGGER_BITS
+        else:  # there the codes may be scaled, like any signal
+            alone = _load(path, include=[whole.ch_names[line]], exclude_after_unique=True)
+            codes = _read_samples(alone, [0])[0]
+        return events + line_events(codes, edf.rates[line], own)
 
-    cut = [f"the file is cut short, by {edf.missing_records} record(s)"] * bool(edf.missing_records)
-    return Selection(rate, int(raw.n_times), _reader(raw, picks), events, gaps, warnings=cut)
+    read = partial(_read_samples, raw, picks)
+    return Selection(rate, int(raw.n_times), read, find_events, gaps, blanks, warnings=edf.warnings)
 
 
-def _from_epochs(source: InputFile, epochs: Any, picks: list[int]) -> Selection:
-    import mne
-
+def _select_from_epochs(path: Path, epochs: Any, picks: list[int]) -> Selection:
     rate = float(epochs.info["sfreq"])
     length = len(epochs.times)
-    count = len(epochs.events)
 
     def read(start: int, stop: int) -> Floats:
         number, first = divmod(start, length)
         with parsing("a recording"):
-            return epochs.get_data(picks, item=number, verbose="error")[0][:, first:][
-                :, : stop - start
-            ]
+            epoch = epochs.get_data(picks, item=number, verbose="error")[0]
+        return epoch[:, first : first + stop - start]
 
-    def events(rate: float) -> list[Event]:
-        if source.path.suffix.lower() == ".set":  # it times them as if the epochs were end to end
-            with parsing("a recording"):
-                return [note.event for note in _notes(mne.read_annotations(source.path), 0.0)]
+    if _find_suffix(path) == ".set":  # it times them as if the epochs were end to end
+        events = [note.event for note in _read_eeglab_notes(path)]
+    else:
         names = {code: name for name, code in epochs.event_id.items()}
-        return [
+        events = [
             Event(number * length / rate - epochs.tmin, names.get(code, str(code)), str(code))
             for number, code in enumerate(epochs.events[:, 2])
         ]
+    samples = len(epochs.events) * length
+    return Selection(rate, samples, read, lambda _: events, (), (), float(epochs.tmin), length)
 
-    return Selection(rate, count * length, read, events, (), float(epochs.tmin), length)
+
+def _check_eeglab_samples(path: Path, raw: Any) -> None:
+    samples = raw.filenames[0]
+    if samples.suffix.lower() == ".fdt":
+        brainvision.find_part(path, samples.name)
+        if samples.stat().st_size != 4 * raw.n_times * len(raw.ch_names):
+            raise InputError(f"{samples.name} is cut short, or another recording's; copy it again")
 
 
-def _notes(annotations: Any, first_time: float) -> list[Note]:
+def _read_eeglab_notes(path: Path) -> list[Note]:
+    """From the file, as a Raw clips each duration at the end of the samples."""
+    import mne
+
+    with mne.use_log_level("error"):
+        return _as_notes(mne.read_annotations(path), 0.0)
+
+
+def _read_fif_notes(raw: Any) -> list[Note]:
+    """A cut that reaches the end of the samples was clipped there, so its length is lost."""
+    notes = _as_notes(raw.annotations, raw.first_time)
+    for place, (event, seconds) in enumerate(notes):
+        if MEASURED_CUT.fullmatch(event.name) and event.time + seconds >= raw.times[-1]:
+            notes[place] = Note(event, 0.0)
+    return notes
+
+
+def _as_notes(annotations: Any, first_time: float) -> list[Note]:
     listed = zip(annotations.onset, annotations.description, annotations.duration, strict=True)
     return [Note(annotated(float(at - first_time), str(text)), float(s)) for at, text, s in listed]
 
 
-def _breaks(notes: Iterable[Note], rate: float) -> list[Gap]:
-    """Only EEGLAB says how much is gone."""
-    gaps: dict[int, Gap] = {}
-    for event, seconds in notes:
-        if _BREAK.fullmatch(event.name):
-            sample = math.ceil(event.time * rate - 0.01)
-            is_known = event.name == "boundary" and seconds > 0
-            gaps[sample] = Gap(sample, round(seconds * rate) if is_known else None)
-    return [gaps[sample] for sample in sorted(gaps)]
-
-
-def _in_true_time(notes: Iterable[Note], rate: float, gaps: Sequence[Gap]) -> list[Event]:
-    return [e._replace(time=true_sample(round(e.time * rate, 3), gaps) / rate) for e, _ in notes]
-
-
-def _trigger_line(raw: Any) -> int | None:
+def _find_trigger_line(raw: Any) -> int | None:
     lines = np.flatnonzero(np.array(raw.get_channel_types()) == "stim").tolist()
     summed = [line for line in lines if raw.ch_names[line] in _TRIGGER_LINES]
     return next(iter(summed + lines), None)

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.files.arrays.clocks import Gap
+from neurosep.files.recordings.gaps import true_sample
 from neurosep.files.recordings.triggers import Event, on_line
 
 
@@ -18,6 +19,7 @@ class Selection(NamedTuple):
     read: Callable[[int, int], Floats]  # (channels, samples), from one sample up to another
     events: Callable[[float], Iterable[Event]]  # given the rate
     gaps: Sequence[Gap] = ()
+    blanks: Sequence[range] = ()  # true samples that are stored, but hold nothing
     first_time: float = 0.0  # in seconds, by the file's own time axis
     epoch_samples: int | None = None  # if it is cut into epochs, which are here end to end
     warnings: Sequence[str] = ()
@@ -31,11 +33,6 @@ class Opened(NamedTuple):
     bad: Sequence[int] = ()
     rates: Sequence[float] = ()  # of each, if they can differ
     text_columns: Sequence[str] = ()
-
-
-def true_sample(sample: float, gaps: Sequence[Gap]) -> float:
-    """Where a stored sample would be if the known gaps were filled."""
-    return sample + sum(gap.missing or 0 for gap in gaps if 0 < gap.sample <= sample)
 
 
 def line_events(line: np.ndarray, rate: float, gaps: Sequence[Gap]) -> list[Event]:

@@ -8,21 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Flags, Floats, in_single_range, require_finite
+from neurosep.arrays import Flags, Floats, in_single_range
 from neurosep.errors import InputError
-from neurosep.files.arrays.clocks import bridged
 from neurosep.files.arrays.signals import read_signal
 from neurosep.files.inputs import InputFile, about, listed, require_file
 from neurosep.files.recordings import lab_formats
 from neurosep.files.recordings.electrodes import channel_key, electrodes
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.opened import Opened, Selection, line_events
-from neurosep.files.recordings.stretch import find_stretch
+from neurosep.files.recordings.stretch import find_stretch, read_stretch
 from neurosep.files.recordings.triggers import Event
 
 _RATES = (16, 100_000)
 _RATE_TOLERANCE = 0.01  # a headset's clock is not quite at its nominal rate
-_SAMPLES_AT_ONCE = 2**15
 _TRIGGER_COLUMN = re.compile(r"(marker|trigger|trig|status|stim|event)s?[\s_]*(channel|0|1)?", re.I)
 
 
@@ -48,23 +46,15 @@ def read_recording(
         limits.check("EEG channels", len(picks))
         selection = opened.select(picks)
         rate = _rate(selection.rate, excerpt.eeg_rate)
-        start, stop, gaps, keep, remarks = find_stretch(selection, rate, excerpt, sound_seconds)
-        limits.check(
-            "numbers in an array", len(picks) * (stop - start + sum(g.missing or 0 for g in gaps))
-        )
-        data = np.empty((len(picks), stop - start), np.float32)
-        for first in range(start, stop, _SAMPLES_AT_ONCE):
-            last = min(first + _SAMPLES_AT_ONCE, stop)
-            data[:, first - start : last - start] = selection.read(first, last)
-        require_finite(data, "the EEG")
-        if gaps:
-            data = bridged(data, gaps)[:, keep]
+        stretch, remarks = find_stretch(selection, rate, excerpt, sound_seconds)
+        limits.check("numbers in an array", len(picks) * len(stretch))
+        data, bridges = read_stretch(selection, len(picks), stretch, rate)
     names = opened.names and [opened.names[pick] for pick in picks]
     left_out = []
     if names and not (excerpt.channels or wanted):
         left_out = [name for name in opened.names or [] if name not in names]
         left_out += opened.text_columns
-    warnings += [*selection.warnings, *remarks]
+    warnings += [*selection.warnings, *remarks, *bridges]
     return Recording(data, rate, names, np.isin(picks, opened.bad), left_out, warnings)
 
 
@@ -78,8 +68,8 @@ def recording_rate(source: InputFile, excerpt: Excerpt) -> float:
 
 def _open(source: InputFile, excerpt: Excerpt) -> Opened:
     require_file(source.path)
-    if lab_formats.reads(source):
-        return lab_formats.open_recording(source)
+    if lab_formats.is_lab_format(source):
+        return lab_formats.open_recording(source.path)
     signal = read_signal(
         source, "the EEG", excerpt.eeg_rate, None if excerpt.channels else "EEG channels"
     )
@@ -97,7 +87,7 @@ def _open(source: InputFile, excerpt: Excerpt) -> Opened:
             lambda start, stop: rows[picks, start:stop] * scale,
             events,
             signal.gaps,
-            signal.first_time,
+            first_time=signal.first_time,
             warnings=signal.warnings,
         )
 

@@ -1,33 +1,31 @@
 """Which samples of a recording make up a trial, in true time."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
+import numpy as np
+
+from neurosep.arrays import Floats, interpolated, require_finite
 from neurosep.errors import InputError
-from neurosep.files.arrays.clocks import MOST_TRIAL_TIME, Gap
+from neurosep.files.arrays.clocks import MOST_TRIAL_TIME, Gap, true_places
 from neurosep.files.recordings.excerpt import Excerpt
-from neurosep.files.recordings.opened import Selection, true_sample
+from neurosep.files.recordings.gaps import stored_sample, true_sample
+from neurosep.files.recordings.opened import Selection
 from neurosep.files.recordings.triggers import find_trigger
 
 TOLERANCE_SECONDS = 0.5  # between the durations of EEG and sound
 _LEAST_SECONDS = 1
-
-
-class Stretch(NamedTuple):
-    start: int  # in stored samples
-    stop: int
-    gaps: list[Gap]  # to be bridged, counted from `start`
-    keep: slice  # of the samples that there are then
-    warnings: list[str]
+_SAMPLES_AT_ONCE = 2**15
 
 
 def find_stretch(
     recording: Selection, rate: float, excerpt: Excerpt, sound_seconds: float | None
-) -> Stretch:
-    begins, warnings = _beginning(recording, rate, excerpt)
+) -> tuple[range, list[str]]:
+    """Its true samples, and warnings."""
+    begins, warnings = _find_beginning(recording, rate, excerpt)
+    anchor = begins - (excerpt.onset or 0)
     gaps = [gap for gap in recording.gaps if 0 < gap.sample < recording.samples]
     first, last = 0.0, true_sample(recording.samples, gaps) / rate
     if length := recording.epoch_samples:
-        anchor = begins - (excerpt.onset or 0)
         first = round(anchor * rate) // length * length / rate
         last = first + length / rate
     if not first - 0.5 / rate <= begins <= last - _LEAST_SECONDS:
@@ -35,15 +33,50 @@ def find_stretch(
             f"the stretch starts at {begins:.6g} s, but the {'epoch' if length else 'recording'} "
             f"runs from {first:g} to {last:.2f} s, and {_LEAST_SECONDS} s of it is needed"
         )
-    needed = excerpt.duration or sound_seconds
-    is_whole = excerpt.trigger is excerpt.onset is excerpt.duration is None and not begins
-    _check_length(last - begins, needed, is_whole, rate, recording, gaps)
+    needed = excerpt.duration or sound_seconds or last - begins
     start = round(begins * rate)
-    stop = min(start + round((needed or last - begins) * rate), round(last * rate))
-    return _stored(start, stop, gaps, rate, warnings)
+    stop = min(start + round(min(needed, last) * rate), round(last * rate))
+    # An onset counts true time from its trigger, so the way there must be known too.
+    trigger = start if excerpt.trigger is None else round(anchor * rate)
+    _require_known_time(min(start, trigger), max(stop, trigger), gaps, rate)
+    is_whole = excerpt.trigger is excerpt.onset is excerpt.duration is None and not begins
+    _check_length(last - begins, needed, is_whole, rate, "epoch" if length else "EEG")
+    return range(start, stop), warnings
 
 
-def _beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tuple[float, list[str]]:
+def read_stretch(
+    recording: Selection, channels: int, stretch: range, rate: float
+) -> tuple[Floats, list[str]]:
+    """(channels, samples) in float32, with a straight line across each gap; and warnings."""
+    start = stored_sample(stretch[0], recording.gaps)
+    stop = stored_sample(stretch[-1], recording.gaps) + 1
+    if true_sample(stop - 1, recording.gaps) < stretch[-1]:  # it ends in a gap
+        stop += 1
+    data = np.empty((channels, stop - start), np.float32)
+    for first in range(start, stop, _SAMPLES_AT_ONCE):
+        last = min(first + _SAMPLES_AT_ONCE, stop)
+        data[:, first - start : last - start] = recording.read(first, last)
+
+    inside = [Gap(at - start, missing) for at, missing in recording.gaps if start < at < stop]
+    places = round(true_sample(start, recording.gaps)) + true_places(stop - start, inside)
+    for blank in recording.blanks:
+        is_kept = (places < blank.start) | (places >= blank.stop)
+        if not is_kept.all():
+            data, places = data[:, is_kept], places[is_kept]
+    require_finite(data, "the EEG")
+    wanted = np.arange(stretch.start, stretch.stop)
+    missing = np.flatnonzero(np.isin(wanted, places, invert=True))
+    if not len(missing):
+        return data, []
+    count = 1 + np.count_nonzero(np.diff(missing) > 1)
+    account = f"{len(missing) / rate:.2f} s of the stretch are missing, in {count} gap(s)"
+    if 2 * len(missing) > len(stretch):
+        raise InputError(f"{account}; choose another")
+    warning = f"{account} from {missing[0] / rate:.2f} s on; they are bridged, so time stays true"
+    return interpolated(data, np.interp(wanted, places, np.arange(len(places)))), [warning]
+
+
+def _find_beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tuple[float, list[str]]:
     """In true seconds from the first sample."""
     onset = excerpt.onset or 0
     if excerpt.trigger is not None:
@@ -64,7 +97,7 @@ def _beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tuple[flo
         for gap in recording.gaps
         if gap.sample <= 0 and gap.missing
     ]
-    if onset and any(0 < gap.sample <= onset * rate for gap in recording.gaps):
+    if any(0 < gap.sample <= onset * rate for gap in recording.gaps):
         warnings.append("there is a gap before --onset, which counts it if its length is known")
     lead = -recording.first_time  # the sound starts at time 0
     if lead > 0.5 / rate:
@@ -76,57 +109,26 @@ def _beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tuple[flo
     return onset, warnings
 
 
-def _check_length(
-    left: float,
-    needed: float | None,
-    is_whole: bool,
-    rate: float,
-    recording: Selection,
-    gaps: list[Gap],
-) -> None:
-    if needed and needed < _LEAST_SECONDS:
-        raise InputError(f"{needed:g} s is too short to decode; {_LEAST_SECONDS} s is needed")
-    spare = left - (needed or left)
-    if spare < -TOLERANCE_SECONDS or (is_whole and spare > TOLERANCE_SECONDS):
-        remedy = (
-            "say where the sound starts with --onset or --trigger" if spare > 0 else "the onset"
-        )
-        with_gaps = f", with its {len(gaps)} gap(s)," * bool(gaps)
-        raise InputError(
-            f"the {'epoch' if recording.epoch_samples else 'EEG'}{with_gaps} lasts {left:.2f} s at "
-            f"{rate:g} Hz, but {needed:.2f} s is needed to within {TOLERANCE_SECONDS} s; check "
-            f"the rate, or {remedy}"
-        )
-
-
-def _stored(start: int, stop: int, gaps: list[Gap], rate: float, warnings: list[str]) -> Stretch:
-    """From true samples. An end that falls in a gap moves out to the sample beyond it."""
-    first, last = start, stop - 1
-    inside = []
-    missing = passed = 0
+def _require_known_time(start: int, stop: int, gaps: Sequence[Gap], rate: float) -> None:
+    """Between two true samples. A mark falls between samples, so one at an end does not count."""
     for gap in gaps:
-        opens = gap.sample + passed  # in true samples
-        closes = opens + (gap.missing or 0)
-        passed += gap.missing or 0
-        if closes <= start:
-            first -= gap.missing or 0
-            last -= gap.missing or 0
-        elif opens < stop:
-            inside.append((gap, max(0, opens - start) / rate))
-            missing += min(closes, stop) - max(opens, start)
-            first = min(first, gap.sample - 1)
-            last = max(last - (gap.missing or 0), gap.sample)
-    known = [time for gap, time in inside if gap.missing]
-    account = f"{missing / rate:.2f} s of the stretch are missing, in {len(known)} gap(s)"
-    if 2 * missing > stop - start:
-        raise InputError(f"{account}; choose another")
-    if known:
-        warnings.append(f"{account} from {known[0]:.2f} s on; they are bridged, so time stays true")
-    if unknown := [time for gap, time in inside if not gap.missing]:
-        warnings.append(
-            f"the recording is discontinuous, {unknown[0]:.2f} s into the stretch, and does not "
-            "say how much is missing; the EEG after that gap may be out of step with the sound"
+        if gap.missing is None and start + 1 < (at := true_sample(gap.sample, gaps)) < stop - 1:
+            raise InputError(
+                f"has a gap of unknown length at {at / rate:.3f} s, so what follows would be out "
+                "of step; end before it with --duration, or start after it with --trigger or "
+                "--onset"
+            )
+
+
+def _check_length(left: float, needed: float, is_whole: bool, rate: float, what: str) -> None:
+    if needed < _LEAST_SECONDS:
+        raise InputError(f"{needed:g} s is too short to decode; {_LEAST_SECONDS} s is needed")
+    spare = left - needed
+    if spare < -TOLERANCE_SECONDS or (is_whole and spare > TOLERANCE_SECONDS):
+        remedy = "the onset"
+        if spare > 0:
+            remedy = "say where the sound starts with --onset or --trigger"
+        raise InputError(
+            f"the {what} lasts {left:.2f} s at {rate:g} Hz, but {needed:.2f} s is needed to within "
+            f"{TOLERANCE_SECONDS} s; check the rate, or {remedy}"
         )
-    skip = start - round(true_sample(first, gaps))
-    own = [Gap(gap.sample - first, gap.missing) for gap, _ in inside if gap.missing]
-    return Stretch(first, last + 1, own, slice(skip, skip + stop - start), warnings)

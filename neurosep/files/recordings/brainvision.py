@@ -1,0 +1,85 @@
+"""What BrainVision's text files say that MNE does not pass on: lengths, and when pauses ended."""
+
+import configparser
+import filecmp
+import math
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from neurosep.errors import InputError
+from neurosep.files.recordings.gaps import Note
+from neurosep.files.recordings.triggers import Event
+from neurosep.files.text import as_text
+
+
+def find_parts(header: Path) -> dict[str, Path]:
+    """The files of its samples and of any markers, by their role."""
+    common = _read_section(header, "Common Infos")
+    parts = {"_samples": find_part(header, common["datafile"])}
+    if common.get("markerfile"):
+        parts["_markers"] = find_part(header, common["markerfile"])
+    return parts
+
+
+def find_part(header: Path, name: str) -> Path:
+    """The file that a header names or, if they were renamed together, the one with its name."""
+    named = header.parent / name
+    namesake = header.with_suffix(Path(name).suffix)
+    found = [path for path in (named, namesake) if path.is_file()]
+    if not found:
+        raise InputError(f"names {name}, which is missing or was renamed; put it beside the header")
+    if not (found[0].samefile(found[-1]) or filecmp.cmp(named, namesake, shallow=False)):
+        raise InputError(
+            f"names {name}, but was it renamed with {namesake.name}? Move away the wrong one"
+        )
+    return found[0]
+
+
+def check_length(header: Path, raw: Any) -> list[str]:
+    """Warnings. MNE takes the length from the size of the samples' file."""
+    common = _read_section(header, "Common Infos")
+    samples = raw.filenames[0]
+    is_whole = int(common.get("datapoints") or raw.n_times) == raw.n_times
+    if common["dataformat"] == "BINARY":
+        width = 2 if raw.orig_format == "short" else 4
+        is_whole &= samples.stat().st_size == width * raw.n_times * len(raw.ch_names)
+    fault = f"{samples.name} is cut short, or not as long as the header's DataPoints"
+    if not is_whole and common["dataorientation"] == "VECTORIZED":
+        raise InputError(f"{fault}, so its channels cannot be found; copy it again")
+    return [] if is_whole else [fault]
+
+
+def read_notes(markers: Path, rate: float) -> list[Note]:
+    """A New Segment lasts as long as the pause before it, if both segments are dated."""
+    notes = []
+    last_began = math.nan  # when the first sample would have been, by the last segment's date
+    for line in _read_section(markers, "Marker Infos").values():
+        kind, text, position = line.split(",")[:3]
+        time = (int(position) - 1) / rate
+        pause = 0.0
+        if kind == "New Segment":
+            began = _read_date(line.rpartition(",")[2]) - time
+            pause = began - last_began
+            last_began = began
+            if time <= 0 or abs(pause) * rate <= 1.5:
+                continue
+        notes.append(Note(Event(time, f"{kind}/{text}".replace(r"\1", ",")), pause))
+    return notes
+
+
+def _read_date(text: str) -> float:
+    """In seconds, by the recording computer's clock. NaN if there is none."""
+    try:
+        return datetime.strptime(text, "%Y%m%d%H%M%S%f").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return math.nan
+
+
+def _read_section(path: Path, title: str) -> dict[str, str]:
+    """The files are INI, between a first line and a comment that are not."""
+    text = as_text(path.read_bytes()).partition("[Comment]")[0]
+    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    parser.read_file(line.strip() for line in text.splitlines()[1:])
+    sections = [parser[name] for name in parser if name.casefold() == title.casefold()]
+    return {key: value for section in sections for key, value in section.items() if value}
