@@ -46,7 +46,7 @@ def open_mat(path: Path) -> Iterator[Node]:
 
     def load(name: str) -> Node:
         """In MATLAB's own types, unless that drops an imaginary part. It stores 1.0 in a byte."""
-        read = partial(loadmat, path, variable_names=[name], simplify_cells=True)
+        read = partial(loadmat, path, variable_names=[name], simplify_cells=True, spmatrix=False)
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             try:
                 return as_node(read(mat_dtype=True)[name])
