@@ -87,6 +87,16 @@ def test_tags_around_a_file_are_no_fault(name, before, after):
     assert_is_read_until_cut(name)
 
 
+@pytest.mark.parametrize("tag", [b"", b"ID3\3\0\0\0\0\0\2\0\0"])
+def test_a_wav_that_is_cut_within_its_header_is_refused(tag):
+    write_media("a.wav", SOUND, RATE, "pcm_s16le", title="a take")
+    whole = tag + Path("a.wav").read_bytes()
+    for length in range(1, 130):
+        Path("a.wav").write_bytes(whole[:length])
+        with pytest.raises(InputError):
+            read("a.wav")
+
+
 def test_anything_may_follow_an_mp3s_last_frame():
     sf.write("a.mp3", SOUND, RATE)
     edit("a.mp3", lambda whole: whole + b"ripped by a program of 1999" * 9)

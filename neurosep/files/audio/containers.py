@@ -28,13 +28,17 @@ def require_whole(path: Path, samples: int) -> None:
         raise InputError(CUT_SHORT)
 
 
-def read_kind(path: Path) -> bytes:
-    """The first four bytes, after any ID3 tag, which some programs put before any format."""
+def measure_leading_tag(path: Path) -> int:
+    """The bytes of an ID3 tag, which some programs put before any format, or 0."""
     head = _read_at(path, 0, 10)
     if not head.startswith(b"ID3"):
-        return head[:4]
-    tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
-    return _read_at(path, 10 + tag_size, 4)
+        return 0
+    return 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
+
+
+def read_kind(path: Path) -> bytes:
+    """The first four bytes, after any tag."""
+    return _read_at(path, measure_leading_tag(path), 4)
 
 
 def ends_in_tag(path: Path) -> bool:

@@ -7,7 +7,7 @@ length to the file's size, or guess one from it. So they read the header once wi
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neurosep.arrays import Floats
 
@@ -37,3 +37,9 @@ class FalseSize(io.FileIO):
 
     def tell(self) -> int:
         return super().tell() + self._beyond
+
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer)
+        if len(buffer) and not count:  # or libsndfile would look for the next chunk for ever
+            self.seek(0, io.SEEK_END)
+        return count

@@ -11,6 +11,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.dsp.segments import BLOCK
 from neurosep.errors import InputError
+from neurosep.files.audio.containers import measure_leading_tag, read_kind
 from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, Decoding, FalseSize
 
 # Not playlists, which would have FFmpeg open other files and addresses.
@@ -47,6 +48,8 @@ def start_decoding(path: Path, ignore_length: bool) -> Decoding:
 @contextmanager
 def _open(path: Path, size: int, **options: str) -> Iterator[Any]:
     options["format_whitelist"] = _FORMATS
+    if read_kind(path) in (b"RIFF", b"FORM"):  # FFmpeg expects no tag before these
+        options["skip_initial_bytes"] = str(measure_leading_tag(path))
     with FalseSize(path, size) as file:
         try:
             with av.open(file, "r", options=options, **_LENIENT) as container:

@@ -12,7 +12,12 @@ from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.dsp.segments import BLOCK
 from neurosep.errors import InputError
-from neurosep.files.audio.containers import ends_in_tag, find_ogg_links, read_kind
+from neurosep.files.audio.containers import (
+    ends_in_tag,
+    find_ogg_links,
+    measure_leading_tag,
+    read_kind,
+)
 from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, Decoding
 
 
@@ -24,8 +29,9 @@ class _Sequential(sf.SoundFile):
 
 def start_decoding(path: Path) -> Decoding | None:
     """None for a file that it cannot read, or would misread."""
-    if read_kind(path).startswith((b"\xff", b"\0\0\0\0", b"ID3")):
-        return None  # MP3, which it reads only as far as a guessed length
+    # It reads an MP3 only as far as a guessed length, and may hang on a cut file behind a tag.
+    if measure_leading_tag(path) or read_kind(path).startswith((b"\xff", b"\0\0\0\0")):
+        return None
     links = find_ogg_links(path)
     if any(len(streams) > 1 for streams in links):
         return None
