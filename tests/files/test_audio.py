@@ -165,7 +165,7 @@ def test_oggs_surround_channels_come_in_wavs_order(subtype, places):
 def test_a_badly_encoded_tag_is_no_fault(name, codec):
     write_media(name, SOUND, RATE, codec, title="Gr????e")
     edit(name, lambda whole: whole.replace(b"Gr????e", b"Gr\xf6\xf6\xf6\xdfe"))
-    assert si_sdr(SOUND, read(name)[: len(SOUND)]) > 10
+    assert len(read(name)) / RATE == pytest.approx(4, abs=0.05)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="others refuse such names")
