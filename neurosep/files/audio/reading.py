@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,6 @@ from neurosep.files.audio import containers, sndfile
 from neurosep.files.audio.decoding import Decoding
 from neurosep.files.inputs import about, require_file
 from neurosep.files.spool import Spool
-
-
-class Header(NamedTuple):
-    rate: int
-    channels: int
-    samples: int
 
 
 def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
