@@ -25,12 +25,15 @@ def real_tables() -> Table:
     tables.require_r()
     given = ["k given: neurosep", "mclust", "scikit-learn"]
     table: Table = [("table", "rows × columns", "classes", *given, "auto: neurosep", "mclust")]
-    for title, names in {"not tuned on": tables.HELD_OUT, "tuned on": tables.TUNED_ON}.items():
+    groups = {"the above, not tuned on": tables.HELD_OUT}
+    groups[f"{len(tables.TUNED_ON)} others, tuned on"] = tables.TUNED_ON
+    for title, names in groups.items():
         shapes, scores = zip(*on_both_cores(_compared, names), strict=True)
-        for name, shape, own in zip(names, shapes, scores, strict=True):
-            table.append((name, *shape, *(f"{score:.2f}" for score in own)))
+        if names is tables.HELD_OUT:
+            for name, shape, own in zip(names, shapes, scores, strict=True):
+                table.append((name, *shape, *(f"{score:.2f}" for score in own)))
         means = (f"**{score:.2f}**" for score in np.mean(scores, axis=0))
-        table.append((f"**mean of the above, {title}**", "", "", *means))
+        table.append((f"**mean of {title}**", "", "", *means))
     return table
 
 

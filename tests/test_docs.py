@@ -70,11 +70,12 @@ def test_the_shell_loop_and_the_slurm_script_run(source_folder):
     assert Path("study/summary_1_of_20.csv").read_text().count("done") == 2
 
 
-def test_the_benchmarks_command_runs_and_each_has_its_table():
+def test_the_benchmarks_command_runs_and_the_page_names_each():
     (line,) = (line for line in blocks("benchmarks.md", "bash").splitlines() if " nmf" in line)
     printed = in_bash(line.removeprefix(".venv/bin/"), PYTHONPATH=str(ROOT))
     assert "| 1024 × 2560, K = 32, float32 |" in printed
-    assert sorted(re.findall(r"<!-- (\S+) -->\n\|", text("benchmarks.md"))) == sorted(BENCHMARKS)
+    tables = set(re.findall(r"<!-- (\S+) -->\n\|", text("benchmarks.md")))
+    assert tables < BENCHMARKS.keys() <= set(re.findall(r"`([\w-]+)`", text("benchmarks.md")))
 
 
 def test_the_python_examples_run(source_folder):

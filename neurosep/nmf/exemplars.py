@@ -28,7 +28,7 @@ class Exemplars(NamedTuple):
 
     def likeness(self, spectra: Floats) -> Floats:
         """For each column of (bands, columns), its cosine with the nearest exemplar."""
-        ours = unit_rows(np.sqrt(self.spectra.T)) * self.priors[:, None] ** 0.01
+        ours = unit_rows(np.sqrt(self.spectra.T))
         return np.max(ours @ unit_rows(np.sqrt(spectra.T)).T, axis=0)
 
 

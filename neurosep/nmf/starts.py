@@ -15,12 +15,14 @@ from neurosep.nmf.updates import Factors, rescaled
 
 _PITCHES = 440 * 2 ** ((np.arange(28, 97, 0.5) - 69) / 12)  # E1 to C7, in quarter tones
 _DETUNING = 0.008  # of a partial's frequency
+_FLOOR = 0.002  # of the mean spectrum, between the partials
 _SALIENCE_ITERATIONS = 12
+# The salience that a chosen pitch leaves around it, and then at itself. A loud note may get two.
+_LEFT_NEARBY, _LEFT_AT_PITCH = 0.15, 0.3
 # As the tonality goes from that of drums or distortion to that of winds and strings:
 _TONALITY = (0.2, 0.7)
 _RANDOM_FITS = (0.5, 0.0)  # the share of fits that start at random
 _PERCUSSIVE = (0.3, 0.05)  # the share of a fit's components that start broad
-_LOG_FLOOR = (-1.5, -3.7)  # of what lies between the partials
 
 
 def tonality(v: Floats, analysis: Analysis) -> float:
@@ -58,10 +60,9 @@ def from_notes(
     for _ in range(size - percussive):
         pitch = salience.argmax()
         pitches.append(pitch)
-        salience[max(0, pitch - 1) : pitch + 2] *= 0.15  # a loud note may still get a second one
-        salience[pitch] *= 0.3
-    floor = 10 ** np.interp(tonal, _TONALITY, _LOG_FLOOR)
-    spectra = np.hstack([series[:, pitches] + floor * mean, broad])
+        salience[max(0, pitch - 1) : pitch + 2] *= _LEFT_NEARBY
+        salience[pitch] *= _LEFT_AT_PITCH
+    spectra = np.hstack([series[:, pitches] + _FLOOR * mean, broad])
     spectra *= rng.uniform(0.75, 1.25, spectra.shape)
     w = np.tile(spectra.astype(np.float32), (len(v) // len(spectra), 1))
     return rescaled(w, rng.random((size, v.shape[1]), np.float32) + 0.5)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from neurosep.errors import InputError
-from neurosep.files.results.folders import result_file, result_folder
+from neurosep.files.results.folders import commit_together, result_file, result_folder
 from neurosep.files.results.reports import recipe
 from tests.support import listing
 
@@ -18,7 +18,8 @@ def write(folder, version):
             result.claim(NAMES[version], overwrite=True)
             for name in NAMES[version]:
                 result.staged(name).write_text(version)
-            result.commit({})
+            result.prepare({})
+            commit_together([result])
 
 
 def test_a_folder_is_sound_wherever_a_replacement_is_cut_off(monkeypatch):
