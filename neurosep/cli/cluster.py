@@ -73,7 +73,8 @@ def command(
         raise click.UsageError("give -k N, -k auto or --model")
     path, sheet = tables[0]
     name = "_".join(filter(None, [path.stem, sheet.replace("/", "_")]))
-    name += f"_and_{len(tables) - 1}_more" * (len(tables) > 1)
+    if len(tables) > 1:
+        name += f"_and_{len(tables) - 1}_more"
     folder = output or "clustered" / folder_of(path) / name
 
     def job(track: Track) -> Outcome:
@@ -94,7 +95,8 @@ def _describe(report: Report) -> Iterator[str]:
 
 
 def _features(report: Report) -> Iterator[str]:
-    count, scaled = len(report["columns"]), ", standardised" * report["standardised"]
+    count = len(report["columns"])
+    scaled = ", standardised" if report["standardised"] else ""
     yield f"{report['rows_used']:,} of {report['rows']:,} rows, {count} feature(s){scaled}"
     for reason in dict.fromkeys(report["left_out"].values()):
         names = [name for name, why in report["left_out"].items() if why == reason]
@@ -105,14 +107,14 @@ def _features(report: Report) -> Iterator[str]:
 
 def _candidates(report: Report) -> list[str]:
     rows = [
-        (c["k"], c["covariance"], f"{c['criterion']:.1f}", "<" * (c["k"] == report["k"]))
+        (c["k"], c["covariance"], f"{c['criterion']:.1f}", "<" if c["k"] == report["k"] else "")
         for c in report["candidates"]
     ]
     return aligned([("k", "covariance", report["criterion"], ""), *rows])
 
 
 def _clusters(report: Report) -> Iterator[str]:
-    rank = f" of rank {report['rank']}" * (report["rank"] is not None)
+    rank = "" if report["rank"] is None else f" of rank {report['rank']}"
     yield f"k = {report['k']}, {report['covariance']} covariances{rank}, BIC {report['bic']:.1f}"
     rows = [["cluster", *range(1, report["k"] + 1)], ["rows", *report["sizes"]]]
     if "stability" in report:
@@ -140,4 +142,5 @@ def _agreement(report: Report) -> Iterator[str]:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+    return ", ".join(names[:6]) + more

@@ -67,4 +67,4 @@ def short_name(source: InputFile) -> str:
 
 def with_carried(own: dict[str, Any], carried: dict[str, str]) -> dict[str, Any]:
     """A row of an output table, followed by the manifest's own columns."""
-    return own | {name + "_input" * (name in own): cell for name, cell in carried.items()}
+    return own | {f"{name}_input" if name in own else name: cell for name, cell in carried.items()}

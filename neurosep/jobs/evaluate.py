@@ -45,8 +45,10 @@ def evaluate(
     references = max(2 if sounds.mixture else 1, len(sounds.truths))
     sums = correlate(_signals(sounds), references)
 
-    names = ["si_sdr", *["si_sdr_improvement"] * bool(sounds.mixture), "sdr"]
-    names += [*["sir", "sar"] * (references > 1), *INTELLIGIBILITY]
+    names = ["si_sdr", "si_sdr_improvement", "sdr"] if sounds.mixture else ["si_sdr", "sdr"]
+    if references > 1:
+        names += ["sir", "sar"]
+    names += INTELLIGIBILITY
     report: Report = dict.fromkeys(names) | {"estimate": stems[0].path.name, "warnings": warnings}
     if not sums.energies[0]:
         warnings.append(f"{reference} is silent, so there is nothing to score against")

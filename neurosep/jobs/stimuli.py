@@ -100,9 +100,10 @@ def as_targets(row: TrialRow, features: list[Floats], shape: tuple[int, int]) ->
         too_long = spare > 2 * TOLERANCE_SECONDS and not row.excerpt.duration
         with about(source):
             if spare < -TOLERANCE_SECONDS or too_long:
+                remedy = f"; {_IF_AUDIO}" if heard.shape[1] > 10 * frames else ""
                 raise InputError(
                     f"lasts {heard.shape[1] / RATE:.2f} s, but its EEG lasts {frames / RATE:.2f} s"
-                    + f"; {_IF_AUDIO}" * (heard.shape[1] > 10 * frames)
+                    + remedy
                 )
             if len(heard) != rows:
                 raise InputError(f"has {len(heard)} rows, but the decoder is for {rows}")

@@ -78,7 +78,7 @@ def _left_out(jobs: Separations) -> Iterator[str]:
     everyone = grouped([*jobs.steered, *jobs.failed], lambda job: job.label(jobs.design.unit))
     lost = [label for label in everyone if label_key(label) not in tested]
     if lost and jobs.design.unit != "id":
-        names = ", ".join(lost[:10]) + ", …" * (len(lost) > 10)
+        names = ", ".join(lost[:10]) + (", …" if len(lost) > 10 else "")
         yield f"No job counts for {_count(len(lost), jobs.design.noun)}: {names}."
 
 
@@ -206,4 +206,4 @@ def _tested(
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" + "s" * (number != 1)
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -11,6 +11,9 @@ from scipy.signal import resample_poly
 
 import neurosep
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.files.audio import sndfile
+from neurosep.jobs import runners
+from neurosep.jobs.batch import run_group
 from tests.support import (
     HOLLOW,
     NASAL,
@@ -226,3 +229,26 @@ def test_stems_too_large_for_wav_are_rf64(stems, monkeypatch):
     succeeds(*SEPARATE)
     info = sf.info(OUT / "target.wav")
     assert (info.format, info.frames) == ("RF64", len(stems["mix"]))
+
+
+def test_a_mixture_is_decoded_once_for_all_who_heard_it(stems, monkeypatch):
+    decoded, decode = [], sndfile._decode
+
+    def counted(path, *rest):
+        decoded.append(path.name)  # when the first piece is asked for
+        yield from decode(path, *rest)
+
+    monkeypatch.setattr(sndfile, "_decode", counted)
+    monkeypatch.setattr(runners, "run_locally", lambda groups, **_: [run_group(*groups, 1)])
+    sf.write("mix.flac", np.c_[stems["low"], stems["high"]], RATE)
+    Path("jobs.csv").write_text("mix,side\nmix.flac,low.npy\nmix.flac,high.npy")
+    assert succeeds("batch", "jobs.csv", "--plot", "--boost", 6)["done"] == 2
+    assert decoded.count("mix.flac") == 1
+
+
+def test_any_name_of_a_source_stays_a_name(stems):
+    names = ["time", "$x_$_1.wav"]
+    for name, sound in zip(names, ["low.wav", "high.wav"], strict=True):
+        Path(name).write_bytes(Path(sound).read_bytes())
+    succeeds(*SEPARATE, "--stem", names[0], "--stem", names[1], "--plot")
+    assert (OUT / "attention.csv").read_text().split()[0] == "time,time_1,$x_$_1.wav"

@@ -21,7 +21,7 @@ _COLUMNS, _RANGE_DB = 1000, 60
 def draw(
     path: Path, sounds: dict[str, AudioStream], side: Side | None, found: AttentionSummary | None
 ) -> None:
-    heights = [3] * len(sounds) + [2, 2] * (found is not None)
+    heights = [3] * len(sounds) + ([2, 2] if found else [])
     figure = new_figure(10, 0.55 * sum(heights) + 0.5)
     axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     levels = {name: _levels(sound) for name, sound in sounds.items()}
