@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -13,11 +12,8 @@ import pandas as pd
 from scipy import signal
 
 from benchmarks.harness import ROOT, Table, data, on_both_cores, race, report_of, run, versus
-from neurosep.dsp.segments import AudioStream
 from neurosep.files.results.studies import find_files, read_study
 from neurosep.jobs.batch import run_group
-from neurosep.separators.interface import Segment
-from neurosep.separators.nmf import NMF
 from neurosep.study.analysis import analyse
 from neurosep.study.findings import findings
 
@@ -25,8 +21,6 @@ SAMPLE = ROOT / "sample_data" / "study"
 _DTU_RATE = 64
 _AT_DTU_RATE = ("--eeg-rate", _DTU_RATE)
 _NULL_STUDIES = 200
-_propose = NMF.propose
-_segments: dict[bytes, list[Segment]] = {}
 
 
 def own_and_other_decoders() -> Table:
@@ -130,21 +124,13 @@ def _write_dtu() -> pd.DataFrame:
     return tables["training"]
 
 
-def _proposed_once(nmf: NMF, mixture: AudioStream, *rest: Any) -> list[Segment]:
-    opening = next(mixture.blocks())[:20_000].tobytes()
-    if opening not in _segments:
-        _segments[opening] = list(_propose(nmf, mixture, *rest))
-    return _segments[opening]
-
-
 def _null_study(seed: int) -> pd.DataFrame:
-    """The sample study's own commands, with noise for EEG. Fits are kept, and STOI is skipped."""
+    """The sample study's own commands, with noise for EEG. STOI is skipped."""
     rng = np.random.default_rng(seed)
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.chdir(scratch),
-        patch.object(NMF, "propose", _proposed_once),
         patch(
             "neurosep.jobs.runners.run_locally",
             lambda groups, **_: (run_group(g, 1) for g in groups),
