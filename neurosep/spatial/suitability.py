@@ -19,7 +19,11 @@ _LEAST_SHARE = 0.02  # of the power; an output with less is an effect or noise, 
 def telling_stretches(mixture: AudioStream) -> list[range]:
     """The loudest of each third, or of a short recording, of those whose channels differ."""
     stretches = tracking.lay_out(mixture)
-    grams = [unmixing.channel_products(audio) for audio in cut(mixture.blocks(), stretches)]
+    grams = []
+    for audio in cut(mixture.blocks(), stretches):
+        # By the second, as a whole stretch is slow to copy into float64.
+        seconds = np.split(audio, range(mixture.rate, len(audio), mixture.rate))
+        grams.append(np.sum([unmixing.channel_products(second) for second in seconds], axis=0))
     differ = [unmixing.independent_channels(gram) > 1 for gram in grams]
     powers = np.where(differ, np.trace(grams, axis1=1, axis2=2), 0)
     parts = np.array_split(np.arange(len(stretches)), _VOTERS if len(stretches) >= _VOTERS else 1)

@@ -42,8 +42,8 @@ class Probes:
     """Of one stretch of (samples, channels). Each is made once, for routing and unmixing alike."""
 
     def __init__(self, audio: Floats, rate: int) -> None:
-        levelled = np.ascontiguousarray(audio / np.abs(audio).max())
-        self.slow = soxr.resample(levelled, rate, PROBE_RATE, "LQ")
+        peak = max(audio.max(), -audio.min())
+        self.slow = soxr.resample(np.ascontiguousarray(audio), rate, PROBE_RATE, "LQ") / peak
         seconds = len(audio) / rate
         fitting = [window for window in _WINDOWS if window <= seconds / _LEAST_WINDOWS]
         self.windows = fitting or [_WINDOWS[0]]
