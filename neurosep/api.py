@@ -50,7 +50,7 @@ def separate(
     seed: int = 0,
     threads: int | None = None,
     separator: str = "auto",
-    sources: int | None = None,
+    sources: int | Literal["auto"] | None = None,
     stems: Sounds = (),
     stem_rate: int | None = None,
     solos: Sounds = (),
@@ -72,7 +72,7 @@ def separate(
     seed : of all random choices
     threads : by default the cores, up to 8
     separator : "spatial" or "nmf"; by default the audio decides
-    sources : how many the mixture holds; by default 2, or one for each stem or solo
+    sources : how many the mixture holds; by default they are counted, as far as can be
     stems : this mixture's sources, to choose among; those in a list are named stem_1 and so on
     solos : other material from each source, to learn its sound; named likewise
     stem_rate, solo_rate : in Hz; by default the mixture's
@@ -85,7 +85,7 @@ def separate(
     seconds = math.inf if switch_every == "never" else switch_every
     if isinstance(seconds, str):
         raise InputError(f"switch_every is a number of seconds or 'never', not {seconds!r}")
-    options |= {"method": method, "seed": seed, "sources": sources}
+    options |= {"method": method, "seed": seed, "sources": None if sources == "auto" else sources}
     options |= {"stems": stems, "solos": solos}
     threads = threads or default_threads()
 

@@ -47,6 +47,11 @@ class SecondsOrNever(Number):
         return ""
 
 
+class CountOrAuto(click.IntRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return None if str(value).lower() == "auto" else super().convert(value, param, ctx)
+
+
 class Numbers(click.ParamType):
     """Numbers separated by commas."""
 

@@ -29,6 +29,8 @@ def flags(with_sounds: bool) -> options.Decorator:
 def _parsing(option: Option) -> dict[str, Any]:
     if option.choices:
         return {"type": options.choice(*option.choices)}
+    if option.may_be_auto:
+        return {"type": options.CountOrAuto(*option.within), "metavar": "N|auto"}  # type: ignore[arg-type]
     by_kind: dict[type, dict[str, Any]] = {
         bool: {"is_flag": True},
         int: {"type": click.IntRange(*option.within), "metavar": "N"},  # type: ignore[arg-type]

@@ -69,9 +69,7 @@ def separators_for(
 
 
 class Routed(NamedTuple):
-    separator: str  # its name
-    reason: str | None
-    warnings: list[str]
+    route: auto.Route
     proposal: Proposal
 
 
@@ -109,5 +107,5 @@ class Proposer:
                 candidates.append(segment.candidates)
                 fits.append(segment.fit)
             proposal = Proposal(mixture, spans, candidates, fits)
-            self._routed[key] = Routed(separator.name, route.reason, route.warnings, proposal)
+            self._routed[key] = Routed(route, proposal)
             return self._routed[key], False

@@ -22,7 +22,7 @@ from neurosep.jobs.production import produce
 from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
 from neurosep.offline import Proposal
-from neurosep.separators import all_options
+from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
 
 
@@ -41,7 +41,8 @@ def separate(
         require_extra("plot", "--plot")
     rate = sound_rate(request.mix, request.audio_rate)
     inputs = _inputs(request)
-    asked = _asked(request, separators_for(request, rate), rate)
+    eligible = separators_for(request, rate)
+    asked = _asked(request, eligible, rate)
     proposer = shared or Proposer(threads, track)
 
     def work(folder: ResultFolder) -> Report:
@@ -50,26 +51,29 @@ def separate(
         folder.claim([], may_replace)  # the files' names depend on the separator
         mixture = proposer.mixture(request, inputs["mix"]["sha256"])
         with about(request.mix):
-            offline.check(mixture, separators_for(request, rate))
+            offline.check(mixture, eligible)
         guide = load_guide(request, mixture.duration)
-        separators = separators_for(request, rate, guide.dictionary if guide else None)
+        separators = eligible
+        if guide and guide.dictionary:
+            separators = separators_for(request, rate, guide.dictionary)
         watch.lap("read")
 
         key = _proposal_key(request, separators, inputs, rate, guide)
-        routed, reused = proposer.propose(request, mixture, separators, key)
-        separator = next(each for each in separators if each.name == routed.separator)
+        (route, proposal), reused = proposer.propose(request, mixture, separators, key)
+        separator = auto.for_listener(route.separator, separators)
         watch.lap("fit")
 
         folder.claim(stems.file_names(request, separator), may_replace)
-        findings = _render(request, folder, routed.proposal, separator, guide, threads, track)
+        findings = _render(request, folder, proposal, separator, guide, threads, track)
         watch.lap("render")
         return {
             "asked": folder.recipe["settings"],
             "settings": _used(request, separator, rate),
             "separator": separator.name,
-            "separator_reason": routed.reason,
+            "separator_reason": route.reason,
+            "sources_found": separator.source_count,
             **findings,
-            "warnings": routed.warnings + findings["warnings"],
+            "warnings": route.warnings + findings["warnings"],
             "batch": shared is not None,
             "fits_reused": reused,
         }

@@ -72,9 +72,9 @@ def set_up(asked: str, given: Given, rate: int) -> list[Separator]:
         own = {field.name: given[field.name] for field in fields(kind) if field.name in given}
         separator = kind(**own)
         known = len(separator.known_sources)
-        if known > own.get("sources", known):
-            raise InputError(f"{known} sources are given, but --sources is {own['sources']}")
-        separators.append(replace(separator, sources=max(separator.sources, known)))
+        if separator.sources and known > separator.sources:
+            raise InputError(f"{known} sources are given, but --sources is {separator.sources}")
+        separators.append(separator)
     return separators
 
 
@@ -88,10 +88,18 @@ def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, thr
         except Unsuitable as objection:
             reason = str(objection)
             continue
-        if insist or asked == AUTO:
-            return Route(suited, reason, [])
-        return Route(suited, reason, [f"{reason}, so {suited.name} ran in place of {asked}"])
+        warnings = list(suited.warnings)
+        if not insist and asked != AUTO:
+            warnings.append(f"{reason}, so {suited.name} ran in place of {asked}")
+        return Route(suited, reason, warnings)
     raise InputError(f"{reason}, and no other separator takes these flags")
+
+
+def for_listener(suited: Separator, separators: Sequence[Separator]) -> Separator:
+    """One that was routed for another listener, with this one's options for the rendering."""
+    own = next(each for each in separators if each.name == suited.name)
+    names = [name for name, declared in options_of(type(own)).items() if declared.rendering_only]
+    return replace(suited, **{name: getattr(own, name) for name in names})
 
 
 def _family(kind: type[Separator]) -> str:

@@ -45,10 +45,11 @@ class Separator:
     follows_switches: ClassVar[bool] = True
     refits_decoder: ClassVar[bool] = False  # by itself, as it renders
 
-    sources: int = option(
-        2, "In the mixture.  [default: 2, or one for each stem or solo]", within=(2, 8)
+    sources: int | None = option(
+        None, "In the mixture.  [default: auto]", int, within=(2, 8), may_be_auto=True
     )
     seed: int = option(0, "Of all random choices.", within=(0, None))
+    warnings: Sequence[str] = ()  # of what `suited_to` has found
 
     @property
     def known_sources(self) -> list[str]:
@@ -56,11 +57,16 @@ class Separator:
         return []
 
     @property
+    def source_count(self) -> int:
+        """As given. Unless a separator can count, `auto` is two, or as many as are known."""
+        return self.sources or max(2, len(self.known_sources))
+
+    @property
     def source_names(self) -> list[str]:
         """If some are known, all the others count as one."""
         if self.known_sources:
-            return [*self.known_sources, "the rest"][: self.sources]
-        return [f"source_{number}" for number in range(1, self.sources + 1)]
+            return [*self.known_sources, "the rest"][: self.source_count]
+        return [f"source_{number}" for number in range(1, self.source_count + 1)]
 
     def window(self, rate: int) -> tuple[int, int]:
         """The samples in one of its candidates' frames, and from one frame to the next."""

@@ -21,6 +21,7 @@ class Option:
     kind: type  # int, float, bool, str, Path for a file, or Mapping for Sounds
     within: tuple[float | None, float | None] = (None, None)
     choices: tuple[str, ...] = ()
+    may_be_auto: bool = False  # that word then stands for None, the default
     flag: str = ""  # with underscores; by default the option's name
     limit: str = ""  # on the number of sounds, by its name in limits.py
     needed: bool = False  # the separator runs only if this is given

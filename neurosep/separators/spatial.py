@@ -40,7 +40,7 @@ class Spatial(Unmixer):
                     f"{mixture.channels}; leave out --separator"
                 )
             raise Unsuitable(f"the mixture has {mixture.channels} channel(s)")
-        if self.solos and self.sources > mixture.channels and not insist:
+        if self.solos and self.source_count > mixture.channels and not insist:
             raise Unsuitable("there are more sources than channels")  # and timbre does better
         stretches = suitability.telling_stretches(mixture)
         if not stretches:
@@ -55,7 +55,7 @@ class Spatial(Unmixer):
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
         from neurosep.spatial import tracking
 
-        blocks = tracking.follow(mixture, self.sources, self.seed, threads, self.probed)
+        blocks = tracking.follow(mixture, self.source_count, self.seed, threads, self.probed)
         if not self.solos:
             return blocks
 

@@ -34,7 +34,7 @@ def room():
 )
 def test_spelling_out_a_default_changes_nothing(flags, separator):
     assert succeeds(*SEPARATE, *flags)["separator"] == separator
-    defaults = NMF().settings(RATE) | {"method": "evidence", "separator": "auto"}
+    defaults = NMF().settings(RATE) | {"method": "evidence", "sources": "auto", "separator": "auto"}
     del defaults["save_factors"]
     if separator == "stems":  # these defaults depend on a rate that flags alone do not give
         del defaults["n_fft"], defaults["hop_length"]

@@ -40,7 +40,7 @@ def propose(
         fits = fit_ensemble(nmf, v, tonality, analysis, span, len(ensemble.FIT_SIZES), threads)
         couplings = [affinity.coupling(factors, analysis) for factors in fits]
         rng = random_stream(nmf.seed, Stage.SPLIT, span.number)
-        groups = [blind.split(coupling, nmf.sources, rng) for coupling in couplings]
+        groups = [blind.split(coupling, nmf.source_count, rng) for coupling in couplings]
         groups, picture = blind.numbered_alike(fits, groups, v, analysis)
         purity = float(np.interp(tonality, *_PURITY))
         sets = [
@@ -59,7 +59,7 @@ def fit_ensemble(
     nmf: NMF, v: Floats, tonality: float, analysis: Analysis, span: Span, fits: int, threads: int
 ) -> list[Factors]:
     plan = ensemble.Plan(
-        nmf.sources, nmf.components, nmf.iterations, nmf.mu, nmf.beta, nmf.dictionary
+        nmf.source_count, nmf.components, nmf.iterations, nmf.mu, nmf.beta, nmf.dictionary
     )
     rngs = [random_stream(nmf.seed, Stage.FIT, span.number, number) for number in range(fits)]
     return ensemble.fit(v, tonality, analysis, plan, rngs, threads)

@@ -60,15 +60,15 @@ def propose(
     if paper.dictionary is not None:  # the decoder is for one instrument, as in the paper
         attended = _likest(paper.dictionary, dictionaries)
         dictionaries[attended : attended + 1] = [paper.dictionary]
-    size = paper.components * paper.sources
-    held = size if len(dictionaries) == paper.sources else 0
+    size = paper.components * paper.source_count
+    held = size if len(dictionaries) == paper.source_count else 0
 
     def fit(span: Span, audio: Floats, threads: int) -> tuple[Floats, Factors]:
         """Each source has its own block of columns, and one with no solo starts at random."""
         v = V_MEAN * analysis.spectrogram(audio)
         rng = random_stream(paper.seed, Stage.FIT, span.number, 0)
         start = starts.at_random(v, size, analysis, rng)
-        for block, known in zip(np.hsplit(start.w, paper.sources), dictionaries, strict=False):
+        for block, known in zip(np.hsplit(start.w, paper.source_count), dictionaries, strict=False):
             starts.seed_spectra(block, known, analysis)
         penalty = plain_penalty(start, paper.mu, paper.beta)._replace(held_spectra=held)
         return v, kernel.iterate(kernel.tile(v), start, penalty, paper.iterations, threads)
@@ -157,7 +157,7 @@ def _by_solo(
     analysis: Analysis,
 ) -> Iterator[tuple[Candidates, list[Factors]]]:
     names = paper.source_names
-    blocks = np.arange(paper.components * paper.sources) // paper.components
+    blocks = np.arange(paper.components * paper.source_count) // paper.components
     owners = np.minimum(blocks, len(names) - 1)
     for span, (_, factors) in zip(spans, fitted, strict=True):
         sources = WholeSources(energies(factors), names, owners)
@@ -175,7 +175,7 @@ def _by_timbre(
     def grouped(span: Span, fit: tuple[Floats, Factors]) -> Grouped:
         v, factors = fit
         rng = random_stream(paper.seed, Stage.SPLIT, span.number, 0)
-        split = blind.split_by_timbre(factors, analysis, paper.sources, rng)
+        split = blind.split_by_timbre(factors, analysis, paper.source_count, rng)
         (groups,), picture = blind.numbered_alike([factors], [split], v, analysis)
         coupling = affinity.coupling(factors, analysis)
         parts = Parts(energies(factors), groups, coupling, analysis.shapes(factors.w))

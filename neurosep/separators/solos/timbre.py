@@ -40,7 +40,7 @@ def propose(
             found = exemplar_fit.fit(v, solos, analysis)
             masks = found.masks(analysis)
         else:  # what a first pass leaves serves as the rest's solo
-            blind = NMF(sources=options.sources, seed=options.seed)
+            blind = NMF(sources=options.source_count, seed=options.seed)
             first_pass = rest.masks(v, solos, blind, analysis, span, threads)
             rng = random_stream(options.seed, Stage.SOLO, span.number)
             of_rest = exemplars.learn(first_pass[-1] * levels, analysis, rng)

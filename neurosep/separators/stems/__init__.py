@@ -34,5 +34,5 @@ class Stems(Unmixer):
         from neurosep.separators.stems.images import find_in
 
         require_stems_of(mixture, self.stems, spans)
-        with_rest = self.sources > len(self.stems)
+        with_rest = self.source_count > len(self.stems)
         return find_in(mixture, list(self.stems.values()), with_rest, spans, threads)
