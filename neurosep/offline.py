@@ -16,7 +16,15 @@ from neurosep.attention.choice import Choice, choose, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
 from neurosep.attention.side import Side
 from neurosep.attention.summary import SegmentSummary, summarise_segment
-from neurosep.dsp.segments import AudioStream, Crossfade, Span, cut, lay_out, share_threads
+from neurosep.dsp.segments import (
+    AudioStream,
+    Crossfade,
+    Span,
+    cut,
+    lay_out,
+    share_threads,
+    without_offset,
+)
 from neurosep.errors import InputError
 from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
@@ -111,7 +119,7 @@ def render(
 
     def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
         segment, audio, choice = inputs
-        rendered = separator.render(segment, audio, choice, threads_each)
+        rendered = separator.render(segment, without_offset(audio), choice, threads_each)
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         summary = None
         if attention and choice:

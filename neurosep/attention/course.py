@@ -119,6 +119,8 @@ def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:
 
 def _support(log_likelihoods: Floats, probabilities: Floats) -> Floats:
     """Both are (seconds, sources)."""
+    if probabilities.shape[1] == 1:
+        return np.zeros(len(probabilities))
     is_likeliest = np.eye(probabilities.shape[1], dtype=bool)[probabilities.argmax(axis=1)]
     others = log_likelihoods.max(axis=1, where=~is_likeliest, initial=-np.inf)
     return log_likelihoods[is_likeliest] - others

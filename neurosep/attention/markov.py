@@ -26,7 +26,7 @@ class Filter:
     def __init__(self, prior: Floats, sources: int, switch_every: float | None = None) -> None:
         switching = _SWITCHING if switch_every is None else {switch_every: 1.0}
         # The chance in a second of choosing afresh, among all sources and so maybe the same one.
-        afresh = np.minimum(1, sources / (sources - 1) / np.array(list(switching)))
+        afresh = np.minimum(1, sources / max(sources - 1, 1) / np.array(list(switching)))
         joint = np.einsum("w,r,s->wrs", list(switching.values()), prior, np.ones(sources) / sources)
         with np.errstate(divide="ignore"):
             self._log_stay = np.log(1 - afresh)[:, None, None]

@@ -1,24 +1,48 @@
-"""Telling music from speech, by two things that speech lacks: a beat, and notes that return.
+"""Telling music from speech.
 
-Both take up to a minute or so of audio that is not silent.
+Music's moments predict one another, by a beat or by notes that return, and it seldom pauses. A
+logistic model weighs these cues, with the weights that `benchmarks.routing` fits. Each function
+takes up to a minute or so of (samples, channels) that are not silent.
 """
 
 import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Floats, unit_rows
+from neurosep.arrays import Floats, divided, unit_rows
 from neurosep.dsp.stft import fast_length, magnitudes
 
-# Mixtures of talkers stay well below both, in any room.
-_BEAT, _REPETITION = 0.44, 0.65
+WEIGHTS = {"constant": -2.37, "notes": 25.29, "beat": 6.21, "floor": 2.18}
 _BEAT_SECONDS = (1, 4)  # syllables have a rhythm too, but it does not last a bar
 _LAGS_SECONDS = (0.25, 4)
 _PITCHED_HZ = (80, 3000)
 
 
-def has_beat(audio: Floats, rate: int) -> bool:
-    """Whether the onsets in eight bands of (samples, channels) recur at some interval."""
+def log_odds(audio: Floats, rate: int) -> float:
+    """That it is music."""
+    return sum(WEIGHTS[name] * cue for name, cue in cues(audio, rate).items())
+
+
+def cues(audio: Floats, rate: int) -> dict[str, float]:
+    return {
+        "constant": 1.0,
+        "notes": notes(audio, rate),
+        "beat": _beat(audio, rate),
+        "floor": floor(audio, rate),
+    }
+
+
+def floor(audio: Floats, rate: int) -> float:
+    """The logarithm of the quiet moments' power over the mean, with all bins alike."""
+    n_fft = fast_length(0.128 * rate)
+    lowest, highest = (round(hz * n_fft / rate) for hz in _PITCHED_HZ)
+    powers = magnitudes(audio / np.abs(audio).max(), n_fft, n_fft // 2, highest)[lowest:] ** 2
+    levels = divided(powers, powers.mean(axis=1, keepdims=True)).mean(axis=0)
+    return float(np.log(np.quantile(levels, 0.03) + 0.01))
+
+
+def _beat(audio: Floats, rate: int) -> float:
+    """The logarithm of how well the onsets in eight bands predict those some interval on."""
     n_fft = fast_length(0.064 * rate)
     hop = n_fft // 4
     spectrogram = magnitudes(audio / np.abs(audio).max(), n_fft, hop)
@@ -30,11 +54,11 @@ def has_beat(audio: Floats, rate: int) -> bool:
     shortest, longest = (round(lag * rate / hop) for lag in _BEAT_SECONDS)
     lags = slice(shortest, min(longest, onsets.shape[1]))
     autocorrelation = fft.irfft(power.mean(axis=0))[lags].max(initial=0)
-    return bool(autocorrelation > _BEAT / np.sqrt(len(audio) / rate))  # as chance falls with time
+    return float(np.log(0.1 + autocorrelation * np.sqrt(len(audio) / rate)))  # as chance falls
 
 
-def has_notes(audio: Floats, rate: int) -> bool:
-    """Whether a typical frame's partials are heard again a little earlier or later."""
+def notes(audio: Floats, rate: int) -> float:
+    """How well a typical frame's partials are predicted by another's, a little earlier or later."""
     n_fft = fast_length(0.256 * rate)
     hop = n_fft // 2
     lowest, highest = (round(hz * n_fft / rate) for hz in _PITCHED_HZ)
@@ -43,4 +67,4 @@ def has_notes(audio: Floats, rate: int) -> bool:
     partials = unit_rows(spectra - uniform_filter1d(spectra, 25))[heard]
     apart = np.abs(heard[:, None] - heard) * hop / rate
     near = (apart >= _LAGS_SECONDS[0]) & (apart <= _LAGS_SECONDS[1])
-    return bool(np.median(np.max(partials @ partials.T * near, axis=1)) > _REPETITION)
+    return float(np.median(np.max(partials @ partials.T * near, axis=1)))

@@ -83,6 +83,16 @@ def cut(blocks: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Flo
         yield held[0][..., : span.stop - span.start, :]
 
 
+def pieces(mixture: AudioStream, spans: Sequence[Span | range]) -> Iterator[Floats]:
+    """Each span's (samples, channels), as a separator should see them."""
+    return map(without_offset, cut(mixture.blocks(), spans))
+
+
+def without_offset(audio: Floats) -> Floats:
+    """A microphone's offset cannot be heard, but would be the loudest thing in any spectrum."""
+    return audio - np.array([channel.mean() for channel in audio.T], audio.dtype)
+
+
 def each_segment(
     work: Callable[[Span, Floats, int], Result],
     mixture: AudioStream,
@@ -91,7 +101,7 @@ def each_segment(
 ) -> Iterator[Result]:
     """`work` gets each span, its (samples, channels) audio, and its share of the threads."""
     workers, threads_each = share_threads(threads, len(spans))
-    parts = zip(spans, cut(mixture.blocks(), spans), strict=True)
+    parts = zip(spans, pieces(mixture, spans), strict=True)
     return in_order(lambda part: work(part[0], part[1], threads_each), parts, workers)
 
 

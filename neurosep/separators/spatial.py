@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from neurosep.errors import InputError
@@ -14,7 +14,7 @@ from neurosep.separators.solos import solo_sounds
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
     from neurosep.dsp.segments import AudioStream, Span
-    from neurosep.spatial.unmixing import Probes
+    from neurosep.spatial.survey import Survey
 
 _MOST_CHANNELS = 8
 
@@ -24,14 +24,18 @@ class Spatial(Unmixer):
     name = "spatial"
 
     solos: Sounds = solo_sounds()  # these name its outputs
-    probed: Mapping[range, Probes] = field(default_factory=dict)  # by stretch
+    surveyed: Survey | None = None
 
     @property
     def known_sources(self) -> list[str]:
         return list(self.solos)
 
+    @property
+    def source_count(self) -> int:
+        return len(self.surveyed.directions) if self.surveyed else super().source_count
+
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
-        from neurosep.spatial import suitability
+        from neurosep.spatial import suitability, survey
 
         if not 2 <= mixture.channels <= _MOST_CHANNELS:
             if insist:
@@ -45,17 +49,17 @@ class Spatial(Unmixer):
         stretches = suitability.telling_stretches(mixture)
         if not stretches:
             raise Unsuitable("the channels hold only one sound between them")
-        if insist:
-            return self
-        objection, probed = suitability.examine(mixture, stretches, threads)
-        if objection:
-            raise Unsuitable(objection)
-        return replace(self, probed=probed)
+        is_music, is_suited, probed = suitability.examine(mixture, stretches, threads)
+        if not (is_suited or insist):
+            raise Unsuitable("the mixture is music whose sources have no clear places")
+        sources = self.source_count if self.solos else self.sources
+        return replace(self, surveyed=survey.survey(mixture, sources, is_music, probed, threads))
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
         from neurosep.spatial import tracking
 
-        blocks = tracking.follow(mixture, self.source_count, self.seed, threads, self.probed)
+        assert self.surveyed
+        blocks = tracking.follow(mixture, self.surveyed, self.seed, threads)
         if not self.solos:
             return blocks
 

@@ -24,6 +24,7 @@ class Clustered(NamedTuple):
     masks: Floats  # (bins, sources, frames): the probability that each cell is each source's
     activity: Floats  # π, (sources, frames)
     log_likelihood: float
+    shapes: Complexes  # B, (bins, sources, M, M)
 
 
 def best_start(
@@ -42,7 +43,7 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
     """EM, from π = `activity`, (sources, frames).
 
     `directions` are the packed zzᴴ / |z|², (bins, M², frames), and `weights`, (bins,), each bin's
-    share in π.
+    share in π. A cell of zeros has no say.
     """
     bins, _, frames = directions.shape
     size, sources = round(directions.shape[1] ** 0.5), len(activity)
@@ -50,10 +51,8 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
     posterior = np.empty((bins, sources, frames), np.float32)
     densities = np.empty((bins, frames), np.float32)
     for iteration in range(1, iterations + 1):
-        volumes = np.linalg.det(shapes).real[..., None, None] ** (1 / size)
-        forms = quadratic_form(np.linalg.inv(shapes) * volumes)  # as if det B were 1
         prior = np.ascontiguousarray(activity, np.float32)
-        sums = _expect(directions, forms, prior, size, posterior, densities)
+        sums = _expect(directions, _forms(shapes), prior, size, posterior, densities)
         shapes = unpacked(sums)
         shapes /= np.trace(shapes, axis1=2, axis2=3).real[..., None, None] + 1e-30
         shapes += _LOADING * np.eye(size)
@@ -63,7 +62,22 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
                 order = linear_sum_assignment(likeness, maximize=True)[1]
                 shapes[f], posterior[f] = shapes[f, order], posterior[f, order]
         activity = np.tensordot(weights, posterior, 1) + _LEAST_ACTIVITY
-    return Clustered(posterior, activity, float(weights @ np.log(densities).mean(axis=1)))
+    return Clustered(posterior, activity, float(weights @ np.log(densities).mean(axis=1)), shapes)
+
+
+def classify(directions: Floats, model: Clustered) -> tuple[Floats, Floats]:
+    """The masks of other cells in the same bins and frames, and their (bins, frames) densities."""
+    posterior = np.empty_like(model.masks)
+    densities = np.empty_like(posterior[:, 0])
+    prior = np.ascontiguousarray(model.activity / model.activity.sum(axis=0), np.float32)
+    _expect(directions, _forms(model.shapes), prior, model.shapes.shape[2], posterior, densities)
+    return posterior, densities
+
+
+def _forms(shapes: Complexes) -> Floats:
+    """The coefficients of zᴴB⁻¹z, as if det B were 1."""
+    volumes = np.linalg.det(shapes).real[..., None, None] ** (1 / shapes.shape[2])
+    return quadratic_form(np.linalg.inv(shapes) * volumes)
 
 
 @vectorised

@@ -16,6 +16,8 @@ _POWER_FLOOR = 1e-4  # of a source's mean, or the hiss in a pause would count as
 _LOADING = 1e-6  # of a covariance's trace, so that it has an inverse
 _PARTS = 8  # of the bins; fixed, so that the number of threads does not change a sum's order
 
+Hermitian = tuple[float, float, complex]  # 2 × 2: the diagonal, and the entry below it
+
 
 def demixing(
     products: Floats, weights: Floats, powers: Floats, iterations: int, threads: int = 1
@@ -62,6 +64,27 @@ def project(spectrum: Complexes, demixing: Complexes, mixing: Complexes, image: 
                 image[f, channel, t] = gain * output[t]
 
 
+@vectorised
+def pair_filter(u: Hermitian, v: Hermitian, source: int) -> tuple[complex, complex]:
+    """The w, at any scale, with which y = wᴴz is one of two sources (Ono, IWAENC 2012).
+
+    The best pair of filters are the eigenvectors of V⁻¹U, where U and V are the two sources'
+    weighted covariances. The first source takes the one with the smaller eigenvalue.
+    """
+    (u00, u11, u10), (v00, v11, v10) = u, v
+    a = v11 * u00 - v10.conjugate() * u10  # [[a, b], [c, d]] = det(V) V⁻¹U
+    b = v11 * u10.conjugate() - v10.conjugate() * u11
+    c = v00 * u10 - v10 * u00
+    d = v00 * u11 - v10 * u10.conjugate()
+    half_gap = np.sqrt(max(((a - d) * (a - d) * 0.25 + b * c).real, 0.0))
+    eigenvalue = (a + d).real / 2 + (2 * source - 1) * half_gap
+    if half_gap <= 1e-9 * abs(eigenvalue):  # nothing tells the sources apart here
+        return complex(1 - source), complex(source)
+    if _squared(c) + _squared(eigenvalue - d) > _squared(b) + _squared(eigenvalue - a):
+        return eigenvalue - d, c  # the same direction, with less rounding
+    return b, eigenvalue - a
+
+
 def _update_in_turn(
     products: Floats, weights: Floats, inverse: Floats, filters: Complexes
 ) -> Floats:
@@ -81,29 +104,14 @@ def _update_in_turn(
 
 @vectorised
 def _update_pair(products: Floats, weights: Floats, inverse: Floats, filters: Complexes) -> Floats:
-    """The same for two sources, both at once (Ono, IWAENC 2012), reading each bin only once.
-
-    The best pair of filters are the eigenvectors of V⁻¹U, where U and V are the two sources'
-    weighted covariances. The first source takes the one with the smaller eigenvalue.
-    """
+    """The same for two sources, both at once, reading each bin only once."""
     frames = products.shape[2]
     powers = np.zeros((2, frames), np.float32)
     for f in range(len(products)):
         u = _weighted_covariance(products, f, inverse, 0)
         v = _weighted_covariance(products, f, inverse, 1)
-        (u00, u11, u10), (v00, v11, v10) = u, v
-        a = v11 * u00 - v10.conjugate() * u10  # [[a, b], [c, d]] = det(V) V⁻¹U
-        b = v11 * u10.conjugate() - v10.conjugate() * u11
-        c = v00 * u10 - v10 * u00
-        d = v00 * u11 - v10 * u10.conjugate()
-        half_gap = np.sqrt(max(((a - d) * (a - d) * 0.25 + b * c).real, 0.0))
         for source in range(2):
-            eigenvalue = (a + d).real / 2 + (2 * source - 1) * half_gap
-            w0, w1 = b, eigenvalue - a
-            if _squared(c) + _squared(eigenvalue - d) > _squared(w0) + _squared(w1):
-                w0, w1 = eigenvalue - d, c  # the same direction, with less rounding
-            if half_gap <= 1e-9 * abs(eigenvalue):  # nothing tells the sources apart here
-                w0, w1 = complex(1 - source), complex(source)
+            w0, w1 = pair_filter(u, v, source)
             own00, own11, own10 = v if source else u
             cross = 2 * w1 * w0.conjugate()
             power = own00 * _squared(w0) + own11 * _squared(w1) + (cross.conjugate() * own10).real
@@ -126,10 +134,8 @@ def _update_pair(products: Floats, weights: Floats, inverse: Floats, filters: Co
 
 
 @vectorised
-def _weighted_covariance(
-    products: Floats, f: int, inverse: Floats, source: int
-) -> tuple[float, float, complex]:
-    """The diagonal of a source's 2 × 2 U in bin f, and the entry below it."""
+def _weighted_covariance(products: Floats, f: int, inverse: Floats, source: int) -> Hermitian:
+    """A source's U in bin f."""
     first = imag = real = second = np.float32(0)
     for t in range(products.shape[2]):
         weight = inverse[source, t]

@@ -1,26 +1,34 @@
-"""Whether a mixture's channels tell its sources apart."""
+"""Whether a mixture's sources are better told apart by their places, or by their sounds.
+
+NMF needs sounds that return, so talkers are always unmixed. For music, a linear model says what
+unmixing gains over NMF, with the weights that `benchmarks.routing` fits.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats
 from neurosep.dsp import music
-from neurosep.dsp.segments import AudioStream, cut
-from neurosep.spatial import panning, tracking, unmixing
-from neurosep.spatial.unmixing import Probes
+from neurosep.dsp.segments import AudioStream, pieces
+from neurosep.spatial import panning, survey, unmixing
+from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 
+WEIGHTS = {"constant": 11.78, "notes": -17.01, "overlap": -11.65, "panning's leak": -2.49}  # dB
 _VOTERS = 3  # stretches
 _FAINT = 0.01  # of the loudest stretch's power
-# Sources in one place overlap more than this, at a window that outlasts the room's echoes.
-_WINDOWS, _DISTINCT_OVERLAP = (0.512, 1.024), 0.72
-_DRY_LEAK = 0.05  # panned sources that leak more than this are wide, or have reverberation
-_LEAST_SHARE = 0.02  # of the power; an output with less is an effect or noise, and not a source
+
+
+class Verdict(NamedTuple):
+    is_music: bool
+    is_suited: bool
+    probed: dict[range, Made]  # by stretch
 
 
 def telling_stretches(mixture: AudioStream) -> list[range]:
     """The loudest of each third, or of a short recording, of those whose channels differ."""
-    stretches = tracking.lay_out(mixture)
+    stretches = survey.lay_out(mixture)
     grams = []
-    for audio in cut(mixture.blocks(), stretches):
+    for audio in pieces(mixture, stretches):
         # By the second, as a whole stretch is slow to copy into float64.
         seconds = np.split(audio, range(mixture.rate, len(audio), mixture.rate))
         grams.append(np.sum([unmixing.channel_products(second) for second in seconds], axis=0))
@@ -31,44 +39,30 @@ def telling_stretches(mixture: AudioStream) -> list[range]:
     return [stretches[number] for number in loudest if powers[number] > _FAINT * powers.max()]
 
 
-def examine(
-    mixture: AudioStream, stretches: list[range], threads: int
-) -> tuple[str | None, dict[range, Probes]]:
-    """The objection that most of the stretches have, if any, and the probes that were made."""
+def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdict:
+    """By the majority of these stretches."""
     probed = {}
-    votes = []
-    for stretch, audio in zip(stretches, cut(mixture.blocks(), stretches), strict=True):
-        probed[stretch] = Probes(audio, mixture.rate)
-        votes.append(_objection_to(probed[stretch], threads))
-        if votes.count(votes[-1]) > len(stretches) / 2:
+    are_music = []
+    advantages = []
+    for stretch, audio in zip(stretches, pieces(mixture, stretches), strict=True):
+        probes = Probes(audio, mixture.rate)
+        probed[stretch] = probes.made
+        are_music.append(music.log_odds(probes.slow, PROBE_RATE) > 0)
+        if are_music[-1]:
+            found = cues(probes, threads)
+            advantages.append(sum(WEIGHTS[name] * cue for name, cue in found.items()))
+        if are_music.count(are_music[-1]) > len(stretches) / 2:
             break
-    reasons = [vote for vote in votes if vote]
-    return reasons[-1] if len(reasons) > len(votes) / 2 else None, probed
+    is_music = bool(np.mean(are_music) > 0.5)
+    return Verdict(is_music, not is_music or sum(advantages) > 0, probed)
 
 
-def _objection_to(probes: Probes, threads: int) -> str | None:
-    slow = probes.slow
-    unpanned = probes.unpanned(2)
-    is_panned = _are_distinct(unpanned, unmixing.CLEAN_OVERLAP)
-    # Instruments in two registers overlap little even if they have not come apart.
-    if is_panned and panning.leak(unpanned) < _DRY_LEAK:
-        return None
-    if music.has_notes(slow, unmixing.PROBE_RATE):  # they mislead the filters, and suit NMF
-        return "the mixture sounds like music"
-    if is_panned:
-        return None
-    for window in _WINDOWS:
-        window = min(window, probes.windows[-1])
-        images = probes.at(window, dimensions=2, sources=2, seed=0, threads=threads).sources
-        if _are_distinct(images, unmixing.CLEAN_OVERLAP):  # even if the talkers keep a beat
-            return None
-        if music.has_beat(slow, unmixing.PROBE_RATE):
-            return "the mixture sounds like music"
-        if not _are_distinct(images, _DISTINCT_OVERLAP):
-            return "the sources seem to share a place"
-    return None
-
-
-def _are_distinct(images: Floats, most_overlap: float) -> bool:
-    powers = np.sum(images**2, axis=(1, 2))
-    return powers.min() > _LEAST_SHARE * powers.sum() and unmixing.overlap(images) < most_overlap
+def cues(probes: Probes, threads: int) -> dict[str, float]:
+    if probes.dimensions < 2:  # the channels differ only in their treble
+        return {"overlap": 1.0, "constant": 0.0}
+    return {
+        "constant": 1.0,
+        "notes": music.notes(probes.slow, PROBE_RATE),  # they mislead the filters, and suit NMF
+        "overlap": probes.pair(threads).overlap,
+        "panning's leak": np.log(panning.leak(panning.unpanned(probes.slow, 2)) + 0.003),
+    }

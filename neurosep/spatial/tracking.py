@@ -1,124 +1,98 @@
 """Sources through a recording of any length, each on the same output from start to end.
 
-The recording is unmixed in stretches within which nobody moves. A stretch's outputs are put in the
-order of the one before, by the sound that the two share, and then checked by their voices.
+A stretch's outputs go to the sources that they are like, by the sound that it shares with the one
+before or else by their directions. They are then checked by their voices.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided
-from neurosep.dsp import music
-from neurosep.dsp.segments import AudioStream, cut, join
-from neurosep.spatial import movement, voices
-from neurosep.spatial.unmixing import Probes, unmix
+from neurosep.dsp.segments import AudioStream, join, pieces
+from neurosep.spatial import directions, voices
+from neurosep.spatial.directions import Direction
+from neurosep.spatial.survey import FADE_SECONDS, Stretch, Survey
+from neurosep.spatial.unmixing import unmix, unmix_turning
 from neurosep.threads import in_order
 
-_STRETCH_SECONDS = 50  # enough frames for a window of a second or two
-_OVERLAP_SECONDS = 4
-_FADE_SECONDS = 0.05  # at a move
 _SAME_SOUND = 0.5  # the cosine at which outputs of two stretches are surely one source
+_BY_DIRECTION = 0.1  # against that cosine, so that direction decides only if nothing else does
+_FAINT = 0.01  # of the loudest output's power; below it, a direction is that of an echo
 _SAMPLES_AT_ONCE = 2**24  # of all stretches' images together, which bounds the memory
 
 
-def follow(
-    mixture: AudioStream, sources: int, seed: int, threads: int, probed: Mapping[range, Probes]
-) -> Iterator[Floats]:
-    """Consecutive (sources, samples, channels) blocks: each source as the microphones hear it.
+class _Outputs(NamedTuple):
+    """Of one stretch, in no particular order."""
 
-    `probed` has what is already known of some stretches.
-    """
-    stretches = lay_out(mixture, _find_moves(mixture, threads))
-    size = sources * mixture.channels * max(map(len, stretches))
-    workers = max(1, min(threads, len(stretches), _SAMPLES_AT_ONCE // size))
+    images: Floats  # (outputs, samples, channels)
+    directions: list[Direction]
+    moments: Floats  # and the samples in their step, as `voices.cepstral_moments` gives them
+    step: int
 
-    def separate(part: tuple[range, Floats]) -> tuple[Floats, Floats, int]:
+
+def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Iterator[Floats]:
+    """Consecutive (sources, samples, channels) blocks: each source as the microphones hear it."""
+    sources, rate = len(survey.directions), mixture.rate
+    extents = [stretch.samples for stretch in survey.stretches]
+    size = sources * mixture.channels * max(map(len, extents))
+    workers = max(1, min(threads, len(extents), _SAMPLES_AT_ONCE // size))
+
+    def separate(part: tuple[Stretch, Floats]) -> _Outputs:
         stretch, audio = part
-        images = unmix(audio, mixture.rate, sources, seed, threads // workers, probed.get(stretch))
-        return images, *voices.cepstral_moments(images, mixture.rate)
+        if stretch.is_turning and sources > 1:
+            images = unmix_turning(audio, rate, threads // workers)
+        else:
+            # Someone who says only a few words is not counted, but still gets an output.
+            outputs = min(max(len(stretch.directions), 2), sources)
+            images = unmix(audio, rate, outputs, seed, threads // workers, stretch.probes)
+        found = [directions.of_image(image, rate) for image in images]
+        return _Outputs(images, found, *voices.cepstral_moments(images, rate))
 
-    parts = zip(stretches, cut(mixture.blocks(), stretches), strict=True)
+    parts = zip(survey.stretches, pieces(mixture, extents), strict=True)
     separated = in_order(separate, parts, workers)
-    return join(_in_one_order(separated, stretches, mixture.rate), stretches)
-
-
-def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
-    """The samples at which a head turns or the sources move."""
-    margin = movement.MARGIN_SECONDS * mixture.rate
-    scans = _overlapping(range(mixture.samples), _STRETCH_SECONDS * mixture.rate, 4 * margin)
-
-    def scan(audio: Floats) -> list[float]:
-        return movement.moves(audio, mixture.rate)
-
-    found = in_order(scan, cut(mixture.blocks(), scans), min(threads, 2))
-    moves: list[int] = []
-    for extent, times in zip(scans, found, strict=True):
-        # Near a scan's edge, a move that lies beyond it can show. The next scan sees it whole.
-        low = extent.start + 1.5 * margin * (extent is not scans[0])
-        high = extent.stop - 1.5 * margin * (extent is not scans[-1])
-        for sample in (extent.start + round(time * mixture.rate) for time in times):
-            if low <= sample < high and sample > max(moves, default=0) + margin / 2:
-                moves.append(sample)
-    return moves
-
-
-def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
-    """Overlapping stretches, in samples, none of which reaches far past a move."""
-    fade = round(_FADE_SECONDS * mixture.rate)
-    length = _STRETCH_SECONDS * mixture.rate
-    return [
-        stretch
-        for start, stop in pairwise([0, *moves, mixture.samples - fade])
-        for stretch in _overlapping(
-            range(start, stop + fade), length, _OVERLAP_SECONDS * mixture.rate
-        )
-    ]
-
-
-def _overlapping(whole: range, length: int, overlap: int) -> list[range]:
-    """Equal parts of about this length, in samples."""
-    count = max(1, int((len(whole) - overlap) / (length - overlap) + 0.65))
-    starts = np.linspace(whole.start, whole.stop - overlap, count + 1).round().astype(int)
-    return [range(start, stop + overlap) for start, stop in pairwise(starts.tolist())]
+    return join(_in_one_order(separated, extents, survey, rate), extents)
 
 
 def _in_one_order(
-    separated: Iterable[tuple[Floats, Floats, int]], stretches: list[range], rate: int
+    separated: Iterable[_Outputs], extents: list[range], survey: Survey, rate: int
 ) -> Iterator[Floats]:
-    """Reorder each stretch's images, given with their cepstral moments and a step's samples."""
+    """Each stretch's (sources, samples, channels), with silence for those who are not in it."""
+    places = list(survey.directions)
     tail: Floats = np.zeros((0, 0, 0))  # what the stretch before has separated of this one's start
-    places = None
-    known = np.zeros(())
-    next_starts = [stretch.start for stretch in stretches[1:]] + [stretches[-1].stop]
-    for (images, moments, step), stretch, end in zip(
-        separated, stretches, next_starts, strict=True
+    known = np.zeros((len(places), voices.TERMS, voices.TERMS))
+    next_starts = [extent.start for extent in extents[1:]] + [extents[-1].stop]
+    for (images, found, moments, step), extent, end in zip(
+        separated, extents, next_starts, strict=True
     ):
-        own_places = _places(images)
-        places = np.sort(own_places) if places is None else places
-        likeness = -0.1 * (places[:, None] - own_places) ** 2  # decides only if nothing else does
+        powers = np.einsum("snc,snc->s", images, images, dtype=np.float64)
+        clarity = np.minimum(divided(powers, _FAINT * powers.max()), 1)
+        distances = directions.distances(places, found) * clarity
+        likeness = -_BY_DIRECTION * divided(distances, distances.max())
         if tail.shape[1] > rate:
             likeness += _cosines(tail, images[:, : tail.shape[1]])
-        talkers, first = linear_sum_assignment(likeness, maximize=True)
-        linked = np.sum(likeness[talkers, first] > _SAME_SOUND) >= len(images) - 1
+        present, first = linear_sum_assignment(likeness, maximize=True)
+
+        linked = np.sum(likeness[present, first] > _SAME_SOUND) >= len(images) - 1
         needed = voices.SURE_NATS if linked else voices.FAIR_NATS
-        by_voice = voices.orders(known, moments[:, first], needed)
-        if (by_voice != talkers).any() and music.has_notes(images.sum(axis=0), rate):
-            by_voice[:] = talkers  # an instrument that changes register is no other instrument
-        order = first[by_voice]
-        _reorder(images, order, step, round(_FADE_SECONDS * rate))
-        known = known + moments[np.arange(len(order))[:, None], order].sum(axis=0)
-        places = own_places[order[-1]]
-        tail = images[:, end - stretch.start :].copy()
+        order = np.tile(first, (len(moments), 1))
+        if not survey.is_music:  # an instrument that changes register is no other instrument
+            order = first[voices.orders(known[present], moments[:, first], needed)]
+        _reorder(images, order, step, round(FADE_SECONDS * rate))
+
+        known[present] += moments[np.arange(len(order))[:, None], order].sum(axis=0)
+        for source, output in zip(present, order[-1], strict=True):
+            if clarity[output] == 1:
+                places[source] = found[output]
+        if len(images) < len(places):
+            everyone = np.zeros((len(places), *images.shape[1:]), np.float32)
+            everyone[present] = images
+            images = everyone
+        tail = images[:, end - extent.start :].copy()
         yield images
-
-
-def _places(images: Floats) -> Floats:
-    """(sources,): where each is loudest, from 0 for the first channel to 1 for the last."""
-    powers = np.einsum("snc,snc->sc", images, images, dtype=np.float64)
-    return divided(powers, powers.sum(axis=1, keepdims=True)) @ np.linspace(0, 1, powers.shape[1])
 
 
 def _cosines(earlier: Floats, later: Floats) -> Floats:

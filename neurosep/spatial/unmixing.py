@@ -1,4 +1,4 @@
-"""Sources that stay in place, from a stretch of audio, with the window that suits the room.
+"""The sources of a stretch of audio, with the window that suits the room.
 
 A window must outlast the room's echoes, but a long one leaves few frames to learn from. So windows
 are tried at a low sample rate, and the one whose sources overlap least is used at the full rate.
@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from neurosep.arrays import Complexes, Floats, correlations, interpolated, unit_rows
+from neurosep.arrays import Complexes, Floats, correlations, divided, interpolated
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.wiener import wiener_filter
-from neurosep.spatial import angular, iva, panning, products
+from neurosep.spatial import angular, iva, panning, products, turning
 from neurosep.spatial.leakage import without_leakage
 
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
 PROBE_RATE = 8000
 _FIRST_WINDOW = 0.512
+_NO_WINDOW = 0.0  # panning is undone sample by sample
 _LEAST_WINDOWS = 8  # that a stretch must hold, end to end
 _OVERLAP_SECONDS = 0.064  # the window at which all probes are compared
 _INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
@@ -30,43 +31,53 @@ _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one s
 
 
 class Probe(NamedTuple):
-    """An unmixing at a low sample rate."""
+    """What an unmixing at a low sample rate has shown. It is small, so every stretch keeps its own."""
 
     window: float  # seconds
-    sources: Floats  # (sources, samples, channels), at PROBE_RATE
     activity: Floats  # (sources, frames): when each is heard, for another fit to start from
-    overlap: float
+    overlap: float  # the mean cosine between the outputs' spectrograms
+    share: float  # the faintest output's, of their power
+    same: list[tuple[int, int]]  # outputs that rise and fall together, as one talker's two do
+
+
+Made = dict[tuple[float, int, int], Probe]  # by window, dimensions and sources
 
 
 class Probes:
-    """Of one stretch of (samples, channels). Each is made once, for routing and unmixing alike."""
+    """Of one stretch of (samples, channels). Each is made once, to route, count and unmix alike."""
 
-    def __init__(self, audio: Floats, rate: int) -> None:
+    def __init__(self, audio: Floats, rate: int, made: Made | None = None) -> None:
         peak = max(audio.max(), -audio.min())
-        self.slow = soxr.resample(np.ascontiguousarray(audio), rate, PROBE_RATE, "LQ") / peak
+        self.slow = divided(
+            soxr.resample(np.ascontiguousarray(audio), rate, PROBE_RATE, "LQ"), peak
+        )
+        self.dimensions = independent_channels(channel_products(self.slow))
         seconds = len(audio) / rate
         fitting = [window for window in _WINDOWS if window <= seconds / _LEAST_WINDOWS]
         self.windows = fitting or [_WINDOWS[0]]
-        self._made: dict[tuple[float, int, int], Probe] = {}
-        self._unpanned: dict[int, Floats] = {}
+        self.made = {} if made is None else made
 
     def at(self, window: float, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
         """The stretch must have `dimensions` independent channels, or more."""
         key = window, dimensions, sources
-        if key not in self._made:
+        if key not in self.made:
             n_fft = fast_length(window * PROBE_RATE)
             if dimensions == sources:
                 found = _by_filters(self.slow, PROBE_RATE, n_fft, sources, None, threads)
             else:
                 found = _by_masks(self.slow, PROBE_RATE, n_fft, dimensions, sources, None, seed)
-            self._made[key] = Probe(window, *found, overlap(found[0]))
-        return self._made[key]
+            self.made[key] = _probe(window, *found)
+        return self.made[key]
 
-    def unpanned(self, sources: int) -> Floats:
-        """(sources, samples, channels), at PROBE_RATE."""
-        if sources not in self._unpanned:
-            self._unpanned[sources] = panning.unpanned(self.slow, sources)
-        return self._unpanned[sources]
+    def pair(self, threads: int) -> Probe:
+        """Two sources, at the first window that is tried."""
+        return self.at(min(_FIRST_WINDOW, self.windows[-1]), 2, 2, 0, threads)
+
+    def panned(self, sources: int) -> Probe:
+        key = _NO_WINDOW, sources, sources
+        if key not in self.made:
+            self.made[key] = _probe(_NO_WINDOW, panning.unpanned(self.slow, sources), np.zeros(0))
+        return self.made[key]
 
 
 def channel_products(audio: Floats) -> Floats:
@@ -81,21 +92,18 @@ def independent_channels(gram: Floats) -> int:
     return int(np.sum(powers > _INDEPENDENT * powers[-1]))
 
 
-def unmix(
-    audio: Floats, rate: int, sources: int, seed: int, threads: int, probes: Probes | None = None
-) -> Floats:
+def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int, made: Made) -> Floats:
     """(samples, channels) to each source as the microphones hear it, (sources, samples, channels).
 
     What belongs to no source, such as diffuse noise, is left out.
     """
-    dimensions = min(independent_channels(channel_products(audio)), sources)
+    probes = Probes(audio, rate, dict(made))
+    dimensions = min(probes.dimensions, sources)
     if dimensions < 2:  # silence, or one source alone
         return np.stack([audio, *[np.zeros_like(audio)] * (sources - 1)])
-    probes = probes or Probes(audio, rate)
     best = _best_probe(probes, dimensions, sources, seed, threads)
     panned_below = min(CLEAN_OVERLAP, _PANNING_FAVOUR * best.overlap)
-    is_panned = dimensions == sources and overlap(probes.unpanned(sources)) < panned_below
-    del probes  # with all the windows that lost
+    is_panned = dimensions == sources and probes.panned(sources).overlap < panned_below
     peak = np.abs(audio).max()
     audio = audio / peak
     n_fft = fast_length(best.window * rate)
@@ -106,12 +114,27 @@ def unmix(
         images = panning.unpanned(audio, sources)
     else:
         images, _ = _by_filters(audio, rate, n_fft, sources, best.activity, threads)
-        for kept, merged in _same_sources(best.sources):
-            images[kept] += images[merged]
-            images[merged] = 0
+        _merge(images, best.same)
         images = without_leakage(images, rate, best.window, threads)
     images *= peak
     return images
+
+
+def unmix_turning(audio: Floats, rate: int, threads: int) -> Floats:
+    """The same for two sources, while the head turns."""
+    peak = np.abs(audio).max()
+    audio = audio / peak
+    rough = turning.roughly(soxr.resample(audio, rate, PROBE_RATE, "LQ"), PROBE_RATE)
+    start = np.array([soxr.resample(image, PROBE_RATE, rate, "LQ") for image in rough])
+    start = np.pad(start, [(0, 0), (0, rate // PROBE_RATE + 1), (0, 0)])[:, : len(audio)]
+    images = turning.finely(audio, rate, start)
+    return peak * without_leakage(images, rate, turning.WINDOW_SECONDS, threads)
+
+
+def _merge(images: Floats, same: list[tuple[int, int]]) -> None:
+    for kept, merged in same:
+        images[kept] += images[merged]
+        images[merged] = 0
 
 
 def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
@@ -130,28 +153,30 @@ def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, thread
     return best
 
 
-def overlap(images: Floats) -> float:
-    """The mean cosine between the spectrograms of (sources, samples, channels) at PROBE_RATE."""
-    return float(np.mean(_cosines(_spectrograms(images))[np.triu_indices(len(images), 1)]))
+def followed(slow: Floats) -> tuple[Probe, Floats]:
+    """The probe of two sources while the head turns, and their images, at PROBE_RATE."""
+    images = turning.finely(slow, PROBE_RATE, turning.roughly(slow, PROBE_RATE))
+    return _probe(turning.WINDOW_SECONDS, images, np.zeros(0)), images
 
 
-def _same_sources(images: Floats) -> list[tuple[int, int]]:
-    """Pairs of outputs that rise and fall together, as they do while one talker speaks alone."""
-    spectrograms = _spectrograms(images)
-    envelopes = spectrograms.sum(axis=1)
-    likeness = np.minimum(_cosines(spectrograms), correlations(envelopes, envelopes))
-    pairs = combinations(range(len(images)), 2)
-    return [pair for pair in pairs if likeness[pair] > _ONE_SOURCE][::-1]
-
-
-def _spectrograms(images: Floats) -> Floats:
+def _probe(window: float, images: Floats, activity: Floats) -> Probe:
+    """From (sources, samples, channels) at PROBE_RATE."""
     n_fft = fast_length(_OVERLAP_SECONDS * PROBE_RATE)
-    return np.array([magnitudes(image, n_fft, n_fft // 2) for image in images])
-
-
-def _cosines(spectrograms: Floats) -> Floats:
-    rows = unit_rows(spectrograms.reshape(len(spectrograms), -1))
-    return rows @ rows.T
+    spectrograms = np.array([magnitudes(image, n_fft, n_fft // 2) for image in images])
+    rows = spectrograms.reshape(len(images), -1)
+    gram = (rows @ rows.T).astype(float)
+    powers = np.diag(gram)
+    cosines = divided(gram, np.sqrt(powers[:, None] * powers))
+    envelopes = spectrograms.sum(axis=1)
+    likeness = np.minimum(cosines, correlations(envelopes, envelopes))
+    pairs = list(combinations(range(len(images)), 2))
+    return Probe(
+        window,
+        activity,
+        overlap=float(np.mean([cosines[pair] for pair in pairs])),
+        share=float(divided(powers.min(), powers.sum())),
+        same=[pair for pair in pairs if likeness[pair] > _ONE_SOURCE][::-1],
+    )
 
 
 def _by_filters(

@@ -20,6 +20,7 @@ _STEPS_AHEAD = 48  # about 12 s, after which they may have changed again
 _WINDOW_SECONDS = 0.064
 _FRAMES_PER_STEP = 8
 _BANDS, _CEPSTRA, _TOP_HZ = 64, 24, 7000
+TERMS = _CEPSTRA + 1
 _PRIOR_FRAMES = 30
 _SPEAKING = 0.03  # of the mean level, and of the loudest output's at that moment
 
@@ -27,7 +28,7 @@ _SPEAKING = 0.03  # of the mean level, and of the loudest output's at that momen
 def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
     """Sums of [1, c][1, c]ᵀ over the cepstra c of each step's speech, and a step's samples.
 
-    `images` are (sources, samples, channels), and the sums (steps, sources, size, size).
+    `images` are (sources, samples, channels), and the sums (steps, sources, TERMS, TERMS).
     """
     n_fft = fast_length(_WINDOW_SECONDS * rate)
     hop = n_fft // 2
@@ -39,7 +40,7 @@ def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
     levels = bands.sum(axis=1)
     speaking = levels > _SPEAKING * np.maximum(levels.mean(), levels.max(axis=0))
     logs = np.log(bands + 1e-5 * levels[:, None] + 1e-20)
-    cepstra = fft.dct(logs, axis=1, norm="ortho")[:, : _CEPSTRA + 1].astype(np.float64)
+    cepstra = fft.dct(logs, axis=1, norm="ortho")[:, :TERMS].astype(np.float64)
     cepstra[:, 0] = 1  # in place of the level, so that the moments hold the count and the sums
     cepstra *= speaking[:, None]
     steps = cepstra.shape[2] // _FRAMES_PER_STEP
@@ -51,14 +52,14 @@ def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
 def orders(known: Floats, moments: Floats, first_nats: float) -> Ints:
     """(steps, sources): the output on which each talker is found in each step.
 
-    `known`, (sources, size, size), are the talkers' moments so far. Outputs are exchanged from a
+    `known`, (sources, TERMS, TERMS), are the talkers' moments so far. Outputs are exchanged from a
     step onwards if that gains SURE_NATS, or `first_nats` at the first step.
     """
     steps, sources = moments.shape[:2]
     order = np.tile(np.arange(sources), (steps, 1))
     needed = np.r_[first_nats, np.full(steps - 1, SURE_NATS)]
     pairs = list(combinations(range(sources), 2))
-    for _ in range(2 * sources):
+    for _ in range(2 * sources if pairs else 0):
         ordered = moments[np.arange(steps)[:, None], order]
         so_far = known + np.cumsum(ordered, axis=0)
         before = so_far - ordered
