@@ -18,6 +18,7 @@ from benchmarks import (
     prior,
     quality,
     real_listeners,
+    routing,
     scenes,
     separation_speed,
     spatial_speed,
@@ -28,6 +29,8 @@ from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 BENCHMARKS: dict[str, Callable[[], Table]] = {
     "real-listeners": real_listeners.follow,
     "talkers": scenes.talkers,
+    "conversations": routing.unseen_conversations,
+    "routing": routing.unseen_ensembles,
     "stems": scenes.stems,
     "ensembles": scenes.ensembles,
     "paper": paper.protocol,

@@ -22,10 +22,10 @@ from benchmarks.mixtures import Scene
 from neurosep.arrays import Floats
 
 RATE = 16_000
-STILL = ("plain", "plain", "uneven", "turns", "babble", "noise")
+STILL = ("plain", "plain", "uneven", "uneven", "turns", "babble", "babble", "noise")
 MOVING = ("swing", "glance")
 PLACINGS = ("as mixed", "panned", "panned, with echoes", "in a room", "one place")
-_MEASURED = ("anechoic", "room", "room", "stairs")
+_MEASURED = ("anechoic", "anechoic", "room", "room", "room", "stairs", "stairs")
 _SIMULATED = 10  # rooms, for each of fitting and testing
 _CROWD_DEGREES = (-90, -45, -15, 15, 45, 75)
 
@@ -48,7 +48,7 @@ def conversation(number: int, unseen: bool, kinds: tuple[str, ...] = STILL) -> S
     """One to four talkers, for 6 to 50 s. The scene's name is its kind."""
     rng = np.random.default_rng([number, unseen])
     kind = str(rng.choice(kinds))
-    count = rng.choice([1, 2, 2, 2, 3] if kind in MOVING else [1, 2, 2, 2, 3, 3, 4])
+    count = rng.choice([1, 2, 2, 2, 3] if kind in MOVING else [1, 1, 2, 2, 2, 2, 3, 3, 3, 4])
     seconds = rng.choice([6, 12, 20, 30, 50, 50])
     times = np.arange(seconds * RATE) / RATE
     room = any_room(rng, unseen)
@@ -64,7 +64,9 @@ def conversation(number: int, unseen: bool, kinds: tuple[str, ...] = STILL) -> S
     head = _head(kind, times, rng)
     images = np.array([room.heard(x, seat + head) for x, seat in zip(dry, seats, strict=True)])
     if kind == "uneven":
-        images[-1] = at_level(images[-1], -rng.uniform(5, 20 if count == 2 else 10))
+        images[-1] = at_level(
+            images[-1], -rng.uniform(8, 23) if count == 2 else -rng.uniform(4, 10)
+        )
     mix = images.sum(axis=0) + at_level(rng.standard_normal(images[0].shape), -60)
     if kind == "babble":
         crowd = [voice[-len(times) :] for voice in far]
@@ -100,7 +102,12 @@ def ensemble(folder: Path, placing: str) -> Scene:
 
 
 def any_room(rng: np.random.Generator, unseen: bool) -> Room:
-    if rng.random() < 0.5:
+    draw = rng.random()
+    if draw < 0.08:  # panned between headphones
+        azimuths = np.arange(-90, 91, 15.0)
+        pans = np.pi / 4 + np.radians(azimuths) / 2
+        return Room(np.float32([np.cos(pans), np.sin(pans)]).T[..., None], azimuths)
+    if draw < 0.5:
         return _simulated(int(rng.integers(_SIMULATED)) + _SIMULATED * unseen)
     responses, azimuths = mixtures.room(rng.choice(_MEASURED))
     order = np.argsort(azimuths)

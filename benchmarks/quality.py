@@ -80,12 +80,17 @@ def long_recordings() -> Table:
     return [("", *scores), ("default, dB", *map(_mean, scores.values())), *_spread(scores)]
 
 
-def unseen_music() -> Table:
+def unseen_duos() -> Path:
+    """Rendered into the working folder, from MIDI that nothing was fitted to."""
     if not (shutil.which("fluidsynth") and UNSEEN_MIDI.exists() and SOUNDFONT.exists()):
         raise MissingData("install fluidsynth, fluid-soundfont-gm and planetblupi-music-midi")
-    duos, conditions = Path("duos").resolve(), [*STEERED, "blind"]
+    duos = Path("duos").resolve()
     midi_duos.main(UNSEEN_MIDI, SOUNDFONT, duos)
-    ours = _score(duos, "default", [*conditions, "null"], SEEDS[:2])
+    return duos
+
+
+def unseen_music() -> Table:
+    ours = _score(unseen_duos(), "default", [*STEERED, "blind", "null"], SEEDS[:2])
     return [("", *ours), ("default, dB", *map(_mean, ours.values())), *_spread(ours)]
 
 

@@ -1,5 +1,6 @@
 """Names for the kinds of array that the layers pass around, and what all of them do to one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,17 @@ def standardised(rows: Floats) -> Floats:
 def correlations(a: Floats, b: Floats) -> Floats:
     """Pearson's r of each row of `a` with each row of `b`."""
     return standardised(a) @ standardised(b).T / a.shape[1]
+
+
+def log_range(rows: Floats, low: float, high: float) -> Floats:
+    """The logarithm of each row's high quantile over its low one. It stops at 1000, for silence."""
+    lows, highs = np.quantile(rows, [low, high], axis=-1)
+    return np.log(np.maximum(divided(highs, np.maximum(lows, 1e-3 * highs)), 1))
+
+
+def weighed(cues: Mapping[str, float], weights: Mapping[str, float]) -> float:
+    """A linear model, whose weights have a constant and say which cues count."""
+    return float(sum(weight * {"constant": 1, **cues}[name] for name, weight in weights.items()))
 
 
 def interpolated(rows: Floats, places: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Floats, divided, unit_rows
+from neurosep.arrays import Floats, divided, unit_rows, weighed
 from neurosep.dsp.stft import fast_length, magnitudes
 
 WEIGHTS = {"constant": -2.37, "notes": 25.29, "beat": 6.21, "floor": 2.18}
@@ -20,16 +20,11 @@ _PITCHED_HZ = (80, 3000)
 
 def log_odds(audio: Floats, rate: int) -> float:
     """That it is music."""
-    return sum(WEIGHTS[name] * cue for name, cue in cues(audio, rate).items())
+    return weighed(cues(audio, rate), WEIGHTS)
 
 
 def cues(audio: Floats, rate: int) -> dict[str, float]:
-    return {
-        "constant": 1.0,
-        "notes": notes(audio, rate),
-        "beat": _beat(audio, rate),
-        "floor": floor(audio, rate),
-    }
+    return {"notes": notes(audio, rate), "beat": _beat(audio, rate), "floor": floor(audio, rate)}
 
 
 def floor(audio: Floats, rate: int) -> float:

@@ -1,4 +1,4 @@
-"""Where a source is, as far as channels of unknown geometry say: when and how loud it is in each."""
+"""Where a source is, by channels of unknown geometry: how late and how loud it is in each."""
 
 from typing import NamedTuple
 
@@ -57,7 +57,7 @@ def of_image(image: Floats, rate: int) -> Direction:
 
 
 def delays(cross_spectra: Complexes, hz: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """By GCC-PHAT, for each column of (bins, n): the seconds, and from 0 to 1 how clear they are."""
+    """By GCC-PHAT, for each column of (bins, n): the seconds, and their clarity from 0 to 1."""
     phases = cross_spectra / (np.abs(cross_spectra) + 1e-30)
     steering = weights * np.exp(2j * np.pi * _LAGS[:, None] * hz)
     fits = (steering @ phases).real - np.abs(_LAGS)[:, None]  # so that a tie goes to no delay

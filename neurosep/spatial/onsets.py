@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Flags, Floats, correlations, divided, interpolated, unit_rows
+from neurosep.arrays import Flags, Floats, correlations, divided, interpolated, log_range, unit_rows
 from neurosep.dsp.stft import stft
 from neurosep.spatial import angular, directions, products
 from neurosep.spatial.directions import Direction
@@ -33,6 +33,7 @@ class Clusters(NamedTuple):
     unison: float  # the highest correlation between two clusters' envelopes
     share: float  # the faintest one's power, against an equal share
     lead: float  # the most of a moment's cells that the least of them ever has
+    dynamics: float  # the steadiest one's, as the logarithm of its loud over its soft moments
     drift: float  # the correlation of what they leave with what they leave a second later
     directions: list[Direction]
 
@@ -51,22 +52,22 @@ class Onsets:
         self._held_out = self._kept & ((bins // 8 + frames // _FRAMES_IN_A_BLOCK) % 4 == 0)
 
     def clustered(self, count: int) -> Clusters:
-        masks, densities = angular.classify(self._cells, self._fitted(count))
-        masks *= self._kept[:, None]
+        all_masks, densities = angular.classify(self._cells, self._fitted(count))
+        masks = all_masks * self._kept[:, None]
         held_out = divided(np.log(densities[self._held_out]).sum(), self._held_out.sum())
-
         powers = np.einsum("fst,ft->s", masks, self._powers)
-        levels = divided(self._powers, self._powers.mean(axis=1, keepdims=True))
-        envelopes = _by_syllable(np.sqrt(np.einsum("fst,ft->st", masks, levels)))
+        onsets = _by_syllable(self._envelopes(masks))
         presence = _by_syllable(masks.sum(axis=0))
         presence /= presence.sum(axis=0) + 5  # a moment with only a few cells proves nothing
+        envelopes = uniform_filter1d(self._envelopes(all_masks), 2)
         spectra = (self._spectrum * np.sqrt(mask)[:, None] for mask in masks.swapaxes(0, 1))
         hz = _BINS * RATE / _N_FFT
         return Clusters(
             held_out=float(held_out) / (self._dimensions - 1),
-            unison=float(np.max(correlations(envelopes, envelopes) - 2 * np.eye(count))),
+            unison=float(np.max(correlations(onsets, onsets) - 2 * np.eye(count))),
             share=float(count * divided(powers.min(), powers.sum())),
             lead=float(np.sort(presence)[:, -10:].mean(axis=1).min()),
+            dynamics=float(log_range(envelopes, 0.25, 0.95).min()),
             drift=self._drift(masks),
             directions=[directions.of_covariances(products.covariances(x), hz) for x in spectra],
         )
@@ -101,6 +102,11 @@ class Onsets:
         variances, axes = np.linalg.eigh(likeness)
         return (axes * np.maximum(variances, 0) ** 0.25)[:, ::-1]
 
+    def _envelopes(self, masks: Floats) -> Floats:
+        """(clusters, frames), with all bins alike."""
+        levels = divided(self._powers, self._powers.mean(axis=1, keepdims=True))
+        return np.sqrt(np.einsum("fst,ft->st", masks, levels))
+
     def _drift(self, masks: Floats) -> float:
         left = self._departures(masks)
         sums = _summed(left, _FRAMES_IN_A_BLOCK)
@@ -117,7 +123,7 @@ class Onsets:
 
 
 def _setting_in(powers: Floats) -> Flags:
-    """(bins, frames): the cells that stand highest over the echo of their past, and over the floor."""
+    """(bins, frames): the cells that stand highest over the echo of their past and the floor."""
     echo = np.zeros_like(powers)
     for frame in range(1, powers.shape[1]):
         echo[:, frame] = _ECHO_DECAY * echo[:, frame - 1] + (1 - _ECHO_DECAY) * powers[:, frame - 1]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurosep.arrays import weighed
 from neurosep.dsp import music
 from neurosep.dsp.segments import AudioStream, pieces
 from neurosep.spatial import panning, survey, unmixing
@@ -49,8 +50,7 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
         probed[stretch] = probes.made
         are_music.append(music.log_odds(probes.slow, PROBE_RATE) > 0)
         if are_music[-1]:
-            found = cues(probes, threads)
-            advantages.append(sum(WEIGHTS[name] * cue for name, cue in found.items()))
+            advantages.append(weighed(cues(probes, threads), WEIGHTS))
         if are_music.count(are_music[-1]) > len(stretches) / 2:
             break
     is_music = bool(np.mean(are_music) > 0.5)
@@ -58,10 +58,7 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
 
 
 def cues(probes: Probes, threads: int) -> dict[str, float]:
-    if probes.dimensions < 2:  # the channels differ only in their treble
-        return {"overlap": 1.0, "constant": 0.0}
     return {
-        "constant": 1.0,
         "notes": music.notes(probes.slow, PROBE_RATE),  # they mislead the filters, and suit NMF
         "overlap": probes.pair(threads).overlap,
         "panning's leak": np.log(panning.leak(panning.unpanned(probes.slow, 2)) + 0.003),

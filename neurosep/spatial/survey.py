@@ -21,7 +21,9 @@ _OVERLAP_SECONDS = 4
 _COUNT_CHANGE = 1.5  # the cost, in nats, of someone's joining or leaving
 # The drift past which talkers are followed. Four clusters take up most of a turn, and leave less.
 _DRIFT, _DRIFT_OF_FOUR = 0.04, 0.015
+_BRIEF_SECONDS = 15  # in less, two talkers who turn cannot be told from three who do not
 _ELSEWHERE = 1.5  # the squared distance past which a direction is someone else's
+_MOST_WORKERS = 4  # each holds a stretch
 _FAINT = 0.01  # of the loudest stretch's power
 
 
@@ -39,11 +41,65 @@ class Survey(NamedTuple):
     is_music: bool
 
 
-class _Heard(NamedTuple):
-    """A stretch by itself, before its neighbours have had a say in its count."""
+class _Census:
+    """Of a recording's stretches, however they are laid out. It hears each only once."""
 
-    log_probabilities: Floats  # of each count
-    stretches: list[Stretch]  # for each count that was tried
+    def __init__(
+        self,
+        mixture: AudioStream,
+        sources: int | None,
+        may_turn: bool,
+        probed: Mapping[range, Made],
+        threads: int,
+    ) -> None:
+        self._mixture = mixture
+        self._sources = sources
+        self._may_turn = may_turn
+        self._probed = probed
+        self._workers = min(threads, _MOST_WORKERS)
+        self._heard: dict[range, tuple[Floats, list[Stretch]]] = {}
+
+    def stretches(self, extents: list[range]) -> list[Stretch]:
+        """A stretch's neighbours have a say in its count."""
+        new = [extent for extent in extents if extent not in self._heard]
+        parts = zip(new, pieces(self._mixture, new), strict=True)
+        self._heard.update(zip(new, in_order(self._hear, parts, self._workers), strict=True))
+        scores, by_count = zip(*(self._heard[extent] for extent in extents), strict=True)
+        counts = paths.best(np.array(scores), _COUNT_CHANGE)
+        return [each[count] for each, count in zip(by_count, counts, strict=True)]
+
+    def followed(self, stretches: list[Stretch]) -> list[Stretch]:
+        """The same, with the directions of the one or two talkers in those that turn."""
+        extents = [stretch.samples for stretch in stretches if stretch.is_turning]
+        each = in_order(self._follow, pieces(self._mixture, extents), self._workers)
+        return [x._replace(directions=next(each)) if x.is_turning else x for x in stretches]
+
+    def _hear(self, part: tuple[range, Floats]) -> tuple[Floats, list[Stretch]]:
+        """Each count's log-probability, and the stretch with each count that was tried."""
+        extent, audio = part
+        probes = Probes(audio, self._mixture.rate, self._probed.get(extent))
+        power = float(np.mean(np.square(audio[::8], dtype=float)))
+        stretch = Stretch(extent, [], False, power, probes.made)
+        only_the_first = np.array([0.0] + [-np.inf] * (counting.MOST_TALKERS - 1))
+        if probes.dimensions < 2:  # silence, or one source alone
+            alone = [directions.of_image(probes.slow, PROBE_RATE)] * (self._sources or 1)
+            return only_the_first, [stretch._replace(directions=alone)]
+        if self._sources:
+            scores = only_the_first
+            tried = [Onsets(probes.slow, probes.dimensions).clustered(self._sources)]
+        else:
+            scores, tried = counting.count(probes)
+        likeliest = tried[scores.argmax()]
+        most_drift = _DRIFT_OF_FOUR if len(likeliest.directions) == 4 else _DRIFT
+        if self._may_turn and likeliest.drift > most_drift:
+            return np.zeros_like(scores), [stretch._replace(is_turning=True)] * len(scores)
+        return scores, [stretch._replace(directions=each.directions) for each in tried]
+
+    def _follow(self, audio: Floats) -> list[Direction]:
+        slow = Probes(audio, self._mixture.rate).slow
+        probe, images = unmixing.followed(slow)
+        is_alone = probe.same and not self._sources
+        return [directions.of_image(x, PROBE_RATE) for x in ([slow] if is_alone else images)]
 
 
 def survey(
@@ -59,35 +115,17 @@ def survey(
     """
     if is_music:
         sources = sources or 2
-    heard: dict[range, _Heard] = {}
-
-    def stretches_between(moves: Sequence[int]) -> list[Stretch]:
-        extents = lay_out(mixture, moves)
-        new = [extent for extent in extents if extent not in heard]
-        workers = min(threads, len(new), 2) or 1
-
-        def listen(part: tuple[range, Floats]) -> _Heard:
-            extent, audio = part
-            probes = Probes(audio, mixture.rate, probed.get(extent))
-            power = float(np.square(audio[::8], dtype=float).mean())
-            return _listen(
-                Stretch(extent, [], False, power, probes.made), probes, sources, is_music
-            )
-
-        parts = zip(new, pieces(mixture, new), strict=True)
-        heard.update(zip(new, in_order(listen, parts, workers), strict=True))
-        scores = np.array([heard[extent].log_probabilities for extent in extents])
-        counts = paths.best(scores, _COUNT_CHANGE)
-        return [heard[extent].stretches[n] for extent, n in zip(extents, counts, strict=True)]
-
-    stretches = stretches_between([])
-    moves = []
+    census = _Census(mixture, sources, not is_music and (sources or 2) == 2, probed, threads)
+    stretches = census.stretches(lay_out(mixture))
+    moves: list[int] = []
     # Two talkers who move at one blow look like more talkers, or like a turn.
     if not is_music and any(each.is_turning or len(each.directions) > 2 for each in stretches):
-        moves = _find_moves(mixture, threads)
-        while (kept := _between_still(moves, stretches_between(moves))) != moves:
-            moves = kept
-        stretches = stretches_between(moves)
+        found = _find_moves(mixture, threads)
+        while moves != found:
+            moves = found
+            stretches = census.stretches(lay_out(mixture, moves))
+            found = _between_still(moves, stretches, mixture.rate)
+    stretches = census.followed(stretches)
     first_heard = _sources_of(stretches, moves, sources or counting.MOST_TALKERS)
     first_heard.sort(key=lambda direction: direction.laterality)
     return Survey(stretches, first_heard, is_music)
@@ -104,28 +142,6 @@ def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
             range(start, stop + fade), length, _OVERLAP_SECONDS * mixture.rate
         )
     ]
-
-
-def _listen(stretch: Stretch, probes: Probes, sources: int | None, is_music: bool) -> _Heard:
-    if probes.dimensions < 2:  # silence, or one source alone
-        alone = [directions.of_image(probes.slow, PROBE_RATE)] * (sources or 1)
-        scores = np.where(np.arange(1 if sources else counting.MOST_TALKERS), -np.inf, 0)
-        return _Heard(scores, [stretch._replace(directions=alone)])
-    if sources:
-        scores, tried = np.zeros(1), [Onsets(probes.slow, probes.dimensions).clustered(sources)]
-    else:
-        scores, tried = counting.count(probes, threads=1)
-    likeliest = tried[scores.argmax()]
-    most_drift = _DRIFT_OF_FOUR if len(likeliest.directions) == 4 else _DRIFT
-    if likeliest.drift < most_drift or (sources or 2) > 2 or is_music:
-        return _Heard(scores, [stretch._replace(directions=each.directions) for each in tried])
-
-    probe, images = unmixing.followed(probes.slow)
-    if probe.same and not sources:
-        images = probes.slow[None]
-    found = [directions.of_image(image, PROBE_RATE) for image in images]
-    turning = stretch._replace(directions=found, is_turning=True)
-    return _Heard(np.zeros_like(scores), [turning] * len(scores))
 
 
 def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
@@ -148,13 +164,18 @@ def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
     return moves
 
 
-def _between_still(moves: list[int], stretches: list[Stretch]) -> list[int]:
+def _between_still(moves: list[int], stretches: list[Stretch], rate: int) -> list[int]:
     """Those with several still talkers on each side. Others are part of a turn, or a new voice."""
+
+    def is_still(stretch: Stretch) -> bool:
+        count = len(stretch.directions)
+        is_brief = len(stretch.samples) < _BRIEF_SECONDS * rate
+        return not stretch.is_turning and (count == 2 or (count > 2 and not is_brief))
+
     return [
         after.samples.start
         for before, after in pairwise(stretches)
-        if after.samples.start in moves
-        and all(len(each.directions) > 1 and not each.is_turning for each in (before, after))
+        if after.samples.start in moves and is_still(before) and is_still(after)
     ]
 
 

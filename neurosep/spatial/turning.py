@@ -1,8 +1,11 @@
 """Two sources through a stretch in which the head keeps turning.
 
 A short window has frames enough to follow the head, and a long one outlasts the room's echoes. So
-the first finds the sources roughly, and the second starts from those.
+the first finds the sources roughly, and the second starts from those. A second of audio cannot tie
+a talker's hisses to their vowels, so each band is unmixed by itself, and ordered by direction.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,58 +17,75 @@ WINDOW_SECONDS = 0.512
 _ROUGH_WINDOW_SECONDS = 0.128
 _BLOCK_SECONDS = 0.256
 _MEMORY_SECONDS = 0.7  # in which a slow turn moves a talker by a few degrees
+_BANDS_HZ = (2000, 4000)
 _FOLLOWED_HZ = 8000  # above this, speech has too little power to repay the memory
-_EXCHANGE_COST = 1.0  # against a block's clarity, which is at most 1
+_EXCHANGE_COST = 1.0  # about what one clear block says of the sources' order
 _POSTURE_AXES, _POSTURE_WIDTH = 5, 0.1  # the width is a distance between unit filters
 
 
+class _Band(NamedTuple):
+    bins: slice
+    hz: Floats
+    cells: Floats  # and the weights, as `moving_iva` takes them
+    weights: Floats
+    colour: Complexes  # (bins, channels, 2): from the whitened channels back to the microphones
+
+    def refine(
+        self, powers: Floats, kernel: Floats, iterations: int, by_cell: bool
+    ) -> tuple[Complexes, Floats]:
+        return moving_iva.refine(self.cells, powers, self.weights, kernel, iterations, by_cell)
+
+
 class _Blocks:
-    """A stretch's spectrum, folded as `moving_iva` takes it."""
+    """A stretch's spectrum in bands, with its frames in blocks."""
 
     def __init__(self, audio: Floats, rate: int, window: float) -> None:
         self._audio = audio
         self._n_fft = fast_length(window * rate)
         self._hop = self._n_fft // 4
-        self._spectrum = stft(audio, self._n_fft, self._hop)
         self._length = round(_BLOCK_SECONDS * rate / self._hop)  # in frames
+        self._spectrum = stft(audio, self._n_fft, self._hop)
         hz = np.fft.rfftfreq(self._n_fft, 1 / rate)
-        self.hz = hz[hz <= _FOLLOWED_HZ]
-        followed = self._spectrum[: len(self.hz)]
+        self._bins = int(np.sum(hz <= _FOLLOWED_HZ))
+        followed = self._spectrum[: self._bins]
         covariance = products.covariances(followed)
-        self.weights = products.bin_weights(covariance, self.hz)
-        self._whiten, self.colour = (
+        self.weights = products.bin_weights(covariance, hz[: self._bins])
+        self._whiten, self._colour = (
             each.astype(np.complex64) for each in products.whitening(covariance, 2)
         )
-        self.cells = self._folded(products.outer_products(followed, self._whiten))
+        cells = self._folded(products.outer_products(followed, self._whiten))
+        starts = [0, *np.searchsorted(hz, [edge for edge in _BANDS_HZ if edge < 0.4 * rate])]
+        self.bands = []
+        for bins in map(slice, starts, [*starts[1:], self._bins]):
+            weights = divided(self.weights[bins], self.weights[bins].sum())
+            self.bands.append(_Band(bins, hz[bins], cells[bins], weights, self._colour[bins]))
+        times = _BLOCK_SECONDS * np.arange(cells.shape[3])
+        self.near_in_time = np.exp(-(((times[:, None] - times) / _MEMORY_SECONDS) ** 2) / 2)
 
     def powers_of(self, images: Floats) -> Floats:
-        spectra = (stft(image, self._n_fft, self._hop, len(self.hz)) for image in images)
+        spectra = (stft(image, self._n_fft, self._hop, self._bins) for image in images)
         powers = [np.sum(np.abs(self._whiten @ spectrum) ** 2, axis=1) for spectrum in spectra]
         return self._folded(np.stack(powers, axis=1))
 
-    def near_in_time(self) -> Floats:
-        times = _BLOCK_SECONDS * np.arange(self.cells.shape[3])
-        return np.exp(-(((times[:, None] - times) / _MEMORY_SECONDS) ** 2) / 2)
+    def images(self, by_band: list[Complexes]) -> Floats:
+        """(2, samples, channels), from each band's filters.
 
-    def images(self, filters: Complexes) -> Floats:
-        """(2, samples, channels).
-
-        The filters see two dimensions, and no treble. The rest goes by the sources' powers.
+        Those see two dimensions, and no treble. All else is shared out by the sources' powers.
         """
-        bins = len(self.hz)
-        white = self._whiten @ self._spectrum[:bins]
-        outputs = np.einsum("fsct,fct->sft", self._by_frame(filters), white)
-        mixing = moving_iva.mixing(filters)
-        heard = [
-            self._by_frame(self.colour @ mixing[:, :, source]) * outputs[source, :, None]
-            for source in range(2)
-        ]
-        first, second = (np.sum(np.abs(each) ** 2, axis=1) for each in heard)
-        share = np.empty_like(self._spectrum[:, 0].real)
-        share[:bins] = divided(first, first + second)
-        share[bins:] = np.mean(share[bins // 2 : bins], axis=0)
-        spectrum = self._spectrum * share[:, None]
-        spectrum[:bins] += heard[0] - share[:bins, None] * sum(heard)
+        spectrum = np.empty_like(self._spectrum)
+        for band, filters in zip(self.bands, by_band, strict=True):
+            mixture = self._spectrum[band.bins]
+            white = self._whiten[band.bins] @ mixture
+            outputs = np.einsum("fsct,fct->sft", self._by_frame(filters), white)
+            mixing = moving_iva.mixing(filters)
+            first, second = (
+                self._by_frame(band.colour @ mixing[:, :, source]) * outputs[source, :, None]
+                for source in range(2)
+            )
+            powers = [np.sum(np.abs(x) ** 2, axis=1, keepdims=True) for x in (first, second)]
+            share = divided(powers[0], powers[0] + powers[1])
+            spectrum[band.bins] = first + share * (mixture - first - second)
+        spectrum[self._bins :] = share.mean(axis=0) * self._spectrum[self._bins :]
         image = istft(spectrum, self._n_fft, self._hop, len(self._audio))
         return np.array([image, self._audio - image])
 
@@ -77,49 +97,46 @@ class _Blocks:
         return np.repeat(by_block, self._length, axis=-1)[..., : self._spectrum.shape[2]]
 
 
-def roughly(audio: Floats, rate: int) -> Floats:
+def unmix(audio: Floats, rate: int) -> Floats:
     """(samples, channels) to (2, samples, channels), with the same talker on each throughout."""
     blocks = _Blocks(audio, rate, _ROUGH_WINDOW_SECONDS)
-    follower = moving_iva.Follower(blocks.weights, _MEMORY_SECONDS / _BLOCK_SECONDS)
-    each = [cells.copy() for cells in np.split(blocks.cells, blocks.cells.shape[3], axis=3)]
+    rough = blocks.images([_from_nothing(band, blocks.near_in_time) for band in blocks.bands])
+
+    blocks = _Blocks(audio, rate, WINDOW_SECONDS)
+    start = blocks.powers_of(rough)
+    by_time = [band.refine(start[band.bins], blocks.near_in_time, 3, True) for band in blocks.bands]
+    filters, powers = (np.concatenate(each) for each in zip(*by_time, strict=True))
+    kernel = _near_in_posture(filters, blocks.weights)
+    by_posture = [band.refine(powers[band.bins], kernel, 3, True)[0] for band in blocks.bands]
+    return blocks.images(by_posture)
+
+
+def _from_nothing(band: _Band, kernel: Floats) -> Complexes:
+    """The band's filters, with the source that is nearer to the first channel first."""
+    follower = moving_iva.Follower(band.weights, _MEMORY_SECONDS / _BLOCK_SECONDS)
+    each = [cells.copy() for cells in np.split(band.cells, len(kernel), axis=3)]
     for cells in each:  # so that it sets out on the way back with filters that have settled
         follower.update(cells)
     powers = np.concatenate([follower.update(cells) for cells in each[::-1]][::-1], axis=3)
-
-    kernel = blocks.near_in_time()
     for _ in range(2):
-        filters, powers = moving_iva.refine(blocks.cells, powers, blocks.weights, kernel, 2, False)
-        exchanged = _out_of_order(filters, blocks)
+        filters, powers = band.refine(powers, kernel, 2, False)
+        exchanged = _out_of_order(filters, band)
         powers[..., exchanged] = powers[:, ::-1][..., exchanged]
-    filters, _ = moving_iva.refine(blocks.cells, powers, blocks.weights, kernel, 2, False)
-    return blocks.images(filters)
+    _, powers = band.refine(powers, kernel, 1, False)
+    return band.refine(powers, kernel, 2, True)[0]
 
 
-def finely(audio: Floats, rate: int, rough: Floats) -> Floats:
-    """The same, starting from `rough` images at this rate."""
-    blocks = _Blocks(audio, rate, WINDOW_SECONDS)
-    cells, weights = blocks.cells, blocks.weights
-    powers = blocks.powers_of(rough)
-    filters, powers = moving_iva.refine(cells, powers, weights, blocks.near_in_time(), 3, True)
-    kernel = _near_in_posture(filters, weights)
-    filters, _ = moving_iva.refine(cells, powers, weights, kernel, 4, True)
-    return blocks.images(filters)
-
-
-def _out_of_order(filters: Complexes, blocks: _Blocks) -> Flags:
-    """(blocks,): where a quick turn has exchanged the outputs.
-
-    However the head turns, the talkers keep their order from left to right.
-    """
+def _out_of_order(filters: Complexes, band: _Band) -> Flags:
+    """(blocks,). However the head turns, the talkers keep their order from left to right."""
     mixing = moving_iva.mixing(filters)
-    found = []
+    delays, clarities, balances = np.empty((3, 2, filters.shape[3]))
     for source in range(2):
-        heard = blocks.colour @ mixing[:, :, source]  # (bins, channels, blocks)
-        found.append(
-            directions.delays(heard[:, -1] * heard[:, 0].conj(), blocks.hz, blocks.weights)
-        )
-    (first, first_clarity), (second, second_clarity) = found
-    in_order = np.sign(second - first) * np.minimum(first_clarity, second_clarity)
+        heard = band.colour @ mixing[:, :, source]  # (bins, channels, blocks)
+        cross = heard[:, -1] * heard[:, 0].conj()
+        delays[source], clarities[source] = directions.delays(cross, band.hz, band.weights)
+        powers = np.abs(heard) ** 2
+        balances[source] = band.weights @ divided(powers[:, 0] - powers[:, -1], powers.sum(axis=1))
+    in_order = np.sign(delays[0] - delays[1]) * clarities.min(axis=0) + balances[0] - balances[1]
     return paths.best(np.column_stack([in_order, -in_order]), _EXCHANGE_COST) == 1
 
 

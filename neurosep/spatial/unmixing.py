@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from neurosep.arrays import Complexes, Floats, correlations, divided, interpolated
+from neurosep.arrays import Complexes, Floats, correlations, divided, interpolated, log_range
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.wiener import wiener_filter
 from neurosep.spatial import angular, iva, panning, products, turning
@@ -31,12 +31,13 @@ _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one s
 
 
 class Probe(NamedTuple):
-    """What an unmixing at a low sample rate has shown. It is small, so every stretch keeps its own."""
+    """What an unmixing at a low sample rate has shown."""
 
     window: float  # seconds
     activity: Floats  # (sources, frames): when each is heard, for another fit to start from
     overlap: float  # the mean cosine between the outputs' spectrograms
     share: float  # the faintest output's, of their power
+    dynamics: float  # the steadiest output's, as the logarithm of its loud over its soft moments
     same: list[tuple[int, int]]  # outputs that rise and fall together, as one talker's two do
 
 
@@ -123,11 +124,7 @@ def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int, made:
 def unmix_turning(audio: Floats, rate: int, threads: int) -> Floats:
     """The same for two sources, while the head turns."""
     peak = np.abs(audio).max()
-    audio = audio / peak
-    rough = turning.roughly(soxr.resample(audio, rate, PROBE_RATE, "LQ"), PROBE_RATE)
-    start = np.array([soxr.resample(image, PROBE_RATE, rate, "LQ") for image in rough])
-    start = np.pad(start, [(0, 0), (0, rate // PROBE_RATE + 1), (0, 0)])[:, : len(audio)]
-    images = turning.finely(audio, rate, start)
+    images = turning.unmix(audio / peak, rate)
     return peak * without_leakage(images, rate, turning.WINDOW_SECONDS, threads)
 
 
@@ -155,7 +152,7 @@ def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, thread
 
 def followed(slow: Floats) -> tuple[Probe, Floats]:
     """The probe of two sources while the head turns, and their images, at PROBE_RATE."""
-    images = turning.finely(slow, PROBE_RATE, turning.roughly(slow, PROBE_RATE))
+    images = turning.unmix(slow, PROBE_RATE)
     return _probe(turning.WINDOW_SECONDS, images, np.zeros(0)), images
 
 
@@ -175,6 +172,7 @@ def _probe(window: float, images: Floats, activity: Floats) -> Probe:
         activity,
         overlap=float(np.mean([cosines[pair] for pair in pairs])),
         share=float(divided(powers.min(), powers.sum())),
+        dynamics=float(log_range(envelopes, 0.1, 0.9).min()),
         same=[pair for pair in pairs if likeness[pair] > _ONE_SOURCE][::-1],
     )
 

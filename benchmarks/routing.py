@@ -1,0 +1,160 @@
+"""The count and the routing, on speech and music that their models were not fitted to.
+
+    python -m benchmarks.routing
+
+fits those models again, on other talkers, rooms and songs, and prints their weights.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise, product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from benchmarks import conversations, quality, sides
+from benchmarks.conversations import MOVING, PLACINGS, RATE, STILL
+from benchmarks.harness import Table, data, on_both_cores
+from benchmarks.listeners import Listeners
+from benchmarks.mixtures import Scene
+from benchmarks.scenes import CEILING_DB
+from neurosep.arrays import Floats
+from neurosep.dsp import music
+from neurosep.spatial import counting, suitability
+from neurosep.spatial.onsets import Onsets
+from neurosep.spatial.unmixing import PROBE_RATE, Probes
+
+FITTED, STILL_TESTED, MOVING_TESTED = 520, 96, 24  # conversations
+HARM_DB = -1
+NOISY = ("babble", "noise")
+
+Cues = dict[str, float]
+
+
+class Example(NamedTuple):
+    kind: str
+    sources: int
+    music: Cues
+    further: list[Cues]  # of a second cluster, a third and so on, to one more than there are
+    routing: Cues
+    advantage: float  # in dB, of the spatial separator over NMF
+
+
+def unseen_conversations() -> Table:
+    jobs = [(n, STILL) for n in range(STILL_TESTED)] + [(n, MOVING) for n in range(MOVING_TESTED)]
+    rows = defaultdict(list)
+    for kind, talkers, *found in on_both_cores(_hear_conversation, jobs):
+        for name in (f"`{kind}`", f"{talkers} talker(s), still" if kind in STILL else None):
+            rows[name].append(found)
+    del rows[None]
+    table: Table = [("", "scenes", "unmixed", "count right", "mean, dB", "worst, dB", "harmed")]
+    for name in sorted(rows):
+        unmixed, right, gains = zip(*rows[name], strict=True)
+        shares = f"{np.mean(unmixed):.0%}", f"{np.mean(right):.0%}"
+        table.append((name, len(gains), *shares, *_spread(np.concatenate(gains))))
+    return table
+
+
+def unseen_ensembles() -> Table:
+    jobs = list(product(sorted(quality.unseen_duos().iterdir())[::2], PLACINGS))
+    scores = np.array(on_both_cores(_hear_ensemble, jobs)).reshape(-1, len(PLACINGS), 3)
+    table: Table = [("dB", "NMF", "spatial", "`auto`", "the better of the two")]
+    for placing, gains in zip(PLACINGS, scores.swapaxes(0, 1), strict=True):
+        means = *gains.mean(axis=0), gains[:, :2].max(axis=1).mean()
+        table.append((placing, *(f"{mean:.1f}" for mean in means)))
+    return table
+
+
+def fit() -> dict[str, Cues]:
+    talk = on_both_cores(_conversation_example, range(FITTED))
+    duos = on_both_cores(_ensemble_example, product(sorted(data("duos").iterdir()), PLACINGS))
+
+    def clusters(counts: Sequence[int], in_noise: bool) -> list[tuple[Cues, float]]:
+        """Those that are talkers, and those that are not, in scenes with noise or without."""
+        return [
+            (cues, each.sources >= count)
+            for each in talk
+            for count, cues in enumerate(each.further, start=2)
+            if count in counts and (each.sources >= count or (each.kind in NOISY) == in_noise)
+        ]
+
+    is_music = [(each.music, False) for each in talk] + [(each.music, True) for each in duos]
+    advantages = [(each.routing, each.advantage) for each in duos]
+    return {
+        "SECOND_NO_ECHO": _weights(counting.SECOND_NO_ECHO, clusters([2], False)),
+        "SECOND_NO_NOISE": _weights(counting.SECOND_NO_NOISE, clusters([2], True)),
+        "FURTHER_NO_ECHO": _weights(counting.FURTHER_NO_ECHO, clusters([3, 4], False)),
+        "FURTHER_NO_NOISE": _weights(counting.FURTHER_NO_NOISE, clusters([3, 4], True)),
+        "music.WEIGHTS": _weights(music.WEIGHTS, is_music),
+        "suitability.WEIGHTS": _weights(suitability.WEIGHTS, advantages),
+    }
+
+
+def _weights(shipped: Cues, examples: Sequence[tuple[Cues, float]]) -> Cues:
+    """Of the same cues: logistic for a yes or no, and otherwise linear."""
+    names = [name for name in shipped if name != "constant"]
+    cues = np.array([[each[name] for name in names] for each, _ in examples])
+    outcomes = np.array([outcome for _, outcome in examples])
+    model = LogisticRegression(C=3) if outcomes.dtype == bool else Ridge()
+    model.fit((cues - cues.mean(axis=0)) / cues.std(axis=0), outcomes)
+    weights = model.coef_.ravel() / cues.std(axis=0)
+    constant = model.intercept_ - weights @ cues.mean(axis=0)
+    return dict(zip(["constant", *names], np.r_[constant, weights].round(2).tolist(), strict=True))
+
+
+def _conversation_example(number: int) -> Example:
+    scene = conversations.conversation(number, unseen=False)
+    probes = Probes(scene.mix, RATE)
+    further = []
+    if probes.dimensions > 1:
+        onsets = Onsets(probes.slow, probes.dimensions)
+        most = min(len(scene.images) + 1, counting.MOST_TALKERS)
+        clusters = [onsets.clustered(count) for count in range(1, most + 1)]
+        of_stretch = counting.stretch_cues(probes)
+        further = [of_stretch | counting.cluster_cues(*pair) for pair in pairwise(clusters)]
+    heard = music.cues(probes.slow, PROBE_RATE)
+    return Example(scene.name, len(scene.images), heard, further, {}, 0.0)
+
+
+def _ensemble_example(job: tuple[Path, str]) -> Example:
+    scene = conversations.ensemble(*job)
+    probes = Probes(scene.mix, RATE)
+    nmf, spatial = (_gains(scene, _listeners(scene, name)).mean() for name in ("nmf", "spatial"))
+    heard = music.cues(probes.slow, PROBE_RATE)
+    return Example(scene.name, 2, heard, [], suitability.cues(probes, 1), spatial - nmf)
+
+
+def _hear_conversation(job: tuple[int, tuple[str, ...]]) -> tuple[str, int, bool, bool, Floats]:
+    scene = conversations.conversation(job[0], unseen=True, kinds=job[1])
+    listeners = _listeners(scene, "auto")
+    is_unmixed = listeners.separator.name == "spatial"
+    is_right = listeners.separator.source_count == len(scene.images)
+    return scene.name, len(scene.images), is_unmixed, is_right, _gains(scene, listeners)
+
+
+def _hear_ensemble(job: tuple[Path, str]) -> list[float]:
+    scene = conversations.ensemble(*job)
+    found = {name: _gains(scene, _listeners(scene, name)).mean() for name in ("nmf", "spatial")}
+    return [*found.values(), found[_listeners(scene, "auto").separator.name]]
+
+
+def _listeners(scene: Scene, separator: str) -> Listeners:
+    return Listeners(scene.mix, RATE, separator=separator)
+
+
+def _gains(scene: Scene, listeners: Listeners) -> Floats:
+    """Of each source in turn, with its own envelope as the side."""
+    targets = (listeners.separate(sides.envelope(image, RATE))[0][0] for image in scene.images)
+    gains = [scene.gains(target)[number] for number, target in enumerate(targets)]
+    return np.minimum(gains, CEILING_DB)
+
+
+def _spread(gains: Floats) -> list[str]:
+    return [f"{gains.mean():.1f}", f"{gains.min():.1f}", f"{np.mean(gains < HARM_DB):.0%}"]
+
+
+if __name__ == "__main__":
+    for model, weights in fit().items():
+        print(f"{model} = {weights}")
