@@ -48,7 +48,7 @@ def songs_left_out() -> Table:
 def _examples(folder: Path) -> list[Example]:
     scene = mixtures.duo(folder)
     listeners = Listeners(scene.mix, scene.rate, separator="nmf")
-    (fits,) = listeners.proposal.fits
+    ((fits, _),) = listeners.proposal.fits
     analysis = listeners.separator.analysis(scene.rate)
     target, other = (analysis.levels(x, analysis.hop_length) for x in scene.images)
     mask = target / (target + other + 1e-20)

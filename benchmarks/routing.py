@@ -24,7 +24,7 @@ from neurosep.arrays import Floats
 from neurosep.dsp import music
 from neurosep.spatial import counting, suitability
 from neurosep.spatial.onsets import Onsets
-from neurosep.spatial.unmixing import PROBE_RATE, Probes
+from neurosep.spatial.unmixing import Probes
 
 FITTED, STILL_TESTED, MOVING_TESTED = 520, 96, 24  # conversations
 HARM_DB = -1
@@ -114,7 +114,7 @@ def _conversation_example(number: int) -> Example:
         clusters = [onsets.clustered(count) for count in range(1, most + 1)]
         of_stretch = counting.stretch_cues(probes)
         further = [of_stretch | counting.cluster_cues(*pair) for pair in pairwise(clusters)]
-    heard = music.cues(probes.slow, PROBE_RATE)
+    heard = music.cues(probes.slow)
     return Example(scene.name, len(scene.images), heard, further, {}, 0.0)
 
 
@@ -122,7 +122,7 @@ def _ensemble_example(job: tuple[Path, str]) -> Example:
     scene = conversations.ensemble(*job)
     probes = Probes(scene.mix, RATE)
     nmf, spatial = (_gains(scene, _listeners(scene, name)).mean() for name in ("nmf", "spatial"))
-    heard = music.cues(probes.slow, PROBE_RATE)
+    heard = music.cues(probes.slow)
     return Example(scene.name, 2, heard, [], suitability.cues(probes, 1), spatial - nmf)
 
 

@@ -35,6 +35,9 @@ class Separation:
     attention: dict[str, float] | None  # each candidate's probability, if they are whole sources
     side_offset: float  # seconds by which the side was late; 0 unless that was corrected
     side_drift: float  # likewise, in parts per million
+    came_apart: bool  # if not, the target is close to the mixture
+    sources_found: int  # how many sources became candidates
+    directions: dict[str, dict[str, list[float]]]  # of the spatial separator's, as in a report
 
 
 def separate(
@@ -118,6 +121,9 @@ def separate(
         found.attention,
         found.timing.offset,
         1e6 * found.timing.drift,
+        found.caveat is None,
+        chosen.source_count,
+        chosen.directions,
     )
 
 

@@ -123,7 +123,8 @@ def render(
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         summary = None
         if attention and choice:
-            summary = summarise_segment(choice, attention.given, rendered.shares, rendered.warnings)
+            summary = summarise_segment(choice, attention.given, rendered.shares)
+            summary = summary._replace(warnings=rendered.warnings, caveat=rendered.caveat)
         return Part(segment.candidates.span, stems, rendered, summary)
 
     segments = map(Segment, candidates, fits)

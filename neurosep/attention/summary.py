@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import fmean, mode
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,8 @@ class SegmentSummary(NamedTuple):
     seconds: Ints  # (own frames,): of the recording, in which each lies
     right: Floats  # (own frames,): the probability that the target is the attended source
     attention: dict[str, float]  # empty unless the candidates are whole sources
-    warnings: Sequence[str]
+    warnings: Sequence[str] = ()  # the separator's
+    caveat: str | None = None
 
     @property
     def confidence(self) -> float:
@@ -48,9 +49,16 @@ class AttentionSummary(NamedTuple):
         """The start of each second."""
         return np.arange(len(self.support), dtype=float)
 
+    @property
+    def caveat(self) -> str | None:
+        """Why the target is close to the mixture, if it is in most segments."""
+        caveats = [segment.caveat for segment in self.segments if segment.caveat]
+        return mode(caveats) if len(caveats) > len(self.segments) / 2 else None
+
     def warnings(self) -> list[str]:
         by_segment = (warning for segment in self.segments for warning in segment.warnings)
-        return self._slips() + self._doubts() + list(dict.fromkeys(by_segment))
+        first = [self.caveat] if self.caveat else []
+        return first + self._slips() + self._doubts() + list(dict.fromkeys(by_segment))
 
     def _slips(self) -> list[str]:
         offset, drift = self.timing
@@ -78,9 +86,7 @@ class AttentionSummary(NamedTuple):
         return []
 
 
-def summarise_segment(
-    choice: Choice, course: Course, shares: Floats | None, warnings: Sequence[str]
-) -> SegmentSummary:
+def summarise_segment(choice: Choice, course: Course, shares: Floats | None) -> SegmentSummary:
     """`shares`, (K,), are the first set's in the target, if it was not made from the weights."""
     span, times, _, _, sets = choice.candidates
     scores = significance.shift_scores(course.side.at(times), choice.candidates)
@@ -93,7 +99,6 @@ def summarise_segment(
         seconds=times[span.own].astype(int),
         right=_chance_of_being_right(choice, course, shares)[span.own].clip(0, 1),
         attention=dict(zip(sets[0].names, attention, strict=False)),
-        warnings=warnings,
     )
 
 

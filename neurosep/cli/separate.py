@@ -55,6 +55,10 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
 def _describe(report: Report) -> Iterator[str]:
     reason = report["separator_reason"]
     yield f"separator: {report['separator']}" + (f", as {reason}" if reason else "")
+    if not report.get("came_apart", True):
+        yield "no sources came apart, so the target stays close to the mixture"
+    for name, direction in report["directions"].items():
+        yield f"{name}: {_in_words(**direction)}"
     if report["p_value"] is None:
         yield f"blind: {', '.join(report['sources'])}"
         return
@@ -66,3 +70,15 @@ def _describe(report: Report) -> Iterator[str]:
         yield f"attended: {report['attended']} ({each})"
     if report["switches"]:
         yield f"attention seems to switch at {', '.join(f'{t:.0f} s' for t in report['switches'])}"
+
+
+def _in_words(delays_ms: list[float], levels_db: list[float]) -> str:
+    if len(delays_ms) > 2:
+        delays, levels = (", ".join(f"{x:g}" for x in each) for each in (delays_ms, levels_db))
+        return f"reaches the channels after {delays} ms, at {levels} dB"
+    earlier, louder = delays_ms[1] - delays_ms[0], levels_db[0] - levels_db[1]  # on the left
+    leftwards = earlier / 0.1 + louder / 2  # at a head, each of these is about 12°
+    if abs(leftwards) < 0.5:
+        return "in the middle"
+    side, sign = ("left", 1) if leftwards > 0 else ("right", -1)
+    return f"on the {side}, by {sign * earlier + 0:.2f} ms and {sign * louder + 0:.1f} dB"

@@ -1,11 +1,12 @@
 """Telling music from speech.
 
 Music's moments predict one another, by a beat or by notes that return, and it seldom pauses. A
-logistic model weighs these cues, with the weights that `benchmarks.routing` fits. Each function
-takes up to a minute or so of (samples, channels) that are not silent.
+logistic model weighs these cues, with the weights that `benchmarks.routing` fits. They are
+measured on up to a minute or so of (samples, channels), at RATE and not silent.
 """
 
 import numpy as np
+import soxr
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
@@ -13,53 +14,54 @@ from neurosep.arrays import Floats, divided, unit_rows, weighed
 from neurosep.dsp.stft import fast_length, magnitudes
 
 WEIGHTS = {"constant": -2.37, "notes": 25.29, "beat": 6.21, "floor": 2.18}
+RATE = 8000
 _BEAT_SECONDS = (1, 4)  # syllables have a rhythm too, but it does not last a bar
 _LAGS_SECONDS = (0.25, 4)
 _PITCHED_HZ = (80, 3000)
 
 
-def log_odds(audio: Floats, rate: int) -> float:
-    """That it is music."""
-    return weighed(cues(audio, rate), WEIGHTS)
+def is_music(audio: Floats, rate: int) -> bool:
+    slow = soxr.resample(divided(audio, np.abs(audio).max()), rate, RATE, "LQ")
+    return bool(slow.any()) and weighed(cues(slow), WEIGHTS) > 0
 
 
-def cues(audio: Floats, rate: int) -> dict[str, float]:
-    return {"notes": notes(audio, rate), "beat": _beat(audio, rate), "floor": floor(audio, rate)}
+def cues(audio: Floats) -> dict[str, float]:
+    return {"notes": notes(audio), "beat": _beat(audio), "floor": floor(audio)}
 
 
-def floor(audio: Floats, rate: int) -> float:
+def floor(audio: Floats) -> float:
     """The logarithm of the quiet moments' power over the mean, with all bins alike."""
-    n_fft = fast_length(0.128 * rate)
-    lowest, highest = (round(hz * n_fft / rate) for hz in _PITCHED_HZ)
+    n_fft = fast_length(0.128 * RATE)
+    lowest, highest = (round(hz * n_fft / RATE) for hz in _PITCHED_HZ)
     powers = magnitudes(audio / np.abs(audio).max(), n_fft, n_fft // 2, highest)[lowest:] ** 2
     levels = divided(powers, powers.mean(axis=1, keepdims=True)).mean(axis=0)
     return float(np.log(np.quantile(levels, 0.03) + 0.01))
 
 
-def _beat(audio: Floats, rate: int) -> float:
+def _beat(audio: Floats) -> float:
     """The logarithm of how well the onsets in eight bands predict those some interval on."""
-    n_fft = fast_length(0.064 * rate)
+    n_fft = fast_length(0.064 * RATE)
     hop = n_fft // 4
     spectrogram = magnitudes(audio / np.abs(audio).max(), n_fft, hop)
     edges = np.geomspace(4, len(spectrogram), 9).astype(int)
     levels = np.sqrt(np.add.reduceat(spectrogram, edges[:-1]))
     onsets = np.maximum(np.diff(levels), 0)
-    onsets = unit_rows(onsets - uniform_filter1d(onsets, round(rate / hop)))
+    onsets = unit_rows(onsets - uniform_filter1d(onsets, round(RATE / hop)))
     power = np.abs(fft.rfft(onsets, 2 * onsets.shape[1])) ** 2
-    shortest, longest = (round(lag * rate / hop) for lag in _BEAT_SECONDS)
+    shortest, longest = (round(lag * RATE / hop) for lag in _BEAT_SECONDS)
     lags = slice(shortest, min(longest, onsets.shape[1]))
     autocorrelation = fft.irfft(power.mean(axis=0))[lags].max(initial=0)
-    return float(np.log(0.1 + autocorrelation * np.sqrt(len(audio) / rate)))  # as chance falls
+    return float(np.log(0.1 + autocorrelation * np.sqrt(len(audio) / RATE)))  # as chance falls
 
 
-def notes(audio: Floats, rate: int) -> float:
+def notes(audio: Floats) -> float:
     """How well a typical frame's partials are predicted by another's, a little earlier or later."""
-    n_fft = fast_length(0.256 * rate)
+    n_fft = fast_length(0.256 * RATE)
     hop = n_fft // 2
-    lowest, highest = (round(hz * n_fft / rate) for hz in _PITCHED_HZ)
+    lowest, highest = (round(hz * n_fft / RATE) for hz in _PITCHED_HZ)
     spectra = np.sqrt(magnitudes(audio / np.abs(audio).max(), n_fft, hop, highest)[lowest:]).T
     heard = np.flatnonzero(spectra.sum(axis=1) > 0.3 * spectra.sum(axis=1).mean())
     partials = unit_rows(spectra - uniform_filter1d(spectra, 25))[heard]
-    apart = np.abs(heard[:, None] - heard) * hop / rate
+    apart = np.abs(heard[:, None] - heard) * hop / RATE
     near = (apart >= _LAGS_SECONDS[0]) & (apart <= _LAGS_SECONDS[1])
     return float(np.median(np.max(partials @ partials.T * near, axis=1)))

@@ -72,6 +72,7 @@ def separate(
             "separator": separator.name,
             "separator_reason": route.reason,
             "sources_found": separator.source_count,
+            "directions": separator.directions,
             **findings,
             "warnings": route.warnings + findings["warnings"],
             "batch": shared is not None,
@@ -209,6 +210,7 @@ def _evidence(guide: Guide, found: AttentionSummary, refinements: list[float]) -
         for segment, refinement in zip(found.segments, refinements, strict=True)
     ]
     return {
+        "came_apart": found.caveat is None,
         "p_value": found.p_value,
         "confidence": found.confidence,
         "attention": found.attention,

@@ -36,6 +36,7 @@ class Rendered(NamedTuple):
     refinement: float = 0.0  # the share of the target that comes from contrastive NMF
     shares: Floats | None = None  # (K,) of the first set in the target, if not the weights
     warnings: Sequence[str] = ()
+    caveat: str | None = None  # why the target is close to the mixture, if it is
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class Separator:
         if self.known_sources:
             return [*self.known_sources, "the rest"][: self.source_count]
         return [f"source_{number}" for number in range(1, self.source_count + 1)]
+
+    @property
+    def directions(self) -> dict[str, dict[str, list[float]]]:
+        """Of each source, by name and as the report has them, if `suited_to` has found any."""
+        return {}
 
     def window(self, rate: int) -> tuple[int, int]:
         """The samples in one of its candidates' frames, and from one frame to the next."""

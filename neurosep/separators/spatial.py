@@ -34,6 +34,18 @@ class Spatial(Unmixer):
     def source_count(self) -> int:
         return len(self.surveyed.directions) if self.surveyed else super().source_count
 
+    @property
+    def directions(self) -> dict[str, dict[str, list[float]]]:
+        if self.solos or not self.surveyed:  # solos are matched to the outputs only later
+            return {}
+        return {
+            name: {
+                "delays_ms": (1000 * (direction.delays - direction.delays.min())).round(2).tolist(),
+                "levels_db": direction.levels_db.round(1).tolist(),
+            }
+            for name, direction in zip(self.source_names, self.surveyed.directions, strict=True)
+        }
+
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
         from neurosep.spatial import suitability, survey
 

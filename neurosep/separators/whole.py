@@ -40,6 +40,8 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
     unclaimed = audio - images.sum(axis=0)
     if choice is None:
         return Rendered(list(images[:-1] + unclaimed / len(images)))
+    if len(images) == 1:
+        return Rendered([audio], caveat="only one source was found, so the target is the mixture")
     weights = _at_every_sample(choice.probabilities, candidates.hop, audio.shape)
     target = weights.min(axis=0) * unclaimed
     for weight, image in zip(weights, images, strict=True):

@@ -88,7 +88,7 @@ def stretch_cues(probes: Probes) -> dict[str, float]:
     pair = probes.pair(threads=1)
     return {
         "seconds": np.log(len(probes.slow) / PROBE_RATE),
-        "floor": music.floor(probes.slow, PROBE_RATE),
+        "floor": music.floor(probes.slow),
         "pair's overlap": np.log(pair.overlap + 0.01),
         "pair's share": np.log(pair.share + 0.001),
         "pair's dynamics": pair.dynamics,

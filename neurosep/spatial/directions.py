@@ -11,9 +11,8 @@ from neurosep.spatial import products
 _LAGS = np.linspace(-3e-3, 3e-3, 301)  # seconds, for microphones up to a metre apart
 _BAND_HZ = (100, 3600)
 _WINDOW_SECONDS = 0.064
-# At a head, each of these is about 12°.
 _DELAY_STEP, _SHARE_STEP = 1e-4, 0.25
-_APART = 1e-3  # the least share of a channel whose level is told
+_FAINT = 0.01  # of the loudest channel's power; below it, a delay is noise
 
 
 class Direction(NamedTuple):
@@ -22,9 +21,9 @@ class Direction(NamedTuple):
 
     @property
     def position(self) -> Floats:
-        """A point, in steps of which one parts two talkers. A faint channel's delay is noise."""
-        delays = self.delays * np.sqrt(divided(self.shares, self.shares.max()))
-        return np.array([(delays - delays.mean()) / _DELAY_STEP, self.shares / _SHARE_STEP])
+        """(2, channels), in steps of about 12° at a head."""
+        delays = self.delays - self.delays.mean()
+        return np.array([delays / _DELAY_STEP, self.shares / _SHARE_STEP])
 
     @property
     def laterality(self) -> float:
@@ -34,8 +33,8 @@ class Direction(NamedTuple):
 
     @property
     def levels_db(self) -> Floats:
-        """(channels,), against the loudest channel."""
-        return 10 * np.log10(np.maximum(divided(self.shares, self.shares.max()), _APART))
+        """(channels,), against the loudest channel, and down to −30."""
+        return 10 * np.log10(np.maximum(divided(self.shares, self.shares.max()), 1e-3))
 
 
 def of_covariances(covariances: Complexes, hz: Floats) -> Direction:
@@ -44,7 +43,7 @@ def of_covariances(covariances: Complexes, hz: Floats) -> Direction:
     weights = products.bin_weights(covariances, hz)
     shares = weights @ divided(powers, powers.sum(axis=1, keepdims=True))
     seconds, _ = delays(covariances[:, :, shares.argmax()], hz, weights)
-    return Direction(seconds, shares)
+    return Direction(seconds * (shares > _FAINT * shares.max()), shares)
 
 
 def of_image(image: Floats, rate: int) -> Direction:

@@ -13,8 +13,8 @@ from neurosep.arrays import Flags, Floats, correlations, divided, interpolated, 
 from neurosep.dsp.stft import stft
 from neurosep.spatial import angular, directions, products
 from neurosep.spatial.directions import Direction
+from neurosep.spatial.unmixing import PROBE_RATE
 
-RATE = 8000
 _N_FFT, _HOP = 1024, 512
 _BINS = np.unique(np.geomspace(205, 653, 200).astype(int)) - 192  # 100 to 3600 Hz, closer when low
 _MOST_DIMENSIONS = 3
@@ -39,7 +39,7 @@ class Clusters(NamedTuple):
 
 
 class Onsets:
-    """Of (samples, channels) at RATE, with this many independent channels."""
+    """Of (samples, channels) at PROBE_RATE, with this many independent channels."""
 
     def __init__(self, audio: Floats, dimensions: int) -> None:
         self._spectrum = stft(audio, _N_FFT, _HOP, _BINS[-1] + 1)[_BINS]
@@ -48,8 +48,9 @@ class Onsets:
         self._cells = products.directions(products.outer_products(self._spectrum, whiten))
         self._powers = np.sum(np.abs(self._spectrum) ** 2, axis=1)
         self._kept = _setting_in(self._powers)
-        bins, frames = np.indices(self._kept.shape, sparse=True)
-        self._held_out = self._kept & ((bins // 8 + frames // _FRAMES_IN_A_BLOCK) % 4 == 0)
+        bins, frames = map(np.arange, self._kept.shape)
+        tiles = bins[:, None] // 8 + frames // _FRAMES_IN_A_BLOCK
+        self._held_out = self._kept & (tiles % 4 == 0)
 
     def clustered(self, count: int) -> Clusters:
         all_masks, densities = angular.classify(self._cells, self._fitted(count))
@@ -61,7 +62,7 @@ class Onsets:
         presence /= presence.sum(axis=0) + 5  # a moment with only a few cells proves nothing
         envelopes = uniform_filter1d(self._envelopes(all_masks), 2)
         spectra = (self._spectrum * np.sqrt(mask)[:, None] for mask in masks.swapaxes(0, 1))
-        hz = _BINS * RATE / _N_FFT
+        hz = _BINS * PROBE_RATE / _N_FFT
         return Clusters(
             held_out=float(held_out) / (self._dimensions - 1),
             unison=float(np.max(correlations(onsets, onsets) - 2 * np.eye(count))),

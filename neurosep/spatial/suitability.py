@@ -48,7 +48,7 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
     for stretch, audio in zip(stretches, pieces(mixture, stretches), strict=True):
         probes = Probes(audio, mixture.rate)
         probed[stretch] = probes.made
-        are_music.append(music.log_odds(probes.slow, PROBE_RATE) > 0)
+        are_music.append(music.is_music(probes.slow, PROBE_RATE))
         if are_music[-1]:
             advantages.append(weighed(cues(probes, threads), WEIGHTS))
         if are_music.count(are_music[-1]) > len(stretches) / 2:
@@ -59,7 +59,7 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
 
 def cues(probes: Probes, threads: int) -> dict[str, float]:
     return {
-        "notes": music.notes(probes.slow, PROBE_RATE),  # they mislead the filters, and suit NMF
+        "notes": music.notes(probes.slow),  # they mislead the filters, and suit NMF
         "overlap": probes.pair(threads).overlap,
         "panning's leak": np.log(panning.leak(panning.unpanned(probes.slow, 2)) + 0.003),
     }

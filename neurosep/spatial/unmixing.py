@@ -11,13 +11,14 @@ import numpy as np
 import soxr
 
 from neurosep.arrays import Complexes, Floats, correlations, divided, interpolated, log_range
+from neurosep.dsp import music
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.wiener import wiener_filter
 from neurosep.spatial import angular, iva, panning, products, turning
 from neurosep.spatial.leakage import without_leakage
 
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
-PROBE_RATE = 8000
+PROBE_RATE = music.RATE
 _FIRST_WINDOW = 0.512
 _NO_WINDOW = 0.0  # panning is undone sample by sample
 _LEAST_WINDOWS = 8  # that a stretch must hold, end to end

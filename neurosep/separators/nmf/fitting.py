@@ -1,13 +1,14 @@
 """Fitting NMF to each segment of a mixture, and guessing which components belong together."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.parts import Parts
+from neurosep.dsp import music
 from neurosep.dsp.segments import AudioStream, Span, each_segment
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import affinity, blind, ensemble, starts
@@ -20,10 +21,15 @@ from neurosep.separators.nmf import NMF
 _PURITY = ((0.3, 0.7), (0.5, 2.0))
 
 
+class Fitted(NamedTuple):
+    factors: list[Factors]
+    is_music: bool
+
+
 class Grouped(NamedTuple):
     """One segment's fits, with the blind sources numbered alike in all."""
 
-    factors: list[Factors]
+    fit: Any  # as a Segment has it
     sets: list[Parts]
     picture: blind.Picture
 
@@ -31,7 +37,6 @@ class Grouped(NamedTuple):
 def propose(
     nmf: NMF, mixture: AudioStream, spans: Sequence[Span], threads: int
 ) -> Iterator[Segment]:
-    """A segment's `fit` is its list of Factors."""
     analysis = nmf.analysis(mixture.rate)
 
     def fit(span: Span, audio: Floats, threads: int) -> Grouped:
@@ -47,7 +52,7 @@ def propose(
             Parts(energies(factors), own, coupling, analysis.shapes(factors.w), purity)
             for factors, own, coupling in zip(fits, groups, couplings, strict=True)
         ]
-        return Grouped(fits, sets, picture)
+        return Grouped(Fitted(fits, music.is_music(audio, mixture.rate)), sets, picture)
 
     for candidates, fits in in_one_order(
         each_segment(fit, mixture, spans, threads), spans, analysis
@@ -67,7 +72,7 @@ def fit_ensemble(
 
 def in_one_order(
     fitted: Iterator[Grouped], spans: Sequence[Span], analysis: Analysis
-) -> Iterator[tuple[Candidates, list[Factors]]]:
+) -> Iterator[tuple[Candidates, Any]]:
     """Number each segment's blind sources as the one before does, by the frames that they share."""
     earlier = None
     for span, (fits, sets, picture) in zip(spans, fitted, strict=True):

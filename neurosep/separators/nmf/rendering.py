@@ -8,11 +8,20 @@ from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Decision
 from neurosep.dsp.spectrogram import Analysis
-from neurosep.nmf import kernel, refinement
+from neurosep.nmf import caution, kernel, refinement
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
 from neurosep.nmf.updates import Factors
 from neurosep.separators.interface import Rendered, Segment
 from neurosep.separators.nmf import NMF
+
+_SPEECH = (
+    "the sources did not come apart, so the target stays close to the mixture: talkers are told "
+    "apart by their directions, or by --stem"
+)
+_NO_BETTER = (
+    "the sources did not come apart, so the target stays close to the mixture: the side follows "
+    "that better than any part of it"
+)
 
 
 class Masks(NamedTuple):
@@ -25,17 +34,27 @@ class Masks(NamedTuple):
 def render(
     nmf: NMF, segment: Segment, audio: Floats, choice: Choice | None, threads: int
 ) -> Rendered:
-    candidates, fits = segment
+    candidates, (fits, is_music) = segment
     analysis = nmf.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(audio)
+    caveat = None
     if choice is None:
         found = _blind(candidates, fits, analysis)
     else:
         contrast = refinement.Contrast(nmf.contrastive_iterations, nmf.delta, nmf.mu, nmf.beta)
-        found = _steered(analysis.magnitudes(spectrum), fits, choice, analysis, contrast, threads)
+        v = analysis.magnitudes(spectrum)
+        found = _steered(v, fits, choice, analysis, contrast, threads)
+        levels = np.linalg.norm(analysis.by_view(v), axis=0)
+        side = choice.decisions[0].side
+        mask, kept = caution.tempered(found.masks[0], levels, side, is_music)
+        found = found._replace(masks=mask[None])
+        if not is_music:
+            caveat = _SPEECH
+        elif kept < 0.5:
+            caveat = _NO_BETTER
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
     saved = candidates.factors(found.factors, found.groups, analysis.frequencies)
-    return Rendered(stems, saved, found.refinement)
+    return Rendered(stems, saved, found.refinement, caveat=caveat)
 
 
 def _blind(candidates: Candidates, fits: list[Factors], analysis: Analysis) -> Masks:
