@@ -147,12 +147,16 @@ def _given(options: dict[str, Any], rate: int, rates: dict[str, int | None]) -> 
             if not isinstance(value, Mapping):
                 value = {f"{option.flag}_{n}": sound for n, sound in enumerate(value, 1)}
             own_rate = rates.get(name) or rate
-            given[name] = {key: _stream(sound, own_rate, key) for key, sound in value.items()}
+            given[name] = {
+                key: _stream(sound, own_rate, key, option.may_be_silent)
+                for key, sound in value.items()
+            }
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _stream(audio: ArrayLike, rate: int, name: str) -> AudioStream:
+def _stream(audio: ArrayLike, rate: int, name: str, may_be_silent: bool = False) -> AudioStream:
     samples = np.asarray(audio, np.float32)
-    if samples.ndim not in (1, 2) or not np.isfinite(samples).all() or not samples.any():
+    has_sound = samples.size > 0 if may_be_silent else samples.any()
+    if samples.ndim not in (1, 2) or not np.isfinite(samples).all() or not has_sound:
         raise InputError(f"{name} must be (samples,) or (samples, channels), finite, not silent")
     return AudioStream.from_array(samples.reshape(len(samples), -1), rate)

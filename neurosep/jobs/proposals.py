@@ -20,29 +20,37 @@ from neurosep.jobs.requests import Request
 from neurosep.offline import Proposal
 from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
+from neurosep.separators.options import Option
+
+
+def by_name(files: Sequence[InputFile]) -> dict[str, InputFile]:
+    """By their names, or by their paths where two have one name."""
+    names = [str(file._replace(path=Path(file.path.name))) for file in files]
+    return {
+        name if names.count(name) == 1 else str(file): file
+        for name, file in zip(names, files, strict=True)
+    }
 
 
 class SoundFiles(Mapping[str, AudioStream]):
-    """By their names, or by their paths where two have one name. Each opens on first use."""
+    """Each opens on first use."""
 
-    def __init__(self, files: Sequence[InputFile], rate: int | None, recurring: bool) -> None:
+    def __init__(self, files: Sequence[InputFile], rate: int | None, option: Option) -> None:
         if len(set(files)) < len(files):
             raise InputError(f"{Counter(files).most_common()[0][0]}: is given twice; leave one out")
-        names = [str(file._replace(path=Path(file.path.name))) for file in files]
-        self._files = {
-            name if names.count(name) == 1 else str(file): file
-            for name, file in zip(names, files, strict=True)
-        }
+        self._files = by_name(files)
         self._rate = rate
-        self._recurring = recurring
+        self._option = option
         self._opened: dict[str, AudioStream] = {}
 
     def __getitem__(self, name: str) -> AudioStream:
-        file = self._files[name]
-        if self._recurring:
-            return _kept_open(file, self._rate, describe(file)["sha256"])
         if name not in self._opened:
-            self._opened[name] = open_sound(file, self._rate)
+            file, option = self._files[name], self._option
+            if option.recurring:
+                sound = _kept_open(file, self._rate, describe(file)["sha256"])
+            else:
+                sound = open_sound(file, self._rate, may_be_silent=option.may_be_silent)
+            self._opened[name] = sound
         return self._opened[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -64,7 +72,7 @@ def separators_for(
     given = dict(request.options)
     for name, value in request.options.items():
         if (option := all_options()[name]).kind is Mapping:
-            given[name] = SoundFiles(value, request.audio_rate, option.recurring)
+            given[name] = SoundFiles(value, request.audio_rate, option)
     return auto.set_up(request.separator, given | {"dictionary": dictionary}, rate)
 
 

@@ -28,6 +28,7 @@ class Option:
     needs_side: bool = False
     rendering_only: bool = False  # so listeners who differ in it can share their candidates
     recurring: bool = False  # the same sounds serve many mixtures, so a batch keeps them open
+    may_be_silent: bool = False  # of sounds; the separator then deals with a silent one
 
     @property
     def is_input(self) -> bool:

@@ -12,11 +12,13 @@ from tests.support import (
     RATE,
     SAMPLES,
     audio,
+    duo,
     envelope,
     improvement,
     invoke,
     placed,
     refuses,
+    si_sdr,
     succeeds,
     talkers,
 )
@@ -60,12 +62,60 @@ def test_the_band_that_a_low_rate_has_lost_comes_from_the_mixture():
     assert improvement(truth, target, mix) > 2
 
 
-def test_a_source_without_a_stem_stays_out_of_the_target_and_can_be_attended():
+def test_a_source_without_a_stem_is_a_candidate_unless_the_count_rules_it_out():
     mix, stems = HIGH + LOW + OTHER, {"ann": HIGH, "bob": LOW}
-    assert improvement(LOW, separate(mix, RATE, envelope(LOW), stems=stems).target, mix) > 15
-    result = separate(mix, RATE, envelope(OTHER), stems=stems, sources=3)
+    result = separate(mix, RATE, envelope(OTHER), stems=stems)
     assert result.attention["the rest"] > 0.99
     assert improvement(OTHER, result.target, mix) > 15
+    result = separate(mix, RATE, envelope(LOW), stems=stems, sources=2)
+    assert list(result.attention) == ["ann", "bob"]
+    assert improvement(LOW, result.target, mix) > 15
+
+
+def test_noise_and_a_long_echo_are_no_candidate():
+    mix = placed(HIGH, 1, ring=1.5) + placed(LOW, 6, ring=1.5)
+    mix += 0.5 * mix.std() * np.random.default_rng(0).standard_normal(mix.shape)
+    assert len(separate(mix, RATE, envelope(LOW), stems=[HIGH, LOW]).attention) == 2
+
+
+@pytest.mark.parametrize("last_bits", [0, 1])
+def test_a_silent_stem_is_set_aside(last_bits):
+    noise = np.random.default_rng(0).integers(-last_bits, last_bits + 1, len(LOW))
+    sf.write("drums.wav", noise.astype(np.int16), RATE)
+    report = succeeds(*SEPARATE, "--stem", "drums.wav")
+    assert list(report["attention"]) == ["ann.wav", "bob.flac"]
+    assert report["warnings"] == ["the stem drums.wav is silent, or nearly, so it was set aside"]
+    assert "every stem is silent" in refuses(
+        "separate", "mix.wav", "--blind", "--stem", "drums.wav"
+    )
+
+
+def test_stems_of_repeated_notes_are_accepted_only_in_step():
+    t, rng = np.arange(8 * RATE) / RATE, np.random.default_rng(0)
+    high, low = (
+        rng.uniform(0, 1, 40)[(t / beat).astype(int)] ** 2
+        * np.sin(np.pi * t / beat) ** 2
+        * np.sin(2 * np.pi * hz * t)
+        for hz, beat in [(440, 0.25), (156, 0.5)]
+    )
+    assert separate(high + low, RATE, envelope(low), stems=[high, low]).attention["stem_2"] > 0.9
+    with pytest.raises(ValueError, match="stem_2 does not belong"):
+        separate(high + low, RATE, envelope(low), stems=[high, np.roll(low, RATE)])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("sources", [(HIGH, LOW), duo(12)], ids=["talkers", "instruments"])
+def test_the_target_has_no_more_bleed_than_its_stem(sources, count):
+    first, second = sources
+    stems = [first + 0.05 * second, second + 0.05 * first][:count]
+    target = separate(first + second, RATE, envelope(first), stems=stems).target
+    assert si_sdr(first, target) > si_sdr(first, stems[0]) - 2
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("mix", [np.c_[HIGH, LOW], HIGH + 0.1 * LOW], ids=["dichotic", "uneven"])
+def test_a_stem_may_be_a_whole_channel_or_most_of_the_mixture(mix, count):
+    assert separate(mix, RATE, envelope(HIGH), stems=[HIGH, LOW][:count]).attention["stem_1"] > 0.9
 
 
 def test_one_stem_is_enough_and_blind_keeps_the_order():
@@ -82,7 +132,13 @@ def test_one_stem_is_enough_and_blind_keeps_the_order():
         (np.roll(LOW, RATE // 2), "it runs 0.5 s late"),
         (HIGH, "the stem bob.flac is the same sound as the stem ann.wav"),
         ((LEFT + RIGHT) / 2, "the stem bob.flac is the same sound as the mixture"),
-        (0 * LOW, "bob.flac: the audio is silent"),
+        (np.roll(LEFT + RIGHT, 200, axis=0).mean(axis=1) / 2, "the same sound as the mixture"),
+        (
+            (LEFT + RIGHT)[:, 1] / 2,
+            "the stem bob.flac is the same sound as channel 2 of the mixture",
+        ),
+        (np.roll(HIGH, 300) / 2, "the stem bob.flac is the same sound as the stem ann.wav"),
+        (OTHER / 100, "its sound is not in it"),
     ],
 )
 def test_a_stem_that_does_not_belong_gets_one_line(sound, cause):

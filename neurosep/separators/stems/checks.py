@@ -1,29 +1,62 @@
 """Whether given stems belong to a mixture."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
 
 import numpy as np
-import soxr
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from neurosep.arrays import Floats, divided
-from neurosep.dsp.segments import AudioStream, Span
-from neurosep.dsp.stft import magnitudes
+from neurosep.arrays import Floats, centred, divided
+from neurosep.dsp.copies import SAME, shared_power, slowed, views
+from neurosep.dsp.segments import AudioStream, lay_out
+from neurosep.dsp.streaming import mixed_down
 from neurosep.errors import InputError
 from neurosep.separators.options import Sounds
+from neurosep.separators.stems.filters import Filters
 from neurosep.separators.stems.images import HOP_SECONDS, side_by_side
+from neurosep.separators.stems.rest import HOP, powers, standing_out
 
-_MATCH_RATE, _MATCH_LAGS = 8000, 150
+_MATCH_LAGS = 150
+_WINDOW = 4 * HOP  # short, so that no filter makes up for a stem that is out of step
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.01  # of a stem's length; padding and codecs add less
 _BELONGS_Z = 5.0
 _LAG_SECONDS = 0.1  # that the filters make up for
-_SAME_SOUND = 0.999
+_FAINT = 1e-3  # of the mixture's power
+_FEW_VALUES = 16  # that the last bits can take
+# Shares of a sound's power
+_NEARLY_ALL, _SOME, _HARDLY_ANY = 0.95, 0.2, 0.03
+_FOLLOWS = 0.3  # a correlation of spectrograms; two sources reach 0.1
 
 
-def require_stems_of(mixture: AudioStream, stems: Sounds, spans: Sequence[Span]) -> None:
-    """Refuse stems that are of something else, out of step with the mixture, or the same."""
+def sounding_stems(mixture: AudioStream, given: Sounds) -> Sounds:
+    """Those that are not silent. Any that is of something else, or a copy, is refused."""
+    stems = {name: stem for name, stem in given.items() if _power(stem)}
+    faint = [name for name, stem in stems.items() if _power(stem) < _FAINT * _power(mixture)]
+    for name in faint:
+        if _is_empty(stems[name], _without(name, stems), mixture):
+            del stems[name]
+    if not stems:
+        raise InputError("every stem is silent; give those that hold the sources")
+    _require_in_step(mixture, stems)
+    _require_no_copies(mixture, stems)
+    return stems
+
+
+def _is_empty(stem: AudioStream, others: Sequence[AudioStream], mixture: AudioStream) -> bool:
+    """Whether a faint stem holds only noise, or only traces of what the others hold."""
+    if _share_explained([stem], mixture, others) > _SOME:
+        return False
+    if all(len(np.unique(block)) <= _FEW_VALUES for block in stem.blocks()):
+        return True
+    cells = (powers(audio) for (audio,) in _pieces(stem, []))
+    changing, whole = np.sum([(standing_out(each), each.sum()) for each in cells], axis=0)
+    if changing < _HARDLY_ANY * whole:
+        return True
+    return bool(others) and _share_held(others, mixture) > 0.99
+
+
+def _require_in_step(mixture: AudioStream, stems: Sounds) -> None:
     for name, stem in stems.items():
         slack = max(_SLACK_SECONDS, _SLACK_SHARE * mixture.duration)
         if abs(stem.duration - mixture.duration) > slack:
@@ -31,36 +64,140 @@ def require_stems_of(mixture: AudioStream, stems: Sounds, spans: Sequence[Span])
                 f"the stem {name} does not belong to this mixture: it lasts {stem.duration:.2f} s, "
                 f"and the mixture {mixture.duration:.2f} s; give stems of the same stretch"
             )
-    lagged = gram = np.zeros(())
-    for parts in side_by_side(mixture, list(stems.values()), spans):
-        sounds = [_fine_structure(part, mixture.rate) for part in parts]
-        lagged = lagged + np.array([_lagged_match(s, sounds[0]) for s in sounds[1:]])
-        gram = gram + np.array([[np.vdot(a, b) for a in sounds] for b in sounds])
+    lagged = np.zeros(())
+    for parts in _pieces(mixture, list(stems.values())):
+        whole, *sounds = map(_fine_structure, parts)
+        lagged = lagged + np.array([_lagged_match(sound, whole) for sound in sounds])
     for name, match in zip(stems, lagged, strict=True):
-        centred = match - np.median(match)
-        z = divided(centred, 1.48 * np.median(np.abs(centred)))
+        excess = match - np.median(match)
+        z = divided(excess, 1.48 * np.median(np.abs(excess)))
         lag = (z.argmax() - len(z) // 2) * HOP_SECONDS
+        if z.max() >= _BELONGS_Z and abs(lag) <= _LAG_SECONDS:
+            continue
+        # Repeated notes match at many lags, so for them the waveform decides.
+        if _share_explained([stems[name]], mixture, _without(name, stems)) > _NEARLY_ALL:
+            continue
         if z.max() < _BELONGS_Z:
             raise InputError(
                 f"the stem {name} does not belong to this mixture: its sound is not in it; "
                 "check that both are from the same trial"
             )
-        if abs(lag) > _LAG_SECONDS:
+        raise InputError(
+            f"the stem {name} does not belong to this mixture as it is: it runs "
+            f"{abs(lag):.1f} s {'early' if lag > 0 else 'late'}; trim them to start together"
+        )
+
+
+def _require_no_copies(mixture: AudioStream, stems: Sounds) -> None:
+    names = list(stems)
+    downmixes = [mixed_down(sound) for sound in (mixture, *stems.values())]
+    heard = [downmixes[0], *(_channel(mixture, n) for n in range(mixture.channels))]
+    heard = heard if mixture.channels > 1 else heard[:1]
+    own = range(len(names))
+    same = [*combinations(own, 2), *product(own, range(len(own), len(own) + len(heard)))]
+    for audio, downmix, *given in _pieces(mixture, downmixes):
+        rows = [*np.hstack(given).T, *views(audio, downmix)]
+        same = [pair for pair in same if _are_same(rows[pair[0]], rows[pair[1]])]
+        if not same:
+            return
+    for first, second in same:
+        name = names[first]
+        if second in own:
             raise InputError(
-                f"the stem {name} does not belong to this mixture as it is: it runs "
-                f"{abs(lag):.1f} s {'early' if lag > 0 else 'late'}; trim them to start together"
+                f"the stem {names[second]} is the same sound as the stem {name}; leave it out"
             )
-    names = ["the mixture", *(f"the stem {name}" for name in stems)]
-    for (i, first), (j, second) in combinations(enumerate(names), 2):
-        if gram[i, j] > _SAME_SOUND * np.sqrt(gram[i, i] * gram[j, j]):
-            raise InputError(f"{second} is the same sound as {first}; leave it out")
+        view = second - len(own)
+        stem, others = stems[name], _without(name, stems)
+        if view and _is_alone(stem, others, heard[1:view] + heard[view + 1 :]):
+            continue
+        if not _leaves_a_softer_source(stem, others, heard[view]):
+            what = f"channel {view} of the mixture" if view else "the mixture"
+            raise InputError(f"the stem {name} is the same sound as {what}; leave it out")
 
 
-def _fine_structure(audio: Floats, rate: int) -> Floats:
+def _are_same(first: Floats, second: Floats) -> bool:
+    return not (first.any() or second.any()) or shared_power(first, second) > SAME
+
+
+def _is_alone(
+    stem: AudioStream, others: Sequence[AudioStream], channels: Sequence[AudioStream]
+) -> bool:
+    """Whether a stem that equals a channel is a source with that channel to itself."""
+    return any(sounds and _share_held(sounds, stem) < _SOME for sounds in (others, channels))
+
+
+def _leaves_a_softer_source(
+    stem: AudioStream, others: Sequence[AudioStream], heard: AudioStream
+) -> bool:
+    """Whether the little that a stem leaves of a mono sound is another source."""
+    if others and _share_held(others, heard) > _SOME:  # they are not soft
+        return False
+    if others and _share_explained(others, heard, [stem]) > _SOME:
+        return True
+    sums = np.zeros(5)
+    for audio, given in _levelled_pieces(heard, [stem]):
+        (image,) = Filters.fit(audio, [given], 2 * _WINDOW).images()
+        left = powers(audio - image)
+        a, b = (centred(cells**0.25).ravel() for cells in (left, powers(image)))
+        sums += standing_out(left), left.sum(), a @ b, a @ a, b @ b
+    changing, whole, ab, aa, bb = sums
+    # A codec's noise follows the sound, and dither is steady.
+    return bool(ab < _FOLLOWS * np.sqrt(aa * bb) and changing > _SOME * whole)
+
+
+def _share_held(stems: Sequence[AudioStream], sound: AudioStream) -> float:
+    """The share of a sound's power that these stems hold, with their bleed as soft as it is."""
+    sums = np.zeros(2)
+    for audio, *given in _levelled_pieces(sound, stems):
+        images = Filters.fit(audio, given, _WINDOW).beside_a_rest().images()
+        sums += np.sum((audio - images.sum(axis=0)) ** 2), np.sum(audio**2)
+    return 1 - float(divided(*sums))
+
+
+def _share_explained(
+    stems: Sequence[AudioStream], sound: AudioStream, others: Sequence[AudioStream]
+) -> float:
+    """The share of what the others leave of a sound that the stems explain, in their own bins."""
+    sums = np.zeros(())
+    for audio, *given in _levelled_pieces(sound, [*others, *stems]):
+        known, new = given[: len(others)], given[len(others) :]
+        before, after = (
+            audio - Filters.fit(audio, some, _WINDOW).images().sum(axis=0) if some else audio
+            for some in (known, given)
+        )
+        sums = sums + np.array([powers(x).sum(1) for x in (audio, np.hstack(new), before, after)])
+    whole, own, before, after = sums
+    shares = divided(before - after, before + 1e-6 * whole)
+    return float(divided(shares @ own, own.sum()))
+
+
+def _levelled_pieces(sound: AudioStream, others: Sequence[AudioStream]) -> Iterator[list[Floats]]:
+    levels = [np.float32(_power(each) ** 0.5) for each in (sound, *others)]
+    return (list(map(divided, parts, levels)) for parts in _pieces(sound, others))
+
+
+def _pieces(sound: AudioStream, others: Sequence[AudioStream]) -> Iterator[tuple[Floats, ...]]:
+    """Each segment of the sound and then of the others, at the rate of comparison."""
+    slow = slowed(sound)
+    return side_by_side(slow, others, lay_out(slow, HOP))
+
+
+def _without(name: str, stems: Sounds) -> list[AudioStream]:
+    return [stem for other, stem in stems.items() if other != name]
+
+
+def _channel(sound: AudioStream, number: int) -> AudioStream:
+    return sound._replace(blocks=lambda: (x[:, [number]] for x in sound.blocks()), channels=1)
+
+
+def _power(sound: AudioStream) -> float:
+    total = sum(np.square(block, dtype=np.float64).sum() for block in sound.blocks())
+    return float(total / (sound.samples * sound.channels))
+
+
+def _fine_structure(audio: Floats) -> Floats:
     """(bins, frames): what marks out one sound from others like it, whatever its level or phase."""
-    slow = soxr.resample(divided(audio, np.abs(audio).max()), rate, _MATCH_RATE, "LQ")
-    hop = round(HOP_SECONDS * _MATCH_RATE)
-    levels = np.sqrt(magnitudes(slow, 2 * hop, hop))
+    levels = powers(divided(audio, np.abs(audio).max())) ** 0.25
     partials = levels - uniform_filter1d(levels, 9, axis=0)
     return partials - uniform_filter1d(partials, 9, axis=1)
 

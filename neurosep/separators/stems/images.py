@@ -13,19 +13,23 @@ from neurosep.arrays import Complexes, Floats, centred, divided, standardised
 from neurosep.dsp.segments import AudioStream, Span, cut, join, share_threads
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.streaming import resampled
+from neurosep.separators.stems.filters import Filters
 from neurosep.threads import in_order
 
 HOP_SECONDS = 0.032
 _FILTER_SECONDS = (0.064, 0.256, 1.024)  # the last is as long as a room rings
 _CHANCE = 4  # windows' worth of any sound that a filter fits, for each channel of the stems
-_RIDGE, _FLOOR = 1e-5, 1e-8  # of a stem's power in the bin, and of its mean power
 _FOLLOWS = (0.15, 0.5)  # correlations: another source reaches the first by chance
+_COLOUR, _UNEXPLAINED = 0.08, 0.8  # of the mixture's power
+_PASSBAND = 0.9  # of a stem's band; a resampler turns down the remainder
+_RESIDUE = 0.5  # of an image's magnitude; a filter misses by less
 _BINS_AT_ONCE = 64
 
 
 def find_in(
     mixture: AudioStream,
     stems: Sequence[AudioStream],
+    partial: bool,
     with_rest: bool,
     spans: Sequence[Span],
     threads: int,
@@ -35,7 +39,7 @@ def find_in(
 
     def place(parts: tuple[Floats, ...]) -> Floats:
         audio, *given = parts
-        images = _images(audio, given, top_hz, mixture.rate)
+        images = images_of(audio, given, top_hz, mixture.rate, partial)
         return np.concatenate([images, [audio - images.sum(axis=0)]]) if with_rest else images
 
     workers, _ = share_threads(threads, len(spans))
@@ -50,10 +54,13 @@ def side_by_side(
     return zip(cut(mixture.blocks(), spans), *pieces, strict=True)
 
 
-def _images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int) -> Floats:
+def images_of(
+    audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int, partial: bool
+) -> Floats:
     """(stems, samples, channels), from a (samples, channels) mixture.
 
     Each stem is (samples, its own channels) at the mixture's rate, and empty above its `top_hz`.
+    If the stems are `partial`, some source has none, and must be kept out of their images.
     """
     peak = np.abs(audio).max()
     audio = divided(audio, peak)
@@ -62,33 +69,31 @@ def _images(audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rat
     least = np.inf
     for seconds in _FILTER_SECONDS:
         n_fft = fast_length(seconds * rate)
-        tried = _filtered(audio, stems, n_fft, int(max(top_hz) * n_fft / rate) + 1)
+        tried = Filters.fit(audio, stems, n_fft, int(max(top_hz) * n_fft / rate) + 1)
+        images = tried.images()
         by_chance = _CHANCE * channels * n_fft / len(audio)
-        left = np.sum((audio - tried.sum(axis=0)) ** 2) * np.exp(by_chance)
+        left = np.sum((audio - images.sum(axis=0)) ** 2) * np.exp(by_chance)
         if left < least:
-            found, least = tried, left
-    found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate)
+            filters, found, least = tried, images, left
+    # Stems that have lost the mixture's phase can be found only by the masks.
+    partial = partial and bool(least < _UNEXPLAINED * np.sum(audio**2))
+    if partial:
+        guarded = filters.beside_a_rest().images()
+        before, after = (np.sum((audio - each.sum(axis=0)) ** 2) for each in (found, guarded))
+        # A little that only the filters' peaks explain is the colour of a head or an equaliser.
+        if not 2 * before < after < _COLOUR * np.sum(audio**2):
+            found = guarded
+    found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate, found if partial else None)
     return peak * found
 
 
-def _filtered(audio: Floats, stems: Sequence[Floats], n_fft: int, bins: int) -> Floats:
-    """In each of the lowest bins, the least-squares fit of the mixture by the stems' channels."""
-    hop = n_fft // 4
-    x = stft(np.hstack(stems), n_fft, hop, bins)
-    gram = (x @ x.conj().mT).astype(np.complex128)
-    powers = np.diagonal(gram, axis1=1, axis2=2).real
-    gram += np.eye(x.shape[1]) * (_RIDGE * powers + _FLOOR * powers.mean(axis=0) + 1e-20)[:, None]
-    products = x @ stft(audio, n_fft, hop, bins).conj().mT
-    filters = np.linalg.solve(gram, products).conj().astype(np.complex64)
-    borders = np.cumsum([stem.shape[1] for stem in stems[:-1]], dtype=int)
-    by_stem = zip(np.split(filters, borders, axis=1), np.split(x, borders, axis=1), strict=True)
-    return np.array([istft(own.mT @ stem, n_fft, hop, len(audio)) for own, stem in by_stem])
-
-
 def _shared_out(
-    left: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int
+    left: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int, images: Floats | None
 ) -> Floats:
-    """Each stem's part of what the filters have left. Sound that follows no stem goes to none."""
+    """Each stem's part of what the filters have left. Sound that follows no stem goes to none.
+
+    Given its `images`, a stem gets nothing in its own band that is loud beside its image.
+    """
     n_fft = fast_length(2 * HOP_SECONDS * rate)
     hop = n_fft // 2
     spectrum = stft(left, n_fft, hop)
@@ -101,6 +106,11 @@ def _shared_out(
     for start in range(0, len(spectrum), _BINS_AT_ONCE):
         bins = slice(start, start + _BINS_AT_ONCE)
         masks[:, bins] = _masks(spectrum[bins], own[:, bins], trebles)
+    if images is not None:
+        unclaimed = np.linalg.norm(spectrum, axis=1)
+        for mask, image, top in zip(masks, images, tops, strict=True):
+            band = int(_PASSBAND * top) if top < len(spectrum) - 2 else len(spectrum)
+            mask[:band] *= _RESIDUE * magnitudes(image, n_fft, hop, band) > unclaimed[:band]
     return np.array([istft(spectrum * mask[:, None], n_fft, hop, len(left)) for mask in masks])
 
 
