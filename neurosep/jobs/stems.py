@@ -14,6 +14,7 @@ from neurosep.files.audio.writing import rescale, wav_writer
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import short_name
+from neurosep.jobs.proposals import by_name
 from neurosep.jobs.requests import Products, Request
 from neurosep.offline import Part
 from neurosep.separators.interface import Separator
@@ -27,9 +28,11 @@ def stem_names(request: Request, separator: Separator) -> list[str]:
     if not request.blind:
         return ["target.wav", "residual.wav"]
     count = len(separator.source_names)
-    if not request.solos:
+    named = by_name(request.solos)
+    solos = [named[name] for name in separator.known_sources if name in named]
+    if not solos:
         return [f"source_{number}.wav" for number in range(1, count + 1)]
-    names = [*(short_name(solo).lstrip(".") for solo in request.solos), "rest"][:count]
+    names = [*(short_name(solo).lstrip(".") for solo in solos), "rest"][:count]
     taken = [name.casefold() for name in ["", "target", *names]]
     if len(set(taken)) < len(taken):
         names = [f"{name}_{number}" for number, name in enumerate(names, 1)]

@@ -16,7 +16,7 @@ from neurosep.threads import in_order
 
 NOTES = 16  # groups of spectra, for a side whose rows follow notes
 _EXEMPLARS = 120
-_SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
+SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
 _COPY_PRIOR = 0.1
 _KMEANS_ITERATIONS = 6
 
@@ -52,7 +52,7 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
     frames = divided(frames, frames.sum(axis=0))
     nearest = _centres(unit_rows(np.sqrt(frames.T)), _EXEMPLARS, rng)[1]
     heard = frames @ (nearest[:, None] == np.unique(nearest)).astype(np.float32)
-    copies = [_shifted(heard, semitones, analysis) for semitones in _SEMITONES]
+    copies = [shifted(heard, semitones, analysis) for semitones in SEMITONES]
     spectra = np.hstack([heard, *copies]).astype(np.float32) + np.float32(1e-12)
     spectra /= spectra.sum(axis=0)
     priors = np.where(np.arange(spectra.shape[1]) < heard.shape[1], 1, _COPY_PRIOR)
@@ -82,7 +82,7 @@ def in_order_of_solos(
             yield images[order]
 
 
-def _shifted(spectra: Floats, semitones: int, analysis: Analysis) -> Floats:
+def shifted(spectra: Floats, semitones: float, analysis: Analysis) -> Floats:
     hz = analysis.frequencies
     widths = analysis.widths[:, None]
     places = np.interp(hz * 2 ** (-semitones / 12), hz, np.arange(len(hz)))

@@ -23,6 +23,7 @@ from tests.support import (
     placed,
     reed,
     refuses,
+    research_data,
     succeeds,
     talkers,
 )
@@ -62,7 +63,7 @@ def test_solos_at_any_rate_and_level_name_the_attended_source():
 def test_notes_that_a_solo_lacks_are_covered_by_transposed_copies(monkeypatch):
     lacking = [reed(8, 1, partials, (58, 63)) for partials in (HOLLOW, NASAL)]
     with_copies = gain(solos=lacking)
-    monkeypatch.setattr(exemplars, "_SEMITONES", ())
+    monkeypatch.setattr(exemplars, "SEMITONES", ())
     assert with_copies > max(5, gain(solos=lacking) + 1.5)
 
 
@@ -77,6 +78,60 @@ def test_one_solo_is_enough(wanted, name):
     result = separate(MIX, RATE, envelope(wanted), solos={"oboe": SOLOS["oboe"]})
     assert result.attention[name] > 0.95
     assert improvement(wanted, result.target, MIX) > 5
+
+
+def test_one_solo_of_three_names_its_source_and_hides_no_other():
+    parts = [CLARINET, reed(12, 0, BRIGHT), OBOE]
+    mix, solo = sum(parts), {"oboe": SOLOS["oboe"]}
+    for wanted, name in zip(parts, ["the rest", "the rest", "oboe"], strict=True):
+        result = separate(mix, RATE, envelope(wanted), solos=solo, sources=3)
+        assert result.attention[name] > 0.5
+        assert (
+            improvement(wanted, result.target, mix) > gain(wanted, mix, solos=(), sources=3) - 0.1
+        )
+
+
+@pytest.mark.parametrize("method", ["evidence", "paper"])
+@pytest.mark.parametrize("stranger", [talkers(10)[0], duo(10)[0]], ids=["talker", "bass"])
+def test_a_solo_of_nobody_in_the_mixture_is_set_aside(method, stranger):
+    sf.write("clarinet.flac", stranger, RATE)
+    report = succeeds("separate", "mix.wav", "--blind", *WITH_SOLOS, "--method", method)
+    assert report["sources"] == ["oboe.wav", "rest.wav"]
+    assert "the solo clarinet.flac does not sound like any source" in report["warnings"][0]
+
+
+def test_with_only_wrong_solos_the_target_is_that_of_none():
+    with pytest.warns(UserWarning, match="set aside"):
+        result = separate(MIX, RATE, envelope(OBOE), solos=talkers(10))
+    assert result.attention is None
+    assert np.array_equal(result.target, separate(MIX, RATE, envelope(OBOE)).target)
+
+
+def test_real_talkers_solos_are_told_from_those_of_others():
+    files = sorted(research_data("scenes/talkers").glob("*.flac"))
+    first, second, *others = (audio(files[n]) for n in (4, 5, 7, 8))
+    sf.write("mix.wav", (first + second)[:320_000], 16_000, "FLOAT")
+    for voices, names in [((first, second), "ab"), (others, ["source_1", "source_2"])]:
+        for name, voice in zip("ab", voices, strict=True):
+            sf.write(f"{name}.wav", voice[-480_000:], 16_000)
+        solos = ["--solo", "a.wav", "--solo", "b.wav"]
+        report = succeeds("separate", "mix.wav", "--blind", *solos, "--overwrite")
+        assert report["sources"] == [f"{name}.wav" for name in names]
+
+
+@pytest.mark.parametrize("channels", [[0], [1], [0, 1]])
+def test_a_solo_that_is_cut_from_the_mixture_is_refused(channels):
+    mix = placed(reed(50, 0, HOLLOW), 1) + placed(reed(50, 0, NASAL), 6)
+    sf.write("mix.wav", mix, RATE, "FLOAT")
+    excerpt = soxr.resample(mix[:, channels].mean(axis=1), RATE, 22_050)[500_001:700_000]
+    sf.write("cut.ogg", np.r_[np.zeros(9000), -0.3 * excerpt], 22_050)
+    line = refuses("separate", "mix.wav", "--blind", "--solo", "cut.ogg", "--separator", "nmf")
+    assert "the solo cut.ogg is a copy of the mixture, or of a part of it" in line
+
+
+def test_a_solo_that_is_cut_from_another_is_refused():
+    sf.write("clarinet.flac", soxr.resample(SOLOS["oboe"][7777:], RATE, 16_000), 16_000)
+    assert "the solo oboe.wav is the same sound as the solo clarinet.flac" in refuses(*SEPARATE)
 
 
 def test_panning_helps_a_trio():
@@ -111,7 +166,7 @@ def test_a_process_learns_each_solo_once(monkeypatch):
     proposals._kept_open.cache_clear()
     learnt, learn = [], exemplars.learn
     monkeypatch.setattr(exemplars, "learn", lambda *args: learnt.append(1) or learn(*args))
-    sf.write("other.wav", sum(duo(12)), RATE)
+    sf.write("other.wav", reed(12, 2, HOLLOW) + reed(12, 2, NASAL), RATE)
     for mix in ("mix.wav", "other.wav"):
         succeeds("separate", mix, "--blind", *WITH_SOLOS)
     assert len(learnt) == 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from neurosep.separators.interface import Rendered, Segment
 from neurosep.separators.nmf import NMF
@@ -43,6 +43,13 @@ class Paper(NMF):
 
     def analysis(self, rate: int) -> Analysis:
         return replace(super().analysis(rate), banded=False)
+
+    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        from neurosep.separators.solos.checks import usable_solos
+
+        solos, warnings = usable_solos(mixture, self.solos)
+        sources = self.source_count if warnings else self.sources
+        return replace(self, solos=solos, sources=sources, warnings=warnings)
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from neurosep.separators.interface import Rendered, Segment
+from neurosep.separators.nmf import NMF
 from neurosep.separators.options import Sounds, sounds
 from neurosep.separators.spectral import Spectral
 
@@ -32,11 +33,30 @@ class Solos(Spectral):
     def known_sources(self) -> list[str]:
         return list(self.solos)
 
+    @property
+    def unaided(self) -> NMF:
+        """What would run with no solos."""
+        return NMF(self.source_count, self.seed, n_fft=self.n_fft, hop_length=self.hop_length)
+
+    @property
+    def only_name(self) -> bool:
+        """With several sources in the rest, only a side can part them, so it gets NMF's parts."""
+        return self.source_count - len(self.solos) > 1
+
+    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        from neurosep.separators.solos.checks import usable_solos
+
+        solos, warnings = usable_solos(mixture, self.solos)
+        sources = self.source_count if warnings else self.sources
+        return replace(self, solos=solos, sources=sources, warnings=warnings)
+
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
         from neurosep.separators.solos.timbre import propose
 
+        if not self.solos:  # all were set aside
+            return self.unaided.propose(mixture, spans, threads)
         return propose(self, mixture, spans, threads)
 
     def render(
@@ -44,4 +64,6 @@ class Solos(Spectral):
     ) -> Rendered:
         from neurosep.separators.solos.timbre import render
 
+        if self.only_name:
+            return self.unaided.render(segment, audio, choice, threads)
         return render(segment, audio, choice)

@@ -5,41 +5,52 @@ blindly, and its components go to a solo that they resemble, or else to the rest
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import softmax
 
 from neurosep.arrays import Floats, standardised
-from neurosep.dsp.segments import Span
+from neurosep.attention.parts import Parts
 from neurosep.dsp.spectrogram import Analysis
-from neurosep.nmf import affinity, starts
+from neurosep.nmf import exemplars
 from neurosep.nmf.exemplars import Exemplars
 from neurosep.nmf.masks import power_masks
-from neurosep.separators.nmf import NMF
-from neurosep.separators.nmf.fitting import fit_ensemble
+from neurosep.nmf.updates import Factors
+from neurosep.separators.interface import Segment
 
-_FITS = 4
 _MEAN_FIELD_ITERATIONS = 30
 
 
-def masks(
+def learn(
     v: Floats,
+    blind: Segment,
     solos: Sequence[Exemplars],
-    nmf: NMF,
     analysis: Analysis,
-    span: Span,
-    threads: int,
-) -> Floats:
-    """(solos + 1, bands, frames), with the rest last, from a (views × bands, frames) V."""
-    found = []
-    tonality = starts.tonality(v, analysis)
-    for factors in fit_ensemble(nmf, v, tonality, analysis, span, _FITS, threads):
-        shapes = analysis.shapes(factors.w)
-        likeness = -np.log(1.01 - np.array([solo.likeness(shapes) for solo in solos]))
+    rng: np.random.Generator,
+) -> Exemplars:
+    """The rest's, from what its components hold of a (views × bands, frames) V."""
+    masks = []
+    for factors, parts in _fits(blind):
+        likeness = -np.log(1.01 - np.array([solo.likeness(parts.spectra) for solo in solos]))
         fields = np.vstack([standardised(likeness), np.zeros(len(factors.h))])
-        coupling = affinity.coupling(factors, analysis)
         groups = softmax(fields, axis=0)
         for _ in range(_MEAN_FIELD_ITERATIONS):
-            groups = (groups + softmax(fields + groups @ coupling, axis=0)) / 2
-        found.append(power_masks(factors, groups, analysis))
-    return np.mean(found, axis=0)
+            groups = (groups + softmax(fields + groups @ parts.coupling, axis=0)) / 2
+        masks.append(power_masks(factors, groups, analysis)[-1])
+    levels = np.linalg.norm(analysis.by_view(v), axis=0)
+    return exemplars.learn(np.mean(masks, axis=0) * levels, analysis, rng)
+
+
+def named(blind: Segment, masks: Floats, names: Sequence[str], analysis: Analysis) -> Segment:
+    """The same components, grouped as they lie under these (sources, bands, frames) masks."""
+    sets = []
+    for (w, h), parts in _fits(blind):
+        spectra = analysis.by_view(w).sum(axis=0)
+        under = np.sum(spectra.T @ masks * h, axis=2, dtype=np.float64) + 1e-30
+        sets.append(parts._replace(groups=under / under.sum(axis=0), names=tuple(names)))
+    return blind._replace(candidates=blind.candidates._replace(sets=sets))
+
+
+def _fits(blind: Segment) -> list[tuple[Factors, Parts]]:
+    return list(zip(blind.fit, cast(list[Parts], blind.candidates.sets), strict=True))

@@ -9,14 +9,13 @@ from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
-from neurosep.dsp.segments import AudioStream, Span, each_segment
+from neurosep.dsp.segments import AudioStream, Span, cut, each_segment
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import exemplar_fit, exemplars
 from neurosep.nmf.exemplars import NOTES
 from neurosep.nmf.masks import masked_audio, with_complement
 from neurosep.seeds import Stage, random_stream
 from neurosep.separators.interface import Rendered, Segment
-from neurosep.separators.nmf import NMF
 from neurosep.separators.solos import Solos, rest
 
 
@@ -33,24 +32,29 @@ def propose(
     names = options.source_names
     solos = exemplars.of_solos(options.solos.values(), analysis, options.seed, threads)
 
-    def divide(span: Span, audio: Floats, threads: int) -> Segment:
-        v = analysis.spectrogram(audio)
+    def offer(span: Span, v: Floats, found: exemplar_fit.ExemplarFit) -> Segment:
+        masks = found.masks(analysis)
         levels = np.linalg.norm(analysis.by_view(v), axis=0)
-        if len(solos) == len(names):
-            found = exemplar_fit.fit(v, solos, analysis)
-            masks = found.masks(analysis)
-        else:  # what a first pass leaves serves as the rest's solo
-            blind = NMF(sources=options.source_count, seed=options.seed)
-            first_pass = rest.masks(v, solos, blind, analysis, span, threads)
-            rng = random_stream(options.seed, Stage.SOLO, span.number)
-            of_rest = exemplars.learn(first_pass[-1] * levels, analysis, rng)
-            found = exemplar_fit.fit(v, [*solos, of_rest], analysis)
-            masks = (found.masks(analysis) + first_pass) / 2
         sources = _by_note(found, np.einsum("sbt,bt->st", masks, levels, dtype=np.float64), names)
         candidates = Candidates.of(span, analysis.rate, analysis.hop_length, [sources])
         return Segment(candidates, Divided(masks, found, analysis))
 
-    return each_segment(divide, mixture, spans, threads)
+    def divide(span: Span, audio: Floats, threads: int) -> Segment:
+        v = analysis.spectrogram(audio)
+        return offer(span, v, exemplar_fit.fit(v, solos, analysis))
+
+    def divide_with_rest(blind: Segment, audio: Floats) -> Segment:
+        span, v = blind.candidates.span, analysis.spectrogram(audio)
+        rng = random_stream(options.seed, Stage.SOLO, span.number)
+        found = exemplar_fit.fit(v, [*solos, rest.learn(v, blind, solos, analysis, rng)], analysis)
+        if options.only_name:
+            return rest.named(blind, found.masks(analysis), names, analysis)
+        return offer(span, v, found)
+
+    if len(solos) == len(names):
+        return each_segment(divide, mixture, spans, threads)
+    fitted = options.unaided.propose(mixture, spans, threads)
+    return map(divide_with_rest, fitted, cut(mixture.blocks(), spans))
 
 
 def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:

@@ -1,0 +1,158 @@
+"""Whether a solo's source is in a mixture.
+
+A solo competes with transposed copies of itself, which stand for other voices or instruments in the
+same room and microphone. Only the solo of a source that is there should match better than they do.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Flags, Floats, divided, unit_rows
+from neurosep.dsp.segments import AudioStream, cut, lay_out
+from neurosep.dsp.solo import learn_once, without_pauses
+from neurosep.dsp.spectrogram import Analysis
+from neurosep.dsp.streaming import conformed
+from neurosep.nmf.exemplars import SEMITONES, shifted
+
+_ANALYSIS = Analysis(16_000, 1024, 512)
+_LOWEST_HZ, _PASSBAND = 60, 0.875
+_STRANGERS = (-3.5, -2.5, 2.5, 3.5)  # semitones; between the notes, so that no key is favoured
+_LEAST_FRAMES = 60
+_COLOUR_OCTAVES = 0.7  # what is smoother than this may be the microphone's
+_FLATTENING, _CENTRING = 0.6, 0.6
+_SPEECH, _NOTES = (
+    0.45,
+    0.7,
+)  # steadiness: speech has less, even in a stairway, and held notes have more
+# In nats, as a nearness is minus the log of a cosine distance.
+_LEAST_LEAD, _CLEAR_LEAD = 0.005, 0.04
+_HANDICAP = 0.08  # among held notes, a true solo leads far
+_COMPRESSION, _ITERATIONS = 0.7, 20
+_LEAST_USE = 0.1
+_BEST_SEGMENTS = 0.9  # a quantile, as a source may be silent in most
+
+
+class _Versions(NamedTuple):
+    """Each is (frames, bands)."""
+
+    own: list[Floats]
+    strangers: list[Floats]
+    spectra: Floats  # as they were recorded, at all the pitches around
+
+
+def absent(mixture: AudioStream, solos: Sequence[AudioStream]) -> list[bool]:
+    """For each solo. One that has too little sound to tell by is taken to be there."""
+    rates = [min(_ANALYSIS.rate, mixture.rate, solo.rate) for solo in solos]
+    versions = [
+        learn_once(solo, _ANALYSIS, partial(_versions, rate), ("presence", rate))
+        for solo, rate in zip(solos, rates, strict=True)
+    ]
+    by_segment: list[list[float]] = [[] for _ in solos]
+    for v in _segments(mixture):
+        for own, solo, rate in zip(by_segment, versions, rates, strict=True):
+            if min(v.shape[1], len(solo.own[0])) >= _LEAST_FRAMES:
+                is_used = _use(solo.spectra, _shapes(v, rate)) > _LEAST_USE
+                own.append(_lead(solo, _frames(_without_colour(v), rate)) if is_used else 0.0)
+    leads = np.array([np.quantile(own, _BEST_SEGMENTS) if own else np.inf for own in by_segment])
+    # Wrong solos come in rows. Beside one, another is believed only if it clearly leads.
+    needed = _CLEAR_LEAD if leads.min() < _LEAST_LEAD else _LEAST_LEAD
+    return [bool(lead < needed) for lead in leads]
+
+
+def _lead(solo: _Versions, heard: Floats) -> float:
+    """By how much the solo is nearer to the (frames, bands) that are heard than its copies are."""
+    steadiness = _steadiness(heard)
+    own = solo.own if steadiness > _SPEECH else solo.own[:1]
+    nearness = max(_nearness(frames, heard) for frames in own)
+    by_chance = np.mean([_nearness(frames, heard) for frames in solo.strangers])
+    return float(nearness - by_chance - np.interp(steadiness, (_SPEECH, _NOTES), (0, _HANDICAP)))
+
+
+def _use(spectra: Floats, heard: Floats) -> float:
+    """The solo's share in a KL fit of each half of the mixture, beside the other half's frames.
+
+    Instruments in tune all lead their copies, and this finds those whose sound is far off.
+    """
+    shares = []
+    for fitted, other in permutations(np.array_split(heard, 2)):
+        w, v = np.vstack([spectra, _spread_out(other)]), fitted[::3]
+        h = np.ones((len(v), len(w)), np.float32)
+        for _ in range(_ITERATIONS):
+            h = np.maximum(h * (v / (h @ w) @ w.T), 1e-9)
+        shares.append(h[:, : len(spectra)].sum() / h.sum())
+    return float(np.mean(shares))
+
+
+def _nearness(solo: Floats, heard: Floats) -> float:
+    """From each three frames to the other sound's nearest. As sources overlap, half count."""
+    single = solo @ heard.T
+    cosines = (single[:-2, :-2] + single[1:-1, 1:-1] + single[2:, 2:]) / 3
+    nearest = [-np.log(1.001 - cosines.max(axis=axis)) for axis in (0, 1)]
+    return float(np.mean([each[each >= np.median(each)].mean() for each in nearest]))
+
+
+def _versions(rate: int, solo: Floats) -> _Versions:
+    v = _without_colour(solo)
+    widths = _ANALYSIS.widths[:, None]
+
+    def transposed(semitones: float) -> Floats:
+        return _frames(shifted(v * widths, semitones, _ANALYSIS) / widths, rate)
+
+    own = [transposed(0)]
+    if len(own[0]) >= _LEAST_FRAMES and _steadiness(own[0]) > _NOTES:
+        own += map(transposed, SEMITONES)  # it may play other notes than the mixture's
+    typical = _spread_out(solo.T).T
+    spectra = np.hstack([shifted(typical, semitones, _ANALYSIS) for semitones in (0, *SEMITONES)])
+    return _Versions(own, list(map(transposed, _STRANGERS)), _shapes(spectra, rate))
+
+
+def _segments(mixture: AudioStream) -> Iterator[Floats]:
+    """(bands, frames) of each that is not silent."""
+    sound = conformed(mixture, _ANALYSIS.rate, round(mixture.duration * _ANALYSIS.rate))
+    for audio in cut(sound.blocks(), lay_out(sound, _ANALYSIS.hop_length)):
+        if audio.any():
+            v = _ANALYSIS.levels(divided(audio, np.abs(audio).max()), _ANALYSIS.hop_length)
+            yield without_pauses(v)
+
+
+def _without_colour(v: Floats) -> Floats:
+    """(bands, frames): each frame at one level, over the smoothed mean spectrum."""
+    densities = (divided(v, v.sum(axis=0)) + 1e-7) / _ANALYSIS.widths[:, None]
+    return densities / np.exp(_smoothed(np.log(densities.mean(axis=1, keepdims=True))))
+
+
+def _spread_out(frames: Floats) -> Floats:
+    return frames[np.linspace(0, len(frames) - 1, _LEAST_FRAMES).astype(int)]
+
+
+def _shapes(v: Floats, rate: int) -> Floats:
+    """Compressed (frames, bands) that sum to 1, of what this sample rate keeps."""
+    shapes = (divided(v, v.sum(axis=0)).T[:, _kept(rate)] + 1e-7) ** _COMPRESSION
+    return (shapes / shapes.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _kept(rate: int) -> Flags:
+    return (_ANALYSIS.frequencies > _LOWEST_HZ) & (_ANALYSIS.frequencies < _PASSBAND * rate / 2)
+
+
+def _frames(v: Floats, rate: int) -> Floats:
+    """Unit (frames, bands) of what this sample rate keeps, weighted as on a mel scale."""
+    weights = np.gradient(np.log(_ANALYSIS.frequencies + 700)) ** 0.5
+    rows = unit_rows(((v / _smoothed(v) ** _FLATTENING).T * weights)[:, _kept(rate)])
+    return unit_rows(rows - _CENTRING * rows.mean(axis=0)).astype(np.float32)
+
+
+def _smoothed(v: Floats) -> Floats:
+    octaves = np.log2(_ANALYSIS.frequencies + _LOWEST_HZ)
+    apart = (octaves[:, None] - octaves) / _COLOUR_OCTAVES
+    kernel = np.exp(-(apart**2) / 2) * np.gradient(octaves)
+    return kernel / kernel.sum(axis=1, keepdims=True) @ v
+
+
+def _steadiness(frames: Floats) -> float:
+    """The typical likeness of frames that are 0.13 s apart."""
+    return float(np.median(np.sum(frames[4:] * frames[:-4], axis=1)))
