@@ -40,8 +40,12 @@ class Solos(Spectral):
 
     @property
     def only_name(self) -> bool:
-        """With several sources in the rest, only a side can part them, so it gets NMF's parts."""
-        return self.source_count - len(self.solos) > 1
+        """Whether the side chooses among NMF's parts, as it does with no solos.
+
+        Only a side can part several sources in the rest. And one solo's exemplars divide a mixture
+        worse than NMF does about as often as better.
+        """
+        return len(self.solos) < max(2, self.source_count - 1)
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
         from neurosep.separators.solos.checks import usable_solos
