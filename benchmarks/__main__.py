@@ -22,6 +22,7 @@ from benchmarks import (
     separation_speed,
     spatial_speed,
     studies,
+    wrong_solos,
 )
 from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 
@@ -30,6 +31,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "talkers": scenes.talkers,
     "stems": scenes.stems,
     "ensembles": scenes.ensembles,
+    "wrong-solos": wrong_solos.set_aside,
     "paper": paper.protocol,
     "left-out": prior.songs_left_out,
     "separation": quality.methods,

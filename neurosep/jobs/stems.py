@@ -27,12 +27,12 @@ _FULL_SCALE = 1 - 2**-15
 def stem_names(request: Request, separator: Separator) -> list[str]:
     if not request.blind:
         return ["target.wav", "residual.wav"]
-    count = len(separator.source_names)
-    named = by_name(request.solos)
-    solos = [named[name] for name in separator.known_sources if name in named]
-    if not solos:
-        return [f"source_{number}.wav" for number in range(1, count + 1)]
-    names = [*(short_name(solo).lstrip(".") for solo in solos), "rest"][:count]
+    solos = by_name(request.solos)
+    own = {name: short_name(solo).lstrip(".") for name, solo in solos.items()}
+    if solos:
+        own["the rest"] = "rest"
+    sources = enumerate(separator.source_names, 1)
+    names = [own.get(name, f"source_{number}") for number, name in sources]
     taken = [name.casefold() for name in ["", "target", *names]]
     if len(set(taken)) < len(taken):
         names = [f"{name}_{number}" for number, name in enumerate(names, 1)]

@@ -61,11 +61,11 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
 
 
 def in_order_of_solos(
-    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis
+    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis, as_one: bool = True
 ) -> Iterator[Floats]:
     """Pair (sources, samples, channels) with the solos, by all that has been heard so far.
 
-    The sources that are left over come last, as one.
+    The sources that are left over come last, `as_one` or in their own order.
     """
     matched = heard = np.zeros(())
     for images in segments:
@@ -76,10 +76,9 @@ def in_order_of_solos(
         heard = heard + np.array([v.sum() for v in spectrograms])
         order = linear_sum_assignment(divided(matched, heard), maximize=True)[1]
         others = np.delete(images, order, axis=0)
-        if len(others):
-            yield np.array([*images[order], others.sum(axis=0)])
-        else:
-            yield images[order]
+        if as_one and len(others):
+            others = others.sum(axis=0, keepdims=True)
+        yield np.concatenate([images[order], others])
 
 
 def shifted(spectra: Floats, semitones: float, analysis: Analysis) -> Floats:

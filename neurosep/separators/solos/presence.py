@@ -21,18 +21,15 @@ from neurosep.nmf.exemplars import SEMITONES, shifted
 _ANALYSIS = Analysis(16_000, 1024, 512)
 _LOWEST_HZ, _PASSBAND = 60, 0.875
 _STRANGERS = (-3.5, -2.5, 2.5, 3.5)  # semitones; between the notes, so that no key is favoured
-_LEAST_FRAMES = 60
+_LEAST_FRAMES = 60  # two seconds
 _COLOUR_OCTAVES = 0.7  # what is smoother than this may be the microphone's
 _FLATTENING, _CENTRING = 0.6, 0.6
-_SPEECH, _NOTES = (
-    0.45,
-    0.7,
-)  # steadiness: speech has less, even in a stairway, and held notes have more
+_SPEECH, _NOTES = 0.45, 0.7  # steadiness: speech has less, even in a stairway
 # In nats, as a nearness is minus the log of a cosine distance.
 _LEAST_LEAD, _CLEAR_LEAD = 0.005, 0.04
 _HANDICAP = 0.08  # among held notes, a true solo leads far
 _COMPRESSION, _ITERATIONS = 0.7, 20
-_LEAST_USE = 0.1
+_LEAST_USE = 0.1  # true solos had 0.13 or more
 _BEST_SEGMENTS = 0.9  # a quantile, as a source may be silent in most
 
 
