@@ -139,7 +139,7 @@ def _leaves_a_softer_source(
         (image,) = Filters.fit(audio, [given], 2 * _WINDOW).images()
         left = powers(audio - image)
         a, b = (centred(cells**0.25).ravel() for cells in (left, powers(image)))
-        sums += standing_out(left), left.sum(), a @ b, a @ a, b @ b
+        sums += np.array([standing_out(left), left.sum(), a @ b, a @ a, b @ b])
     changing, whole, ab, aa, bb = sums
     # A codec's noise follows the sound, and dither is steady.
     return bool(ab < _FOLLOWS * np.sqrt(aa * bb) and changing > _SOME * whole)
