@@ -16,7 +16,7 @@ from neurosep.threads import in_order
 
 NOTES = 16  # groups of spectra, for a side whose rows follow notes
 _EXEMPLARS = 120
-_SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
+SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
 _COPY_PRIOR = 0.1
 _KMEANS_ITERATIONS = 6
 
@@ -52,7 +52,7 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
     frames = divided(frames, frames.sum(axis=0))
     nearest = _centres(unit_rows(np.sqrt(frames.T)), _EXEMPLARS, rng)[1]
     heard = frames @ (nearest[:, None] == np.unique(nearest)).astype(np.float32)
-    copies = [_shifted(heard, semitones, analysis) for semitones in _SEMITONES]
+    copies = [shifted(heard, semitones, analysis) for semitones in SEMITONES]
     spectra = np.hstack([heard, *copies]).astype(np.float32) + np.float32(1e-12)
     spectra /= spectra.sum(axis=0)
     priors = np.where(np.arange(spectra.shape[1]) < heard.shape[1], 1, _COPY_PRIOR)
@@ -61,11 +61,11 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
 
 
 def in_order_of_solos(
-    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis
+    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis, as_one: bool = True
 ) -> Iterator[Floats]:
     """Pair (sources, samples, channels) with the solos, by all that has been heard so far.
 
-    The sources that are left over come last, as one.
+    The sources that are left over come last, `as_one` or in their own order.
     """
     matched = heard = np.zeros(())
     for images in segments:
@@ -76,13 +76,12 @@ def in_order_of_solos(
         heard = heard + np.array([v.sum() for v in spectrograms])
         order = linear_sum_assignment(divided(matched, heard), maximize=True)[1]
         others = np.delete(images, order, axis=0)
-        if len(others):
-            yield np.array([*images[order], others.sum(axis=0)])
-        else:
-            yield images[order]
+        if as_one and len(others):
+            others = others.sum(axis=0, keepdims=True)
+        yield np.concatenate([images[order], others])
 
 
-def _shifted(spectra: Floats, semitones: int, analysis: Analysis) -> Floats:
+def shifted(spectra: Floats, semitones: float, analysis: Analysis) -> Floats:
     hz = analysis.frequencies
     widths = analysis.widths[:, None]
     places = np.interp(hz * 2 ** (-semitones / 12), hz, np.arange(len(hz)))
