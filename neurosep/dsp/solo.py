@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.dsp.segments import AudioStream, cut
+from neurosep.dsp.segments import AudioStream, cut, without_offset
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.dsp.streaming import resampled
 
@@ -44,7 +44,7 @@ def _spectrogram(solo: AudioStream, analysis: Analysis) -> Floats:
     length = min(_FRAMES_AT_ONCE * hop, 10 * analysis.rate)
     pieces = [range(start, start + length) for start in range(0, samples, length)]
     parts = []
-    for audio in cut(resampled(solo, analysis.rate), pieces):
+    for audio in map(without_offset, cut(resampled(solo, analysis.rate), pieces)):
         peak = np.abs(audio).max() or np.float32(1)
         parts.append(float(peak) * analysis.levels(audio / peak, hop).astype(np.float64))
     v = without_pauses(np.hstack(parts))

@@ -61,11 +61,11 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
 
 
 def in_order_of_solos(
-    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis, as_one: bool = True
+    segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis
 ) -> Iterator[Floats]:
     """Pair (sources, samples, channels) with the solos, by all that has been heard so far.
 
-    The sources that are left over come last, `as_one` or in their own order.
+    The sources that are left over come last, in their own order.
     """
     matched = heard = np.zeros(())
     for images in segments:
@@ -76,8 +76,6 @@ def in_order_of_solos(
         heard = heard + np.array([v.sum() for v in spectrograms])
         order = linear_sum_assignment(divided(matched, heard), maximize=True)[1]
         others = np.delete(images, order, axis=0)
-        if as_one and len(others):
-            others = others.sum(axis=0, keepdims=True)
         yield np.concatenate([images[order], others])
 
 

@@ -35,6 +35,14 @@ class Spatial(Unmixer):
         return len(self.surveyed.directions) if self.surveyed else super().source_count
 
     @property
+    def source_names(self) -> list[str]:
+        """Several that have no solo stay apart, so that no talker is lost in the rest."""
+        unnamed = range(len(self.solos) + 1, self.source_count + 1)
+        if self.solos and len(unnamed) == 1:
+            return super().source_names
+        return [*self.solos, *(f"source_{number}" for number in unnamed)]
+
+    @property
     def directions(self) -> dict[str, dict[str, list[float]]]:
         if self.solos or not self.surveyed:  # solos are matched to the outputs only later
             return {}
@@ -47,6 +55,7 @@ class Spatial(Unmixer):
         }
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        from neurosep.separators.solos.checks import usable_solos
         from neurosep.spatial import suitability, survey
 
         if not 2 <= mixture.channels <= _MOST_CHANNELS:
@@ -64,8 +73,14 @@ class Spatial(Unmixer):
         is_music, is_suited, probed = suitability.examine(mixture, stretches, threads)
         if not (is_suited or insist):
             raise Unsuitable("the mixture is music whose sources have no clear places")
-        sources = self.source_count if self.solos else self.sources
-        return replace(self, surveyed=survey.survey(mixture, sources, is_music, probed, threads))
+        solos, warnings = usable_solos(mixture, self.solos)
+        sources = self.source_count if is_music else self.sources
+        surveyed = survey.survey(mixture, sources, is_music, probed, threads)
+        if solos and len(surveyed.directions) < max(2, len(solos)):
+            if not insist:
+                raise Unsuitable("the sources seem to share a place")
+            surveyed = survey.survey(mixture, self.source_count, is_music, probed, threads)
+        return replace(self, solos=solos, warnings=warnings, surveyed=surveyed)
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
         from neurosep.spatial import tracking

@@ -8,41 +8,47 @@ those at most. Logistic models weigh these cues, with the weights that `benchmar
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit, logit
 
 from neurosep.arrays import Floats, weighed
 from neurosep.dsp import music
+from neurosep.spatial import directions
 from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Probes
 
 MOST_TALKERS = 4
 # The log-odds that a cluster is no echo or blend of the others, and that it is no noise or crowd.
-SECOND_NO_ECHO = {"constant": 7.55, "unison": -10.88, "held-out gain": 0.5}
+SECOND_NO_ECHO = {"constant": 9.63, "unison": -12.1, "held-out gain": 0.24, "gap": 0.66}
 SECOND_NO_NOISE = {
-    "constant": -1.62,
-    "dynamics": 2.34,
-    "share": 0.73,
-    "pair's dynamics": 3.55,
-    "pair's share": 1.62,
+    "constant": -3.43,
+    "dynamics": 3.23,
+    "share": 0.48,
+    "pair's dynamics": 4.38,
+    "pair's share": 2.0,
 }
 FURTHER_NO_ECHO = {
-    "constant": 23.38,
-    "held-out gain": 1.04,
-    "unison": -7.59,
-    "share": 1.57,
-    "clusters": -2.46,
-    "pair's overlap": 5.88,
-    "pair's share": 2.12,
+    "constant": 17.51,
+    "held-out gain": 0.8,
+    "unison": -6.55,
+    "lead": 6.42,
+    "gap": 0.41,
+    "clusters": -2.31,
+    "pair's overlap": 5.53,
+    "pair's share": 2.58,
 }
 FURTHER_NO_NOISE = {
-    "constant": 7.87,
-    "held-out gain": 2.38,
-    "share": 3.71,
-    "lead": 8.3,
-    "floor": -1.99,
-    "seconds": -1.67,
-    "pair's overlap": 5.94,
+    "constant": 6.59,
+    "held-out gain": 1.82,
+    "share": 3.97,
+    "lead": 8.77,
+    "gap": 0.45,
+    "seconds": -1.49,
+    "pair's overlap": 5.9,
+    "pair's dynamics": 3.21,
 }
+# To cut one of two talkers up loses far more than to miss a third, and two is the usual number.
+_AGAINST_FURTHER = 1.5  # in log-odds
+_ONLY_TWO = 0.22  # an overlap that an unmixing into two hardly ever reaches if there are more
 _UNLIKELY = -3.0  # the log-probability past which no more talkers are tried
 
 
@@ -58,27 +64,26 @@ def count(probes: Probes) -> Count:
     clusters = [onsets.clustered(1)]
     log_probabilities = np.full(MOST_TALKERS, -np.inf)
     at_least = 0.0  # the log-probability that there are as many talkers as clusters, or more
-    while len(clusters) < MOST_TALKERS and at_least > _UNLIKELY:
+    most = 2 if probes.pair(threads=1).overlap < _ONLY_TWO else MOST_TALKERS
+    while len(clusters) < most and at_least > _UNLIKELY:
         fewer = len(clusters)
         clusters.append(onsets.clustered(fewer + 1))
-        found = of_stretch | cluster_cues(clusters[-2], clusters[-1])
-        tests = (
-            [SECOND_NO_ECHO, SECOND_NO_NOISE] if fewer == 1 else [FURTHER_NO_ECHO, FURTHER_NO_NOISE]
-        )
-        one_more = sum(log_expit(weighed(found, weights)) for weights in tests)
-        log_probabilities[fewer - 1] = at_least + np.log(1e-9 - np.expm1(one_more))
-        at_least += one_more
+        log_odds = _of_one_more(of_stretch | cluster_cues(clusters[-2], clusters[-1]))
+        log_probabilities[fewer - 1] = at_least + log_expit(-log_odds)
+        at_least += log_expit(log_odds)
     log_probabilities[len(clusters) - 1] = at_least
     return Count(log_probabilities, clusters)
 
 
 def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
+    apart = directions.distances(more.directions, more.directions)
     return {
         "clusters": len(more.directions),
         "held-out gain": np.log(max(more.held_out - fewer.held_out, 0) + 0.02),
         "unison": more.unison,
         "share": np.log(more.share + 0.01),
         "lead": more.lead,
+        "gap": np.log(apart[np.triu_indices_from(apart, 1)].min() + 0.03),
         "dynamics": more.dynamics,
     }
 
@@ -93,3 +98,12 @@ def stretch_cues(probes: Probes) -> dict[str, float]:
         "pair's share": np.log(pair.share + 0.001),
         "pair's dynamics": pair.dynamics,
     }
+
+
+def _of_one_more(cues: dict[str, float]) -> float:
+    """The log-odds that the last cluster is a talker. It must pass both tests."""
+    is_second = cues["clusters"] == 2
+    tests = [SECOND_NO_ECHO, SECOND_NO_NOISE] if is_second else [FURTHER_NO_ECHO, FURTHER_NO_NOISE]
+    probability = np.prod([expit(weighed(cues, weights)) for weights in tests])
+    log_odds = float(logit(np.clip(probability, 1e-9, 1 - 1e-9)))
+    return log_odds if is_second else log_odds - _AGAINST_FURTHER

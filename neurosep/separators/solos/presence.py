@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, divided, unit_rows
-from neurosep.dsp.segments import AudioStream, cut, lay_out
+from neurosep.dsp.segments import AudioStream, lay_out, pieces
 from neurosep.dsp.solo import learn_once, without_pauses
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.dsp.streaming import conformed
@@ -110,7 +110,7 @@ def _versions(rate: int, solo: Floats) -> _Versions:
 def _segments(mixture: AudioStream) -> Iterator[Floats]:
     """(bands, frames) of each that is not silent."""
     sound = conformed(mixture, _ANALYSIS.rate, round(mixture.duration * _ANALYSIS.rate))
-    for audio in cut(sound.blocks(), lay_out(sound, _ANALYSIS.hop_length)):
+    for audio in pieces(sound, lay_out(sound, _ANALYSIS.hop_length)):
         if audio.any():
             v = _ANALYSIS.levels(divided(audio, np.abs(audio).max()), _ANALYSIS.hop_length)
             yield without_pauses(v)

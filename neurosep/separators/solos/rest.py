@@ -53,4 +53,4 @@ def named(blind: Segment, masks: Floats, names: Sequence[str], analysis: Analysi
 
 
 def _fits(blind: Segment) -> list[tuple[Factors, Parts]]:
-    return list(zip(blind.fit, cast(list[Parts], blind.candidates.sets), strict=True))
+    return list(zip(blind.fit.factors, cast(list[Parts], blind.candidates.sets), strict=True))

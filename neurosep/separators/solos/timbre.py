@@ -9,7 +9,7 @@ from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
-from neurosep.dsp.segments import AudioStream, Span, cut, each_segment
+from neurosep.dsp.segments import AudioStream, Span, each_segment, pieces
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import exemplar_fit, exemplars
 from neurosep.nmf.exemplars import NOTES
@@ -54,7 +54,7 @@ def propose(
     if len(solos) == len(names):
         return each_segment(divide, mixture, spans, threads)
     fitted = options.unaided.propose(mixture, spans, threads)
-    return map(divide_with_rest, fitted, cut(mixture.blocks(), spans))
+    return map(divide_with_rest, fitted, pieces(mixture, spans))
 
 
 def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:

@@ -10,7 +10,15 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, centred, divided, standardised
-from neurosep.dsp.segments import AudioStream, Span, cut, join, share_threads
+from neurosep.dsp.segments import (
+    AudioStream,
+    Span,
+    cut,
+    join,
+    pieces,
+    share_threads,
+    without_offset,
+)
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.streaming import resampled
 from neurosep.separators.stems.filters import Filters
@@ -50,8 +58,8 @@ def side_by_side(
     mixture: AudioStream, stems: Sequence[AudioStream], spans: Sequence[Span]
 ) -> Iterator[tuple[Floats, ...]]:
     """Each span's mixture and then its stems, as (samples, channels) at the mixture's rate."""
-    pieces = [cut(resampled(stem, mixture.rate), spans) for stem in stems]
-    return zip(cut(mixture.blocks(), spans), *pieces, strict=True)
+    given = [map(without_offset, cut(resampled(stem, mixture.rate), spans)) for stem in stems]
+    return zip(pieces(mixture, spans), *given, strict=True)
 
 
 def images_of(
