@@ -23,7 +23,6 @@ from neurosep.dsp.segments import (
     cut,
     lay_out,
     share_threads,
-    without_offset,
 )
 from neurosep.errors import InputError
 from neurosep.separators.interface import Rendered, Segment, Separator
@@ -119,7 +118,7 @@ def render(
 
     def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
         segment, audio, choice = inputs
-        rendered = separator.render(segment, without_offset(audio), choice, threads_each)
+        rendered = separator.render(segment, audio, choice, threads_each)
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         summary = None
         if attention and choice:

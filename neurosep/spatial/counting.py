@@ -19,13 +19,7 @@ from neurosep.spatial.unmixing import PROBE_RATE, Probes
 MOST_TALKERS = 4
 # The log-odds that a cluster is no echo or blend of the others, and that it is no noise or crowd.
 SECOND_NO_ECHO = {"constant": 9.63, "unison": -12.1, "held-out gain": 0.24, "gap": 0.66}
-SECOND_NO_NOISE = {
-    "constant": -3.43,
-    "dynamics": 3.23,
-    "share": 0.48,
-    "pair's dynamics": 4.38,
-    "pair's share": 2.0,
-}
+SECOND_NO_NOISE = {"constant": -6.81, "dynamics": 3.65, "pair's dynamics": 5.61, "floor": 0.78}
 FURTHER_NO_ECHO = {
     "constant": 17.51,
     "held-out gain": 0.8,

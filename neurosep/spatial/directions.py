@@ -32,6 +32,11 @@ class Direction(NamedTuple):
         return float(delays[0] - delays[-1] + shares[-1] - shares[0])
 
     @property
+    def has_delay(self) -> bool:
+        """Sound that was only panned has none."""
+        return bool(np.ptp(self.delays) > 2 * _DELAY_STEP)
+
+    @property
     def levels_db(self) -> Floats:
         """(channels,), against the loudest channel, and down to −30."""
         return 10 * np.log10(np.maximum(divided(self.shares, self.shares.max()), 1e-3))

@@ -14,8 +14,7 @@ from neurosep.threads import in_order
 
 _WINDOW_SECONDS = 0.128
 _BINS_AT_ONCE = 32
-_ROUNDS = 2
-_CANCELLED_HZ = 8000  # above this, speech has too little power to repay the work
+_ROUNDS_HZ = (8000, 3000)  # above each, speech has too little power to repay that round
 _POWER_FLOOR = 0.005  # of a bin's mean, so that no one pause decides the filter
 _CHANCE = 0.3  # of a frame for each tap; a few steps fit far less than exact least squares would
 _LEAK_MARGIN, _NOISE_MARGIN = 0.8, 8.0
@@ -32,8 +31,8 @@ def without_leakage(images: Floats, rate: int, echo_seconds: float, threads: int
     def clean(start: int) -> None:
         bins = slice(start, start + _BINS_AT_ONCE)
         band = np.array([spectrum[bins] for spectrum in spectra])
-        if start * rate / n_fft < _CANCELLED_HZ:
-            for _ in range(_ROUNDS):
+        for top in _ROUNDS_HZ:
+            if start * rate / n_fft < top:
                 band = _cancelled(band, taps)
         for spectrum, cleaned in zip(spectra, _masked(band), strict=True):
             spectrum[bins] = cleaned

@@ -14,7 +14,7 @@ from neurosep.dsp.segments import AudioStream, pieces
 from neurosep.spatial import panning, survey, unmixing
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 
-WEIGHTS = {"constant": 11.78, "notes": -17.01, "overlap": -11.65, "panning's leak": -2.49}  # dB
+WEIGHTS = {"constant": 11.21, "notes": -16.21, "overlap": -11.94, "panning's leak": -2.32}  # dB
 _VOTERS = 3  # stretches
 _FAINT = 0.01  # of the loudest stretch's power
 
@@ -60,6 +60,6 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
 def cues(probes: Probes, threads: int) -> dict[str, float]:
     return {
         "notes": music.notes(probes.slow),  # they mislead the filters, and suit NMF
-        "overlap": probes.pair(threads).overlap,
+        "overlap": min(probes.pair(threads).overlap, probes.panned(2).overlap),
         "panning's leak": np.log(panning.leak(panning.unpanned(probes.slow, 2)) + 0.003),
     }

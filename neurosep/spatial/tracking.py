@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided
-from neurosep.dsp.segments import AudioStream, join, pieces
+from neurosep.dsp.segments import AudioStream, cut, join, without_offset
 from neurosep.spatial import directions, voices
 from neurosep.spatial.directions import Direction
 from neurosep.spatial.survey import FADE_SECONDS, Stretch, Survey
@@ -22,6 +22,7 @@ from neurosep.threads import in_order
 _SAME_SOUND = 0.5  # the cosine at which outputs of two stretches are surely one source
 _BY_DIRECTION = 0.1  # against that cosine, so that direction decides only if nothing else does
 _FAINT = 0.01  # of the loudest output's power; below it, a direction is that of an echo
+_ALONE = 0.99  # of a source's power
 _SAMPLES_AT_ONCE = 2**24  # of all stretches' images together, which bounds the memory
 
 
@@ -42,17 +43,25 @@ def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Ite
     workers = max(1, min(threads, len(extents), _SAMPLES_AT_ONCE // size))
 
     def separate(part: tuple[Stretch, Floats]) -> _Outputs:
-        stretch, audio = part
+        stretch, recorded = part
+        audio = without_offset(recorded)
         if stretch.is_turning and sources > 1:
             images = unmix_turning(audio, rate, threads // workers)
         else:
             # Someone who says only a few words is not counted, but still gets an output.
             outputs = min(max(len(stretch.directions), 2), sources)
-            images = unmix(audio, rate, outputs, seed, threads // workers, stretch.probes)
+            may_be_panned = survey.is_music or not any(x.has_delay for x in stretch.directions)
+            images = unmix(
+                audio, rate, outputs, seed, threads // workers, stretch.probes, may_be_panned
+            )
         found = [directions.of_image(image, rate) for image in images]
-        return _Outputs(images, found, *voices.cepstral_moments(images, rate))
+        moments = voices.cepstral_moments(images, rate)
+        if audio is not recorded:  # a channel with one source alone has that source's offset
+            is_alone = np.array([direction.shares for direction in found]) > _ALONE
+            images += is_alone[:, None] * (recorded[0] - audio[0])
+        return _Outputs(images, found, *moments)
 
-    parts = zip(survey.stretches, pieces(mixture, extents), strict=True)
+    parts = zip(survey.stretches, cut(mixture.blocks(), extents), strict=True)
     separated = in_order(separate, parts, workers)
     return join(_in_one_order(separated, extents, survey, rate), extents)
 

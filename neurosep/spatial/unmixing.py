@@ -94,7 +94,9 @@ def independent_channels(gram: Floats) -> int:
     return int(np.sum(powers > _INDEPENDENT * powers[-1]))
 
 
-def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int, made: Made) -> Floats:
+def unmix(
+    audio: Floats, rate: int, sources: int, seed: int, threads: int, made: Made, may_be_panned: bool
+) -> Floats:
     """(samples, channels) to each source as the microphones hear it, (sources, samples, channels).
 
     What belongs to no source, such as diffuse noise, is left out.
@@ -105,7 +107,8 @@ def unmix(audio: Floats, rate: int, sources: int, seed: int, threads: int, made:
         return np.stack([audio, *[np.zeros_like(audio)] * (sources - 1)])
     best = _best_probe(probes, dimensions, sources, seed, threads)
     panned_below = min(CLEAN_OVERLAP, _PANNING_FAVOUR * best.overlap)
-    is_panned = dimensions == sources and probes.panned(sources).overlap < panned_below
+    may_be_panned &= dimensions == sources
+    is_panned = may_be_panned and probes.panned(sources).overlap < panned_below
     peak = np.abs(audio).max()
     audio = audio / peak
     n_fft = fast_length(best.window * rate)

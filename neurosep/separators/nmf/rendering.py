@@ -7,6 +7,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Decision
+from neurosep.dsp.segments import without_offset
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import caution, kernel, refinement
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
@@ -36,7 +37,7 @@ def render(
 ) -> Rendered:
     candidates, (fits, is_music) = segment
     analysis = nmf.analysis(candidates.rate)
-    spectrum, peak = analysis.levelled_stft(audio)
+    spectrum, peak = analysis.levelled_stft(without_offset(audio))
     caveat = None
     if choice is None:
         found = _blind(candidates, fits, analysis)

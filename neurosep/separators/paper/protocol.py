@@ -23,7 +23,7 @@ from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, refit_targets
 from neurosep.attention.parts import Parts
 from neurosep.attention.sources import WholeSources
-from neurosep.dsp.segments import AudioStream, Span, each_segment
+from neurosep.dsp.segments import AudioStream, Span, each_segment, without_offset
 from neurosep.dsp.solo import learn_once
 from neurosep.dsp.spectrogram import Analysis, Dictionary
 from neurosep.nmf import affinity, blind, kernel, starts
@@ -85,7 +85,7 @@ def render(
     """Steps 4 and 5. With no side, this is the paper's baseline of plain NMF."""
     candidates, (plain, source, held) = segment
     analysis = paper.analysis(candidates.rate)
-    spectrum, peak = analysis.levelled_stft(audio)
+    spectrum, peak = analysis.levelled_stft(without_offset(audio))
     factors = plain
     groups = candidates.sets[0].groups
     if choice is not None:

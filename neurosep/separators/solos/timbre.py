@@ -9,7 +9,7 @@ from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
-from neurosep.dsp.segments import AudioStream, Span, each_segment, pieces
+from neurosep.dsp.segments import AudioStream, Span, each_segment, pieces, without_offset
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import exemplar_fit, exemplars
 from neurosep.nmf.exemplars import NOTES
@@ -63,7 +63,7 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
     if choice is not None:
         wanted = np.einsum("st,sbt->bt", np.float32(choice.probabilities), masks)[None]
         groups = with_complement(choice.probabilities.mean(axis=1) @ groups)
-    spectrum, peak = analysis.levelled_stft(audio)
+    spectrum, peak = analysis.levelled_stft(without_offset(audio))
     stems = masked_audio(spectrum, peak, wanted, analysis, len(audio))
     return Rendered(stems, segment.candidates.factors(found.factors, groups, analysis.frequencies))
 

@@ -14,8 +14,8 @@ from neurosep.dsp.segments import (
     AudioStream,
     Span,
     cut,
+    has_offset,
     join,
-    pieces,
     share_threads,
     without_offset,
 )
@@ -58,8 +58,10 @@ def side_by_side(
     mixture: AudioStream, stems: Sequence[AudioStream], spans: Sequence[Span]
 ) -> Iterator[tuple[Floats, ...]]:
     """Each span's mixture and then its stems, as (samples, channels) at the mixture's rate."""
-    given = [map(without_offset, cut(resampled(stem, mixture.rate), spans)) for stem in stems]
-    return zip(pieces(mixture, spans), *given, strict=True)
+    given = [cut(resampled(stem, mixture.rate), spans) for stem in stems]
+    for audio, *sounds in zip(cut(mixture.blocks(), spans), *given, strict=True):
+        is_theirs = any(map(has_offset, sounds))  # and then the filters find it like any sound
+        yield audio if is_theirs else without_offset(audio), *sounds
 
 
 def images_of(
