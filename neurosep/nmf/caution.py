@@ -1,15 +1,17 @@
 """How much of a mask to keep, so that the target is no worse than the mixture.
 
-NMF always cuts a sound up, even one source alone. That pays in music, where notes return, and
-hardly in speech. A strong side overrules either, as it can tell which of the two it follows better.
+NMF always cuts a sound up, even one source alone. That pays in music, where notes return. In speech
+it pays little, and only with a strong side. In either, a side that the whole mixture follows
+closely says that there is hardly anything to take out.
 """
 
 import numpy as np
 
 from neurosep.arrays import Floats, correlations
 
-_STRONG = (0.5, 0.7)  # correlations; a mask that was fitted to a weak side reaches the first
-_CLEARLY_BETTER = 0.2  # the logarithm of the ratio of what the two leave of the side
+# The side's correlation with the mixture. One of two equal sources has about 0.6 to 0.9.
+_STRONG = (0.3, 0.5)
+_ALL_THERE_IS = (0.93, 0.97)
 
 
 def tempered(mask: Floats, levels: Floats, side: Floats, is_music: bool) -> tuple[Floats, float]:
@@ -17,13 +19,11 @@ def tempered(mask: Floats, levels: Floats, side: Floats, is_music: bool) -> tupl
 
     `mask` and the mixture's `levels` are (bands, frames), and `side` is (rows, frames).
     """
-    envelopes = np.array([np.sum(mask * levels, axis=0), levels.sum(axis=0)])
-    (fits,) = np.maximum(correlations(side.sum(axis=0, keepdims=True), envelopes), 0)
-    left_by_target, left_by_mixture = np.log(1.001 - fits**2)
-    by_side = np.interp(
-        left_by_mixture - left_by_target, (-_CLEARLY_BETTER, _CLEARLY_BETTER), (0, 1)
-    )
-    strength = np.interp(fits.max(), _STRONG, (0, 1))
-    kept = float(strength * by_side + (1 - strength) * is_music)
-    whole = float(1 + strength) / 2  # in doubt the target has half, as any candidate would
-    return kept * mask + (1 - kept) * whole, kept
+    envelopes = np.array([levels.sum(axis=0), np.linalg.norm(levels, axis=0)])
+    envelopes = np.concatenate([envelopes, envelopes**0.6])  # the side may be of any usual kind
+    fit = correlations(side.sum(axis=0, keepdims=True), envelopes).max()
+    pays = 1.0 if is_music else float(np.interp(fit, _STRONG, (0, 1)))
+    is_all = float(np.interp(fit, _ALL_THERE_IS, (0, 1)))
+    kept = pays * (1 - is_all)
+    flat = (1 + is_all) / 2  # in doubt the target has half, as any candidate would
+    return kept * mask + (1 - kept) * flat, kept

@@ -11,7 +11,7 @@ from neurosep.arrays import Floats
 from neurosep.dsp.segments import AudioStream, pieces
 from neurosep.spatial import counting, directions, movement, paths, unmixing
 from neurosep.spatial.directions import Direction
-from neurosep.spatial.onsets import Onsets
+from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 from neurosep.threads import in_order
 
@@ -19,7 +19,7 @@ FADE_SECONDS = 0.05  # at a move
 _STRETCH_SECONDS = 50  # enough frames for a window of a second or two
 _OVERLAP_SECONDS = 4
 _COUNT_CHANGE = 1.5  # the cost, in nats, of someone's joining or leaving
-# The drift past which talkers are followed. Four clusters take up most of a turn, and leave less.
+# The drift past which talkers are followed.
 _DRIFT, _DRIFT_OF_FOUR = 0.04, 0.015
 _BRIEF_SECONDS = 15  # in less, two talkers who turn cannot be told from three who do not
 _ELSEWHERE = 1.5  # the squared distance past which a direction is someone else's
@@ -89,9 +89,7 @@ class _Census:
             tried = [Onsets(probes.slow, probes.dimensions).clustered(self._sources)]
         else:
             scores, tried = counting.count(probes)
-        likeliest = tried[scores.argmax()]
-        most_drift = _DRIFT_OF_FOUR if len(likeliest.directions) == 4 else _DRIFT
-        if self._may_turn and likeliest.drift > most_drift:
+        if self._may_turn and _is_turning(tried[: scores.argmax() + 1]):
             return np.zeros_like(scores), [stretch._replace(is_turning=True)] * len(scores)
         return scores, [stretch._replace(directions=each.directions) for each in tried]
 
@@ -142,6 +140,15 @@ def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
             range(start, stop + fade), length, _OVERLAP_SECONDS * mixture.rate
         )
     ]
+
+
+def _is_turning(clusters: list[Clusters]) -> bool:
+    """By what they leave unexplained. The last of these has as many as were counted."""
+    counted = clusters[-1]
+    if len(counted.directions) < 4 or len(clusters) == 1:
+        return counted.drift > _DRIFT
+    # Four can take up the whole of a turn. They then sound two at a time, unlike people in turns.
+    return counted.drift > _DRIFT_OF_FOUR or (clusters[1].drift > _DRIFT and counted.unison > 0)
 
 
 def _find_moves(mixture: AudioStream, threads: int) -> list[int]:

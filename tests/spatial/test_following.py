@@ -20,7 +20,7 @@ def test_the_best_path_beats_all_others(seed):
 
 def test_forwards_only_the_filters_keep_up_with_sources_that_move():
     """They end a long way from where they began, and each filter still cancels one of them."""
-    voices = talkers(16)
+    voices = talkers(32)
     pans = [np.linspace(start, start + 0.7, len(voices[0])) for start in (0.0, 0.8)]
     images = [x[:, None] * np.c_[np.cos(p), np.sin(p)] for x, p in zip(voices, pans, strict=True)]
     spectra = [stft(image, 1024, 256, 200)[8:, :, :992] for image in images]

@@ -19,9 +19,9 @@ _SPEECH = (
     "the sources did not come apart, so the target stays close to the mixture: talkers are told "
     "apart by their directions, or by --stem"
 )
-_NO_BETTER = (
+_WHOLE = (
     "the sources did not come apart, so the target stays close to the mixture: the side follows "
-    "that better than any part of it"
+    "the whole of it"
 )
 
 
@@ -52,8 +52,10 @@ def render(
         if not is_music:
             caveat = _SPEECH
         elif kept < 0.5:
-            caveat = _NO_BETTER
+            caveat = _WHOLE
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
+    if caveat and np.ptp(found.masks) == 0:
+        stems = [found.masks.flat[0] * audio]  # to the sample, and with any offset
     saved = candidates.factors(found.factors, found.groups, analysis.frequencies)
     return Rendered(stems, saved, found.refinement, caveat=caveat)
 
