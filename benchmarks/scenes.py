@@ -75,7 +75,8 @@ def _score_scene(
     stems = mixtures.masked_stems(scene) if give == "stems" else []
     solos = {"solos": scene.solos, "one solo": scene.solos[:1]}.get(give or "", [])
     given = [(stem, mixtures.STEM_RATE) for stem in stems]
-    listeners = Listeners(scene.mix, scene.rate, given, solos, sources=sources)
+    told = sources if kind in mixtures.PLAYERS else None  # talkers are counted
+    listeners = Listeners(scene.mix, scene.rate, given, solos, sources=told)
     cases = []
     for target, correlation in product(range(sources), correlations):
         for seed in SEEDS[:1] if correlation == TRUE else SEEDS:

@@ -18,27 +18,27 @@ from neurosep.spatial.unmixing import PROBE_RATE, Probes
 
 MOST_TALKERS = 4
 # The log-odds that a cluster is no echo or blend of the others, and that it is no noise or crowd.
-SECOND_NO_ECHO = {"constant": 9.63, "unison": -12.1, "held-out gain": 0.24, "gap": 0.66}
+SECOND_NO_ECHO = {"constant": 9.89, "unison": -12.03, "held-out gain": 0.22, "gap": 0.82}
 SECOND_NO_NOISE = {"constant": -6.81, "dynamics": 3.65, "pair's dynamics": 5.61, "floor": 0.78}
 FURTHER_NO_ECHO = {
-    "constant": 17.51,
-    "held-out gain": 0.8,
-    "unison": -6.55,
-    "lead": 6.42,
-    "gap": 0.41,
-    "clusters": -2.31,
-    "pair's overlap": 5.53,
-    "pair's share": 2.58,
+    "constant": 17.95,
+    "held-out gain": 0.81,
+    "unison": -6.52,
+    "lead": 6.38,
+    "gap": 0.44,
+    "clusters": -2.38,
+    "pair's overlap": 5.56,
+    "pair's share": 2.62,
 }
 FURTHER_NO_NOISE = {
-    "constant": 6.59,
-    "held-out gain": 1.82,
-    "share": 3.97,
-    "lead": 8.77,
-    "gap": 0.45,
-    "seconds": -1.49,
-    "pair's overlap": 5.9,
-    "pair's dynamics": 3.21,
+    "constant": 6.73,
+    "held-out gain": 1.85,
+    "share": 3.91,
+    "lead": 8.99,
+    "gap": 0.5,
+    "seconds": -1.51,
+    "pair's overlap": 5.93,
+    "pair's dynamics": 3.18,
 }
 # To cut one of two talkers up loses far more than to miss a third, and two is the usual number.
 _AGAINST_FURTHER = 1.5  # in log-odds
@@ -71,13 +71,14 @@ def count(probes: Probes) -> Count:
 
 def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
     apart = directions.distances(more.directions, more.directions)
+    nearest = apart[np.triu_indices_from(apart, 1)].min()
     return {
         "clusters": len(more.directions),
         "held-out gain": np.log(max(more.held_out - fewer.held_out, 0) + 0.02),
         "unison": more.unison,
         "share": np.log(more.share + 0.01),
         "lead": more.lead,
-        "gap": np.log(apart[np.triu_indices_from(apart, 1)].min() + 0.03),
+        "gap": np.log(min(nearest, 2) + 0.03),  # a blend of talkers may seem to be anywhere
         "dynamics": more.dynamics,
     }
 

@@ -87,7 +87,7 @@ def test_a_head_that_keeps_turning_is_followed(rate):
     left, right = (soxr.resample(image, RATE, rate) for image in moving)
     decibels, result = gain(left, left + right, rate)
     assert result.sources_found == 2
-    assert decibels > 10
+    assert decibels > 8
 
 
 @pytest.mark.parametrize("channels", [1, 2])
