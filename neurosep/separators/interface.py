@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream, Span
 
 WINDOW_SECONDS = 0.14  # long enough to resolve the partials of bass notes
+FOLLOWS_ALL = (
+    "the sources did not come apart, so the target stays close to the mixture: the side follows "
+    "the whole of it"
+)
 
 
 class Unsuitable(Exception):

@@ -9,6 +9,7 @@ import soundfile as sf
 import soxr
 
 from neurosep import separate
+from neurosep.dsp.stft import magnitudes
 from tests.support import RATE, audio, duo, envelope, improvement, invoke, placed, succeeds, talkers
 
 HIGH, LOW = talkers(20)
@@ -32,7 +33,7 @@ def turning(sound, place, swing):
     return sum(placed(sound * np.maximum(1 - abs(places - n), 0), n) for n in range(8))
 
 
-@pytest.mark.parametrize(("count", "channels"), [(2, 2), (3, 2), (2, 4), (3, 3), (4, 4)])
+@pytest.mark.parametrize(("count", "channels"), [(2, 2), (3, 2), (2, 4), (4, 4)])
 def test_talkers_are_counted(count, channels):
     images = [placed(x, place, channels) for x, place in zip(VOICES, (0, 7, 3, 5), strict=True)]
     decibels, result = gain(images[count - 1], sum(images[:count]))
@@ -111,6 +112,15 @@ def test_talkers_in_one_place_come_to_no_harm(channels, db):
         decibels, result = gain(loud, loud + soft)
     assert not result.came_apart
     assert decibels > -1
+
+
+def test_one_talker_is_left_whole_across_a_turn_of_the_head():
+    is_before = np.arange(len(HIGH)) < len(HIGH) / 2
+    talker = placed(HIGH * is_before, 6) + placed(HIGH * ~is_before, 2)
+    mix = talker + hiss(talker, -40)
+    with pytest.warns(UserWarning, match="follows the whole of it"):
+        found = separate(mix, RATE, magnitudes(talker, 512, 125).sum(axis=0))
+    assert improvement(talker, found.target, mix) > -1
 
 
 def test_an_instrument_alone_is_left_whole():

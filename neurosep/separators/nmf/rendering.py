@@ -12,16 +12,12 @@ from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import caution, kernel, refinement
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
 from neurosep.nmf.updates import Factors
-from neurosep.separators.interface import Rendered, Segment
+from neurosep.separators.interface import FOLLOWS_ALL, Rendered, Segment
 from neurosep.separators.nmf import NMF
 
 _SPEECH = (
     "the sources did not come apart, so the target stays close to the mixture: talkers are told "
     "apart by their directions, or by --stem"
-)
-_WHOLE = (
-    "the sources did not come apart, so the target stays close to the mixture: the side follows "
-    "the whole of it"
 )
 
 
@@ -52,7 +48,7 @@ def render(
         if not is_music:
             caveat = _SPEECH
         elif kept < 0.5:
-            caveat = _WHOLE
+            caveat = FOLLOWS_ALL
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
     if caveat and np.ptp(found.masks) == 0:
         stems = [found.masks.flat[0] * audio]  # to the sample, and with any offset
