@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit, logit
 
 from neurosep.arrays import Floats, weighed
 from neurosep.dsp import music
-from neurosep.spatial import directions
+from neurosep.spatial import directions, panning
 from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Probes
 
@@ -43,6 +43,8 @@ FURTHER_NO_NOISE = {
 # To cut one of two talkers up loses far more than to miss a third, and two is the usual number.
 _AGAINST_FURTHER = 1.5  # in log-odds
 _ONLY_TWO = 0.22  # an overlap that an unmixing into two hardly ever reaches if there are more
+_DRY_LEAK = 0.05  # panned sources that leak more than this are wide, or have echoes
+_BY_CHANCE = 0.03  # of their power, two panned talkers share less than this
 _UNLIKELY = -3.0  # the log-probability past which no more talkers are tried
 
 
@@ -58,9 +60,10 @@ def count(probes: Probes) -> Count:
     clusters = [onsets.clustered(1)]
     log_probabilities = np.full(MOST_TALKERS, -np.inf)
     at_least = 0.0  # the log-probability that there are as many talkers as clusters, or more
-    most = 2 if probes.pair(threads=1).overlap < _ONLY_TWO else MOST_TALKERS
-    while len(clusters) < most and at_least > _UNLIKELY:
+    while len(clusters) < MOST_TALKERS and at_least > _UNLIKELY:
         fewer = len(clusters)
+        if fewer == 2 and _are_all(clusters[-1], probes):
+            break
         clusters.append(onsets.clustered(fewer + 1))
         log_odds = _of_one_more(of_stretch | cluster_cues(clusters[-2], clusters[-1]))
         log_probabilities[fewer - 1] = at_least + log_expit(-log_odds)
@@ -93,6 +96,16 @@ def stretch_cues(probes: Probes) -> dict[str, float]:
         "pair's share": np.log(pair.share + 0.001),
         "pair's dynamics": pair.dynamics,
     }
+
+
+def _are_all(two: Clusters, probes: Probes) -> bool:
+    """Whether an unmixing into two leaves no room for a third."""
+    if probes.pair(threads=1).overlap < _ONLY_TWO:
+        return True
+    if probes.dimensions > 2 or any(direction.has_delay for direction in two.directions):
+        return False
+    unpanned = panning.unpanned(probes.slow, 2)
+    return panning.leak(unpanned) < _DRY_LEAK and panning.shared(unpanned) < _BY_CHANCE
 
 
 def _of_one_more(cues: dict[str, float]) -> float:

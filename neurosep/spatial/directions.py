@@ -33,8 +33,9 @@ class Direction(NamedTuple):
 
     @property
     def has_delay(self) -> bool:
-        """Sound that was only panned has none."""
-        return bool(np.ptp(self.delays) > 2 * _DELAY_STEP)
+        """Sound that was only panned has none, but a soft channel may hold another's by mistake."""
+        is_loud = self.shares > 0.25 * self.shares.max()
+        return bool(is_loud.any() and np.ptp(self.delays[is_loud]) > 2 * _DELAY_STEP)
 
     @property
     def levels_db(self) -> Floats:

@@ -36,6 +36,18 @@ def leak(images: Floats) -> float:
     return float(max(leaks))
 
 
+def shared(images: Floats) -> float:
+    """The share of two outputs' power that is the same waveform in both, moment by moment.
+
+    Of (2, samples, channels). It is chance for two panned sources, and a third between adds its own.
+    """
+    # The louder channel of each, with its treble raised so that a moment has more to tell.
+    outputs = np.array([np.diff(x[:, np.abs(x).sum(axis=0).argmax()]) for x in images], float)
+    starts = range(0, outputs.shape[1], _LEAK_N_FFT)
+    products = np.add.reduceat(outputs[0] * outputs[1], starts)
+    return float(divided(np.abs(products).sum(), np.prod(np.linalg.norm(outputs, axis=1))))
+
+
 def _sparsest(audio: Floats, count: int) -> Floats:
     """W, (count, channels), that makes the spectra of y = Wx sparsest, by AuxICA."""
     parts = stft(audio, _N_FFT, _N_FFT).view(np.float32)  # real and imaginary parts count alike

@@ -41,6 +41,15 @@ def test_talkers_are_counted(count, channels):
     assert decibels > 5
 
 
+@pytest.mark.parametrize(
+    "pans", [[(1, 0), (0, 1)], [(1, 0.3), (0.3, 1)], [(1, 0), (0, 1), (0.7, 0.7)]]
+)
+def test_panned_talkers_are_counted(pans):
+    voices = [*talkers(40), talkers(40, seed=1)[0]]
+    images = list(map(np.outer, voices, pans))
+    assert gain(images[-1], sum(images))[1].sources_found == len(pans)
+
+
 def test_noise_is_not_counted():
     assert gain(LEFT, LEFT + RIGHT + hiss(LEFT, -10))[1].sources_found == 2
 
