@@ -12,7 +12,7 @@ _LAGS = np.linspace(-3e-3, 3e-3, 301)  # seconds, for microphones up to a metre 
 _BAND_HZ = (100, 3600)
 _WINDOW_SECONDS = 0.064
 _DELAY_STEP, _SHARE_STEP = 1e-4, 0.25
-_FAINT = 0.01  # of the loudest channel's power; below it, a delay is noise
+_CLEAR = 0.3  # unrelated sounds in two channels agree less at any delay
 
 
 class Direction(NamedTuple):
@@ -33,9 +33,8 @@ class Direction(NamedTuple):
 
     @property
     def has_delay(self) -> bool:
-        """Sound that was only panned has none, but a soft channel may hold another's by mistake."""
-        is_loud = self.shares > 0.25 * self.shares.max()
-        return bool(is_loud.any() and np.ptp(self.delays[is_loud]) > 2 * _DELAY_STEP)
+        """Sound that was only panned has none."""
+        return bool(np.ptp(self.delays) > 2 * _DELAY_STEP)
 
     @property
     def levels_db(self) -> Floats:
@@ -48,8 +47,8 @@ def of_covariances(covariances: Complexes, hz: Floats) -> Direction:
     powers = np.diagonal(covariances, axis1=1, axis2=2).real
     weights = products.bin_weights(covariances, hz)
     shares = weights @ divided(powers, powers.sum(axis=1, keepdims=True))
-    seconds, _ = delays(covariances[:, :, shares.argmax()], hz, weights)
-    return Direction(seconds * (shares > _FAINT * shares.max()), shares)
+    seconds, clarities = delays(covariances[:, :, shares.argmax()], hz, weights)
+    return Direction(seconds * (clarities > _CLEAR), shares)
 
 
 def of_image(image: Floats, rate: int) -> Direction:

@@ -39,7 +39,7 @@ def leak(images: Floats) -> float:
 def shared(images: Floats) -> float:
     """The share of two outputs' power that is the same waveform in both, moment by moment.
 
-    Of (2, samples, channels). It is chance for two panned sources, and a third between adds its own.
+    Of (2, samples, channels). Two panned sources share only by chance, and a third adds its own.
     """
     # The louder channel of each, with its treble raised so that a moment has more to tell.
     outputs = np.array([np.diff(x[:, np.abs(x).sum(axis=0).argmax()]) for x in images], float)
