@@ -94,8 +94,8 @@ def without_offset(audio: Floats) -> Floats:
     return audio - _offsets(audio) if has_offset(audio) else audio
 
 
-def has_offset(audio: Floats) -> bool:
-    return bool(np.abs(_offsets(audio)).max() > _NO_OFFSET * np.abs(audio[::16]).mean())
+def has_offset(audio: Floats, least: float = _NO_OFFSET) -> bool:
+    return bool(np.abs(_offsets(audio)).max() > least * np.abs(audio[::16]).mean())
 
 
 def _offsets(audio: Floats) -> Floats:
