@@ -26,6 +26,8 @@ _OVERLAP_SECONDS = 0.064  # the window at which all probes are compared
 _INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
 # Sources that have come apart overlap less than this. Unpanning a real room leaves twice as much.
 CLEAN_OVERLAP = 0.35
+# Two talkers with no echo overlap nearly this much. A small step down to it is the last that pays.
+_DRY_OVERLAP, _SMALL_STEP = 0.22, 0.75
 _PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
 _BINS_AT_ONCE = 32
 _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
@@ -148,7 +150,10 @@ def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, thread
             tried = probes.at(window, dimensions, sources, seed, threads)
             if tried.overlap >= best.overlap:
                 break
+            is_levelling_off = _SMALL_STEP * best.overlap < tried.overlap < _DRY_OVERLAP
             best = tried
+            if is_levelling_off and window > _FIRST_WINDOW:
+                break
         if best.window != windows[first]:
             break
     return best
