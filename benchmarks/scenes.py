@@ -75,8 +75,7 @@ def _score_scene(
     stems = mixtures.masked_stems(scene) if give == "stems" else []
     solos = {"solos": scene.solos, "one solo": scene.solos[:1]}.get(give or "", [])
     given = [(stem, mixtures.STEM_RATE) for stem in stems]
-    told = sources if kind in mixtures.PLAYERS else None  # talkers are counted
-    listeners = Listeners(scene.mix, scene.rate, given, solos, sources=told)
+    listeners = Listeners(scene.mix, scene.rate, given, solos, sources=sources)
     cases = []
     for target, correlation in product(range(sources), correlations):
         for seed in SEEDS[:1] if correlation == TRUE else SEEDS:

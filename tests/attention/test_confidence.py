@@ -51,7 +51,8 @@ def test_a_side_that_follows_both_talkers_is_significant_but_leaves_the_mixture(
     high, low = talkers(12)
     mix = np.c_[high, low]
     side = standardised(envelope(high)) + standardised(envelope(low))
-    with pytest.warns(UserWarning, match="low confidence"):
+    with pytest.warns(UserWarning, match="low confidence|the whole of it"):
         result = separate(mix, RATE, side)
     assert result.p_value < 0.05
-    np.testing.assert_allclose(result.target, mix * list(result.attention.values()), atol=2e-3)
+    np.testing.assert_allclose(result.target, mix, atol=1e-6)
+    assert not result.came_apart
