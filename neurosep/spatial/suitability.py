@@ -4,7 +4,6 @@ NMF needs sounds that return, so talkers are always unmixed. For music, a linear
 unmixing gains over NMF, with the weights that `benchmarks.routing` fits.
 """
 
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,8 @@ from neurosep.spatial import panning, survey, unmixing
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 
 WEIGHTS = {"constant": 11.21, "notes": -16.21, "overlap": -11.94, "panning's leak": -2.32}  # dB
-_MARGIN_DB = 2.0  # a smaller advantage is as often a loss, and NMF's losses are the milder
+# Where notes return, a smaller advantage is as often a loss. Talkers who keep a beat have none.
+_MARGIN_DB, _PITCHED = 2.0, 0.65
 _VOTERS = 3  # stretches
 _FAINT = 0.01  # of the loudest stretch's power
 
@@ -52,11 +52,13 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
         probed[stretch] = probes.made
         are_music.append(music.is_music(probes.slow, PROBE_RATE))
         if are_music[-1]:
-            advantages.append(weighed(cues(probes, threads), WEIGHTS))
+            found = cues(probes, threads)
+            margin = _MARGIN_DB if found["notes"] > _PITCHED else 0
+            advantages.append(weighed(found, WEIGHTS) - margin)
         if are_music.count(are_music[-1]) > len(stretches) / 2:
             break
     is_music = bool(np.mean(are_music) > 0.5)
-    return Verdict(is_music, not is_music or fmean(advantages) > _MARGIN_DB, probed)
+    return Verdict(is_music, not is_music or sum(advantages) > 0, probed)
 
 
 def cues(probes: Probes, threads: int) -> dict[str, float]:
