@@ -113,7 +113,7 @@ def separate(
             summaries.append(part.summary)
 
     found = summarise(summaries, *attention)
-    for warning in notices + found.warnings():
+    for warning in notices + placed.warnings() + found.warnings():
         warnings.warn(warning, stacklevel=2)
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
     return Separation(

@@ -97,7 +97,7 @@ class Decoder:
 
         held_out = list(map(training.unmarked, trained.cross_validated(trials), trials))
         shifted = [scores.shifted_correlations(side, target) for side, target, _ in held_out]
-        correlation, chance = scores.against_chance(np.mean(shifted, axis=0), cross_validated=True)
+        correlation, chance = scores.against_chance(np.array(shifted), cross_validated=True)
         report = {"correlation": correlation, "chance": chance}
         return cls(
             SavedDecoder(

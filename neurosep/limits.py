@@ -17,6 +17,7 @@ LIMITS = {
     "MB in a decoder": 200,
     "MB in a cluster model": 1_000,
     "groups in a report": 200,
+    "MB unpacked from a .gz file": 20_000,
     "MB in a table": 4_000,
     "table columns": 20_000,
     "table cells": 250_000_000,

@@ -28,7 +28,7 @@ from tests.support import (
 )
 
 STORED = ROOT / "tests" / "stored"
-FORMAT_1, FORMAT_2, FORMAT_3 = (STORED / f"format_{number}" for number in (1, 2, 3))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (STORED / f"format_{number}" for number in range(1, 5))
 
 
 def assert_same_clusters(path, before):
@@ -132,7 +132,6 @@ def test_a_format_3_model_assigns_as_it_did():
     before[list("abc")].to_csv("table.csv", index=False)
     succeeds("cluster", "table.csv", "--model", FORMAT_3 / "model.npz", "-o", "again")
     assert_same_clusters("again/clusters.csv", before)
-    assert np.load("again/model.npz")["format"] == np.load(FORMAT_3 / "model.npz")["format"] == 3
 
 
 def test_a_format_3_model_knows_its_mark_in_a_table_that_has_it_once():
@@ -142,3 +141,22 @@ def test_a_format_3_model_knows_its_mark_in_a_table_that_has_it_once():
     report = succeeds("cluster", "table.csv", "--model", model, "-o", "again")
     assert_same_clusters("again/clusters.csv", before)
     assert report["missing_cells"] == 1 and not report["suspect_cells"]
+
+
+def test_a_format_4_model_keeps_its_shared_values_and_its_codes():
+    before = pd.read_csv(FORMAT_4 / "clusters.csv")
+    before[["level", "age"]].to_csv("table.csv", index=False)
+    report = succeeds("cluster", "table.csv", "--model", FORMAT_4 / "model.npz", "-o", "again")
+    assert_same_clusters("again/clusters.csv", before)
+    assert [(x["column"], x["value"]) for x in report["heaps"]] == [("level", 0)]
+    assert [(x["column"], x["value"]) for x in report["marks"]] == [("age", 99)]
+    assert np.load("again/model.npz")["format"] == np.load(FORMAT_4 / "model.npz")["format"] == 4
+
+
+def test_an_old_decoder_has_the_chance_level_of_a_cross_validated_score():
+    with np.load(FORMAT_1 / "decoder.npz") as stored:
+        too_low = json.loads(str(stored["details"]))["report"]["chance"]
+    decoder = neurosep.Decoder.load(FORMAT_1 / "decoder.npz")
+    assert decoder.chance == pytest.approx(1.685 * too_low, rel=1e-3)
+    decoder.save("again.npz")
+    assert neurosep.Decoder.load("again.npz").chance == decoder.chance

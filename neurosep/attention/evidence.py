@@ -65,7 +65,8 @@ def weigh_frames(
     """The same from the side's (1, frames) at the envelopes' times, of which `covered` count."""
     frame_rate = envelopes.frame_rate
     white = whitened(steadied(side, frame_rate), frame_rate)
-    observed = white.rows()[0] * covered
+    # The frames that do not count are flat, so whitening has made the others too strong.
+    observed = white.rows()[0] * covered * np.sqrt(covered.mean())
     heard = envelopes.heard
     copies = np.array([_predicted(heard, x, white.colour, frame_rate) for x in responses.shapes])
     copies *= covered  # (shapes, sources, frames)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from neurosep import limits
-from neurosep.arrays import Flags, Floats, as_rows, require_finite, standardised
+from neurosep.arrays import Flags, Floats, as_rows, standardised
 from neurosep.decoding.response import Response
 from neurosep.errors import InputError
 
@@ -32,14 +32,25 @@ class Side(NamedTuple):
     refit: Refit | None = None
     response: Response | None = None  # as its decoder measured it
     timing: Timing = Timing()
+    missing: Flags | None = None  # (frames,) that were NaN, and now hold each row's median
 
     def own_times(self, times: Floats) -> Floats:
         """From seconds in the mixture to seconds in the side."""
         return self.start + self.timing.offset + (1 + self.timing.drift) * times
 
     def covers(self, times: Floats) -> Flags:
+        """Flag the times in the mixture at which the side has a value."""
         places = self.own_times(times) * self.rate
-        return (places >= -1) & (places <= self.rows.shape[1])
+        is_within = (places >= -1) & (places <= self.rows.shape[1])
+        if self.missing is None:
+            return is_within
+        return is_within & ~self.missing.take(np.rint(places).astype(int), mode="clip")
+
+    def warnings(self) -> list[str]:
+        if self.missing is None:
+            return []
+        seconds = self.missing.sum() / self.rate
+        return [f"{seconds:.1f} s of the side are NaN or empty, and give no evidence"]
 
     def at(self, times: Floats) -> Floats:
         """The rows at evenly spaced times in the mixture, averaged first so as not to alias."""
@@ -62,14 +73,19 @@ def place_side(
     duration: float,
     rate: float | None = None,
     start: float | None = None,
-    may_have_holes: bool = False,
 ) -> Side:
-    """Check a side against a mixture of this duration. With no rate, it spans the mixture."""
+    """Check a side against a mixture of this duration. With no rate, it spans the mixture.
+
+    NaN or infinity marks a frame as missing.
+    """
     rows = as_rows(values, "the side")
     limits.check("side rows", len(rows))
-    if not may_have_holes:
-        require_finite(rows, "the side")
-    known = np.nan_to_num(rows, posinf=0, neginf=0) if may_have_holes else rows
+    rows = rows[np.isfinite(rows).any(axis=1)]
+    missing = np.asarray(~np.isfinite(rows).all(axis=0))
+    if not rows.size or missing.all():
+        raise InputError("every frame of the side has NaN or infinity; check how it was made")
+    if missing.any():
+        rows = np.where(missing, np.median(rows[:, ~missing], axis=1, keepdims=True), rows)
     if rate is None and start is not None:
         raise InputError("a start time needs the side's rate; give --side-rate")
     rate = rows.shape[1] / duration if rate is None else rate
@@ -77,13 +93,13 @@ def place_side(
         raise InputError("the side's rate must be above 0, and its start 0 or more")
     _check_duration(rows.shape[1], rate, start, duration)
     first = round((start or 0) * rate)
-    heard = known[:, first : first + round(duration * rate) + 1]
+    heard = rows[:, first : first + round(duration * rate) + 1]
     varies = (heard != heard[:, :1]).any(axis=1)
     if not varies.any():
         raise InputError("the side is constant, so it cannot point at a source")
     rows = rows[varies].astype(np.float64, copy=False)
-    rows /= np.abs(known).max(axis=1)[varies].max()
-    return Side(rows, rate, start or 0.0)
+    rows /= np.abs(rows).max()
+    return Side(rows, rate, start or 0.0, missing=missing if missing.any() else None)
 
 
 def _check_duration(frames: int, rate: float, start: float | None, duration: float) -> None:

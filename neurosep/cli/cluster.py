@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.files.inputs import InputFile
+from neurosep.files.tables.numerals import readings
 from neurosep.jobs.common import Outcome, Track, folder_of
 from neurosep.jobs.requests import taken
 
@@ -28,6 +29,18 @@ def _size(context: click.Context, param: click.Parameter, text: str | None) -> i
     return f"{first}-{last}"
 
 
+def _codes(
+    context: click.Context, param: click.Parameter, texts: tuple[str, ...]
+) -> tuple[tuple[str, float], ...]:
+    codes = []
+    for text in texts:
+        columns, _, code = text.rpartition("=")
+        if len(numbers := set(readings(code).values())) != 1:
+            raise click.BadParameter(f"give one number, as in -999 or pitch=0, and not {text!r}.")
+        codes.append((columns.strip(), options.Number().convert(numbers.pop(), param, context)))
+    return tuple(codes)
+
+
 @click.command("cluster", short_help="Cluster the rows of feature tables by EM.")
 @click.argument("tables", nargs=-1, required=True, type=options.SOURCE)
 @click.option(
@@ -40,6 +53,14 @@ def _size(context: click.Context, param: click.Parameter, text: str | None) -> i
 @click.option("--columns", multiple=True, metavar="LIST", help="Use just these, as in f0,mfcc*.")
 @click.option("--exclude", multiple=True, metavar="LIST", help="Leave these out.")
 @click.option(
+    "--missing",
+    multiple=True,
+    callback=_codes,
+    metavar="[COLUMN=]VALUE",
+    help="A number that stands for a missing value, in every column or in the named ones, as in "
+    "-999 or f0,jitter*=0. Repeat the flag for each code.",
+)
+@click.option(
     "--covariance",
     type=options.choice("auto", "full", "tied", "diag", "spherical", "lowrank"),
     help="[default: auto]",
@@ -51,7 +72,8 @@ def _size(context: click.Context, param: click.Parameter, text: str | None) -> i
 @click.option(
     "--screen/--no-screen",
     default=True,
-    help="Look for stray values, marks such as -999, and a table that --model does not fit."
+    help="Leave out lone values that no cluster explains, allow for values that many rows share, "
+    "and refuse a column in another unit than --model's."
     "  [default: on]",
 )
 @click.option("--stability", is_flag=True, help="Refit on resamples, to see how clusters hold.")

@@ -1,13 +1,11 @@
-"""Which numeric columns are features, judged by their values, and how they are scaled."""
+"""Which numeric columns are features, judged by their values."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from neurosep.arrays import Flags, Floats
-from neurosep.clustering.em import present
-from neurosep.clustering.screening import screen
+from neurosep.arrays import Floats
+from neurosep.clustering.hurdles import LEAST_GROUP
 
 _MOST_CODES = 10
 _LEAST_FILLED = 0.2  # a pitch is often missing in half of the frames
@@ -31,37 +29,20 @@ def reasons_to_leave_out(columns: Iterable[Floats]) -> list[str | None]:
     return reasons
 
 
-class Scaling(NamedTuple):
-    logged: np.ndarray  # (columns,) flags
-    centres: Floats
-    scales: Floats
-
-    @classmethod
-    def learn(cls, values: Floats, logged: Flags, standardise: bool) -> Self:
-        """From (rows, columns) whose logarithms have been taken."""
-        centres, scales = np.zeros(len(logged)), np.ones(len(logged))
-        for i, x in enumerate(map(present, values.T) if standardise else []):
-            if len(x):
-                centres[i], scales[i] = x.mean(), x.std() if np.ptp(x) else 1
-        return cls(logged, centres, scales)
-
-    def is_like(self, other: Self) -> bool:
-        """So nearly that the clusters would be the same."""
-        has_same_logs = np.array_equal(self.logged, other.logged)
-        return has_same_logs and np.allclose(self.scales, other.scales, rtol=0.1, atol=0)
-
-    def standardise(self, values: Floats) -> None:
-        """In place, as the table may be large."""
-        values -= self.centres
-        values /= self.scales
-
-
-def has_long_tail(x: Floats) -> bool:
-    """Upwards, which a Gaussian fits badly: a skew above 1."""
-    if not (len(x) and np.ptp(x)):
-        return False
-    z = (x - x.mean()) / x.std()
-    return bool(np.mean(z * z * z) > 1)
+def without_far_values(column: Floats, may_be_lognormal: bool = True) -> Floats:
+    """Return the finite values that lie within four times the 5% and 95% points' distance from
+    the median, which is 6.6 SD for a Gaussian. A long upper tail is judged by its logarithm too.
+    """
+    x = column[np.isfinite(column)]
+    if len(x) < 6 * (LEAST_GROUP - 1):
+        return x
+    tail = max(len(x) // 20, LEAST_GROUP - 1)
+    low, middle, high = np.sort(x)[[tail, len(x) // 2, -1 - tail]]
+    lowest = low - 3 * max(middle - low, (high - low) / 4)
+    highest = high + 3 * max(high - middle, (high - low) / 4)
+    if may_be_lognormal and low > 0:
+        highest = max(highest, high * min(high / middle, 1e50) ** 2.5)
+    return x[(lowest <= x) & (x <= highest)] if low < high else x
 
 
 def _reason(column: Floats) -> str | None:
@@ -70,7 +51,8 @@ def _reason(column: Floats) -> str | None:
     x = column[np.isfinite(column)]
     if len(x) < _LEAST_FILLED * len(column) or not len(x):
         return "missing in most rows"
-    x = np.delete(x, screen(x).strays)
+    if len(x) - len(usual := without_far_values(x)) < LEAST_GROUP:
+        x = usual
     values, counts = np.unique(x, return_counts=True)
     share, commonest = counts.max() / len(x), abs(values[counts.argmax()])
     if np.ptp(x) <= 1e-12 * commonest:

@@ -6,6 +6,7 @@ import numpy as np
 
 from neurosep.arrays import Floats, Ints, divided
 from neurosep.clustering import em, selection
+from neurosep.clustering.sweep import assign
 
 RESAMPLES = 30
 _SHARE = 2 / 3  # about as many distinct rows as a bootstrap has, without its duplicates
@@ -22,9 +23,7 @@ def contrasts(points: Floats, clusters: Ints, k: int) -> Floats:
 
 def sums_by_cluster(column: Floats, clusters: Ints, k: int) -> Floats:
     """(2, k): the sum of each cluster's values, and their number."""
-    is_hole = np.isnan(column)
-    if is_hole.any():
-        clusters = np.where(is_hole, k, clusters)
+    clusters = np.where(np.isnan(column), k, clusters)
     return np.array([np.bincount(clusters, column, k)[:k], np.bincount(clusters, minlength=k)[:k]])
 
 
@@ -40,7 +39,8 @@ def recoveries(
         size = min(_MOST_ROWS, int(np.ceil(_SHARE * len(points))))
         rows = rng.choice(len(points), size, replace=False)
         fitted = min(k, len(em.distinct_rows(points[rows], k)))
-        again = selection.refit(points[rows], fitted, options, rng)
+        (refit,) = selection.candidates(points[rows], [fitted], options, seed + resample)
+        again = assign(points[rows], refit.result.model).clusters
         shared = np.bincount(clusters[rows] * k + again, minlength=k * k).reshape(k, k)
         sizes = shared.sum(axis=1)
         either = sizes[:, None] + shared.sum(axis=0) - shared

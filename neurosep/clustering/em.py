@@ -1,23 +1,33 @@
 """Expectation-maximisation for a Gaussian mixture: starts, the M-step and restarts."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats, Ints, divided
+from neurosep.arrays import Flags, Floats, Ints, divided
 from neurosep.clustering import lowrank, starts
 from neurosep.clustering.families import FAMILIES, LOW_RANK, Family
 from neurosep.clustering.gaussians import Gaussians, Moments
-from neurosep.clustering.sweep import Background, imputed, moments, posteriors
+from neurosep.clustering.hurdles import Hurdles, is_same
+from neurosep.clustering.sweep import WIDTH_SDS, Background, imputed, moments, posteriors
 from neurosep.errors import InputError
 
 _TRIAL_ROWS = 20_000  # restarts compete on a sample, and only the winner meets every row
 _TRIAL_TOLERANCE, _TRIAL_ITERATIONS = 1e-3, 15
 _FILLING_ITERATIONS = 3
-_BACKGROUND_SDS = 8  # its width in each column
+_BACKGROUND = 0.001  # the share of a real table's rows that fit no cluster; more eats small groups
 _EMPTY = 1e-10  # rows
+
+
+class Bulk(NamedTuple):
+    """The usual values of a table's columns, which are neither shared nor far from the others."""
+
+    variances: Floats  # (d,)
+    lowest: Floats
+    highest: Floats
+    hurdles: Hurdles | None
 
 
 @dataclass(frozen=True)
@@ -29,8 +39,8 @@ class Options:
     max_iter: int = 500
     tol: float = 1e-8  # on the means' movement, in each column's standard deviations
     least_gain: float = 0.0  # in a row's log-likelihood; a smaller change also ends a run
-    background: float = 0.0  # the share of the rows that are expected to fit no cluster
     blur: tuple[float, ...] = ()  # like `reg_covar` and added to it, for each column
+    bulk: Bulk | None = field(default=None, compare=False)  # if the table may be spoilt
 
     @property
     def family(self) -> Family:
@@ -48,10 +58,38 @@ class Result(NamedTuple):
     converged: bool
 
 
+class Sample(NamedTuple):
+    """Some rows of a table, also in the form that the starts need."""
+
+    points: Floats  # (rows, d)
+    whole: Floats  # with expected values in place of holes and far values
+    is_far: Flags  # (rows, d): beyond the bulk of its column, or shared and apart from it
+    variances: Floats  # (d,)
+
+    @classmethod
+    def of(cls, points: Floats, variances: Floats, bulk: Bulk | None) -> Self:
+        if not bulk:
+            return cls(points, filled(points, variances), np.zeros(points.shape, bool), variances)
+        is_far = (points < bulk.lowest) | (points > bulk.highest)
+        for place, value, is_apart in zip(*bulk.hurdles[:3], strict=True) if bulk.hurdles else ():
+            is_far[is_same(points[:, place], value), place] = is_apart
+        usual = np.where(is_far, np.nan, points).clip(bulk.lowest, bulk.highest)
+        return cls(points, filled(usual, variances), is_far, variances)
+
+    def start(self, labels: Ints, k: int, options: Options) -> Gaussians:
+        """Start from a partition. Far values count where nearly all of a cluster's are far."""
+        members, whole = labels == np.arange(k)[:, None], self.whole
+        if self.is_far.any():
+            is_far_group = members @ (self.is_far - 0.9) > 0
+            whole = np.where(self.is_far & is_far_group[labels], self.points, whole)
+        model = start(whole, labels, k, options, self.variances)
+        if hurdles := options.bulk and options.bulk.hurdles:
+            return model.with_hurdles(hurdles, members @ hurdles.split(self.points)[1].T)
+        return model
+
+
 def fit(points: Floats, k: int, options: Options, rng: np.random.Generator) -> Result:
     """The best of several starts from k-means, for (rows, d) points."""
-    if not options.family.diagonal:
-        limits.check("columns with full or tied covariances", points.shape[1])
     variances = column_variances(points)
     sample = sample_rows(points, _TRIAL_ROWS, k, rng)
     whole = filled(sample, variances)
@@ -93,6 +131,8 @@ def filled(points: Floats, variances: Floats) -> Floats:
 
 def start(points: Floats, labels: Ints, k: int, options: Options, variances: Floats) -> Gaussians:
     """The M-step for whole rows that each belong wholly to one cluster."""
+    if options.covariance_type in ("full", "tied"):
+        limits.check("columns with full or tied covariances", points.shape[1])
     members = [points[labels == cluster] for cluster in range(k)]
     counts = np.array([len(rows) for rows in members], float)
     means = divided(np.array([rows.sum(axis=0) for rows in members]), counts[:, None])
@@ -110,9 +150,10 @@ def bic(log_likelihood: float, rows: int, parameters: float) -> float:
 
 def n_parameters(model: Gaussians, covariance_type: str) -> int:
     k, d = model.means.shape
+    own = k - 1 + k * d + (k * len(model.hurdles.values) if model.hurdles else 0)
     if model.loadings is not None:
-        return k - 1 + k * d + lowrank.n_parameters(*model.loadings.shape)
-    return k - 1 + k * d + FAMILIES[covariance_type].n_parameters(k, d)
+        return own + lowrank.n_parameters(*model.loadings.shape)
+    return own + FAMILIES[covariance_type].n_parameters(k, d)
 
 
 def responsibilities(points: Floats, model: Gaussians) -> Floats:
@@ -137,7 +178,8 @@ def maximise(sums: Moments, options: Options, variances: Floats) -> Gaussians:
     """
     counts, diagonal = np.maximum(sums.counts, _EMPTY), options.family.diagonal
     steps = sums.firsts / counts[:, None]
-    scatters = sums.seconds - (steps * sums.firsts if diagonal else _outer(steps, sums.firsts))
+    shifts = steps * sums.firsts if diagonal else steps[:, :, None] * sums.firsts[:, None]
+    scatters = sums.seconds - shifts
     pooled = scatters.sum(axis=0) / counts.sum()
     borrowed = options.shrinkage * (1 if diagonal else len(variances)) + (counts == _EMPTY)
     own = ((scatters.T + np.multiply.outer(pooled.T, borrowed)) / (counts + borrowed)).T
@@ -162,16 +204,18 @@ def expect(
     points: Floats, model: Gaussians, options: Options, variances: Floats
 ) -> tuple[Moments, float]:
     """The E-step: the moments, and a row's mean log-likelihood."""
-    background = Background(options.background, _BACKGROUND_SDS * np.sqrt(variances))
-    return moments(points, model, background if options.background else None)
+    background = Background(_BACKGROUND, WIDTH_SDS * np.sqrt(variances))
+    return moments(points, model, background if options.bulk else None)
 
 
 def improved(model: Gaussians, sums: Moments, options: Options, variances: Floats) -> Gaussians:
     """The M-step."""
     if model.loadings is None:
-        return maximise(sums, options, variances)
-    counted = sums._replace(counts=np.maximum(sums.counts, _EMPTY))
-    return lowrank.maximise(counted, model, options.floor(variances))
+        better = maximise(sums, options, variances)
+    else:
+        counted = sums._replace(counts=np.maximum(sums.counts, _EMPTY))
+        better = lowrank.maximise(counted, model, options.floor(variances))
+    return better.with_hurdles(model.hurdles, sums.outcomes) if model.hurdles else better
 
 
 def move(before: Gaussians, after: Gaussians, variances: Floats) -> float:
@@ -198,7 +242,3 @@ def column_variances(points: Floats) -> Floats:
 def present(column: Floats) -> Floats:
     """Without its holes."""
     return column[~np.isnan(column)] if np.isnan(column.min(initial=0)) else column
-
-
-def _outer(a: Floats, b: Floats) -> Floats:
-    return a[:, :, None] * b[:, None, :]

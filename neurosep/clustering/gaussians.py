@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.clustering.hurdles import LEAST_GROUP, Hurdles
 
 
 class Gaussians(NamedTuple):
@@ -12,10 +13,24 @@ class Gaussians(NamedTuple):
     means: Floats  # (k, d)
     covariances: Floats  # (k, d, d), or (k, d) if diagonal
     loadings: Floats | None = None  # W, (d, rank); then Σ = WWᵀ + a diagonal that all share
+    hurdles: Hurdles | None = None
 
     def reordered(self, order: np.ndarray) -> "Gaussians":
         own = self.weights[order], self.means[order], self.covariances[order]
-        return Gaussians(*own, self.loadings)
+        hurdles = self.hurdles and self.hurdles._replace(odds=self.hurdles.odds[order])
+        return Gaussians(*own, self.loadings, hurdles)
+
+    def with_hurdles(self, hurdles: Hurdles, counts: Floats) -> "Gaussians":
+        """Take the M-step for shared values, from the (k, 2 × values) counts of their outcomes."""
+        having, lacking = np.hsplit(counts + 1e-9, 2)
+        overall = having.sum(axis=0) / (having + lacking).sum(axis=0)
+        own = (having + overall) / (having + lacking + 1)  # The prior weighs as much as one row.
+        odds = [hurdles.weights * np.log(x) for x in (own / overall, (1 - own) / (1 - overall))]
+        # A cluster with hardly any other value sits on the shared one, or it would catch lone rows.
+        clusters, numbers = np.nonzero((lacking < LEAST_GROUP - 0.5) & (having > LEAST_GROUP))
+        means = self.means.copy()
+        means[clusters, hurdles.columns[numbers]] = hurdles.values[numbers]
+        return self._replace(means=means, hurdles=hurdles._replace(odds=np.hstack(odds)))
 
     def deviations(self) -> Floats:
         """(k, d): of each column in each cluster."""
@@ -39,6 +54,7 @@ class Moments(NamedTuple):
     seconds: Floats  # shaped as the covariances
     origins: Floats  # (k, d)
     factors: Floats | None = None  # (rank, d): βxxᵀ over all rows, if the model has loadings
+    outcomes: Floats = np.zeros(())  # (k, 2 × shared values), if it has hurdles
 
 
 def regression(loadings: Floats, noise: Floats) -> tuple[Floats, Floats]:

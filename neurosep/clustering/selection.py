@@ -1,20 +1,21 @@
 """Choosing a table's mixture: the number of clusters, and the form of their covariances."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, Ints
-from neurosep.clustering import criteria, em, starts
+from neurosep.arrays import Flags, Floats, Ints
+from neurosep.clustering import criteria, em, starts, strays
 from neurosep.clustering.families import FAMILIES, LOW_RANK
 from neurosep.clustering.gaussians import Gaussians
+from neurosep.clustering.hurdles import LEAST_GROUP
 from neurosep.clustering.sweep import assign
 
 MOST_AUTOMATIC = 10
-BACKGROUND = 0.001  # the share of a real table's rows that fit no cluster; more eats small groups
 # Starts compete on the first sample, forms and sizes on the second, and one winner meets all rows.
 _START_ROWS, _JUDGED_ROWS, _SETTLING_ROWS = 2000, 10_000, 200_000
 _ROWS_FOR_A_CLUSTER = 20  # in a sample, where that makes more
@@ -24,7 +25,11 @@ _SAMPLING_MOVE = 0.03  # in SDs; so much is the error of the sample, and one ste
 _FIRST_ITERATIONS = 2
 _HEATS = [(6, 8), (2, 40)]  # how many runs go on, and for how many more iterations
 _FORMS_CARRIED = 3  # from one k into the next one's race of starts
+_GROUPS_TRIED = 8  # for a cluster of their own, the largest first
+_CLEARLY_BETTER = 6  # in the criterion; a difference of this much in BIC is strong evidence
 _RACE_GAIN, _FINAL_GAIN = 1e-4, 1e-6  # in a row's log-likelihood
+
+Proposer = Callable[[em.Sample, Gaussians, Ints], list[Flags]]
 
 
 class Run(NamedTuple):
@@ -48,42 +53,18 @@ class Candidate(NamedTuple):
         return len(self.result.model.weights)
 
 
-class _Sample(NamedTuple):
-    points: Floats
-    whole: Floats  # with its holes filled
-    variances: Floats
-
-    @classmethod
-    def of(cls, points: Floats, variances: Floats) -> Self:
-        return cls(points, em.filled(points, variances), variances)
-
-    @property
-    def scaled(self) -> Floats:
-        return self.whole / np.sqrt(self.variances)
-
-
 def sizes_within(points: Floats, first: int, last: int) -> range:
     """Few enough that a cluster does not close in on a single distinct row."""
     distinct = len(em.distinct_rows(points, 3 * last))
     return range(first, max(first, min(last, distinct // 3)) + 1)
 
 
-def candidates(
-    points: Floats, sizes: Sequence[int], asked: em.Options, seed: int
-) -> Iterator[Candidate]:
-    """For (rows, d) points. The covariance type that is asked for may be `auto`."""
-    if asked.covariance_type in FAMILIES:
-        return (_by_bic(points, k, asked, seed) for k in sizes)
-    return _search(points, sizes, asked, seed)
-
-
-def finish(points: Floats, chosen: Candidate, covariance: str, seed: int) -> em.Result:
+def finish(points: Floats, chosen: Candidate, seed: int) -> em.Result:
     """Bring the winner of a search to convergence on every row."""
-    if covariance in FAMILIES:
-        return chosen.result
-    variances = em.column_variances(points)
-    model = chosen.result.model
-    options = replace(chosen.options, tol=_tolerance(points), least_gain=_FINAL_GAIN)
+    bulk, model = chosen.options.bulk, chosen.result.model
+    variances = bulk.variances if bulk else em.column_variances(points)
+    # Nothing is learnt by moving a mean by less than a hundredth of its standard error.
+    options = replace(chosen.options, tol=0.01 / len(points) ** 0.5, least_gain=_FINAL_GAIN)
     if len(points) <= _SETTLING_ROWS:
         return em.converge(points, model, options, variances)
 
@@ -96,56 +77,42 @@ def finish(points: Floats, chosen: Candidate, covariance: str, seed: int) -> em.
     return em.converge(points, model, replace(options, least_gain=_RACE_GAIN), variances)
 
 
-def refit(points: Floats, k: int, options: em.Options, rng: np.random.Generator) -> Ints:
-    """Each row's cluster, in a mixture of this form that is fitted afresh."""
-    variances = em.column_variances(points)
-    few = em.sample_rows(points, max(_START_ROWS, _ROWS_FOR_A_CLUSTER * k), k, rng)
-    sample = _Sample.of(few, variances)
-    partitions = starts.Partitions(sample.scaled).into(k, rng)
-    return assign(points, _race(sample, partitions, k, [options])[0].result.model).clusters
-
-
-def _by_bic(points: Floats, k: int, asked: em.Options, seed: int) -> Candidate:
-    options, family = replace(asked, tol=_tolerance(points)), asked.covariance_type
-    result = em.fit(points, k, options, np.random.default_rng([seed, k]))
-    score = em.bic(result.log_likelihood, len(points), em.n_parameters(result.model, family))
-    bic = _plain_bic(points, result.model, family) if options.background else score
-    return Candidate(options, result, len(points), bic, score, {family: score})
-
-
-def _search(
+def candidates(
     points: Floats, sizes: Sequence[int], asked: em.Options, seed: int
 ) -> Iterator[Candidate]:
-    """For each k, the starts race under the likeliest forms, and then all forms from the winner."""
+    """Yield the best mixture of (rows, d) points for each k. The covariance type may be `auto`.
+
+    For each k, the starts race under the likeliest forms, and then all forms from the winner.
+    """
     rng = np.random.default_rng(seed)
     least = _ROWS_FOR_A_CLUSTER * max(sizes)
     judged = em.sample_rows(points, max(_JUDGED_ROWS, least), max(sizes), rng)
     few = em.sample_rows(judged, max(_START_ROWS, least), max(sizes), rng)
-    variances = em.column_variances(judged)
-    small = _Sample.of(few, variances)
-    large = _Sample.of(judged, variances) if len(judged) > len(few) else small
-    partitions = starts.Partitions(small.scaled)
+    variances = asked.bulk.variances if asked.bulk else em.column_variances(judged)
+    small = em.Sample.of(few, variances, asked.bulk)
+    large = em.Sample.of(judged, variances, asked.bulk) if len(judged) > len(few) else small
+    partitions = starts.Partitions(small.whole / np.sqrt(variances))
     hopeless: list[em.Options] = []
-    earlier: list[Run] = []  # for one cluster fewer
     for k in sizes:
         rng = np.random.default_rng([seed, k])
         forms = _forms(few, k, asked)
         likely = [form for form in forms if form not in hopeless] or forms
         first = _race(small, partitions.into(k, rng), k, likely)
+        if k > 1 and len(sizes) == 1:  # A range of k would take twice as long.
+            first = _regrouped(small, first, likely, partial(_halves, rng))
 
         proposed = [assign(judged, first[0].result.model).clusters]
         if len(judged) > len(few):  # then the few may have missed a rare group
-            proposed.append(starts.k_means(large.scaled, k, rng)[0])
+            proposed.append(starts.k_means(large.whole / np.sqrt(variances), k, rng)[0])
         runs = _race(large, proposed, k, _forms(judged, k, asked))
         if len(judged) == len(few):
             runs = sorted(first + runs, key=lambda run: run.score)
 
+        if k > 1 and asked.bulk:
+            runs = _regrouped(large, runs, _forms(judged, k, asked), _agreeing)
         if k > 1:
             hopeless = list(dict.fromkeys(run.options for run in runs))[_FORMS_CARRIED:]
-        if earlier:
-            yield _candidate(judged, earlier + _without_empty_cluster(large, runs[0]))
-        earlier = runs
-    yield _candidate(judged, earlier)
+        yield _candidate(judged, runs, asked)
 
 
 def _forms(points: Floats, k: int, asked: em.Options) -> list[em.Options]:
@@ -164,9 +131,9 @@ def _forms(points: Floats, k: int, asked: em.Options) -> list[em.Options]:
     return [*forms, form[LOW_RANK]]
 
 
-def _race(sample: _Sample, partitions: list[Ints], k: int, forms: list[em.Options]) -> list[Run]:
+def _race(sample: em.Sample, partitions: list[Ints], k: int, forms: list[em.Options]) -> list[Run]:
     """Every form from every partition, the best first. Only the leaders are run to the end."""
-    points, whole, variances = sample
+    points, variances = sample.points, sample.variances
 
     def advanced(form: em.Options, model: Gaussians, iterations: int) -> Run:
         brief = replace(form, max_iter=iterations, least_gain=_RACE_GAIN)
@@ -174,7 +141,7 @@ def _race(sample: _Sample, partitions: list[Ints], k: int, forms: list[em.Option
         return Run(form, result, criteria.of_form(result, form, len(points)))
 
     runs = [
-        advanced(form, em.start(whole, labels, k, form, variances), _FIRST_ITERATIONS)
+        advanced(form, sample.start(labels, k, form), _FIRST_ITERATIONS)
         for labels, form in product(partitions, forms)
     ]
     for leaders, iterations in _HEATS:
@@ -186,31 +153,51 @@ def _race(sample: _Sample, partitions: list[Ints], k: int, forms: list[em.Option
     return sorted(runs, key=lambda run: run.score)
 
 
-def _without_empty_cluster(sample: _Sample, run: Run) -> list[Run]:
-    """If it has one. With a cluster to spare, EM may find what it missed without."""
-    model, rows = run.result.model, len(sample.points)
-    if model.weights.min() * rows > 0.5:
+def _regrouped(
+    sample: em.Sample, runs: list[Run], forms: list[em.Options], propose: Proposer
+) -> list[Run]:
+    """Offer the winner's least needed cluster to each proposed group, for as long as that helps."""
+    model = runs[0].result.model
+    k = len(model.weights)
+    shares = em.responsibilities(sample.points, model)
+    without = [shares * (np.arange(k) != cluster) for cluster in range(k)]
+    spare = int(np.argmax([np.log(x.sum(axis=1) / x.sum()).sum() for x in without]))
+    labels = without[spare].argmax(axis=1)
+    partitions = [np.where(rows, spare, labels) for rows in propose(sample, model, labels)]
+    tried = sorted(runs + _race(sample, partitions, k, forms), key=lambda run: run.score)
+    has_helped = tried[0].score < runs[0].score - _CLEARLY_BETTER
+    return _regrouped(sample, tried, forms, propose) if has_helped else runs
+
+
+def _halves(rng: np.random.Generator, sample: em.Sample, _: Gaussians, labels: Ints) -> list[Flags]:
+    """Propose parts of the largest cluster, which may hold two groups."""
+    rows = np.flatnonzero(labels == np.bincount(labels).argmax())
+    if len(rows) < 2 * LEAST_GROUP or not np.ptp(sample.whole[rows], axis=0).any():
         return []
-    fewer = model.reordered(np.argsort(model.weights)[1:])
-    result = em.converge(sample.points, fewer, replace(run.options, max_iter=1), sample.variances)
-    return [Run(run.options, result, criteria.of_form(result, run.options, rows))]
+    splits = starts.Partitions(sample.whole[rows] / np.sqrt(sample.variances)).into(2, rng)
+    return [np.isin(np.arange(len(labels)), rows[split > 0]) for split in splits]
 
 
-def _plain_bic(points: Floats, model: Gaussians, family: str) -> float:
-    """With no background, as any other program would have it."""
-    likelihood = assign(points, model).log_densities.mean()
-    return em.bic(likelihood, len(points), em.n_parameters(model, family))
+def _agreeing(sample: em.Sample, model: Gaussians, labels: Ints) -> list[Flags]:
+    """Propose rows that agree on a value which lies apart. The starts do not see such values."""
+    groups, rest = [], sample.points
+    if model.hurdles:
+        rest, outcomes = model.hurdles.split(rest)
+        groups += list(outcomes[np.flatnonzero(model.hurdles.is_apart)] > 0)
+    groups += list(strays.unexplained(rest, model)[1].T)
+    distinct = {rows.tobytes(): rows for rows in groups if rows.sum() >= LEAST_GROUP}
+    return sorted(distinct.values(), key=np.count_nonzero)[-_GROUPS_TRIED:]
 
 
-def _candidate(points: Floats, runs: list[Run]) -> Candidate:
-    runs = sorted(runs, key=lambda run: run.score)
+def _candidate(points: Floats, runs: list[Run], asked: em.Options) -> Candidate:
     options, result, score = runs[0]
-    bic = _plain_bic(points, result.model, options.covariance_type)
-    surcharge = criteria.surcharge(points, result.model)
+    family, model = options.covariance_type, result.model
+    parameters = em.n_parameters(model, family)
+    placed = strays.place(points.copy(), model, screen=asked.bulk is not None)
+    bic = em.bic(placed.found.log_densities.mean(), len(points), parameters)
+    if asked.covariance_type in FAMILIES:
+        score = em.bic(result.log_likelihood, len(points), parameters)
+        return Candidate(options, result, len(points), bic, score, {family: score})
+    surcharge = criteria.surcharge(points, model)
     by_family = {run.options.covariance_type: run.score + surcharge for run in reversed(runs)}
     return Candidate(options, result, len(points), bic, score + surcharge, by_family)
-
-
-def _tolerance(points: Floats) -> float:
-    """Nothing is learnt by moving a mean further than a hundredth of its standard error."""
-    return float(0.01 / np.sqrt(len(points)))

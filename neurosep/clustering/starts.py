@@ -33,14 +33,10 @@ class Partitions:
 
     def into(self, k: int, rng: np.random.Generator) -> list[Ints]:
         """Each row's cluster, in each of the partitions that differ."""
-        found = [best_k_means(view, k, rng) for view in self._views]
+        runs = ([k_means(view, k, rng) for _ in range(_RESTARTS)] for view in self._views)
+        found = [min(each, key=lambda run: run[1])[0] for each in runs]
         found += [fcluster(tree, k, "maxclust") - 1 for tree in self._trees]
         return list({_in_order_seen(labels).tobytes(): labels for labels in found}.values())
-
-
-def best_k_means(points: Floats, k: int, rng: np.random.Generator) -> Ints:
-    runs = (k_means(points, k, rng) for _ in range(_RESTARTS))
-    return min(runs, key=lambda run: run[1])[0]
 
 
 def k_means(points: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, float]:

@@ -16,6 +16,9 @@ from neurosep.errors import InputError
 if TYPE_CHECKING:
     from neurosep.clustering.holes import Holes, Marginaliser
 
+REACH_SDS = 6  # A cluster does not explain a value that lies further from its mean than this.
+STRAY_PRIOR = 1e-6  # The Gaussian's density at that distance is about that of a stray value.
+WIDTH_SDS = 8  # of the flat density of whatever fits no cluster
 _BLOCK_CELLS = 120_000
 # Expanding (x − μ)ᵀΣ⁻¹(x − μ) loses as many digits as its terms outgrow it.
 _MOST_CANCELLATION = 1e7
@@ -33,13 +36,19 @@ class Background(NamedTuple):
     share: float
     widths: Floats  # (d,)
 
-    def log_joint(self, holes: "Holes | None") -> Floats:
-        """For every row of a block, or for each if it has holes."""
-        log_widths = np.log(self.widths)
-        whole = np.log(self.share) - log_widths.sum()
-        if not holes:
-            return whole
-        return whole + np.diff(np.r_[0, np.cumsum(log_widths[holes.columns])][holes.starts])
+    def log_joint(self, block: Floats) -> Floats:
+        """Return the (rows,) log-densities of the values that (rows, d) points have."""
+        return np.log(self.share) - ~np.isnan(block) @ np.log(self.widths)
+
+    def without_strays(self, block: Floats, model: Gaussians) -> tuple[Floats, float]:
+        """Return the block with NaN for values beyond all clusters, and their log-likelihood."""
+        reaches = REACH_SDS * model.deviations()
+        lowest, highest = (model.means - reaches).min(axis=0), (model.means + reaches).max(axis=0)
+        is_stray = (block < lowest) | (block > highest)
+        if not is_stray.any():
+            return block, 0.0
+        prior = np.log(STRAY_PRIOR) * is_stray.any(axis=1).sum()
+        return np.where(is_stray, np.nan, block), prior - is_stray.sum(axis=0) @ np.log(self.widths)
 
 
 def moments(
@@ -53,7 +62,8 @@ def moments(
         if holes:
             sweep.marginaliser.add(holes, responsibilities)
     found = sweep.form.unpack(sums)
-    return sweep.marginaliser.completed(found) if sweep.met_holes else found, total / len(points)
+    found = sweep.marginaliser.completed(found) if sweep.met_holes else found
+    return found._replace(outcomes=sweep.outcomes), (total + sweep.of_strays) / len(points)
 
 
 def posteriors(points: Floats, model: Gaussians) -> Iterator[tuple[Floats, Floats]]:
@@ -213,7 +223,7 @@ def _form(model: Gaussians) -> _Form:
 class _Sweep:
     def __init__(self, model: Gaussians, background: Background | None = None) -> None:
         self.model, self.form, self.background = model, _form(model), background
-        self.met_holes = False
+        self.met_holes, self.outcomes, self.of_strays = False, np.zeros(()), 0.0
 
     @cached_property
     def marginaliser(self) -> "Marginaliser":
@@ -225,6 +235,12 @@ class _Sweep:
         """The terms, rₙₖ ∝ πₖ N(xₙ | μₖ, Σₖ), the log-likelihoods, and any holes."""
         for start in range(0, len(points), self.form.block_rows):
             block, holes = points[start : start + self.form.block_rows], None
+            floor = np.array(-np.inf)
+            if hurdles := self.model.hurdles:
+                block, outcomes = hurdles.split(block)
+            if self.background:
+                block, of_strays = self.background.without_strays(block, self.model)
+                floor, self.of_strays = self.background.log_joint(block), self.of_strays + of_strays
             if np.isnan(block.min()):
                 holes, self.met_holes = self.marginaliser.find(block), True
                 block = holes.x + self.marginaliser.centre
@@ -232,12 +248,15 @@ class _Sweep:
             joint = self.form.log_joint(terms)
             if holes:
                 joint += holes.gains
-            floor = self.background.log_joint(holes) if self.background else -np.inf
+            if hurdles:
+                joint += hurdles.odds @ outcomes
             top = np.maximum(joint.max(axis=0), floor)
             joint -= top
             np.exp(np.maximum(joint, -300, out=joint), out=joint)  # denormal products are slow
             totals = joint.sum(axis=0) + np.exp(floor - top)
             joint /= totals
+            if hurdles:
+                self.outcomes = self.outcomes + joint @ outcomes.T
             yield terms, joint, top + np.log(totals), holes
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from neurosep.arrays import Floats, standardised
+from neurosep.arrays import Floats, centred, standardised
 
 _SHIFTS = np.linspace(0.05, 0.95, 200)  # as shares of a trial
 # In deviations of the shifts. Two folds that agree by luck each raise the other's score, which
@@ -30,11 +30,30 @@ def shifted_correlations(decoded: Floats, target: Floats) -> Floats:
     return by_shift[np.r_[0, (_SHIFTS * frames).astype(int)]]
 
 
-def against_chance(shifted: Floats, cross_validated: bool) -> tuple[float, float]:
-    """From `shifted_correlations` averaged over trials: r, and what luck stays under 19 in 20."""
-    if cross_validated:
-        return float(shifted[0]), float(_CROSS_VALIDATED * np.sqrt(np.mean(shifted[1:] ** 2)))
-    return float(shifted[0]), float(np.quantile(shifted[1:], 0.95))
+def against_chance(
+    shifted: Floats,
+    cross_validated: bool,
+    weights: Sequence[float] | None = None,
+    recordings: Sequence[str] | None = None,
+) -> tuple[float, float]:
+    """Return the trials' mean correlation, and the level that luck stays under 19 times in 20.
+
+    `shifted` is (trials, 1 + shifts), from `shifted_correlations`. Each trial takes its shifts in
+    its own order. Otherwise the sounds' autocorrelation, which is large at a short trial's
+    shifts, would add up over the trials. Trials with the same name in `recordings` share an order.
+    """
+    _, own = np.unique(recordings or range(len(shifted)), return_inverse=True)
+    orders = np.random.default_rng(0).permuted(
+        np.tile(np.arange(len(_SHIFTS)), (len(own), 1)), axis=1
+    )
+    by_luck = np.average(np.take_along_axis(centred(shifted[:, 1:]), orders[own], 1), 0, weights)
+    level = _CROSS_VALIDATED * by_luck.std() if cross_validated else np.quantile(by_luck, 0.95)
+    return float(np.average(shifted[:, 0], weights=weights)), float(level)
+
+
+def as_cross_validated(level: float) -> float:
+    """Raise the 95% point of the shifts to the level that a cross-validated score must beat."""
+    return float(level * _CROSS_VALIDATED / 1.645)
 
 
 def mismatch(target: Floats) -> Floats:

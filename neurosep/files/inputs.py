@@ -72,6 +72,11 @@ def listed(names: Sequence[str], most: int = 40) -> str:
 
 def require_file(path: Path) -> None:
     with about(path):
+        if _is_placeholder(path):
+            raise InputError(
+                "only stands in for a file that is not here; if it is in a DataLad data set, "
+                "fetch it with `datalad get`"
+            )
         if not path.exists():
             raise InputError("no such file; check the path")
         if not path.is_file():
@@ -124,6 +129,16 @@ class InputWatch:
         except Exception:
             self.require_unchanged()
             raise
+
+
+def _is_placeholder(path: Path) -> bool:
+    """git-annex leaves a link to nothing or, where there are no links, a line of text."""
+    if path.is_symlink() and not path.exists():
+        return True
+    is_small = path.is_file() and path.stat().st_size < 1024
+    return is_small and path.read_bytes().startswith(
+        (b"/annex/objects/", b"version https://git-lfs")
+    )
 
 
 def _remember_if_large(work: Callable[[Path], Any], path: Path) -> Any:

@@ -142,7 +142,8 @@ def against_chance(trials: Sequence[TrialScore], cross_validated: bool) -> tuple
     What marks or an overlap have left of a trial counts for only that much.
     """
     shifted, shares = [trial.shifted for trial in trials], [trial.share for trial in trials]
-    return scores.against_chance(np.average(shifted, axis=0, weights=shares), cross_validated)
+    recordings = [trial.signature or trial.row.name for trial in trials]
+    return scores.against_chance(np.array(shifted), cross_validated, shares, recordings)
 
 
 def chance_warnings(correlation: float, chance: float) -> list[str]:

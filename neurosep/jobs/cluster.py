@@ -1,15 +1,15 @@
 """`cluster`: from feature tables to a folder with each row's cluster, the model and a report."""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neurosep.arrays import Flags
 from neurosep.clustering import description, em, matching
 from neurosep.clustering.families import FAMILIES
-from neurosep.clustering.fit_of_rows import Placed
+from neurosep.clustering.strays import Placed, place
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.results.cluster_models import (
@@ -19,11 +19,11 @@ from neurosep.files.results.cluster_models import (
 )
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, recipe
-from neurosep.files.tables.features import FeatureTables
+from neurosep.files.tables.features import FeatureTables, Verdicts
 from neurosep.jobs import cluster_findings as findings
-from neurosep.jobs.cluster_fit import ClusterSettings, Fitted, afresh, by_model
+from neurosep.jobs.cluster_fit import ClusterSettings, Fitted, afresh, by_model, rows_with_values
 from neurosep.jobs.common import Outcome, Stopwatch, Track
-from neurosep.jobs.feature_choice import choose_features, gather, named_columns
+from neurosep.jobs.feature_choice import choose_features, declared_codes, gather, named_columns
 from neurosep.jobs.production import produce
 
 
@@ -64,32 +64,46 @@ def _cluster(
 ) -> Report:
     with about(tables.tables[0].path):
         label = tables.find(settings.labels) if settings.labels else None
+        codes = declared_codes(tables, settings.missing)
         if saved:
             features, left_out = named_columns(tables, saved.columns, label), dict[str, str]()
+            for feature, known in zip(features, saved.marks, strict=True):
+                codes[feature] = sorted({*codes[feature], *known})
         else:
-            features, left_out = choose_features(tables, settings.columns, settings.exclude, label)
+            wanted, unwanted = settings.columns, settings.exclude
+            features, left_out = choose_features(tables, wanted, unwanted, label, codes)
         names = [tables.names[feature] for feature in features]
         classes, warnings = None, [*tables.warnings]
-        read = partial(gather, tables, features)
-        rows, fitted, placed = (
-            by_model(read(), saved, settings) if saved else afresh(read, names, settings, track)
+        points, used = rows_with_values(gather(tables, features, codes))
+        fitted = (
+            by_model(points, saved, settings) if saved else afresh(points, names, settings, track)
         )
-        if unused := np.sum(~rows.used):
+        if unused := np.sum(~used):
             warnings.append(f"{unused} row(s) have no cluster, as they have no usable value")
         if label is not None:
-            classes = findings.read_classes(tables, label, rows.used, warnings)
+            classes = findings.read_classes(tables, label, used, warnings)
 
     warnings += fitted.warnings
-    model, points = fitted.model, rows.points
+    model = fitted.model._replace(marks=[codes[feature] for feature in features])
+    placed = place(points, model.gaussians, settings.screen)
     if not saved:
         model, placed = _renumbered(model, placed, classes)
-    verdicts = rows.verdicts(placed)
-    tables.write_clusters(folder.staged("clusters.csv"), verdicts)
+    tables.write_clusters(folder.staged("clusters.csv"), _verdicts(placed, used))
     save_cluster_model(folder.staged("model.npz"), model)
 
-    is_described = ~(verdicts.is_outlier[rows.used] & settings.screen)
-    points[~is_described] = np.nan  # an outlier would bend its cluster's means
     clusters, k = placed.found.clusters, len(model.gaussians.weights)
+    is_described = ~(placed.is_outlier & settings.screen) | placed.is_outlier.all()
+    stability = {}
+    if settings.stability and fitted.options:
+        usual = points[is_described], clusters[is_described]
+        refits = description.recoveries(*usual, k, fitted.options, settings.seed)
+        tracked = track(refits, "resampling", description.RESAMPLES)
+        stability["stability"] = findings.stability(tracked, warnings)
+
+    columns = findings.Columns(tables, features, used)
+    shared = findings.leave_out_marks(columns, points, clusters, model, warnings)
+    empty_cells = tables.rows * len(features) - np.count_nonzero(~np.isnan(points))
+    points[~is_described] = np.nan  # an outlier would bend its cluster's means
     log_likelihood = float(placed.found.log_densities.mean())
     parameters = em.n_parameters(model.gaussians, model.covariance)
     contrasts = description.contrasts(points, clusters, k)
@@ -97,31 +111,41 @@ def _cluster(
         **_design(model, left_out),
         "rows": tables.rows,
         "rows_used": len(points),
-        "missing_cells": rows.missing_cells,
-        **findings.marks_and_heaps(tables, features, rows.cleaned.spikes, warnings),
-        **findings.suspects(tables, features, rows.strays(placed), warnings),
-        "outliers": int(verdicts.is_outlier.sum()),
+        "missing_cells": int(empty_cells) - len(placed.strays),
+        **shared,
+        **findings.suspects(columns, placed.strays, warnings),
+        "outliers": int(placed.is_outlier.sum()),
         "log_likelihood": log_likelihood,
         "bic": em.bic(log_likelihood, len(points), parameters),
         **_comparison(fitted, settings),
-        **findings.profiles(rows.as_written(tables, features), points, clusters, k),
+        **findings.profiles(columns, points, clusters, k),
         "distinctive": findings.distinctive(contrasts, model.columns),
         **(findings.scores(classes, clusters, k) if classes else {}),
+        **stability,
     }
     if empty := report["sizes"].count(0):
         warnings.append(f"{empty} of the {k} clusters hold no rows")
+    if saved and 2 * report["outliers"] > len(points):
+        warnings.append(
+            f"{report['outliers']:,} of the {len(points):,} rows fit no cluster of this model. "
+            "Check their units, or fit new clusters to them with -k"
+        )
 
-    if (settings.stability or settings.plot) and is_described.any():
-        points, clusters = points[is_described], clusters[is_described]
-    if settings.stability and fitted.options:
-        refits = description.recoveries(points, clusters, k, fitted.options, settings.seed)
-        tracked = track(refits, "resampling", description.RESAMPLES)
-        report["stability"] = findings.stability(tracked, warnings)
     if settings.plot:
         from neurosep.files.pictures.clusters import draw
 
-        draw(folder.staged("clusters.png"), points, clusters, model.gaussians, contrasts, report)
+        shown = points[is_described], clusters[is_described]
+        draw(folder.staged("clusters.png"), *shown, model.gaussians, contrasts, report)
     return report | {"warnings": warnings}
+
+
+def _verdicts(placed: Placed, used: Flags) -> Verdicts:
+    """Spread the used rows' results over all of the table's rows."""
+    rows = len(used)
+    verdicts = Verdicts(np.full(rows, -1), np.zeros(rows), np.zeros(rows), np.zeros(rows, bool))
+    for whole, part in zip(verdicts, [*placed.found, placed.is_outlier], strict=True):
+        whole[used] = part
+    return verdicts
 
 
 def _renumbered(

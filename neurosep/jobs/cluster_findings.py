@@ -9,20 +9,35 @@ import numpy as np
 from neurosep.arrays import Flags, Floats, Ints, divided
 from neurosep.clustering import matching
 from neurosep.clustering.description import sums_by_cluster
-from neurosep.clustering.spikes import Spikes
+from neurosep.clustering.hurdles import is_same
 from neurosep.errors import InputError
 from neurosep.files.inputs import listed
+from neurosep.files.results.cluster_models import ClusterModel
 from neurosep.files.results.reports import Report
 from neurosep.files.tables.features import FeatureTables
+from neurosep.jobs.feature_choice import has_code
 
 _MOST_CLASSES = 1000
 _MOST_SUSPECTS = 10_000
-_SPIKES = {
-    "marks": "taken for marks of a missing value (--no-screen keeps them)",
-    "heaps": "too common to be exact, as at a limit, and so given no cluster of their own",
-}
+_OWN_CLUSTER = 0.9  # the share of a cluster's rows that have a value, if the value sets it apart
 _DISTINCTIVE_FEATURES = 3
 _STABLE = 0.75  # Hennig's least mean Jaccard index for a cluster that can be trusted
+
+
+class Columns(NamedTuple):
+    """The way back from the points that were clustered to the table's own cells."""
+
+    tables: FeatureTables
+    features: list[int]
+    used: Flags  # (rows,)
+
+    def name(self, place: int) -> str:
+        return self.tables.names[self.features[place]]
+
+    def as_written(self, place: int) -> Floats:
+        """Return a feature's used rows, in the table's own unit."""
+        column = self.tables.column(self.features[place])
+        return column if self.used.all() else column[self.used]
 
 
 class Classes(NamedTuple):
@@ -60,11 +75,11 @@ def scores(classes: Classes, clusters: Ints, k: int) -> Report:
     return {"accuracy": agreement.accuracy, "ari": agreement.ari} | named
 
 
-def profiles(columns: Iterable[Floats], points: Floats, clusters: Ints, k: int) -> Report:
+def profiles(columns: Columns, points: Floats, clusters: Ints, k: int) -> Report:
     """Each cluster's size, and its means in the table's own units, of the cells that count."""
     sums = [
-        sums_by_cluster(np.where(np.isnan(point), np.nan, column), clusters, k)
-        for column, point in zip(columns, points.T, strict=True)
+        sums_by_cluster(np.where(np.isnan(point), np.nan, columns.as_written(place)), clusters, k)
+        for place, point in enumerate(points.T)
     ]
     sizes = np.bincount(clusters, minlength=k).tolist()
     means = [
@@ -74,30 +89,48 @@ def profiles(columns: Iterable[Floats], points: Floats, clusters: Ints, k: int) 
     return {"sizes": sizes, "means": means}
 
 
-def marks_and_heaps(
-    tables: FeatureTables, features: list[int], spikes: list[Spikes], warnings: list[str]
+def leave_out_marks(
+    columns: Columns, points: Floats, clusters: Ints, model: ClusterModel, warnings: list[str]
 ) -> Report:
-    report = {}
-    for kind, treatment in _SPIKES.items():
-        report[kind] = [
-            {"column": tables.names[feature], "value": value, "cells": cells}
-            for feature, own in zip(features, spikes, strict=True)
-            for value in getattr(own, kind)
-            if (cells := int(np.sum(tables.column(feature) == value)))
-        ]
-        if each := ["{value:g} in {column} ({cells:,}×)".format_map(x) for x in report[kind]]:
-            warnings.append(f"{treatment}: {listed(each, 5)}")
+    """List the codes and the shared values, and set to NaN those that would spoil a mean.
+
+    A shared value that lies apart, such as a pitch of 0, describes only a cluster of its own.
+    """
+    report: Report = {"marks": [], "heaps": []}
+
+    def add(kind: str, place: int, value: float, cells: int) -> None:
+        if cells:
+            report[kind].append({"column": columns.name(place), "value": value, "cells": cells})
+
+    if hurdles := model.gaussians.hurdles:
+        sizes = np.bincount(clusters)
+        for place, value, is_apart in zip(*hurdles[:3], strict=True):
+            rows = np.flatnonzero(is_same(points[:, place], value))
+            is_own = np.bincount(clusters[rows], minlength=len(sizes)) > _OWN_CLUSTER * sizes
+            marked = rows[is_apart & ~is_own[clusters[rows]]]
+            points[marked, place] = np.nan
+            written = float(columns.as_written(place)[rows[0]]) if len(rows) else 0.0
+            add("marks", place, written, len(marked))
+            add("heaps", place, written, len(rows) - len(marked))
+    if each := ["{value:g} in {column} ({cells:,}×)".format_map(x) for x in report["marks"]]:
+        warnings.append(
+            f"these values lie apart from the rest of their clusters, and count in no mean: "
+            f"{listed(each, 5)}. If they are codes for a missing value, say so with --missing"
+        )
+    for place, codes in enumerate(model.marks):
+        for code in codes:
+            cells = has_code(columns.tables.column(columns.features[place]), code)
+            add("marks", place, code, int(cells.sum()))
     return report
 
 
-def suspects(
-    tables: FeatureTables, features: list[int], strays: Ints, warnings: list[str]
-) -> Report:
-    """`strays` are (cells, 2): their rows, and their places among the features."""
-    columns, cells = cache(tables.column), []
-    for row, place in strays[np.lexsort(strays.T[::-1])][:_MOST_SUSPECTS].tolist():
-        source, line = tables.locate(row)
-        name, value = tables.names[features[place]], float(columns(features[place])[row])
+def suspects(columns: Columns, strays: Ints, warnings: list[str]) -> Report:
+    """`strays` are (cells, 2): their places among the used rows, and among the features."""
+    tables, rows, cells = columns.tables, np.flatnonzero(columns.used), []
+    as_written = cache(columns.as_written)
+    for row, place in strays[:_MOST_SUSPECTS].tolist():
+        source, line = tables.locate(int(rows[row]))
+        name, value = columns.name(place), float(as_written(place)[row])
         cells.append({"file": str(source), "line": line, "column": name, "value": value})
     if cells:
         where = "line {line} of {file}" if len(tables.sources) > 1 else "line {line}"

@@ -1,19 +1,21 @@
 """From a table's values to a mixture, and to each row's place in it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, Ints
-from neurosep.clustering import cleaning, em, fit_of_rows, selection
-from neurosep.clustering.fit_of_rows import Placed
+from neurosep.arrays import Flags, Floats
+from neurosep.clustering import em, scaling, selection
+from neurosep.clustering.hurdles import LEAST_GROUP
+from neurosep.clustering.sweep import assign
+from neurosep.errors import InputError
 from neurosep.files.results.cluster_models import ClusterModel
-from neurosep.jobs.cluster_rows import Rows, require_fit, require_values
 from neurosep.jobs.common import Track
 
 _MOST_FITS = 3
+_PLENTY = 10  # rows for each cluster
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class ClusterSettings:
     labels: str | None = None
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    missing: tuple[tuple[str, float], ...] = ()  # a list of columns, or "" for all, and a code
     log: bool = True
     standardise: bool = True
     screen: bool = True
@@ -38,64 +41,57 @@ class Fitted(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def by_model(
-    values: Floats, saved: ClusterModel, settings: ClusterSettings
-) -> tuple[Rows, Fitted, Placed]:
-    """The (rows, features) are cleaned and scaled in place."""
-    cleaned = cleaning.as_before(values, saved.scaling, saved.marks, settings.screen)
-    if settings.screen:
-        require_fit(values, cleaned, saved)
-    rows = Rows.of(values, cleaned)
-    return rows, Fitted(saved), fit_of_rows.place(rows.points, saved.gaussians, settings.screen)
+def rows_with_values(values: Floats) -> tuple[Floats, Flags]:
+    """Return those of the (rows, features) that are not all NaN, and flags for which they are."""
+    used = np.asarray(~np.isnan(values).all(axis=1))
+    if not used.any():
+        raise InputError("no row has a usable value")
+    return (values if used.all() else values[used]), used
 
 
-def afresh(
-    read: Callable[[], Floats], names: list[str], settings: ClusterSettings, track: Track
-) -> tuple[Rows, Fitted, Placed]:
-    """`read` gives a new copy of the (rows, features).
-
-    Some strays show only beside the clusters. If those have bent a scale or decided a logarithm,
-    all is done once more without them.
-    """
-
-    def fitted_to(rows: Rows) -> tuple[Rows, Fitted, Placed]:
-        fitted = _fit(rows, names, settings, track)
-        return rows, fitted, fit_of_rows.place(rows.points, fitted.model.gaussians, settings.screen)
-
-    rows, fitted, placed = fitted_to(_cleaned(read(), np.zeros((0, 2), int), names, settings))
-    if len(placed.strays):
-        without = _cleaned(read(), rows.blamed(placed), names, settings)
-        if not without.cleaned.scaling.is_like(rows.cleaned.scaling):
-            return fitted_to(without)
-    return rows, fitted, placed
+def by_model(values: Floats, saved: ClusterModel, settings: ClusterSettings) -> Fitted:
+    """Scale the (rows, features) in place, as the saved model's own table was scaled."""
+    column = scaling.column_in_another_unit(values, saved.scaling, saved.gaussians)
+    if settings.screen and column is not None:
+        raise InputError(
+            f"the column {saved.columns[column]!r} seems to be in another unit, as its values are "
+            "far larger or smaller than any of the model's. Convert it, or give --no-screen to "
+            "assign the rows anyway"
+        )
+    saved.scaling.apply(values)
+    return Fitted(saved)
 
 
-def _cleaned(values: Floats, strays: Ints, names: list[str], settings: ClusterSettings) -> Rows:
-    """In place. The (cells, 2) strays are those that are known already."""
-    values[*strays.T] = np.nan
-    cleaned = cleaning.clean(
-        values, screen=settings.screen, log=settings.log, standardise=settings.standardise
-    )
-    require_values(values, names)
-    return Rows.of(values, cleaned._replace(strays=np.vstack([strays, cleaned.strays])))
-
-
-def _fit(rows: Rows, names: list[str], settings: ClusterSettings, track: Track) -> Fitted:
-    points, cleaned = rows.points, rows.cleaned
+def afresh(values: Floats, names: list[str], settings: ClusterSettings, track: Track) -> Fitted:
+    """Scale the (rows, features) in place, and fit a mixture to them."""
+    for name, column in zip(names, values.T, strict=True):
+        if np.isnan(column).all():
+            raise InputError(f"the column {name!r} has no usable value; leave it out")
     warnings: list[str] = []
-    sizes = _sizes(settings.k, points, warnings)
-    covariance, seed = settings.covariance, settings.seed
-    background = selection.BACKGROUND if settings.screen else 0
-    asked = em.Options(covariance, background=background, blur=cleaned.blur)
+    sizes = _sizes(settings.k, values, warnings)
+    scales, asked = scaling.learn(
+        values,
+        screen=settings.screen,
+        log=settings.log,
+        standardise=settings.standardise,
+        is_k_given=len(sizes) == 1,
+    )
+    asked = replace(asked, covariance_type=settings.covariance)
+    points = scales.apply(values)
     for _ in range(_MOST_FITS):
-        fits = selection.candidates(points, sizes, asked, seed)
+        fits = selection.candidates(points, sizes, asked, settings.seed)
         candidates = tuple(track(fits, "clustering", len(sizes)))
         best = min(candidates, key=lambda candidate: candidate.criterion)
-        result = selection.finish(points, best, covariance, seed)
-        lone = fit_of_rows.lone_rows(points, result.model)
-        if not (settings.screen and len(lone)):
+        result = selection.finish(points, best, settings.seed)
+        # One or two rows are no group. If they have taken a cluster, we fit again without them.
+        is_lone = result.model.weights * len(points) < LEAST_GROUP - 0.5
+        plenty = _PLENTY * max(int(np.sum(~is_lone)), (best.k + 1) // 2)
+        if (
+            not (settings.screen and is_lone.any())
+            or len(em.distinct_rows(points, plenty)) < plenty
+        ):
             break
-        points = np.delete(points, lone, axis=0)  # they have wasted a cluster
+        points = points[~is_lone[assign(points, result.model).clusters]]
     if not result.converged:
         warnings.append(f"EM was still moving after {result.n_iter} iterations")
     if len(sizes) > 1 and best.k == sizes[-1]:
@@ -105,8 +101,7 @@ def _fit(rows: Rows, names: list[str], settings: ClusterSettings, track: Track) 
     family = best.options.covariance_type
     if len(points) <= len(names) and family in ("full", "tied"):
         warnings.append("there are too few rows to learn correlations; try --covariance auto")
-    marks = [own.marks for own in cleaned.spikes]
-    model = ClusterModel(names, cleaned.scaling, family, result.model, marks)
+    model = ClusterModel(names, scales, family, result.model, [[] for _ in names])
     return Fitted(model, best.options, candidates, warnings)
 
 

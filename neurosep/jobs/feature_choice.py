@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Flags, Floats
 from neurosep.clustering.columns import reasons_to_leave_out
 from neurosep.errors import InputError
 from neurosep.files.tables.features import FeatureTables
@@ -14,9 +14,29 @@ from neurosep.files.tables.numerals import is_disguised, is_missing, readings
 _LARGEST = 1e100  # whose cube, in the skew, a float can still hold
 _CELLS_SEEN, _MOST_LABELS = 500, 10
 
+Codes = list[list[float]]  # for each of a table's columns, the numbers that mean a missing value
+
+
+def declared_codes(tables: FeatureTables, missing: Sequence[tuple[str, float]]) -> Codes:
+    """Each of `missing` is a list of columns, or "" for all of them, and a code."""
+    codes: list[set[float]] = [set() for _ in tables.names]
+    for names, code in missing:
+        for index in _matching(tables, [names]) if names else range(len(codes)):
+            codes[index].add(code)
+    return list(map(sorted, codes))
+
+
+def has_code(column: Floats, code: float) -> Flags:
+    """Flag the cells that hold the code, which a Parquet file may have rounded to float32."""
+    return np.isin(column, [code, float(np.float32(code)) if abs(code) < 1e38 else code])
+
 
 def choose_features(
-    tables: FeatureTables, wanted: Sequence[str], unwanted: Sequence[str], label: int | None
+    tables: FeatureTables,
+    wanted: Sequence[str],
+    unwanted: Sequence[str],
+    label: int | None,
+    codes: Codes,
 ) -> tuple[list[int], dict[str, str]]:
     """The features, and by name the reason why each other column is not one."""
     reasons = dict.fromkeys(_matching(tables, unwanted), "--exclude")
@@ -32,7 +52,7 @@ def choose_features(
             reasons[index] = _as_text(tables.first_word(index))
         reasons |= {i: "pandas' index" for i in rest if tables.is_index(i)}
         numeric = [index for index in rest if index not in reasons]
-        found = reasons_to_leave_out(_in_range(tables, index) for index in numeric)
+        found = reasons_to_leave_out(_measured(tables, index, codes) for index in numeric)
         reasons |= {index: why for index, why in zip(numeric, found, strict=True) if why}
     features = [index for index in rest if index not in reasons]
     left_out = {tables.names[index]: reasons[index] for index in sorted(reasons)}
@@ -52,18 +72,20 @@ def named_columns(tables: FeatureTables, names: Sequence[str], label: int | None
     return features
 
 
-def gather(tables: FeatureTables, features: list[int]) -> Floats:
-    """(rows, features), with NaN for what is empty or infinite."""
+def gather(tables: FeatureTables, features: list[int], codes: Codes) -> Floats:
+    """Return the (rows, features), with NaN for what is empty, infinite or a declared code."""
     points = np.empty((tables.rows, len(features)), order="F")
     for column, feature in zip(points.T, features, strict=True):
         tables.require_numbers(feature)
-        column[:] = _in_range(tables, feature)
+        column[:] = _measured(tables, feature, codes)
         column[np.isinf(column)] = np.nan
     return points
 
 
-def _in_range(tables: FeatureTables, index: int) -> Floats:
+def _measured(tables: FeatureTables, index: int, codes: Codes) -> Floats:
     column = tables.column(index)
+    for code in codes[index]:
+        column = np.where(has_code(column, code), np.nan, column)
     peak = np.abs(column).max(initial=0, where=np.isfinite(column))
     if peak > _LARGEST or 0 < peak < 1 / _LARGEST:
         raise InputError(

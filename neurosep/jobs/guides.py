@@ -57,8 +57,12 @@ def load_guide(request: Request, duration: float) -> Guide | None:
     guide = read_guide(request.side, request.side_rate, request.side_start, heard)
     if other:
         side = guide.side
-        own = side.rows[:, round(side.start * side.rate) :][:, : max(1, round(heard * side.rate))]
-        return guide._replace(side=side._replace(rows=_looped(own, duration * side.rate), start=0))
+        frames = np.arange(side.rows.shape[1])[round(side.start * side.rate) :]
+        frames = _looped(frames[None, : max(1, round(heard * side.rate))], duration * side.rate)[0]
+        missing = None if side.missing is None else side.missing[frames]
+        return guide._replace(
+            side=side._replace(rows=side.rows[:, frames], start=0, missing=missing)
+        )
     return guide
 
 
@@ -82,7 +86,7 @@ def following_the_mixture(guide: Guide, mixture: AudioStream, control: MixtureCo
     return guide._replace(side=Side(explained + moved, side.rate, response=side.response))
 
 
-def _looped(rows: Floats, frames: float) -> Floats:
+def _looped(rows: np.ndarray, frames: float) -> np.ndarray:
     return rows.take(np.arange(max(1, round(frames))), axis=1, mode="wrap")
 
 
@@ -105,10 +109,9 @@ def read_guide(
     rate: float | None,
     start: float | None,
     duration: float | None,
-    may_have_holes: bool = False,
 ) -> Guide:
     """For a mixture of this many seconds, or with None for one as long as the side."""
-    signal = read_continuous(source, "the side", rate, may_have_holes)
+    signal = read_continuous(source, "the side", rate)
     warnings = list(signal.warnings)
     first_time = signal.first_time
     known_rate = rate or signal.rate
@@ -132,7 +135,8 @@ def read_guide(
             if not known_rate:
                 raise InputError("the file does not give its rate; add --side-rate")
             duration = max(rows.shape[1] / known_rate - (start or 0), 0)
-        side = place_side(rows, duration, known_rate, start, may_have_holes)
+        side = place_side(rows, duration, known_rate, start)
+    warnings += [f"{source}: {warning}" for warning in side.warnings()]
     origin = "--side-rate" if rate else "the file" if signal.rate else "the mixture's length"
     return Guide(side._replace(response=response_beside(source)), origin, warnings)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from neurosep.errors import InputError
 from neurosep.files.datasets import ListedTrial, Listing, bids, cnd
+from neurosep.files.datasets.choices import Choices
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.results.folders import result_file
 from neurosep.files.tables.manifests import near_miss
@@ -18,11 +19,11 @@ _ALWAYS = ("id", "listener", "eeg", "onset", "stimulus")
 
 
 def list_trials(
-    folder: Path, output: Path, overwrite: bool, meaningful: Collection[str]
+    folder: Path, choices: Choices, output: Path, overwrite: bool, meaningful: Collection[str]
 ) -> Outcome:
     """A data set's column that could be taken for one of the `meaningful` ones is renamed."""
     with about(folder):
-        listing = _read(folder)
+        listing = _read(folder, choices)
     numbers = Counter[str]()
     rows = []
     for trial in listing.trials:
@@ -36,17 +37,21 @@ def list_trials(
     with result_file(output, overwrite) as result:
         write_csv(result.staged, columns, ([row.get(name, "") for name in columns] for row in rows))
     report = {"kind": listing.kind, "trials": len(rows), "listeners": len(numbers)}
-    findings = {"columns": columns, "warnings": listing.warnings}
+    findings = {
+        "columns": columns,
+        "events": [each._asdict() for each in listing.events],
+        "warnings": listing.warnings,
+    }
     return Outcome(UP_TO_DATE if result.was_there else DONE, output, report | findings)
 
 
-def _read(folder: Path) -> Listing:
+def _read(folder: Path, choices: Choices) -> Listing:
     if not folder.is_dir():
         raise InputError("no such folder; give that of a BIDS or CND data set")
     if cnd.find_listeners(folder):
-        return cnd.list_cnd(folder)
+        return cnd.list_cnd(folder, choices)
     if bids.is_bids(folder):
-        return bids.list_bids(folder)
+        return bids.list_bids(folder, choices)
     raise InputError("has neither BIDS's sub-… folders nor CND's dataSub1.mat; give the set's root")
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats, in_single_range, interpolated
+from neurosep.arrays import Floats, in_single_range, interpolated, require_finite
 from neurosep.decoding import confounds, stimulus
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.spectrogram import Dictionary
@@ -170,5 +170,7 @@ def _load(source: InputFile, audio_rate: int | None, spectral: bool, rate: float
             return _Loaded(stimulus.spectrogram(sound), RATE, True)
         return _Loaded(stimulus.envelope(sound, rate), rate, True)
     signal = read_continuous(source, "the stimulus")
+    with about(source):
+        require_finite(signal.rows, "the stimulus")
     rows = signal.rows * in_single_range(signal.rows)
     return _Loaded(rows, signal.rate, False, signal.first_time, signal.warnings)

@@ -1,5 +1,6 @@
 """Switches and timing, through the commands."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -165,3 +166,19 @@ def test_train_reports_a_common_offset_and_its_advice_works():
     mended = succeeds("train", "trials.csv", "--onset", 1.5, "-o", "mended.npz")
     assert (mended["eeg_offset"], mended["warnings"]) == (0, [])
     assert mended["correlation"] > 0.8 > 2 * late["correlation"]
+
+
+@pytest.mark.parametrize("make_side", [envelope, in_bands])
+def test_nan_in_a_side_is_time_without_evidence(make_side):
+    side = np.atleast_2d(make_side(LEFT))
+    side[0, 10 * SIDE_RATE : 25 * SIDE_RATE] = np.nan
+    np.save("h.npy", side)
+    assert "15.0 s of the side are NaN" in succeeds(*SEPARATE)["warnings"][0]
+    evidence = json.loads(Path("out/report.json").read_text())["evidence"]
+    if make_side is envelope:
+        assert np.abs(evidence["support"][11:24]).max() < 1e-9 < np.mean(evidence["support"][:10])
+    assert gain(LEFT) > 20
+    with pytest.warns(UserWarning, match="15.0 s"):
+        np.testing.assert_allclose(separate(MIX, RATE, side).target, audio("out/target.wav"))
+    np.save("h.npy", np.nan * side)
+    assert "every frame" in refuses(*SEPARATE, "--overwrite")

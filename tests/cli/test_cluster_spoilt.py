@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,12 +66,14 @@ def test_a_slip_is_listed_and_changes_nothing_else(table, factor):
     np.testing.assert_allclose(*(np.load(f"{x}/model.npz")["scales"] for x in ("out", "emptied")))
 
 
-def test_a_value_that_strays_only_from_its_own_group_is_found(table):
-    row = table.index[table["label"] == 2][0]
-    table.loc[row, "a"] = 21  # as in another group
+def test_a_value_between_the_groups_is_a_stray_and_one_of_another_group_is_not(table):
+    table["a"] += 40 * (table["label"] == 1)
+    between, misplaced = table.index[table["label"] == 2][:2]
+    table.loc[[between, misplaced], "a"] = 45, 61
     report, rows = clustered(table)
-    assert suspects(report) == {(row, "a")}
-    assert (rows["cluster"][row], rows["outlier"][row], report["k"]) == (3, False, 3)
+    assert suspects(report) == {(between, "a")} and report["k"] == 3
+    assert rows["cluster"][between] == 3
+    assert np.flatnonzero(rows["outlier"]).tolist() == [misplaced]
 
 
 def test_without_screening_every_value_is_a_measurement(table):
@@ -117,17 +120,56 @@ def test_a_small_group_stays_a_group(table, columns, apart):
     assert (report["ari"], report["suspects"], report["outliers"]) == (1, [], 0)
 
 
-@pytest.mark.parametrize(("mark", "rows"), [(0, 90), (-999, 6), (-999, 90), (9999, 30), (0, 170)])
-def test_a_mark_for_none_is_a_hole(table, mark, rows):
+@pytest.mark.parametrize("k", [3, "auto"])
+@pytest.mark.parametrize("columns", [["d"], ["c", "d"]])
+@pytest.mark.parametrize(("code", "rows"), [(-999, 6), (-999, 90), (9999, 30), (-1, 170)])
+def test_a_code_that_is_not_declared_does_no_harm(table, code, rows, columns, k):
     table["d"] = table["a"] + np.random.default_rng(0).standard_normal(len(table))
-    table.loc[: rows - 1, "d"] = mark
-    report, _ = clustered(table)
-    assert report["marks"] == [{"column": "d", "value": mark, "cells": rows}]
-    assert (report["k"], report["suspects"]) == (3, []) and report["ari"] > 0.98
-    assert f"{mark} in d" in report["warnings"][0]
+    table.loc[: rows - 1, columns] = code
+    report, _ = clustered(table, "-k", k)
+    assert report["marks"] == [{"column": x, "value": code, "cells": rows} for x in columns]
+    assert (report["k"], report["suspects"], report["ari"]) == (3, [], 1)
+    assert f"{code} in d" in report["warnings"][0] and "--missing" in report["warnings"][0]
+    means = table.replace(code, np.nan).groupby("label").mean()
+    np.testing.assert_allclose(report["means"], means)
 
     again, _ = clustered(table[rows - 1 : rows + 3], "--model", "out/model.npz", output="again")
-    assert again["marks"] == [{"column": "d", "value": mark, "cells": 1}]
+    assert again["marks"] == [{"column": x, "value": code, "cells": 1} for x in columns]
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+@pytest.mark.parametrize(("value", "rows"), [(0, 12), (0.25, 60), (0, 200)])
+def test_a_shared_value_sets_a_group_apart(value, rows, k):
+    rng, is_low = np.random.default_rng(0), np.arange(300) < rows
+    level = np.where(is_low, value, rng.normal(8, 1.2, 300).round(2))
+    table = pd.DataFrame({"level": level, "age": rng.normal(40, 9, 300), "label": is_low})
+    report, _ = clustered(table, "-k", k)
+    assert (report["k"], report["ari"], report["warnings"]) == (2, 1, [])
+    assert report["means"][1][0] == value
+    assert report["heaps"] == [{"column": "level", "value": value, "cells": rows}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "columns"), [(["30"], "abc"), (["a=30"], "a"), (["A,c=30,0", "b=7"], "ac")]
+)
+def test_a_declared_code_is_an_empty_cell_and_the_model_keeps_it(table, flags, columns):
+    table.loc[:9, "a"] = table.loc[10:19, "b"] = table.loc[20:29, "c"] = 30
+    emptied = table.assign(**{name: table[name].replace(30, np.nan) for name in columns})
+    wanted, their_rows = clustered(emptied, "-k", 3, output="emptied")
+    report, rows = clustered(table, "-k", 3, *(f"--missing={flag}" for flag in flags))
+    again, _ = clustered(table, "--model", "out/model.npz", output="again")
+    for found in (report, again):
+        assert (found["means"], found["missing_cells"]) == (wanted["means"], 10 * len(columns))
+        assert marks(found) == {(name, 30) for name in columns} and not found["warnings"]
+    assert rows["log_density"].equals(their_rows["log_density"]) and rows["a"][0] == 30
+
+
+def test_a_code_must_be_a_number_in_a_column_that_is_there(table):
+    table.to_csv("t.csv", index=False)
+    assert "no column 'z'" in refuses("cluster", "t.csv", "-k", 3, "--missing", "z=0")
+    for code in ("a=", "none", "inf", "1,234"):
+        with pytest.raises(click.BadParameter):
+            invoke("cluster", "t.csv", "-k", 3, "--missing", code)
 
 
 def voices(rows):
@@ -142,7 +184,7 @@ def marks(report):
 
 
 @pytest.mark.parametrize(
-    "codes", [[-999, -998], [-9, -8, -7], [999, 998], [0, -1], [0, -1, -999, 9999], [-200, -300]]
+    "codes", [[-999, -998], [-9, -8, -7], [999, 998], [0, -1, -999, 9999], [-200, -300]]
 )
 def test_marks_do_not_hide_each_other(codes):
     table = voices(300)
@@ -151,23 +193,19 @@ def test_marks_do_not_hide_each_other(codes):
     assert marks(report) == {("f0", code) for code in codes} and report["ari"] > 0.95
 
 
-@pytest.mark.parametrize("rows", [14, 25, 300])
-def test_all_the_marks_of_unvoiced_frames_are_found(rows):
-    table = voices(rows)
-    table.loc[: int(0.36 * rows) - 1, ["f0", "jitter", "hnr"]] = 0, 0, -200
-    report, _ = clustered(table, "-k", 2)
-    assert {("f0", 0), ("hnr", -200)} <= marks(report) and report["ari"] > 0.9
-    assert ("jitter", 0) in marks(report) or rows < 100
+def test_unvoiced_frames_do_not_take_the_place_of_a_talker():
+    table = voices(300)
+    table.loc[:107, ["f0", "jitter", "hnr"]] = 0, 0, -200
+    report, rows = clustered(table, "-k", 2)
+    assert marks(report) == {("f0", 0), ("hnr", -200)}
+    assert (rows["cluster"] == table["label"] + 1)[108:].all()
 
 
-@pytest.mark.parametrize(
-    ("scale", "code"),
-    [(range(1, 6), -1), (range(1, 6), 9), (range(-10, 120, 5), -1), (range(0, 120, 5), 99)],
-)
-def test_a_code_is_found_on_a_coarse_scale(table, scale, code):
+@pytest.mark.parametrize("scale", [range(1, 6), range(1, 10), range(-3, 4), range(-10, 120, 5)])
+def test_on_a_coarse_scale_only_a_remote_value_is_a_code(table, scale):
     table["d"] = np.random.default_rng(0).choice(scale, len(table))
-    table.loc[:29, "d"] = code
-    assert marks(clustered(table, "-k", 3, "--columns", "a,b,c,d")[0]) == {("d", code)}
+    table.loc[:29, "d"] = 999
+    assert marks(clustered(table, "-k", 3, "--columns", "a,b,c,d")[0]) == {("d", 999)}
 
 
 @pytest.mark.parametrize("family", ["auto", "full", "diag"])
@@ -176,7 +214,8 @@ def test_a_detection_limit_takes_no_cluster(table, limit, family):
     table["d"] = np.random.default_rng(0).normal(5, 2, 300).clip(limit)
     report, _ = clustered(table, "-k", "auto", "--covariance", family)
     assert [heap["value"] for heap in report["heaps"]] == [limit]
-    assert (report["k"], report["ari"]) == (3, 1) and f"{limit} in d" in report["warnings"][0]
+    assert (report["k"], report["ari"]) == (3, 1)
+    np.testing.assert_allclose(report["means"], table.groupby("label").mean())
 
 
 def test_a_full_score_still_tells_who_hears_well():
@@ -260,8 +299,7 @@ def test_log_density_is_that_of_the_values_that_a_row_has(table):
     [
         pytest.param(lambda x: 1000 * x, id="larger"),
         pytest.param(lambda x: x / 1000, id="smaller"),
-        pytest.param(lambda x: 2.54 * x, id="centimetres"),
-        pytest.param(lambda x: -x, id="negative"),
+        pytest.param(lambda x: 100 * x, id="per cent"),
     ],
 )
 @pytest.mark.parametrize("column", ["b", "centred", "logged"])
@@ -273,6 +311,16 @@ def test_a_model_refuses_a_column_in_other_units(table, column, convert):
     clustered(table, "-k", 3)
     table.assign(**{column: convert(table[column])}).to_csv("new.csv", index=False)
     assert f"the column {column!r}" in refuses("cluster", "new.csv", "--model", "out/model.npz")
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
+def test_a_model_assigns_new_talkers_by_all_their_values_and_marks_them(table, columns):
+    clustered(table, "-k", 3)
+    new = table[table["label"] == 0].copy()
+    new[columns] *= 2.5
+    report, rows = clustered(new, "--model", "out/model.npz", output="again")
+    assert rows["cluster"].notna().all() and rows["outlier"].all() and not report["suspects"]
+    assert "fit no cluster of this model" in report["warnings"][-1]
 
 
 def test_a_model_takes_one_of_its_groups_with_holes_and_slips(table):
@@ -296,25 +344,23 @@ def test_the_terminal_says_what_was_done(table):
     assert "-999 in a (60×)" in err and "3210.5 in c, line 72" in err
 
 
-@pytest.mark.parametrize("factor", [-1, 0.1, 0.001])
-def test_slips_of_one_kind_in_one_column_are_no_group(table, factor):
+@pytest.mark.parametrize("factor", [-1, 0.1, 10])
+def test_rows_that_agree_on_a_far_value_are_a_group(table, factor):
     table["b"] += 300
-    table.loc[::40, "b"] *= factor
+    few = table.index[table["label"] == 0][:12]
+    table.loc[few, "b"] *= factor
+    table.loc[few, "label"] = 3
     report, _ = clustered(table)
-    assert suspects(report) == {(row, "b") for row in range(0, 300, 40)}
-    assert report["k"] == 3
+    assert (report["k"], report["ari"], report["suspects"]) == (4, 1, [])
 
 
-def test_a_stray_that_only_the_clusters_show_decides_no_logarithm():
-    rng, classes = np.random.default_rng(0), np.repeat([0, 1, 2], 100)
-    pitch = np.take([115, 210, 300], classes) * rng.lognormal(0, 0.08, 300)
-    formant = rng.normal(np.take([500, 620, 760], classes), 35)
-    pitch[[5, 20]] = 800, 850
-    table = pd.DataFrame({"pitch": pitch, "formant": formant, "label": classes})
-    report, _ = clustered(table, "-k", 3)
-    assert (suspects(report), report["log_scaled"]) == ({(5, "pitch"), (20, "pitch")}, [])
-    assert np.load("out/model.npz")["scales"][0] == pytest.approx(np.delete(pitch, [5, 20]).std())
-    assert report["missing_cells"] == 0
+def test_many_slips_in_a_long_table_are_no_group():
+    points, classes = blobs(6000)
+    table = pd.DataFrame(30 - points, columns=[*"abc"]).assign(label=classes)
+    table.loc[::100, "a"] *= 100
+    report, _ = clustered(table)
+    assert report["k"] == 3 and report["ari"] > 0.99
+    assert suspects(report) == {(row, "a") for row in range(0, 6000, 100)}
 
 
 def test_two_slips_among_thirty_rows_take_no_cluster():

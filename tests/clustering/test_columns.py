@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from neurosep.clustering.cleaning import clean
+from neurosep.clustering import scaling
 from neurosep.clustering.columns import reasons_to_leave_out
 
 RNG = np.random.default_rng(0)
@@ -47,18 +47,25 @@ def test_a_table_of_nothing_but_ratings_is_kept():
     assert reasons_to_leave_out(RNG.integers(1, 8, (3, 50)).astype(float)) == [None] * 3
 
 
+def learnt(values):
+    flags = {"screen": True, "log": True, "standardise": True, "is_k_given": True}
+    return scaling.learn(values, **flags)[0]
+
+
 def test_only_positive_columns_with_a_long_tail_are_logged():
-    values = np.c_[np.exp(FEATURE), np.exp(FEATURE) - 1, FEATURE + 10]
-    scaling = clean(values, screen=True, log=True, standardise=True).scaling
-    assert scaling.logged.tolist() == [True, False, False]
-    np.testing.assert_allclose(values[:, 0], (FEATURE - FEATURE.mean()) / FEATURE.std())
+    counts = np.r_[0, np.random.default_rng(0).geometric(0.2, 119)]
+    values = np.c_[np.exp(FEATURE), np.exp(FEATURE) - 1, FEATURE + 10, counts]
+    found = learnt(values)
+    assert found.logged.tolist() == [True, False, False, False]
+    standardised = (FEATURE - FEATURE.mean()) / FEATURE.std()
+    np.testing.assert_allclose(found.apply(values)[:, 0], standardised)
 
 
 @pytest.mark.parametrize("stray", [0, -150, 0.001, 1e9])
 def test_a_stray_value_neither_brings_a_logarithm_nor_prevents_one(stray):
     values = np.c_[100 * np.exp(FEATURE / 1.5), 100 + FEATURE]
     values[3, 0] = values[8, 1] = stray
-    cleaned = clean(values, screen=True, log=True, standardise=True)
-    assert cleaned.scaling.logged.tolist() == [True, False]
-    assert sorted(cleaned.strays.tolist()) == [[3, 0], [8, 1]]
-    np.testing.assert_allclose(cleaned.scaling.scales, FEATURE.std() / np.r_[1.5, 1], rtol=0.02)
+    found = learnt(values)
+    assert found.logged.tolist() == [True, False]
+    np.testing.assert_allclose(found.scales, FEATURE.std() / np.r_[1.5, 1], rtol=0.02)
+    assert np.abs(found.apply(values)[[3, 8], [0, 1]]).min() > 10

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurosep import Decoder
+from neurosep.arrays import standardised
 from neurosep.decoding import scores, stimulus, training
 from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import plan_folds
@@ -176,3 +177,15 @@ def test_noise_seldom_beats_the_chance_level_of_cross_validation():
         decoder = Decoder.train(list(eeg), list(heard), SIDE_RATE, preprocess=False)
         beaten.append(decoder.correlation > decoder.chance)
     assert 0.01 < np.mean(beaten) < 0.08
+
+
+@pytest.mark.parametrize(("trials", "frames"), [(60, 32), (12, 160), (1, 1920)])
+def test_the_chance_level_is_that_of_unrelated_sounds_however_short_the_trials(trials, frames):
+    rng = np.random.default_rng(0)
+    sounds = slow_noise((trials, 1, frames + 50), rng)[..., 50:]
+    decoded = sounds + rng.standard_normal(sounds.shape)
+    shifted = np.array(list(map(scores.shifted_correlations, decoded, sounds)))
+    _, level = scores.against_chance(shifted, cross_validated=False)
+    others = slow_noise((500, trials, 1, frames + 50), rng)[..., 50:]
+    by_luck = np.mean(standardised(others) * standardised(decoded), axis=(1, 2, 3))
+    assert level == pytest.approx(np.quantile(by_luck, 0.95), rel=0.4)

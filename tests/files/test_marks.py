@@ -10,7 +10,10 @@ import soundfile as sf
 
 from neurosep import Decoder
 from neurosep.errors import InputError
+from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.channels import Channels, pick_channels
+from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.files.recordings.reading import read_recording
 from tests.files.writers import write_brainvision
 from tests.support import RATE, SIDE_RATE, eeg_for, envelope, succeeds, talkers, trial
 
@@ -154,3 +157,61 @@ def test_a_mark_counts_in_epochs_as_it_does_in_their_recording():
     for side in (sides[1, 0], np.load("h.npy")[0]):
         seconds = np.flatnonzero(side == 0) / 32
         assert [seconds.min(), seconds.max()] == pytest.approx([5, 10], abs=0.2)
+
+
+def pop_in_fif(eeg):
+    notes = mne.Annotations([15], [8], ["BAD_pop"], ch_names=[["Pz"]])
+    raw_of(eeg).set_annotations(notes).save("eeg_raw.fif", overwrite=True, verbose="error")
+    return "eeg_raw.fif"
+
+
+def pop_in_epochs(eeg):
+    raw = mne.io.read_raw(pop_in_fif(eeg), verbose="error")
+    epochs = mne.Epochs(
+        raw, [[0, 0, 1]], None, 0, 59, None, reject_by_annotation=False, verbose="error"
+    )
+    epochs.save("eeg-epo.fif", overwrite=True, verbose="error")
+    return "eeg-epo.fif"
+
+
+def pop_in_brainvision(eeg):
+    write_brainvision("eeg.vhdr", eeg.T, NAMES, SIDE_RATE, [])
+    with Path("markers.vmrk").open("a") as markers:
+        markers.write(f"Mk1=Bad Interval,Userdefined,{15 * SIDE_RATE + 1},{8 * SIDE_RATE},3\n")
+    return "eeg.vhdr"
+
+
+def pop_in_bids(eeg):
+    write_brainvision("sub-1_eeg.vhdr", eeg.T, NAMES, SIDE_RATE, [])
+    Path("sub-1_events.tsv").write_text(
+        "onset\tduration\ttrial_type\tchannel\n15\t8\tBAD_pop\tPz\n"
+    )
+    return "sub-1_eeg.vhdr"
+
+
+@pytest.mark.parametrize("marked", [pop_in_fif, pop_in_epochs, pop_in_brainvision, pop_in_bids])
+def test_a_mark_on_one_channel_leaves_the_others(marked):
+    eeg, heard = trial(60, seed=0)
+    Decoder.train([raw_of(trial(60, seed=2)[0])], [trial(60, seed=2)[1]]).save("d.npz")
+    eeg[15 * SIDE_RATE : 23 * SIDE_RATE, 2] += 30 * np.sin(np.arange(8 * SIDE_RATE) / 3)
+    succeeds("decode", marked(eeg), "--decoder", "d.npz", "-o", "h.npy")
+    side, during = np.load("h.npy")[0], slice(15 * 32, 23 * 32)
+    assert side.all() and np.corrcoef(side[during], heard[::2][during])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("in_file", "in_table"),
+    [
+        ([f"{name}.." for name in NAMES], NAMES),
+        (["A1", "A2", "A3", "A4", "A5", "A6"], NAMES),
+        (["C1", "C2", "C3", "C4", "C5", "C6"], ["C3", "Cz", "Pz", "Oz", "T7", "T8"]),
+        (NAMES, ["T8", "T7", "Pz", "Oz", "Cz", "Fz"]),
+        (["Fz", "Cz", "E3", "Oz", "T7", "T8"], ["Cz", "Fz", "Oz", "Pz", "T7", "T8"]),
+    ],
+)
+def test_a_bad_channel_is_found_under_the_name_that_the_sidecar_gives_it(in_file, in_table):
+    write_brainvision("sub-1_eeg.vhdr", trial(5, 0)[0].T, in_file, SIDE_RATE, [])
+    rows = [f"{name}\t{'bad' if name == 'Pz' else 'good'}\n" for name in in_table]
+    Path("sub-1_channels.tsv").write_text("name\tstatus\n" + "".join(rows))
+    recording = read_recording(InputFile(Path("sub-1_eeg.vhdr")), Excerpt(channels="1-6"))
+    assert np.flatnonzero(recording.marked_bad).tolist() == [2]

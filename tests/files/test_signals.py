@@ -204,8 +204,7 @@ def test_a_side_whose_index_is_shuffled_is_refused():
 
 def test_a_null_in_parquet_is_a_frame_wherever_it_is():
     SIDE[["level"]].shift(1).to_parquet("h.parquet")
-    with pytest.raises(InputError, match="frame 1"):
-        read("h.parquet")
+    assert np.flatnonzero(np.isnan(read("h.parquet").rows)).tolist() == [0]
 
 
 def test_times_of_day_that_are_written_out_give_the_rate():

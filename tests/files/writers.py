@@ -1,5 +1,6 @@
 """Recordings in labs' formats, written from their specifications, and videos."""
 
+import struct
 from pathlib import Path
 
 import av
@@ -102,4 +103,35 @@ def write_media(name, sound, rate, codec, picture_seconds=0, tracks=1, lost=(0, 
             encoded += stream.encode(None)
             packets += [p for p in encoded if not lost[0] < (p.pts or 0) / rate < lost[1]]
         file.mux(packets)
+    return name
+
+
+def _xdf_chunk(tag, stream, content):
+    body = struct.pack("<HI", tag, stream) + content
+    return struct.pack("<BI", 4, len(body)) + body
+
+
+def xdf_stream(number, name, kind, rate, labels, stamps, values, offset):
+    """Its own clock is `offset` seconds behind the recorder's."""
+    channels = "".join(f"<channel><label>{label}</label></channel>" for label in labels)
+    header = (
+        f"<info><name>{name}</name><type>{kind}</type><channel_count>{len(labels)}</channel_count>"
+        f"<nominal_srate>{rate}</nominal_srate><desc><channels>{channels}</channels></desc>"
+        f"<channel_format>{'float32' if rate else 'string'}</channel_format></info>"
+    )
+    samples = struct.pack("<BI", 4, len(stamps))
+    for stamp, value in zip(stamps, values, strict=True):
+        text = b"" if rate else struct.pack("<BB", 1, len(value)) + value.encode()
+        samples += struct.pack("<Bd", 8, stamp - offset) + (text or np.float32(value).tobytes())
+    offsets = [
+        _xdf_chunk(4, number, struct.pack("<dd", at - offset, offset)) for at in (500, 530, 560)
+    ]
+    return (
+        _xdf_chunk(2, number, header.encode()) + _xdf_chunk(3, number, samples) + b"".join(offsets)
+    )
+
+
+def write_xdf(name, *streams):
+    start = b"XDF:" + struct.pack("<BIH", 4, 2 + 35, 1) + b"<info><version>1.0</version></info>"
+    Path(name).write_bytes(start + b"".join(streams))
     return name

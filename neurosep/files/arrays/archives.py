@@ -16,9 +16,11 @@ from neurosep.files.arrays.nodes import MATLAB_OBJECT, Branch, Leaf, Node
 from neurosep.files.inputs import InputFile, about, is_hdf5, listed, parsing, require_file
 from neurosep.files.tables.sheets import WORKBOOKS
 from neurosep.files.text import as_text
+from neurosep.files.unpacking import unpacked
 
 _TIME_NAME = re.compile(r"t|tvec|times?(_?(stamps|vec|vector|axis|s|ms))?", re.I)
 _PADDING_NAME = re.compile("paddingStartSample", re.I)
+_PIPELINE_NAME = re.compile("processingPipeline", re.I)
 _HEADER_NAME = re.compile(r"info|meta(data)?|hdr|header|starting_time", re.I)  # the last is NWB's
 _MOST_LISTED, _DEEPEST = 8, 12
 _SPARE_ROWS = 16  # past a limit on rows, for the clocks and other inputs among them
@@ -35,17 +37,18 @@ class Stored(NamedTuple):
 def is_archive(source: InputFile) -> bool:
     require_file(source.path)
     with about(source.path):
-        return _choose_opener(source.path) is not None
+        return _choose_opener(unpacked(source.path).path) is not None
 
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[Node]:
     require_file(path)
     with about(path), parsing("an array file"):
-        opener = _choose_opener(path)
+        plain = unpacked(path)
+        opener = _choose_opener(plain.path)
         if opener is None:
             raise InputError("not a NumPy, MATLAB or HDF5 file")
-        with opener(path) as root:
+        with opener(plain.path) as root:
             yield root
 
 
@@ -60,10 +63,9 @@ def read_array(source: InputFile, most_rows: str | None = None) -> Stored:
             limits.check(most_rows, rows)
         times = _find_times(ancestors, path, frames)
         places = [leaf.attributes or {}, *ancestors]
-        rate = _find_rate(places, path, has_times=times is not None)
+        rate = find_rate(places, path, has_times=times is not None)
         names = _find_names(places, are_needed=most_rows == "EEG channels")
-        padding = _find_number(places, _PADDING_NAME) or 0.0
-        return Stored(leaf.load(), rate, names, times, padding)
+        return Stored(leaf.load(), rate, names, times, find_padding(places))
 
 
 def _choose_opener(path: Path) -> Callable[[Path], AbstractContextManager[Node]] | None:
@@ -145,7 +147,7 @@ def _find_named(places: list[Branch], pattern: re.Pattern[str]) -> Iterator[Node
     return (child() for up in places for name, child in up.items() if pattern.fullmatch(name))
 
 
-def _find_rate(places: list[Branch], path: list[str], has_times: bool) -> float | None:
+def find_rate(places: list[Branch], path: list[str], has_times: bool) -> float | None:
     """One named for the array, as `audio_fs` is; or else the nearest; or else a header's."""
     own = re.escape(next((step for step in path if not step.isdecimal()), ""))
     rate = _find_number(places[:2], re.compile(f"{own}_?{nodes.RATE}|{nodes.RATE}_?{own}", re.I))
@@ -158,6 +160,13 @@ def _find_rate(places: list[Branch], path: list[str], has_times: bool) -> float 
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"gives its rate as {rate:g} Hz; mend that")
     return rate
+
+
+def find_padding(places: list[Branch]) -> float:
+    """Return CND's count of frames before the sound. CNSP's scripts keep it when they cut them."""
+    steps = [text for node in _find_named(places, _PIPELINE_NAME) for text in read_texts(node)]
+    is_removed = any("paddingremoval" in step.lower() for step in steps)
+    return 0.0 if is_removed else _find_number(places, _PADDING_NAME) or 0.0
 
 
 def _find_number(places: list[Branch], pattern: re.Pattern[str]) -> float | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats, interpolated
+from neurosep.files.arrays.stamps import Gap, fit_timeline
 
 _TIME_NAME = re.compile(
     r"(t|((frame|unix|lsl)[\s_]?)?times?([\s_]?(stamps?|vec|vector|axis|points))?"
@@ -23,12 +24,6 @@ _UNITS = {  # in seconds
 MOST_TRIAL_TIME = 1e5  # seconds; a later time is a clock's, and not a trial's
 _SINCE_1970 = (3e8, 4e9)  # seconds
 _JITTER_SECONDS = 0.1  # stamps that are given as packets arrive
-_PAUSE_SECONDS = 0.25
-
-
-class Gap(NamedTuple):
-    sample: int  # the first one after it
-    missing: int | None  # samples, if the file says how many
 
 
 class Clock(NamedTuple):
@@ -63,10 +58,9 @@ def read_clock(
     steps = np.diff(elapsed)
     typical = float(np.median(steps))
     unit = unit or _guessed_unit(first, typical or elapsed[-1] / len(steps), is_named, rate)
-    found = _fitted(elapsed, steps > 1.75 * typical, slack=0.0) if typical > 0 else None
+    found = _fitted(elapsed, steps > 1.75 * typical) if typical > 0 else None
     if found is None and is_named and unit:
-        slack = min(_JITTER_SECONDS / unit, 0.02 * elapsed[-1])
-        found = _fitted(elapsed, steps > max(_PAUSE_SECONDS / unit, 2 * typical), slack)
+        found = _fitted_with_jitter(elapsed * unit, unit)
     if found is None or (not is_named and len(found[1]) > len(steps) // 20):
         return None
     step, gaps = found
@@ -105,8 +99,8 @@ def _guessed_unit(first: float, step: float, is_named: bool, rate: float | None)
     return 1e-3 if is_named and step > 1 else None  # no signal has a frame every few seconds
 
 
-def _fitted(elapsed: Floats, is_gap: np.ndarray, slack: float) -> tuple[float, list[Gap]] | None:
-    """The step and the gaps, if the stamps then lie within `slack`, or a step, of a line."""
+def _fitted(elapsed: Floats, is_gap: np.ndarray) -> tuple[float, list[Gap]] | None:
+    """The step and the gaps, if the stamps then lie within a step of a line."""
     steps = np.diff(elapsed)
     if is_gap.all() or not (usual := steps[~is_gap].mean()) > 0:
         return None
@@ -115,6 +109,16 @@ def _fitted(elapsed: Floats, is_gap: np.ndarray, slack: float) -> tuple[float, l
     gaps = [Gap(int(i) + 1, round(steps[i] / usual) - 1) for i in np.flatnonzero(is_gap)]
     places = true_places(len(elapsed), gaps)
     step, offset = np.polyfit(places, elapsed, 1)
-    if np.abs(elapsed - offset - step * places).max() > max(0.75 * step, slack):
+    if np.abs(elapsed - offset - step * places).max() > 0.75 * step:
         return None
     return float(step), gaps
+
+
+def _fitted_with_jitter(seconds: Floats, unit: float) -> tuple[float, list[Gap]] | None:
+    """The same for stamps that were given on arrival. The step is in their own unit."""
+    found = fit_timeline(seconds)
+    if found is None or any(gap.missing is None for gap in found.gaps):
+        return None
+    slack = max(0.75 * found.period, min(_JITTER_SECONDS, 0.02 * seconds[-1]))
+    # Where a packet's samples share a stamp, they lie on one side of the line.
+    return (found.period / unit, found.gaps) if np.ptp(seconds - found.times) <= 2 * slack else None

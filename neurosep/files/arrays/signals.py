@@ -8,11 +8,12 @@ import numpy as np
 import soundfile
 
 from neurosep import limits
-from neurosep.arrays import Floats, Ints, as_rows, require_finite
+from neurosep.arrays import Floats, Ints, as_rows
 from neurosep.errors import InputError
 from neurosep.files.arrays import clocks
 from neurosep.files.arrays.archives import Stored, is_archive, read_array
-from neurosep.files.arrays.clocks import Clock, Gap
+from neurosep.files.arrays.clocks import Clock
+from neurosep.files.arrays.stamps import Gap
 from neurosep.files.inputs import InputFile, about, listed
 
 if TYPE_CHECKING:
@@ -49,17 +50,13 @@ def read_signal(
         return _from_table(read_table(*source, wide=True), what, rate)
 
 
-def read_continuous(
-    source: InputFile, what: str, rate: float | None = None, may_have_holes: bool = False
-) -> Signal:
+def read_continuous(source: InputFile, what: str, rate: float | None = None) -> Signal:
     """A side or a stimulus, with its gaps bridged and all that was done to it in its warnings."""
     signal = read_signal(source, what, rate)
     rows = signal.rows
     warnings = list(signal.warnings)
     with about(source):
         limits.check("side rows", len(rows))
-        if not may_have_holes:
-            require_finite(rows, what)
         if signal.text_columns:
             warnings.append(f"left out as text: the column(s) {listed(signal.text_columns)}")
         if missing := sum(gap.missing or 0 for gap in signal.gaps):

@@ -13,10 +13,14 @@ from neurosep.files.audio import containers, sndfile
 from neurosep.files.audio.decoding import Decoding
 from neurosep.files.inputs import about, require_file
 from neurosep.files.spool import Spool
+from neurosep.files.unpacking import unpacked
 
 
 def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
     """Decode all of the file, so that a fault at its end shows before any work is done."""
+    require_file(path)
+    with about(path):
+        plain = unpacked(path)  # which keeps a temporary copy until it is decoded
     rate, channels, pieces = start_decoding(path)
     samples = 0
     is_audible = False
@@ -34,7 +38,7 @@ def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
 
     with about(path):
         blocks = Spool(check_blocks())
-        containers.require_whole(path, samples)
+        containers.require_whole(plain.path, samples)
         if not samples:
             raise InputError("the file holds no samples")
         if not (is_audible or may_be_silent):
@@ -46,12 +50,13 @@ def start_decoding(path: Path) -> Decoding:
     """Read the header. No sample is decoded until the first piece is asked for."""
     require_file(path)
     with about(path):
-        runs_on = containers.has_uncounted_samples(path)
-        decoding = None if runs_on else sndfile.start_decoding(path)
+        plain = unpacked(path)
+        runs_on = containers.has_uncounted_samples(plain.path)
+        decoding = None if runs_on else sndfile.start_decoding(plain.path)
         if decoding is None:
             from neurosep.files.audio import ffmpeg
 
-            decoding = ffmpeg.start_decoding(path, ignore_length=runs_on)
+            decoding = ffmpeg.start_decoding(plain.path, ignore_length=runs_on)
         limits.check("audio channels", decoding.channels)
         limits.check("Hz of sample rate", decoding.rate)
     return decoding

@@ -10,6 +10,7 @@ from neurosep.files.arrays.archives import is_archive, read_array
 from neurosep.files.audio.reading import open_audio, start_decoding
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.tables.sheets import PARQUET, WORKBOOKS
+from neurosep.files.unpacking import plain_name
 
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
 _ARRAY_SUFFIXES |= {*WORKBOOKS, *PARQUET}
@@ -52,7 +53,7 @@ def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
 
 def is_audio(source: InputFile) -> bool:
     """By the name, so that damaged audio is reported as such and not as a bad table."""
-    return not source.member and source.path.suffix.lower() not in _ARRAY_SUFFIXES
+    return not source.member and plain_name(source.path).suffix.lower() not in _ARRAY_SUFFIXES
 
 
 def _is_array(source: InputFile) -> bool:

@@ -1,4 +1,4 @@
-"""CND: a dataSubN.mat for each listener, beside one dataStim.mat or a dataStimN.mat for each."""
+"""CND: a file of EEG for each listener, and one file of stimuli for all of them or for each."""
 
 import re
 from functools import cache
@@ -6,57 +6,156 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurosep.errors import InputError
-from neurosep.files.arrays.archives import open_archive, read_texts
-from neurosep.files.arrays.nodes import Leaf, Node
+from neurosep.files.arrays.archives import find_padding, find_rate, open_archive, read_texts
+from neurosep.files.arrays.nodes import Branch, Leaf, Node
 from neurosep.files.datasets import ListedTrial, Listing
+from neurosep.files.datasets.choices import Choices, fill, find_files
 from neurosep.files.inputs import InputFile, about, listed
+from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
+from neurosep.study.labels import label_key
 
-_LISTENER = re.compile(r"dataSub(\d+)\.mat", re.I)
-_IGNORED = re.compile(r"unatt|ignor|distract|masker|compet", re.I)
+_LISTENER = re.compile(r"(pre_)?data(?:Sub|Participant)_?([a-z\d]+)\.mat", re.I)
+_IGNORED = re.compile(r"unatt[a-z]*|ignor[a-z]*|distract[a-z]*|masker|compet[a-z]*", re.I)
 _DERIVED = re.compile(r"deriv|onset|diff|'", re.I)
 
 
+class _Cell(NamedTuple):
+    """One trial's array of EEG, or of a feature."""
+
+    file: InputFile
+    seconds: float  # from the sound's start; 0 if it is empty
+
+
 class _Stimuli(NamedTuple):
-    sounds: list[dict[str, list[InputFile]]]  # of each trial
-    others: list[dict[str, str]]
+    sounds: list[dict[str, _Cell]]  # of each trial: its stimulus, and perhaps an ignored one
+    conditions: list[str]
     warnings: list[str]
 
 
-def find_listeners(folder: Path) -> dict[int, Path]:
-    paths = [*folder.glob("*.mat"), *folder.glob("dataCND/*.mat")]
-    return {int(found[1]): path for path in paths if (found := _LISTENER.fullmatch(path.name))}
+def find_listeners(folder: Path) -> dict[str, Path]:
+    """Return each listener's file, by their label. Raw EEG is preferred to preprocessed EEG."""
+    paths = [*_matlab_files(folder), *_matlab_files(folder / "dataCND")]
+    found = [(name, path) for path in paths if (name := _LISTENER.fullmatch(path.name))]
+    listeners: dict[str, Path] = {}
+    for name, path in sorted(found, key=lambda each: bool(each[0][1])):
+        listeners.setdefault(name[2].lstrip("0") or "0", path)
+    return dict(sorted(listeners.items(), key=lambda each: (len(each[0]), each[0])))
 
 
-def list_cnd(folder: Path) -> Listing:
+def list_cnd(folder: Path, choices: Choices) -> Listing:
     read_once = cache(_read_stimuli)
     trials, warnings = [], []
-    for number, path in sorted(find_listeners(folder).items()):
-        digits = path.stem[len("dataSub") :]
-        beside = (path.with_name(f"dataStim{end}.mat") for end in (digits, ""))
+    for label, path in find_listeners(folder).items():
+        if path.is_file() and not path.stat().st_size:
+            warnings.append(f"{path} is left out, as it is empty")
+            continue
+        recorded = _read_trials(path)
         with about(path):
-            if not (stimulus_file := next((each for each in beside if each.is_file()), None)):
-                raise InputError(f"has no dataStim.mat or dataStim{digits}.mat beside it")
-            stimuli = read_once(stimulus_file)
-            members = _read_trials(path)
-            if len(members) != len(stimuli.sounds):
-                raise InputError(
-                    f"has {len(members)} trials, but {stimulus_file.name} has {len(stimuli.sounds)}"
-                )
+            attended, ignored = _find_stimuli(path, label, is_needed=not choices.stimulus)
+        stimuli = read_once(attended) if attended else _Stimuli([{}] * len(recorded), [], [])
+        rivals = read_once(ignored).sounds if ignored else [{}] * len(stimuli.sounds)
+        if not len(recorded) == len(stimuli.sounds) == len(rivals):
+            warnings.append(
+                f"{path} is left out, as it has {len(recorded)} trials and its stimuli have "
+                f"{len(stimuli.sounds)}, so they cannot be paired"
+            )
+            continue
         warnings += stimuli.warnings
-        for member, sounds, others in zip(members, stimuli.sounds, stimuli.others, strict=True):
-            if member:
-                eeg = InputFile(path, member)
-                trials.append(ListedTrial(f"Sub{number}", eeg, None, None, sounds, None, others))
-    return Listing("CND", trials, list(dict.fromkeys(warnings)))
+        for number, (eeg, heard, rival) in enumerate(
+            zip(recorded, stimuli.sounds, rivals, strict=True)
+        ):
+            cells = heard | ({"ignored": rival["stimulus"]} if rival else {})
+            others = {"trial": str(number + 1)}
+            others |= (
+                {"condition": stimuli.conditions[number]}
+                if number < len(stimuli.conditions)
+                else {}
+            )
+            if trial := _trial(f"Sub{label}", eeg, cells, others):
+                trials.append(trial)
+            else:
+                warnings.append(f"{eeg.file} is left out, as it or its stimulus lasts under 1 s")
+    if not trials:
+        raise InputError(f"has no usable trial: {listed(warnings, 3)}")
+    return Listing("CND", _as_chosen(trials, folder, choices), list(dict.fromkeys(warnings)))
 
 
-def _read_trials(path: Path) -> list[str | None]:
-    """Each one's place in the file, or None if it is empty."""
-    with open_archive(path) as root:
+def _trial(
+    listener: str, eeg: _Cell, cells: dict[str, _Cell], others: dict[str, str]
+) -> ListedTrial | None:
+    """The EEG and the sounds start together, and the trial ends with the shortest of them."""
+    cells = {role: cell for role, cell in cells.items() if role == "stimulus" or cell.seconds}
+    lengths = [cell.seconds for cell in (eeg, *cells.values())]
+    if min(lengths) < 1:
+        return None
+    duration = min(lengths) if max(lengths) - min(lengths) > TOLERANCE_SECONDS / 2 else None
+    sounds = {role: [cell.file] for role, cell in cells.items()}
+    return ListedTrial(listener, eeg.file, None, duration, sounds, None, others)
+
+
+def _as_chosen(trials: list[ListedTrial], folder: Path, choices: Choices) -> list[ListedTrial]:
+    rows = [
+        {"listener": trial.listener, "subject": trial.listener.removeprefix("Sub")} | trial.others
+        for trial in trials
+    ]
+    choices.require_known(rows)
+    patterns = {"stimulus": choices.stimulus, "ignored": choices.ignored}
+    chosen = []
+    for trial, row in zip(trials, rows, strict=True):
+        if choices.select(row):
+            named = {role: find_files(folder, fill(x, row)) for role, x in patterns.items() if x}
+            chosen.append(trial._replace(sounds=trial.sounds | named))
+    if not chosen:
+        raise InputError("no trial has all of the values that --where asks for")
+    return chosen
+
+
+def _matlab_files(folder: Path) -> list[Path]:
+    """Links to files that have not been fetched are among them."""
+    found = folder.iterdir() if folder.is_dir() else []
+    return sorted(path for path in found if path.suffix.lower() == ".mat")
+
+
+def _find_stimuli(recording: Path, label: str, is_needed: bool) -> tuple[Path | None, Path | None]:
+    """Return the files of a listener's attended and ignored stimuli, or those that all share."""
+    beside = recording.parent
+    above = beside.resolve().parent
+    found: dict[tuple[bool, str], Path] = {}
+    for folder in (beside, beside / "stimCND", above / "stimCND", above):
+        for path in _matlab_files(folder):
+            bare = _IGNORED.sub("", path.stem)
+            if name := re.fullmatch(r"[\W_]*dataStim[\W_]*([a-z\d]*)[\W_]*", bare, re.I):
+                found.setdefault((bare != path.stem, label_key(name[1])), path)
+    attended, ignored = (
+        found.get((is_ignored, label_key(label))) or found.get((is_ignored, ""))
+        for is_ignored in (False, True)
+    )
+    if is_needed and not attended:
+        raise InputError(
+            f"has no dataStim.mat or dataStim{label}.mat beside it, or in a folder stimCND; say "
+            "where its sounds are with --stimulus"
+        )
+    return attended, ignored if attended else None
+
+
+def _read_trials(path: Path) -> list[_Cell]:
+    with about(path), open_archive(path) as root:
         name, recording = _find_struct(root, ("eeg", "neural"))
         data = recording["data"]()
         cells = {"1": data} if isinstance(data, Leaf) else {key: data[key]() for key in data}
-        return [f"{name}/data/{key}" if _is_filled(cell) else None for key, cell in cells.items()]
+        rate, padding = _rate_of(recording), find_padding([recording])
+        # A trial of one sample is saved as a vector, and is no longer than the others are wide.
+        channels = max(
+            (min(x.shape) for x in cells.values() if isinstance(x, Leaf) and len(x.shape) > 1),
+            default=1,
+        )
+        return [
+            _Cell(
+                InputFile(path, f"{name}/data/{key}"),
+                max(0, _size(cell) / max(channels, 1) - padding) / rate,
+            )
+            for key, cell in cells.items()
+        ]
 
 
 def _read_stimuli(path: Path) -> _Stimuli:
@@ -65,40 +164,74 @@ def _read_stimuli(path: Path) -> _Stimuli:
         name, stimuli = _find_struct(root, ("stim",))
         features = read_texts(stimuli["names"]()) if "names" in stimuli else []
         data = stimuli["data"]()
-        first = data if isinstance(data, Leaf) else data["1"]()
-        is_grid = not isinstance(first, Leaf)
-        cells = 1 if isinstance(data, Leaf) else len(data)
-        count = len(first) if is_grid else 1 if len(features) > 1 else cells
-        others: list[dict[str, str]] = [{"trial": str(n)} for n in range(1, count + 1)]
-        conditions = read_texts(stimuli["condNames"]()) if "condNames" in stimuli else []
-        if "condIdxs" in stimuli:
-            for row, index in zip(others, stimuli["condIdxs"]().load().ravel(), strict=False):
-                is_named = 1 <= index <= len(conditions)
-                row["condition"] = conditions[int(index) - 1] if is_named else f"{index:g}"
+        rows = [data] if isinstance(data, Leaf) else [row() for row in data.values()]
+        if isinstance(rows[0], dict):
+            grid = [
+                {f"{n}/{key}": row[key]() for key in row}
+                for n, row in enumerate(rows, 1)
+                if isinstance(row, dict)
+            ]
+        elif len(features) > 1:  # There is only one trial.
+            grid = [{str(n): row} for n, row in enumerate(rows, 1)]
+        else:
+            grid = [{str(n): row for n, row in enumerate(rows, 1)}]
+        rate, conditions = _rate_of(stimuli), _read_conditions(stimuli)
 
-    envelopes = [n for n, feature in enumerate(features, 1) if "env" in feature.lower()]
-    envelopes.sort(key=lambda n: bool(_DERIVED.search(features[n - 1])))
-    usable = envelopes or list(range(1, len(features) + 1)) or [1]
-    bare = [n for n, feature in enumerate(features, 1) if feature.strip().isalpha()]
-    rivals = [n for n in usable + bare if features and _IGNORED.search(features[n - 1])]
-    roles = {"stimulus": [n for n in usable if n not in rivals][:1] or [1], "ignored": rivals[:1]}
+    features = (
+        features if len(features) == len(grid) else [f"feature {n + 1}" for n in range(len(grid))]
+    )
+    roles = _choose_features(features)
     warnings = []
-    if len(features) > 1 + len(rivals[:1]):
-        taken = features[roles["stimulus"][0] - 1]
-        warnings.append(f"{path}: the stimulus is {taken!r}, of {listed(features)}")
-
-    def member(feature: int, trial: int) -> InputFile:
-        steps = [feature, trial] if is_grid else [feature] if len(features) > 1 else [trial]
-        return InputFile(path, "/".join(map(str, [name, "data", *steps])))
-
+    if len(features) > len(roles):
+        warnings.append(
+            f"{path}: the stimulus is {features[roles['stimulus']]!r}, of {listed(features)}"
+        )
+    by_role = {
+        role: [
+            _Cell(
+                InputFile(path, f"{name}/data/{steps}"),
+                max(cell.shape, default=0) * bool(_size(cell)) / rate,
+            )
+            for steps, cell in grid[number].items()
+        ]
+        for role, number in roles.items()
+    }
     sounds = [
-        {role: [member(feature, trial) for feature in own] for role, own in roles.items()}
-        for trial in range(1, count + 1)
+        dict(zip(by_role, cells, strict=True)) for cells in zip(*by_role.values(), strict=True)
     ]
-    return _Stimuli(sounds, others, warnings)
+    return _Stimuli(sounds, conditions, warnings)
 
 
-def _find_struct(root: Node, names: tuple[str, ...]) -> tuple[str, dict]:
+def _choose_features(features: list[str]) -> dict[str, int]:
+    """Return the numbers, from 0, of the stimulus and of any ignored sound's envelope."""
+    envelopes = [n for n, feature in enumerate(features) if "env" in feature.lower()]
+    envelopes.sort(key=lambda n: bool(_DERIVED.search(features[n])))
+    usable = envelopes or list(range(len(features)))
+    bare = [n for n, feature in enumerate(features) if feature.strip().isalpha()]
+    rivals = [n for n in usable + bare if _IGNORED.search(features[n])]
+    attended = next((n for n in usable if n not in rivals), 0)
+    return {"stimulus": attended} | (
+        {"ignored": rivals[0]} if rivals and rivals[0] != attended else {}
+    )
+
+
+def _read_conditions(stimuli: Branch) -> list[str]:
+    """Each trial's condition is a number among `condNames`, or else is a word itself."""
+    if "condIdxs" not in stimuli:
+        return []
+    names = read_texts(stimuli["condNames"]()) if "condNames" in stimuli else []
+    node = stimuli["condIdxs"]()
+    conditions = []
+    for leaf in [node] if isinstance(node, Leaf) else [cell() for cell in node.values()]:
+        if isinstance(leaf, Leaf) and leaf.kind in "biuf":
+            numbers = leaf.load().ravel()
+            conditions += [names[int(n) - 1] if 1 <= n <= len(names) else f"{n:g}" for n in numbers]
+        else:
+            conditions += read_texts(leaf) or [""]
+    return conditions
+
+
+def _find_struct(root: Node, names: tuple[str, ...]) -> tuple[str, Branch]:
     for name in names:
         node = root[name]() if isinstance(root, dict) and name in root else None
         if isinstance(node, dict) and "data" in node:
@@ -106,5 +239,11 @@ def _find_struct(root: Node, names: tuple[str, ...]) -> tuple[str, dict]:
     raise InputError(f"has no struct {' or '.join(names)} with a field data, as CND has")
 
 
-def _is_filled(cell: Node) -> bool:
-    return not isinstance(cell, Leaf) or cell.size > 2
+def _rate_of(struct: Branch) -> float:
+    if rate := find_rate([struct], [], has_times=False):
+        return rate
+    raise InputError("has no field fs with its sampling rate, as CND has")
+
+
+def _size(cell: Node) -> int:
+    return cell.size if isinstance(cell, Leaf) and cell.size > 2 else 0

@@ -3,11 +3,13 @@
 import configparser
 import filecmp
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from neurosep.errors import InputError
+from neurosep.files.inputs import require_file
 from neurosep.files.recordings.gaps import Note
 from neurosep.files.recordings.triggers import Event
 from neurosep.files.text import as_text
@@ -26,9 +28,10 @@ def find_part(header: Path, name: str) -> Path:
     """The file that a header names or, if they were renamed together, the one with its name."""
     named = header.parent / name
     namesake = header.with_suffix(Path(name).suffix)
-    found = [path for path in (named, namesake) if path.is_file()]
+    found = [path for path in (named, namesake) if path.is_file() or path.is_symlink()]
     if not found:
         raise InputError(f"names {name}, which is missing or was renamed; put it beside the header")
+    require_file(found[0])
     if not (found[0].samefile(found[-1]) or filecmp.cmp(named, namesake, shallow=False)):
         raise InputError(
             f"names {name}, but was it renamed with {namesake.name}? Move away the wrong one"
@@ -50,23 +53,24 @@ def check_length(header: Path, raw: Any) -> list[str]:
     return [] if is_whole else [fault]
 
 
-def read_notes(markers: Path, rate: float) -> list[Note]:
+def read_notes(markers: Path, rate: float, names: Sequence[str]) -> list[Note]:
     """A New Segment lasts as long as the pause before it, if both segments are dated."""
     notes = []
     last_began = math.nan  # when the first sample would have been, by the last segment's date
     for line in _read_section(markers, "Marker Infos").values():
         kind, text, position = line.split(",")[:3]
         time = (int(position) - 1) / rate
-        seconds = 0.0
+        seconds, channels = 0.0, tuple[str, ...]()
         if "bad" in f"{kind}/{text}".lower():
-            seconds = int(line.split(",")[3] or 0) / rate
+            samples, channel = (int(cell or 0) for cell in [*line.split(","), ""][3:5])
+            seconds, channels = samples / rate, tuple(names[channel - 1 : channel])  # 0 means all
         if kind == "New Segment":
             began = _read_date(line.rpartition(",")[2]) - time
             seconds = began - last_began
             last_began = began
             if time <= 0 or abs(seconds) * rate <= 1.5:
                 continue
-        notes.append(Note(Event(time, f"{kind}/{text}".replace(r"\1", ",")), seconds))
+        notes.append(Note(Event(time, f"{kind}/{text}".replace(r"\1", ",")), seconds, channels))
     return notes
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from neurosep.arrays import Ints
-from neurosep.files.arrays.clocks import Gap
-from neurosep.files.recordings.gaps import Note
-from neurosep.files.recordings.triggers import annotated
+from neurosep.files.arrays.stamps import Gap
+from neurosep.files.recordings.gaps import Note, note_of_text
 from neurosep.files.text import as_text
 
 _ANNOTATIONS = ("EDF Annotations", "BDF Annotations")
@@ -59,7 +58,7 @@ class Edf:
         lists = [each for channel in self._timed_texts for record in channel for each in record]
         start = next(iter(self._record_starts()), 0.0)
         return [
-            Note(annotated(float(onset) - start, as_text(text)), float(seconds or 0))
+            note_of_text(float(onset) - start, as_text(text), float(seconds or 0))
             for onset, seconds, texts in lists
             for text in filter(None, texts.split(b"\x14"))
         ]

@@ -5,8 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neurosep.files.arrays.clocks import Gap
-from neurosep.files.recordings.triggers import Event
+import numpy as np
+
+from neurosep.arrays import Floats
+from neurosep.files.arrays.stamps import Gap
+from neurosep.files.recordings.electrodes import channel_key
+from neurosep.files.recordings.triggers import Event, annotated
 
 # EEGLAB's cuts, which are -99 among numeric codes, and BrainVision's pauses, may have a length.
 MEASURED_CUT = re.compile(r"boundary|-99(\.0)?|New Segment(/.*)?", re.I)
@@ -20,20 +24,28 @@ _SKIP = "BAD_ACQ_SKIP"  # MNE has put zeros in place of what was lost
 class Note(NamedTuple):
     event: Event
     seconds: float
+    channels: tuple[str, ...] = ()  # if it is about only some
+
+
+class Bad(NamedTuple):
+    """A stretch that the user has marked."""
+
+    samples: range  # in true time
+    channels: tuple[str, ...] = ()  # if not all of them are bad
 
 
 class Marks(NamedTuple):
     events: list[Event]  # in true time
     gaps: list[Gap]
     blanks: list[range]  # true samples that are stored, but hold nothing
-    bad: list[range]  # true samples that the user has marked
+    bad: list[Bad]
 
 
 def read_marks(notes: Sequence[Note], rate: float, pauses: Sequence[Gap] = ()) -> Marks:
     """`pauses` are gaps that the notes' own times already count."""
     cuts = []
     gaps = list(pauses)
-    for event, seconds in sorted(notes, key=lambda note: note.event.time):
+    for event, seconds, _ in sorted(notes, key=lambda note: note.event.time):
         # Importers give a mark one sample if they do not know its length.
         length = round(seconds * rate) if 1.5 < seconds * rate < math.inf else None
         is_measured = MEASURED_CUT.fullmatch(event.name)
@@ -43,22 +55,49 @@ def read_marks(notes: Sequence[Note], rate: float, pauses: Sequence[Gap] = ()) -
             if not any(pause.missing and abs(pause.sample - sample) <= 1 for pause in pauses):
                 cuts.append(cut)
                 gaps.append(Gap(sample, cut.missing))
-    events = [e._replace(time=true_sample(round(e.time * rate, 3), cuts) / rate) for e, _ in notes]
+    events = [e._replace(time=true_sample(round(e.time * rate, 3), cuts) / rate) for e, *_ in notes]
     blanks = [
         range(round(event.time * rate), round((event.time + note.seconds) * rate))
         for event, note in zip(events, notes, strict=True)
         if event.name == _SKIP
     ]
-    timed = [Note(event, note.seconds) for event, note in zip(events, notes, strict=True)]
-    return Marks(events, sorted(gaps, key=lambda gap: gap.sample), blanks, marked_bad(timed, rate))
-
-
-def marked_bad(notes: Sequence[Note], rate: float) -> list[range]:
-    return [
-        range(round(event.time * rate), round((event.time + seconds) * rate))
-        for event, seconds in notes
-        if _BAD.fullmatch(event.name) and 0 < seconds < math.inf
+    bad = [
+        each._replace(samples=true_span(each.samples.start, each.samples.stop, cuts))
+        for each in marked_bad(notes, rate)
     ]
+    return Marks(events, sorted(gaps, key=lambda gap: gap.sample), blanks, bad)
+
+
+def note_of_text(time: float, text: str, seconds: float) -> Note:
+    """MNE writes an annotation's channel after `@@`, in formats that have no place for it."""
+    name, *channels = text.split("@@")
+    return Note(annotated(time, name), seconds, tuple(channels))
+
+
+def is_bad(name: str) -> bool:
+    """Say whether an annotation with this name marks a bad stretch."""
+    return bool(_BAD.fullmatch(name))
+
+
+def marked_bad(notes: Sequence[Note], rate: float) -> list[Bad]:
+    return [
+        Bad(range(round(event.time * rate), round((event.time + seconds) * rate)), channels)
+        for event, seconds, channels in notes
+        if is_bad(event.name) and 0 < seconds < math.inf
+    ]
+
+
+def blank_out(data: Floats, start: int, bad: Sequence[Bad], names: Sequence[str]) -> None:
+    """Set what is bad to NaN, in (channels, samples) that begin at the true sample `start`."""
+    keys = list(map(channel_key, names))
+    for samples, channels in bad:
+        rows = np.isin(keys, list(map(channel_key, channels))) if channels and keys else slice(None)
+        data[rows, max(samples.start - start, 0) : max(samples.stop - start, 0)] = np.nan
+
+
+def true_span(start: int, stop: int, gaps: Sequence[Gap]) -> range:
+    """Return the true samples from one stored sample up to another."""
+    return range(round(true_sample(start, gaps)), round(true_sample(stop - 1, gaps)) + 1)
 
 
 def true_sample(sample: float, gaps: Sequence[Gap]) -> float:

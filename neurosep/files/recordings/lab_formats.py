@@ -1,5 +1,6 @@
 """EDF, BDF, BrainVision, EEGLAB and FIF, through MNE."""
 
+import copy
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,17 +10,25 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
-from neurosep.files.arrays.clocks import Gap
+from neurosep.files.arrays.stamps import Gap
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, describe, parsing, require_file
 from neurosep.files.recordings import bids, brainvision
 from neurosep.files.recordings.channels import Channels
 from neurosep.files.recordings.edf import Edf, is_bdf
-from neurosep.files.recordings.gaps import MEASURED_CUT, Note, marked_bad, read_marks
+from neurosep.files.recordings.gaps import (
+    MEASURED_CUT,
+    Bad,
+    Note,
+    marked_bad,
+    note_of_text,
+    read_marks,
+)
 from neurosep.files.recordings.opened import Opened, Selection, line_events
-from neurosep.files.recordings.triggers import Event, annotated
+from neurosep.files.recordings.triggers import Event
+from neurosep.files.unpacking import plain_name, unpacked
 
-_SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".fif.gz")
+_SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif")
 _HEADER_OF = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 _SIGNATURES = {b"0       ": ".edf", b"Brain": ".vhdr", b"MATLAB": ".set", b"\0\0\0d": ".fif"}
 _TRIGGER_BITS = 0xFFFF  # BioSemi's Status keeps the amplifier's own state above these
@@ -39,7 +48,11 @@ def parts_of(source: InputFile) -> dict[str, Path]:
         if sidecar := bids.find_sidecar(source.path, kind):
             parts[f"_{kind}"] = sidecar
     suffix = _find_suffix(source.path)
-    if source.member or suffix not in (".vhdr", ".set", ".fif", ".fif.gz"):
+    if (
+        source.member
+        or suffix not in (".vhdr", ".set", ".fif")
+        or plain_name(source.path) != source.path
+    ):
         return parts
     require_file(source.path)
     with about(source), parsing("a recording"):
@@ -60,33 +73,32 @@ def describe_recording(role: str, source: InputFile) -> dict[str, dict[str, str]
     return {name: describe(file) for name, file in (parts | {role: source}).items()}
 
 
-def open_recording(path: Path) -> Opened:
+def open_recording(file: Path) -> Opened:
+    plain = unpacked(file)
     with parsing("a recording"):
-        _require_true_suffix(path)
-        loaded = _load(path)
-        edf = Edf(path) if _find_suffix(path) in (".edf", ".bdf") else None
+        _require_true_suffix(plain.path)
+        loaded = _load(plain.path)
+        edf = Edf(plain.path) if _find_suffix(file) in (".edf", ".bdf") else None
 
     def select(picks: list[int]) -> Selection:
         with parsing("a recording"):
             if edf:
-                selection = _select_from_edf(path, loaded, edf, picks)
+                selection = _select_from_edf(plain.path, loaded, edf, picks)
             elif hasattr(loaded, "events"):
-                return _select_from_epochs(path, loaded, picks)
+                selection = _select_from_epochs(plain.path, loaded, picks)
             else:
-                selection = _select_from_raw(path, loaded, picks)
-        also_bad = marked_bad(bids.read_notes(path), selection.rate or 0)
-        return selection._replace(bad=[*selection.bad, *also_bad])
+                selection = _select_from_raw(plain.path, loaded, picks)
+        return selection._replace(file=plain)
 
-    names, kinds = list(loaded.ch_names), loaded.get_channel_types()
-    bad, not_eeg = bids.read_channels(path)
-    eeg = [i for i, name in enumerate(names) if kinds[i] == "eeg" and name not in not_eeg]
-    marked = [i for i, name in enumerate(names) if name in bad or name in loaded.info["bads"]]
+    names = list(loaded.ch_names)
+    eeg = [number for number, kind in enumerate(loaded.get_channel_types()) if kind == "eeg"]
+    marked = [number for number, name in enumerate(names) if name in loaded.info["bads"]]
     channels = Channels(names, len(names), eeg, edf.rates if edf else ())
     return Opened(channels, select, marked, is_in_volts=True)
 
 
 def _find_suffix(path: Path) -> str:
-    return next(filter(path.name.lower().endswith, _SUFFIXES), "")
+    return next(filter(plain_name(path).name.lower().endswith, _SUFFIXES), "")
 
 
 def _require_true_suffix(path: Path) -> None:
@@ -133,7 +145,7 @@ def _select_from_raw(path: Path, raw: Any, picks: list[int]) -> Selection:
     if _find_suffix(path) == ".vhdr":
         warnings = brainvision.check_length(path, raw)
         markers = brainvision.find_parts(path).get("_markers")
-        notes = brainvision.read_notes(markers, rate) if markers else []
+        notes = brainvision.read_notes(markers, rate, raw.ch_names) if markers else []
     elif _find_suffix(path) == ".set":
         _check_eeglab_samples(path, raw)
         notes = _read_eeglab_notes(path) if len(raw.annotations) else []
@@ -202,20 +214,26 @@ def _select_from_epochs(path: Path, epochs: Any, picks: list[int]) -> Selection:
         ]
     samples = len(epochs.events) * length
     bad = [
-        range(number * length + span.start, number * length + span.stop)
+        Bad(range(number * length + span.start, number * length + span.stop), channels)
         for number, spans in enumerate(marked_in_epochs(epochs))
-        for span in spans
+        for span, channels in spans
     ]
     first_time = float(epochs.tmin)
     return Selection(rate, samples, read, lambda _: events, (), (), first_time, length, bad=bad)
 
 
-def marked_in_epochs(epochs: Any) -> Iterator[list[range]]:
-    """Each one's bad samples. MNE keeps them, if it is told not to reject by annotation."""
+def marked_in_epochs(epochs: Any) -> Iterator[list[Bad]]:
+    """Yield each epoch's bad samples. MNE keeps them, if it is told not to reject by annotation."""
+    if notes := epochs.annotations:  # MNE drops their channels as it divides them among epochs
+        texts = ["@@".join([note["description"], *note.get("ch_names", ())]) for note in notes]
+        named = type(notes)(notes.onset, notes.duration, texts, notes.orig_time)
+        epochs = copy.copy(epochs).set_annotations(named)
     for own in epochs.get_annotations_per_epoch():
-        notes = [Note(annotated(at - epochs.tmin, text), seconds) for at, seconds, text in own]
-        spans = marked_bad(notes, epochs.info["sfreq"])
-        yield [range(max(span.start, 0), min(span.stop, len(epochs.times))) for span in spans]
+        notes = [note_of_text(at - epochs.tmin, text, seconds) for at, seconds, text in own]
+        yield [
+            Bad(range(max(span.start, 0), min(span.stop, len(epochs.times))), channels)
+            for span, channels in marked_bad(notes, epochs.info["sfreq"])
+        ]
 
 
 def _check_eeglab_samples(path: Path, raw: Any) -> None:
@@ -237,15 +255,18 @@ def _read_eeglab_notes(path: Path) -> list[Note]:
 def read_raw_notes(raw: Any) -> list[Note]:
     """A cut that reaches the end of the samples was clipped there, so its length is lost."""
     notes = _as_notes(raw.annotations, raw.first_time)
-    for place, (event, seconds) in enumerate(notes):
+    for place, (event, seconds, _) in enumerate(notes):
         if MEASURED_CUT.fullmatch(event.name) and event.time + seconds >= raw.times[-1]:
             notes[place] = Note(event, 0.0)
     return notes
 
 
 def _as_notes(annotations: Any, first_time: float) -> list[Note]:
-    listed = zip(annotations.onset, annotations.description, annotations.duration, strict=True)
-    return [Note(annotated(float(at - first_time), str(text)), float(s)) for at, text, s in listed]
+    notes = []
+    for each in annotations:
+        text = "@@".join([each["description"], *each.get("ch_names", ())])
+        notes.append(note_of_text(float(each["onset"] - first_time), text, float(each["duration"])))
+    return notes
 
 
 def _find_trigger_line(raw: Any) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 from neurosep.arrays import as_rows
 from neurosep.errors import InputError
 from neurosep.files.recordings.channels import Channels, pick_channels
-from neurosep.files.recordings.gaps import marked_bad
+from neurosep.files.recordings.gaps import blank_out, marked_bad
 from neurosep.files.recordings.lab_formats import marked_in_epochs, read_raw_notes
 from neurosep.files.recordings.reading import Recording
 from neurosep.files.recordings.stretch import mended
@@ -44,12 +44,10 @@ def as_recordings(eeg: Any, rate: float | None, wanted: Sequence[str] | None) ->
         if eeg.tmin > 0.5 / own_rate:
             raise InputError("the epochs begin after time 0; shift_time them to the sound's start")
         for epoch, spans in zip(data, marked_in_epochs(eeg), strict=True):
-            for span in spans:
-                epoch[:, span] = np.nan
+            blank_out(epoch, 0, spans, names)
         first = round(-eeg.tmin * own_rate)
         return [_recording(epoch[:, first:], own_rate, names, bad) for epoch in data]
-    for span in marked_bad(read_raw_notes(eeg), own_rate):
-        data[:, max(span.start, 0) : max(span.stop, 0)] = np.nan
+    blank_out(data, 0, marked_bad(read_raw_notes(eeg), own_rate), names)
     return [_recording(data, own_rate, names, bad)]
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.files.arrays.clocks import Gap
+from neurosep.files.arrays.stamps import Gap
 from neurosep.files.recordings.channels import Channels
-from neurosep.files.recordings.gaps import true_sample
+from neurosep.files.recordings.gaps import Bad, true_sample
 from neurosep.files.recordings.triggers import Event, on_line
 
 _TRIGGER_LINE = re.compile(r"(marker|trigger|trig|status|stim|event)s?[\s_]*(channel|0|1)?", re.I)
@@ -27,7 +27,9 @@ class Selection(NamedTuple):
     first_time: float = 0.0  # in seconds, by the file's own time axis
     epoch_samples: int | None = None  # if it is cut into epochs, which are here end to end
     warnings: Sequence[str] = ()
-    bad: Sequence[range] = ()  # true samples that the user has marked
+    bad: Sequence[Bad] = ()
+    names: Sequence[str] = ()  # of these channels, if they have any
+    file: object = None  # keeps an unpacked copy on the disk for as long as it may be read
 
 
 class Opened(NamedTuple):

@@ -9,8 +9,9 @@ from neurosep import limits
 from neurosep.arrays import Flags, Floats, in_single_range
 from neurosep.errors import InputError
 from neurosep.files.arrays.signals import read_signal
+from neurosep.files.arrays.stamps import Gap
 from neurosep.files.inputs import InputFile, about, require_file
-from neurosep.files.recordings import lab_formats, xdf
+from neurosep.files.recordings import bids, lab_formats, xdf
 from neurosep.files.recordings.channels import Channels, pick_channels
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.opened import Opened, Selection, is_trigger_line, line_events
@@ -88,24 +89,29 @@ def locate(
         left_out += opened.text_columns
     warnings += [*selection.warnings, *remarks]
     bad = np.isin(picks, opened.bad)
+    selection = selection._replace(names=names or ())
     return Located(selection, stretch, rate, names, bad, left_out, warnings, opened.is_in_volts)
 
 
 def recording_rate(source: InputFile, excerpt: Excerpt) -> float:
-    if excerpt.eeg_rate:
-        return excerpt.eeg_rate
+    return excerpt.eeg_rate or read_clock(source, excerpt)[0]
+
+
+def read_clock(source: InputFile, excerpt: Excerpt = Excerpt()) -> tuple[float, Sequence[Gap]]:
+    """Return a recording's sampling rate and its gaps."""
     with about(source):
         opened = _open(source, excerpt)
         picks, _ = pick_channels(opened.channels, excerpt.channels, None)
-        return eeg_rate(opened.select(picks).rate, None)
+        selection = opened.select(picks)
+        return eeg_rate(selection.rate, None), selection.gaps
 
 
 def _open(source: InputFile, excerpt: Excerpt) -> Opened:
     require_file(source.path)
     if source.path.name.lower().endswith(xdf.SUFFIXES):
-        return xdf.open_xdf(source)
+        return bids.with_sidecars(xdf.open_xdf(source), source.path)
     if lab_formats.is_lab_format(source):
-        return lab_formats.open_recording(source.path)
+        return bids.with_sidecars(lab_formats.open_recording(source.path), source.path)
     signal = read_signal(
         source, "the EEG", excerpt.eeg_rate, None if excerpt.channels else "EEG channels"
     )

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Flags, Floats, Ints, runs
+from neurosep.arrays import Flags, Floats, Ints, centred, runs
 from neurosep.errors import InputError
-from neurosep.files.arrays.clocks import MOST_TRIAL_TIME, Gap, true_places
+from neurosep.files.arrays.clocks import MOST_TRIAL_TIME, true_places
+from neurosep.files.arrays.stamps import Gap
 from neurosep.files.recordings.excerpt import Excerpt
-from neurosep.files.recordings.gaps import stored_sample, true_sample
+from neurosep.files.recordings.gaps import blank_out, stored_sample, true_sample
 from neurosep.files.recordings.opened import Selection
 from neurosep.files.recordings.triggers import find_trigger
 
@@ -83,21 +84,37 @@ def read_stretch(recording: Selection, channels: int, stretch: range, rate: floa
 def mended(data: Floats, rate: float) -> Samples:
     """From (channels, samples), in which NaN marks what is bad. They are changed in place.
 
-    A channel that lacks much more than the others is set aside. Otherwise a hole in any channel
-    marks that moment in all.
+    A channel that lacks much more than the others is set aside. A moment is marked if half of the
+    others lack it. A hole in fewer channels is filled from the rest.
     """
     shares = np.array([1 - np.isfinite(channel).mean() for channel in data])
     empty = shares > shares.min() + _MOST_HOLES
     data[empty] = 0
     if not shares[~empty].any():
         return Samples(data, None, empty, [])
-    marked = np.asarray(~np.isfinite(data).all(axis=0))
+    marked = np.asarray(2 * np.sum(~np.isfinite(data), axis=0) >= np.sum(~empty))
     good = np.flatnonzero(~marked)
     if len(good) < _LEAST_SECONDS * rate:
         raise AllMarked("all of the stretch is marked bad, or NaN")
+    is_whole = np.array([np.isfinite(channel[good]).all() for channel in data])
+    for channel in np.flatnonzero(~is_whole):
+        data[channel, good] = _filled(data[channel, good], data[np.ix_(is_whole, good)])
     for channel in data:
         channel[marked] = np.interp(np.flatnonzero(marked), good, channel[good])
-    return Samples(data, marked, empty, [])
+    return Samples(data, marked if marked.any() else None, empty, [])
+
+
+def _filled(channel: Floats, others: Floats) -> Floats:
+    """Fill a channel's holes by its regression on the (channels, samples) that have none.
+
+    A straight line would be the only signal that the average reference does not cancel.
+    """
+    known = np.flatnonzero(np.isfinite(channel))
+    sampled = known[:: len(known) // _SAMPLES_AT_ONCE + 1]
+    predictors, wanted = (centred(x[..., sampled].astype(float)) for x in (others, channel))
+    expected = np.linalg.lstsq(predictors.T, wanted, rcond=1e-5)[0] @ others
+    # What the others do not explain is bridged, so that no step is left at a hole's ends.
+    return expected + np.interp(np.arange(len(channel)), known, (channel - expected)[known])
 
 
 def read_with_holes(recording: Selection, channels: int, stretch: range) -> tuple[Floats, Flags]:
@@ -108,8 +125,7 @@ def read_with_holes(recording: Selection, channels: int, stretch: range) -> tupl
         stored = data[:, (places >= stretch.start) & (places < stretch.stop)]
         data = np.full((channels, len(stretch)), np.nan, np.float32)
         data[:, ~lost] = stored
-    for span in recording.bad:
-        data[:, max(span.start - stretch.start, 0) : max(span.stop - stretch.start, 0)] = np.nan
+    blank_out(data, stretch.start, recording.bad, recording.names)
     return data, lost
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
-from neurosep.files.arrays.clocks import Gap, true_places
+from neurosep.files.arrays.clocks import true_places
+from neurosep.files.arrays.stamps import Gap, fit_timeline
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, listed, parsing
 from neurosep.files.recordings.channels import Channels
@@ -19,8 +19,6 @@ from neurosep.files.recordings.opened import Opened, Selection, is_trigger_line,
 from neurosep.files.recordings.triggers import Event, annotated
 
 SUFFIXES = (".xdf", ".xdfz", ".xdf.gz")
-# pyxdf would smooth over a second of lost samples. Stamps that jump by less than this may jitter.
-_BREAK_SECONDS = 0.25
 
 Stream = dict[str, Any]
 
@@ -33,15 +31,13 @@ def open_xdf(source: InputFile) -> Opened:
         streams = _load(source.path.resolve(), (status.st_size, status.st_mtime_ns))
         stream = _choose(streams, source.member)
         described = _describe_channels(stream)
-    samples, stamps = stream["time_series"], stream["time_stamps"]
-    rate = float(stream["info"]["effective_srate"])
+    samples = stream["time_series"]
+    if not (timeline := fit_timeline(stream["time_stamps"])):
+        raise InputError("its time stamps do not rise, so its samples have no times")
+    rate, gaps, stamps = 1 / timeline.period, timeline.gaps, timeline.times
     names = [each.get("label") or f"#{n}" for n, each in enumerate(described, 1)]
     if not any(each.get("label") for each in described):
         names = []
-    gaps = []
-    for (_, last), (first, _) in pairwise(stream["info"]["segments"]):
-        missing = round((stamps[first] - stamps[last]) * rate) - 1
-        gaps.append(Gap(first, missing if missing >= 0 else None))
 
     def events(rate: float) -> list[Event]:
         found = [e for other in streams if other is not stream for e in _markers(other)]
@@ -67,8 +63,8 @@ def _load(path: Path, version: object) -> list[Stream]:
     import pyxdf
 
     logging.getLogger("pyxdf").setLevel(logging.CRITICAL)
-    breaks = {"jitter_break_threshold_seconds": _BREAK_SECONDS, "jitter_break_threshold_samples": 4}
-    return list(pyxdf.load_xdf(path, **breaks)[0])
+    # Its own removal of jitter would fit one line across short losses.
+    return list(pyxdf.load_xdf(path, dejitter_timestamps=False)[0])
 
 
 def _choose(streams: list[Stream], name: str) -> Stream:

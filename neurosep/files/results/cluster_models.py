@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.clustering.columns import Scaling
 from neurosep.clustering.families import FAMILIES, LOW_RANK
 from neurosep.clustering.gaussians import Gaussians
+from neurosep.clustering.hurdles import Hurdles
+from neurosep.clustering.scaling import Scaling
 from neurosep.errors import InputError
 from neurosep.files.results.models import opened_model, save_model
 
@@ -19,11 +20,13 @@ class ClusterModel(NamedTuple):
     scaling: Scaling
     covariance: str
     gaussians: Gaussians  # of the scaled columns
-    marks: list[list[float]]  # for each column, the values that stand for "none"
+    marks: list[list[float]]  # for each column, the codes that stand for a missing value
 
 
 def save_cluster_model(path: Path, model: ClusterModel) -> None:
     arrays = model.scaling._asdict() | model.gaussians._asdict()
+    if hurdles := arrays.pop("hurdles"):
+        arrays |= {f"shared_{name}": part for name, part in hurdles._asdict().items()}
     if model.gaussians.loadings is None:
         del arrays["loadings"]
     details = {"columns": model.columns, "covariance": model.covariance, "marks": model.marks}
@@ -47,8 +50,19 @@ def load_cluster_model(path: Path) -> ClusterModel:
         variances = covariances if covariances.ndim == 2 else np.linalg.eigvalsh(covariances)
         if min(scaling.scales.min(), variances.min()) <= 0 or not gaussians.weights.min() >= 0:
             raise InputError("the model is damaged: a scale, variance or weight is not positive")
+        if "shared_values" in arrays:
+            gaussians = gaussians._replace(hurdles=_read_hurdles(arrays, k, d))
         scaling = scaling._replace(logged=scaling.logged.astype(bool))
         names = list(map(str, details["columns"]))
         by_column = zip(names, details.get("marks", [[]] * d), strict=True)
         marks = [list(map(float, own)) for _, own in by_column]
         return ClusterModel(names, scaling, details["covariance"], gaussians, marks)
+
+
+def _read_hurdles(arrays: dict[str, np.ndarray], k: int, d: int) -> Hurdles:
+    hurdles = Hurdles(*(arrays[f"shared_{name}"] for name in Hurdles._fields))
+    count = len(hurdles.values)
+    has_shapes = [part.shape for part in hurdles] == [*4 * [(count,)], (k, 2 * count)]
+    if not (has_shapes and np.isin(hurdles.columns, range(d)).all()):
+        raise InputError("the model is damaged: its shared values do not match its columns")
+    return hurdles._replace(columns=hurdles.columns.astype(int), is_apart=hurdles.is_apart > 0)

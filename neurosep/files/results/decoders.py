@@ -10,6 +10,7 @@ from neurosep.decoding.memory import Memory
 from neurosep.decoding.model import BackwardModel
 from neurosep.decoding.preprocessing import RATE, Preprocessing
 from neurosep.decoding.response import Response
+from neurosep.decoding.scores import as_cross_validated
 from neurosep.decoding.sketches import sketch_rows
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
@@ -72,6 +73,8 @@ def load_decoder(path: Path) -> SavedDecoder:
         _require_possible(model, dictionary)
         pattern = arrays["pattern"].reshape(weights.shape[:2]) if "pattern" in arrays else None
         report = dict(details["report"])
+        if arrays["format"] < 3 and "chance" in report:  # That level was for EEG that is new.
+            report["chance"] = as_cross_validated(float(report["chance"]))
         names = names and list(map(str, names))
         seen = arrays["fingerprints"].astype(np.uint64)
         response = responses.from_json(details["response"]) if details.get("response") else None

@@ -13,7 +13,7 @@ from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing, require_file
 
-MODEL_FORMAT = 3  # what is written; every earlier one is read
+FORMATS = {"cluster model": 4, "decoder": 3}  # what is written; every earlier one is read
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
@@ -22,7 +22,7 @@ def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
 
 
 def save_model(path: Path, kind: str, arrays: dict[str, Any], details: dict[str, Any]) -> None:
-    head = {"format": MODEL_FORMAT, "kind": kind, "details": json.dumps(details, allow_nan=False)}
+    head = {"format": FORMATS[kind], "kind": kind, "details": json.dumps(details, allow_nan=False)}
     save_arrays(path, head | arrays)
 
 
@@ -37,7 +37,7 @@ def opened_model(path: Path, kind: str) -> Iterator[tuple[dict[str, np.ndarray],
         with zipfile.ZipFile(path) as packed:
             limits.check(f"MB in a {kind}", sum(x.file_size for x in packed.infolist()) / 1e6)
         with np.load(path, allow_pickle=False) as archive:
-            if "format" in archive and int(archive["format"]) > MODEL_FORMAT:
+            if "format" in archive and int(archive["format"]) > max(FORMATS.values()):
                 raise InputError(
                     f"saved in format {archive['format']}; upgrade neurosep to read it"
                 )

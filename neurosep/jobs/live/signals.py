@@ -91,9 +91,10 @@ def open_signal(
 
 
 def _from_side_file(request: LiveRequest, source: InputFile, duration: float | None) -> Signal:
-    guide = read_guide(source, request.side_rate, request.side_start, duration, may_have_holes=True)
+    guide = read_guide(source, request.side_rate, request.side_start, duration)
     side = guide.side
-    frames = side.rows[:, round(side.start * side.rate) :].T
+    with_holes = side.rows if side.missing is None else np.where(side.missing, np.nan, side.rows)
+    frames = with_holes[:, round(side.start * side.rate) :].T
     feed = _Stored(lambda start, stop: frames[start:stop], lambda time: int(time * side.rate))
     rows = len(side.rows)
     return Signal(
