@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from neurosep.live.engine import Live
     from neurosep.nmf.contrastive import contrastive_nmf
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 __all__ = ["Decoder", "GaussianMixture", "Live", "contrastive_nmf", "separate"]
 
 _HOMES = {

@@ -72,8 +72,8 @@ class Sample(NamedTuple):
             return cls(points, filled(points, variances), np.zeros(points.shape, bool), variances)
         is_far = (points < bulk.lowest) | (points > bulk.highest)
         for place, value, is_apart in zip(*bulk.hurdles[:3], strict=True) if bulk.hurdles else ():
-            is_far[is_same(points[:, place], value), place] = is_apart
-        usual = np.where(is_far, np.nan, points).clip(bulk.lowest, bulk.highest)
+            is_far[is_same(points[:, place], value), place] |= is_apart
+        usual = np.where(is_far, np.nan, points)
         return cls(points, filled(usual, variances), is_far, variances)
 
     def start(self, labels: Ints, k: int, options: Options) -> Gaussians:

@@ -98,8 +98,8 @@ def candidates(
         forms = _forms(few, k, asked)
         likely = [form for form in forms if form not in hopeless] or forms
         first = _race(small, partitions.into(k, rng), k, likely)
-        if k > 1 and len(sizes) == 1:  # A range of k would take twice as long.
-            first = _regrouped(small, first, likely, partial(_halves, rng))
+        if k > 1:
+            first = _regrouped(small, first, [first[0].options], partial(_halves, rng))
 
         proposed = [assign(judged, first[0].result.model).clusters]
         if len(judged) > len(few):  # then the few may have missed a rare group
