@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks jack
+.PHONY: demo test quick lint benchmarks jack
 
 demo: $(VENV)/has-all
 	$(BIN)/neurosep separate sample_data/talkers/mix.flac --side sample_data/talkers/h.npy --plot --overwrite -o separated/talker
@@ -11,6 +11,9 @@ demo: $(VENV)/has-all
 
 test: $(VENV)/has-dev jack
 	$(BIN)/pytest -n 2
+
+quick: $(VENV)/has-dev
+	$(BIN)/pytest -n 2 -m "not slow"
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

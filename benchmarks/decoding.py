@@ -12,7 +12,7 @@ from benchmarks.harness import Table, data, race, report_of, run, versus
 from benchmarks.mixtures import improvement
 from neurosep import Decoder
 from neurosep.arrays import Floats
-from neurosep.decoding.training import RIDGES
+from neurosep.decoders.ridge.training import RIDGES
 
 _EEG_RATE, _AUDIO_RATE = 128, 16_000
 _PITCHES_HZ = 120, 205

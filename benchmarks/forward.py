@@ -11,8 +11,8 @@ from threadpoolctl import ThreadpoolController
 from benchmarks.harness import Table, data, race, report_of, versus
 from neurosep.arrays import Floats, centred, standardised
 from neurosep.decoding import forward
+from neurosep.decoding.folds import lag_range
 from neurosep.decoding.preprocessing import Eeg, filtered
-from neurosep.decoding.training import lag_range
 
 _DTU_RATE = 64
 

@@ -11,8 +11,8 @@ from benchmarks.mixtures import Scene, improvement
 from benchmarks.peers import online_auxiva
 from neurosep import Decoder, Live
 from neurosep.arrays import Floats
-from neurosep.decoding.causal import CausalDecoder
-from neurosep.decoding.stimulus import given
+from neurosep.decoders.causal import CausalDecoder
+from neurosep.features.envelope import given
 from neurosep.live import LATENCY_MS
 
 KINDS = ("room", "turning", "babble", "hall", "three")
@@ -103,7 +103,7 @@ def _correlations(listener: str) -> Floats:
         for recording, envelope in zip(eeg, heard, strict=True):
             with warnings.catch_warnings(action="ignore"):  # that it has seen the other half
                 offline = decoder.decode(recording, _DTU_RATE)[0]
-            causal = CausalDecoder(decoder.saved.model, _DTU_RATE)
+            causal = CausalDecoder(decoder.model, _DTU_RATE)
             pieces = np.split(recording.T, len(offline) // 16, axis=1)
             live = np.nan_to_num(np.hstack([causal.decode(piece).side[0] for piece in pieces]))
             live = np.pad(live, (0, len(offline) - len(live)))

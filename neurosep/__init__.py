@@ -7,21 +7,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from neurosep.api import separate
-    from neurosep.clustering.estimator import GaussianMixture
-    from neurosep.decoder import Decoder
     from neurosep.live.engine import Live
     from neurosep.nmf.contrastive import contrastive_nmf
+    from neurosep.pipelines.cluster import cluster
+    from neurosep.pipelines.decoder import Decoder
+    from neurosep.pipelines.gaussian_mixture import GaussianMixture
+    from neurosep.pipelines.separate import separate
+    from neurosep.pipelines.test import test
+    from neurosep.pipelines.trf import trf
 
 __version__ = "1.3.0"
-__all__ = ["Decoder", "GaussianMixture", "Live", "contrastive_nmf", "separate"]
+__all__ = [
+    "Decoder",
+    "GaussianMixture",
+    "Live",
+    "cluster",
+    "contrastive_nmf",
+    "separate",
+    "test",
+    "trf",
+]
 
 _HOMES = {
-    "Decoder": "decoder",
-    "GaussianMixture": "clustering.estimator",
+    "Decoder": "pipelines.decoder",
+    "GaussianMixture": "pipelines.gaussian_mixture",
     "Live": "live.engine",
     "contrastive_nmf": "nmf.contrastive",
-    "separate": "api",
+    **{name: f"pipelines.{name}" for name in ("cluster", "separate", "test", "trf")},
 }
 
 

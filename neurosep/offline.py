@@ -5,8 +5,8 @@ mixture → separator → candidates → attention → weights → render → st
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,8 @@ from neurosep.dsp.segments import (
     lay_out,
     share_threads,
 )
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Parameter
+from neurosep.progress import Track, untracked
 from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
 
@@ -77,7 +78,9 @@ def switching(separator: Separator, asked: float | None) -> float | None:
     if separator.follows_switches:
         return asked
     if asked not in (None, math.inf):
-        raise InputError(f"{separator.name} follows no switches; leave out --switch-every")
+        raise InputError(
+            f"{separator.name} follows no switches; leave out ", Parameter("switch_every")
+        )
     return math.inf
 
 
@@ -86,10 +89,18 @@ def spans_of(mixture: AudioStream, separator: Separator) -> list[Span]:
     return lay_out(mixture, hop)
 
 
-def propose(mixture: AudioStream, separator: Separator, threads: int) -> Proposal:
-    """Held in memory. The command keeps the same on the disk."""
-    spans = spans_of(mixture, separator)
-    candidates, fits = zip(*separator.propose(mixture, spans, threads), strict=True)
+def propose(
+    mixture: AudioStream,
+    separator: Separator,
+    threads: int,
+    track: Track = untracked,
+    new_list: Callable[[], Any] = list,
+) -> Proposal:
+    """`new_list` makes what the segments are kept in, which for a long recording is on the disk."""
+    spans, candidates, fits = spans_of(mixture, separator), new_list(), new_list()
+    for segment in track(separator.propose(mixture, spans, threads), "fitting", len(spans)):
+        candidates.append(segment.candidates)
+        fits.append(segment.fit)
     return Proposal(mixture, spans, candidates, fits)
 
 

@@ -76,6 +76,20 @@ def copy_of_the_package():
     return Path(shutil.copytree(ROOT / "neurosep", "neurosep"))
 
 
+def install_from_the_manual(class_name, group):
+    """Make another package in the working folder, where `python -m neurosep` finds it."""
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (code,) = (
+        x for x in re.findall(r"(?s)```python\n(.*?)```", text) if f"class {class_name}(" in x
+    )
+    name, about = class_name.lower(), Path("their_lab-1.0.dist-info")
+    Path(f"{name}.py").write_text(code)
+    about.mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: their-lab\nVersion: 1.0\n")
+    (about / "entry_points.txt").write_text(f"[neurosep.{group}]\n{name} = {name}:{class_name}\n")
+    return about
+
+
 def listing(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 

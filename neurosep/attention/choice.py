@@ -18,7 +18,7 @@ from neurosep.seeds import Stage, random_stream
 _FADE_SECONDS = 1.0  # over which the target passes from one group of parts to the next
 
 
-class Decision(NamedTuple):
+class Spell(NamedTuple):
     """Which parts are attended, from one switch to the next."""
 
     posteriors: list[GroupPosterior]  # for each set
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
     candidates: Candidates
     side: Side
     probabilities: Floats  # (sources, frames): that each whole source is attended
-    decisions: list[Decision]  # only if the candidates are mere parts
+    decisions: list[Spell]  # only if the candidates are mere parts
 
     @property
     def weights(self) -> Floats:
@@ -72,7 +72,7 @@ def refitted(choices: Iterable[Choice]) -> Side:
     return Side(np.hstack(pieces), candidates.frame_rate, response=side.response)
 
 
-def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Decision]:
+def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Spell]:
     """Any group of parts may be attended. Each spell is weighed alone, as far as it reaches."""
     here = around.here
     span, times, _, _, sets = here.candidates
@@ -88,5 +88,5 @@ def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Decision]:
             for number, parts in enumerate(sets)
         ]
         share = uniform_filter1d((spell_of_frame == spell).astype(np.float32), fade)
-        decisions.append(Decision(posteriors, here.side, share))
+        decisions.append(Spell(posteriors, here.side, share))
     return decisions

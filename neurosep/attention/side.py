@@ -1,6 +1,5 @@
 """Side information, and its place on the mixture's time line."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +7,12 @@ from scipy.ndimage import uniform_filter1d
 
 from neurosep import limits
 from neurosep.arrays import Flags, Floats, as_rows, standardised
+from neurosep.decoding.model import Refit
 from neurosep.decoding.response import Response
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
 
 # Framing and filtering shorten a side by a window or so; more than this is another recording.
 _SLACK_SECONDS, _SLACK_FRAMES = 0.25, 2
-
-# Given (rows, frames) targets and their times, fit the decoder again and decode at those times.
-Refit = Callable[[Floats, Floats], Floats]
 
 
 class Timing(NamedTuple):
@@ -87,7 +84,7 @@ def place_side(
     if missing.any():
         rows = np.where(missing, np.median(rows[:, ~missing], axis=1, keepdims=True), rows)
     if rate is None and start is not None:
-        raise InputError("a start time needs the side's rate; give --side-rate")
+        raise InputError("a start time needs the side's rate; give ", Parameter("side_rate"))
     rate = rows.shape[1] / duration if rate is None else rate
     if not (0 < rate < np.inf and 0 <= (start or 0) < np.inf):
         raise InputError("the side's rate must be above 0, and its start 0 or more")
@@ -107,8 +104,10 @@ def _check_duration(frames: int, rate: float, start: float | None, duration: flo
     slack = min(max(_SLACK_SECONDS, _SLACK_FRAMES / rate), duration / 4)
     if spare < -slack or (spare > slack and start is None):
         after = f", {frames / rate - start:.2f} s of it after the start" if start else ""
-        remedy = ", or say with --side-start where the mixture starts" if spare > 0 else ""
+        remedy = Message(", or say with ", Parameter("side_start"), " where the mixture starts")
         raise InputError(
             f"the side lasts {frames / rate:.2f} s at {rate:g} Hz{after}, but the mixture lasts "
-            f"{duration:.2f} s; check --side-rate{remedy}"
+            f"{duration:.2f} s; check ",
+            Parameter("side_rate"),
+            remedy if spare > 0 else "",
         )

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurosep.cli import options, separate, separator_flags
+from neurosep.cli import declared_flags, options, separate
 from neurosep.cli.manifest import Decoders, folder_name, listed, located, row_flags
 from neurosep.cli.running import Report, run
 from neurosep.cli.trial_table import AUDIO_ONSET
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, about, at_line
-from neurosep.jobs.common import Outcome, Track, short_name
+from neurosep.jobs.common import Outcome, short_name
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
+from neurosep.progress import Track
 from neurosep.study.labels import CONTROLS
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _controls(context: click.Context, param: click.Parameter, text: str | None) 
     help="Also run these for each job: other-trial, blind.",
 )
 @options.steering
-@separator_flags.flags(with_sounds=False)
+@declared_flags.of_separators(with_sounds=False)
 @options.products
 @options.overwrite
 @options.printing

@@ -10,8 +10,9 @@ from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.files.inputs import InputFile
 from neurosep.files.tables.numerals import readings
-from neurosep.jobs.common import Outcome, Track, folder_of
+from neurosep.jobs.common import Outcome, folder_of
 from neurosep.jobs.requests import taken
+from neurosep.progress import Track
 
 _SET_BY_MODEL = ("k", "covariance", "columns", "exclude", "log", "standardise")
 _MOST_MEANS_SHOWN = 8
@@ -107,9 +108,10 @@ def command(
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.cluster import cluster
-        from neurosep.jobs.cluster_fit import ClusterSettings
+        from neurosep.pipelines.cluster_fit import ClusterSettings
 
-        return cluster(list(tables), model, taken(ClusterSettings, flags), folder, overwrite, track)
+        settings = taken(ClusterSettings, flags)
+        return cluster(list(tables), model, settings, flags["plot"], folder, overwrite, track)
 
     return run(job, _describe, folder, flags)
 

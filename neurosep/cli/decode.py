@@ -7,8 +7,9 @@ from neurosep.cli import options
 from neurosep.cli.running import Report, run
 from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome
 from neurosep.jobs.requests import taken
+from neurosep.progress import Track
 
 
 @click.command("decode", short_help="Turn an EEG recording into side information.")

@@ -6,7 +6,8 @@ import click
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.files.inputs import InputFile
-from neurosep.jobs.common import INTELLIGIBILITY, RATIOS, Outcome, Track
+from neurosep.jobs.common import INTELLIGIBILITY, RATIOS, Outcome
+from neurosep.progress import Track
 
 
 @click.command("evaluate", short_help="Score separated stems against the true sources.")

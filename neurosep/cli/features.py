@@ -6,7 +6,8 @@ import click
 from neurosep.cli import options
 from neurosep.cli.running import Report, run
 from neurosep.files.inputs import InputFile
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome
+from neurosep.progress import Track
 
 
 @click.command("features", short_help="Describe audio files in a table for `cluster`.")

@@ -10,9 +10,10 @@ from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile
-from neurosep.jobs.common import DONE, Outcome, Track
+from neurosep.jobs.common import DONE, Outcome, one_line
 from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
+from neurosep.progress import Track
 
 
 class _FileOr(click.ParamType):
@@ -99,7 +100,7 @@ def command(output: Path | None, overwrite: bool, is_listing: bool, **flags: Any
     try:
         request = LiveRequest.from_flags(flags)
     except InputError as error:
-        raise click.UsageError(str(error)) from None
+        raise click.UsageError(one_line(error)) from None
     folder = output or "live" / request.default_folder()
 
     def job(track: Track) -> Outcome:

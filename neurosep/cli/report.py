@@ -6,7 +6,8 @@ import click
 
 from neurosep.cli import options
 from neurosep.cli.running import Report, run
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome
+from neurosep.progress import Track
 
 
 @click.command("report", short_help="Turn a study's results into statistics, figures and a page.")

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from neurosep.errors import InputError
-from neurosep.jobs.common import ERROR, UP_TO_DATE, Outcome, Track, one_line, untracked
+from neurosep.jobs.common import ERROR, UP_TO_DATE, Outcome, one_line
+from neurosep.progress import Track, untracked
 
 Report = dict[str, Any]
 

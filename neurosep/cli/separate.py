@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
-from neurosep.cli import options, separator_flags
+from neurosep.cli import declared_flags, options
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome, one_line
 from neurosep.jobs.requests import Request
+from neurosep.progress import Track
 
 
 @click.command("separate", short_help="Pull the attended source out of a mixture.")
@@ -23,7 +24,7 @@ from neurosep.jobs.requests import Request
     help="[default: separated/<folder>/<mix>__<side>]",
 )
 @options.steering
-@separator_flags.flags(with_sounds=True)
+@declared_flags.of_separators(with_sounds=True)
 @options.products
 @options.threads
 @options.overwrite
@@ -38,7 +39,7 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
     try:
         request = Request.from_flags(flags)
     except InputError as error:
-        raise click.UsageError(str(error)) from None
+        raise click.UsageError(one_line(error)) from None
     folder = output or "separated" / request.default_folder()
 
     def job(track: Track) -> Outcome:

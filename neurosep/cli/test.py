@@ -7,7 +7,9 @@ import click
 from neurosep.cli import options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.cli.trial_table import describe_compression, read_trials
-from neurosep.jobs.common import WINDOWS, Outcome, Track, folder_of
+from neurosep.jobs.common import Outcome, folder_of
+from neurosep.pipelines import WINDOWS
+from neurosep.progress import Track
 
 
 @click.command("test", short_help="Score a saved decoder on other trials.")

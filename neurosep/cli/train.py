@@ -4,14 +4,16 @@ from typing import Any
 
 import click
 
-from neurosep.cli import options
-from neurosep.cli.options import Number, Numbers
+from neurosep import decoders
+from neurosep.cli import declared_flags, options
 from neurosep.cli.running import Report, aligned, run
 from neurosep.cli.trial_table import describe_compression, read_trials
 from neurosep.errors import InputError
+from neurosep.features import FEATURES
 from neurosep.files.inputs import about, listed
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome
 from neurosep.jobs.requests import taken
+from neurosep.progress import Track
 
 NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
 
@@ -28,7 +30,7 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
 @options.recording
 @click.option(
     "--feature",
-    type=options.choice("envelope", "activations"),
+    type=options.choice(*FEATURES),
     help="What to decode.  [default: envelope]",
 )
 @click.option(
@@ -37,26 +39,12 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
     metavar="N",
     help="Of the activations' dictionary.  [default: 16]",
 )
-@click.option(
-    "--lags",
-    type=Numbers(Number(), 2),
-    metavar="FIRST,LAST",
-    help="In ms of EEG after the sound.  [default: -250,400]",
-)
-@click.option(
-    "--band",
-    type=Numbers(options.NOT_NEGATIVE, 2),
-    metavar="LOW,HIGH",
-    help="In Hz.  [default: by cross-validation]",
-)
-@options.ridge
-@click.option("--rereference", type=options.choice("average", "none"), help="[default: average]")
+@declared_flags.of_decoders()
 @options.windows
 @click.option(
     "--held-out", metavar="DIR", help="Write each trial's side, from weights that never saw it."
 )
 @options.audio_rate
-@options.seed
 @options.plot
 @options.threads
 @options.overwrite
@@ -64,7 +52,7 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
 def command(
     manifest: Path, output: Path, overwrite: bool, threads: int | None, **flags: Any
 ) -> int:
-    """Train a ridge backward model from EEG to what was heard.
+    """Train a decoder from EEG to what was heard.
 
     TRIALS.csv has the columns eeg, stimulus (audio, or an array at the EEG's rate) and, to measure
     attention, ignored, with ; between several. A column named after a recording flag sets it for
@@ -76,18 +64,21 @@ def command(
         raise click.UsageError("give --held-out a folder of its own")
 
     def job(track: Track) -> Outcome:
-        from neurosep.jobs.decoder_fit import TrainSettings
-        from neurosep.jobs.train import train
+        from neurosep.jobs.train import TrainOutputs, train
+        from neurosep.pipelines.train import TrainSettings
         from neurosep.threads import default_threads
 
-        settings = taken(TrainSettings, flags)
-        rows = read_trials(manifest, flags, [c for c in (settings.by, settings.leave_out) if c])
+        own = {name: flags.get(option.flag) for name, option in decoders.all_options().items()}
+        method = decoders.set_up(flags["method"] or decoders.DEFAULT, own)
+        settings = taken(TrainSettings, flags | {"method": method})
+        wanted = taken(TrainOutputs, flags)
+        rows = read_trials(manifest, flags, [c for c in (wanted.by, settings.leave_out) if c])
         with about(manifest):
             for name in map(str.lower, rows[0].carried):
                 if name in NOT_BY_TRIAL:
                     raise InputError(f"{name} cannot differ by trial; give it as --{name}")
         return train(
-            manifest, rows, settings, output, overwrite, threads or default_threads(), track
+            manifest, rows, settings, wanted, output, overwrite, threads or default_threads(), track
         )
 
     return run(job, _describe, output, flags)
@@ -99,8 +90,7 @@ def _describe(report: Report) -> Iterator[str]:
     if "decoders" in report:
         yield from _by_label(report["by"], report["decoders"])
         return
-    design = "{trials} trial(s), {channels} channels, {band[0]:g}-{band[1]:g} Hz, ridge {ridge:g}"
-    yield design.format_map(report)
+    yield "{trials} trial(s), {channels} channels, {model}".format_map(report)
     yield (
         f"held-out r = {report['correlation']:.3f} (chance stays under {report['chance']:.3f}; "
         f"held out by {report['held_out_by']})"
@@ -116,8 +106,8 @@ def _describe(report: Report) -> Iterator[str]:
         yield f"each trial's figures are in {report['attention_table']}"
 
 
-def _channels(decoders: list[Report]) -> Iterator[str]:
-    for decoder in decoders:
+def _channels(reports: list[Report]) -> Iterator[str]:
+    for decoder in reports:
         if decoder["channels_used"]:
             yield f"electrodes: {listed(decoder['channels_used'], 12)}"
         if decoder["channels_left_out"]:

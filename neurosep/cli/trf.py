@@ -8,8 +8,9 @@ from neurosep.cli import options
 from neurosep.cli.options import Number, Numbers
 from neurosep.cli.running import Report, aligned, run
 from neurosep.cli.trial_table import describe_compression, read_trials
-from neurosep.jobs.common import Outcome, Track, folder_of
+from neurosep.jobs.common import Outcome, folder_of
 from neurosep.jobs.requests import taken
+from neurosep.progress import Track
 
 
 @click.command("trf", short_help="Fit the EEG's responses to the attended and the ignored sound.")
@@ -44,7 +45,8 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
     folder = output or "trf" / folder_of(manifest) / manifest.stem
 
     def job(track: Track) -> Outcome:
-        from neurosep.jobs.trf import TrfSettings, trf
+        from neurosep.jobs.trf import trf
+        from neurosep.pipelines.trf import TrfSettings
 
         rows = read_trials(manifest, flags, [flags["by"]] if flags["by"] else [])
         return trf(manifest, rows, taken(TrfSettings, flags), folder, overwrite, track)

@@ -11,13 +11,13 @@ from neurosep.cli import options
 from neurosep.cli.manifest import Decoders, folder_name, located, row_flags
 from neurosep.cli.running import Report
 from neurosep.errors import InputError
-from neurosep.files.inputs import at_line
+from neurosep.files.inputs import InputFile, at_line
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import taken
 
 if TYPE_CHECKING:
-    from neurosep.jobs.trials import TrialRow
+    from neurosep.pipelines.trials import Trial
 
 AUDIO_ONSET = click.Option(["--audio-onset"], type=options.NOT_NEGATIVE)
 _OF_ROWS = [
@@ -32,16 +32,16 @@ COLUMNS = {"id", *(str(param.name) for param in _OF_ROWS), *_BY_ROW}
 
 def read_trials(
     manifest: Path, flags: dict[str, Any], label_columns: Sequence[str] = ()
-) -> list["TrialRow"]:
+) -> list["Trial"]:
     """`flags` are the running command's. If they include a decoder, every row needs one."""
     from neurosep.files.tables.manifests import read_manifest
-    from neurosep.jobs.trials import TrialRow
+    from neurosep.pipelines.trials import Trial
 
     command = click.get_current_context().command
     params = _OF_ROWS + [param for param in command.params if param.name in _BY_ROW]
     known = ["id", *(str(param.name) for param in params)]
     decoders = Decoders()
-    rows: dict[str, TrialRow] = {}
+    rows: dict[str, Trial] = {}
     for number, entry in enumerate(read_manifest(manifest, ["eeg", "stimulus"], known), 1):
         with at_line(manifest, entry.line):
             chosen = flags | row_flags(entry.cells, params, manifest.parent)
@@ -51,7 +51,7 @@ def read_trials(
                 raise InputError(f"the id {name!r} is used twice")
             if "decoder" in chosen and not chosen["decoder"]:
                 raise InputError("has no decoder; give --decoder, or a column of that name")
-            rows[name.casefold()] = TrialRow(
+            rows[name.casefold()] = Trial(
                 name=name,
                 eeg=chosen["eeg"],
                 stimulus=chosen["stimulus"],
@@ -67,10 +67,10 @@ def read_trials(
     return list(rows.values())
 
 
-def _mix(cell: str, folder: Path) -> Path | None:
+def _mix(cell: str, folder: Path) -> InputFile | None:
     """The column is for `batch`, and here it may hold anything."""
     try:
-        return located(Path(cell), folder, may_be_folder=False)
+        return InputFile(located(Path(cell), folder, may_be_folder=False))
     except (InputError, OSError):
         return None
 

@@ -6,7 +6,8 @@ import click
 
 from neurosep.cli import batch, options, train, trial_table
 from neurosep.cli.running import Report, run
-from neurosep.jobs.common import Outcome, Track
+from neurosep.jobs.common import Outcome
+from neurosep.progress import Track
 
 _MOST_KINDS = 20  # of event that are printed
 

@@ -1,7 +1,7 @@
 """The shapes that a cluster's covariance may take.
 
 Within the package every cluster has a covariance of its own, (k, d, d) or, if diagonal, (k, d).
-The low-rank family, which only the command offers, is in lowrank.py.
+The low-rank family is in lowrank.py.
 """
 
 from collections.abc import Callable

@@ -90,4 +90,4 @@ def _describe(column: Floats, screen: bool, log: bool) -> tuple[float, ...]:
     if len(values := np.unique(x)) < 2:
         return is_logged, values.sum(), 1, 0, values.sum(), values.sum()
     step = np.quantile(np.diff(values), 0.5, method="lower")
-    return is_logged, x.mean(), x.std(), step, values[0], values[-1]
+    return is_logged, x.mean(), x.std(), float(step), values[0], values[-1]

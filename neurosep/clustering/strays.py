@@ -50,7 +50,7 @@ def unexplained(points: Floats, model: Gaussians) -> tuple[Flags, Flags]:
         rows = np.flatnonzero(np.abs(column - model.means[0, place]) > reaches[0, place])
         for mean, reach in zip(model.means[1:, place], reaches[1:, place], strict=True):
             rows = rows[np.abs(column[rows] - mean) > reach]
-        values, reach = np.unique(column[rows]), model.weights @ reaches[:, place]
+        values, reach = np.unique(column[rows]), float(model.weights @ reaches[:, place])
         is_core = _within(values, values, reach) >= max(LEAST_GROUP, _LEAST_COMPANY * len(values))
         agrees = _within(values[is_core], column[rows], reach) > 0
         is_lone[rows, place], has_company[rows, place] = ~agrees, agrees

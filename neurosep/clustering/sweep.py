@@ -89,7 +89,7 @@ def imputed(points: Floats, model: Gaussians) -> Floats:
     return filled
 
 
-class _Whitened:
+class _WhitenedRows:
     """Densities from ‖L⁻¹(x − μ)‖², a cluster at a time. Exact, and the cheaper at large d."""
 
     def __init__(self, model: Gaussians) -> None:
@@ -124,7 +124,7 @@ class _Whitened:
 class _Expanded:
     """Both steps as one matrix product with the rows' terms 1, xᵢ and xᵢxⱼ, about a centre."""
 
-    def __init__(self, exact: _Whitened, centre: Floats) -> None:
+    def __init__(self, exact: _WhitenedRows, centre: Floats) -> None:
         self.centre, self.diagonal, d = centre, exact.diagonal, len(centre)
         means, whiteners = exact.model.means - centre, exact.whiteners
         if self.diagonal:
@@ -206,13 +206,13 @@ class _Factored:
         return Moments(sums[:k, 0], firsts[:k], seconds[:k], origins, firsts[k:])
 
 
-_Form = _Whitened | _Expanded | _Factored
+_Form = _WhitenedRows | _Expanded | _Factored
 
 
 def _form(model: Gaussians) -> _Form:
     if model.loadings is not None:
         return _Factored(model, model.loadings)
-    exact, (k, d) = _Whitened(model), model.means.shape
+    exact, (k, d) = _WhitenedRows(model), model.means.shape
     if exact.diagonal or d <= 5 * k:
         expanded = _Expanded(exact, centre=model.weights @ model.means)
         if expanded.cancellation < _MOST_CANCELLATION:

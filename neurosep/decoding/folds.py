@@ -12,6 +12,7 @@ from neurosep.decoding.sketches import Match
 from neurosep.errors import InputError
 
 MOST_FOLDS = 5
+MOST_LAG_MS = 5000
 _LEAST_FOLDS = 3
 _MOST_GROUP_FOLDS = 10  # each fold keeps a covariance matrix
 _GUARD_SECONDS = 0.5  # beyond the lags: sound and EEG both stay correlated for about this long
@@ -27,7 +28,7 @@ class Piece(NamedTuple):
     inner: slice  # those far enough from other folds to take part in cross-validation
 
 
-class Plan(NamedTuple):
+class FoldPlan(NamedTuple):
     pieces: list[list[Piece]]  # for each trial
     folds: int
     by_time: bool
@@ -48,6 +49,19 @@ def parts(pieces: Sequence[Piece], good: Flags, folds: int) -> Iterator[tuple[in
         yield from ((index, frames) for frames in runs(good & (indices == index)))
 
 
+def check_lags(lags_ms: Sequence[float]) -> None:
+    if not -MOST_LAG_MS <= lags_ms[0] <= lags_ms[1] <= MOST_LAG_MS:
+        raise InputError(
+            f"the lags must be FIRST,LAST in milliseconds, in order and within ±{MOST_LAG_MS}"
+        )
+
+
+def lag_range(lags_ms: Sequence[float], rate: float) -> range:
+    """Return the frames at this rate in Hz that cover the first to the last lag."""
+    first, last = (round(lag * rate / 1000, 6) for lag in lags_ms)
+    return range(int(np.floor(first)), int(np.ceil(last)) + 1)
+
+
 def guard_frames(lags: range, rate: float) -> int:
     """On each side of a border between folds."""
     return round((len(lags) + _GUARD_SECONDS * rate) / 2)
@@ -58,7 +72,7 @@ def plan_folds(
     guard: int,
     groups: Sequence[int] | None = None,
     overlaps: Sequence[Match] = (),
-) -> Plan:
+) -> FoldPlan:
     """Whole stimuli, if there are three or more, or else the same blocks of time in each.
 
     A trial is its (rows, frames) target and which frames are good. `guard` is in frames. With
@@ -82,7 +96,9 @@ def plan_folds(
         folds_of_stimulus = Counter(
             stimulus for stimulus, _ in set(zip(stimuli, whole, strict=True))
         )
-        return Plan(pieces, folds, False, sum(count > 1 for count in folds_of_stimulus.values()))
+        return FoldPlan(
+            pieces, folds, False, sum(count > 1 for count in folds_of_stimulus.values())
+        )
     if groups is not None:
         raise InputError("those to be left out all have the same recording; check the table")
 
@@ -96,7 +112,7 @@ def plan_folds(
         raise InputError(
             "too little distinct sound to cross-validate; give longer stimuli, or three or more"
         )
-    return Plan(pieces, folds, True)
+    return FoldPlan(pieces, folds, True)
 
 
 def _settled(

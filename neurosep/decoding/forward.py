@@ -12,7 +12,7 @@ from neurosep.arrays import Floats, divided
 from neurosep.decoding import ridge
 from neurosep.decoding.curves import beyond
 from neurosep.decoding.folds import guard_frames, parts, plan_folds
-from neurosep.decoding.preprocessing import Eeg
+from neurosep.decoding.model import Listening
 from neurosep.decoding.sketches import Match
 
 RATE = 128.0  # N1 and P2 are some 80 ms apart
@@ -21,18 +21,16 @@ BAND = (0.5, 30.0)
 RIDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 
-class Listening(NamedTuple):
-    eeg: Eeg  # centred, and 0 in its unusable channels
-    sounds: Floats  # (roles, frames)
-
-
 class Forward(NamedTuple):
     weights: Floats  # (roles, channels, lags); NaN for a channel that was never usable
     correlations: Floats  # (channels,), between held-out EEG and its prediction
 
 
 class Regression:
-    """Of all roles together. It keeps only each fold's sums."""
+    """Of all roles together. It keeps only each fold's sums.
+
+    A trial's EEG is centred, and 0 in its unusable channels. Its sounds are (roles, frames).
+    """
 
     def __init__(
         self, trials: Sequence[Listening], lags: range, rate: float, overlaps: Sequence[Match] = ()

@@ -1,17 +1,20 @@
 """What a decoder keeps of its training, so that it never decodes a stretch that it has learnt."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, Ints
-from neurosep.decoding.model import BackwardModel
-from neurosep.decoding.preprocessing import Eeg
 from neurosep.decoding.sketches import Match, Sketches
 
 UNSEEN = -1
+
+_RUN = 8  # samples that one hash covers
+_KEPT = 128  # one hash in this many
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Seen(Enum):
@@ -24,7 +27,7 @@ class Seen(Enum):
     )
     LEARNT = (
         "the decoder was trained on some of this EEG, so the result is too good to be true; "
-        "use `train --held-out` for training trials"
+        "train it again, and it will know its training trials"
     )
 
     def findings(self) -> dict[str, bool]:
@@ -33,12 +36,27 @@ class Seen(Enum):
 
 @dataclass(frozen=True)
 class Memory:
-    sketches: list[Flags]  # of each training trial
-    folds: list[Ints]  # (frames,) for each: the fold in which a frame was held out
-    fold_weights: Floats  # (folds, lags, channels, rows), each fitted without its fold
+    """Decoders of formats 1 and 2, and those that take raw EEG, have only the fingerprints."""
+
+    fingerprints: Ints
+    sketches: Sequence[Flags] = ()  # of each training trial
+    folds: Sequence[Ints] = ()  # (frames,) for each: the fold in which a frame was held out
+
+    def recall(self, samples: Floats, sketch: Flags | None, reach: int) -> tuple[Seen, Ints | None]:
+        """Say whether the decoder was trained on some of these (channels, samples).
+
+        If their sketch is found, also return each frame's fold. A fold counts for `reach` frames
+        past its end.
+        """
+        if self.sketches and sketch is not None:
+            folds = self.folds_in(sketch, reach)
+            if np.any(folds != UNSEEN):
+                return Seen.HELD_OUT, folds
+        is_known = np.isin(fingerprints(samples), self.fingerprints).any()
+        return Seen.LEARNT if is_known else Seen.NEVER, None
 
     def folds_in(self, sketch: Flags, reach: int) -> Ints:
-        """(frames,) for this EEG: its fold or UNSEEN. A fold counts `reach` frames past its end."""
+        """Return the fold in which each of a sketch's frames was held out, or UNSEEN."""
         found = np.full(sketch.shape[1], UNSEEN)
         matches = self._searchable.matches(Sketches([sketch]))
         for margin in (reach, 0):
@@ -48,16 +66,18 @@ class Memory:
                 found[ours] = folds[theirs]
         return found
 
-    def decode(self, model: BackwardModel, eeg: Eeg, folds: Ints) -> Floats:
-        """(rows, frames), each frame by weights that never saw it."""
-        decoded = np.empty((model.weights.shape[2], len(folds)))
-        for fold in np.unique(folds):
-            weights = model.weights if fold == UNSEEN else self.fold_weights[fold].astype(float)
-            decoded[:, folds == fold] = replace(model, weights=weights).decode(eeg)[
-                :, folds == fold
-            ]
-        return decoded
-
     @cached_property
     def _searchable(self) -> Sketches:
         return Sketches(self.sketches)
+
+
+def fingerprints(eeg: Floats) -> Ints:
+    """Hashes of short runs of samples, chosen by their own value and so not by their position."""
+    frames = np.zeros(eeg.shape[1], np.uint64)
+    for channel in eeg:
+        frames += channel.astype(np.float32).view(np.uint32)
+    hashes = np.zeros(max(0, len(frames) - _RUN), np.uint64)
+    for offset in range(_RUN):
+        hashes = (hashes + frames[offset : offset + len(hashes)]) * _MIX
+    moving = np.diff(frames)[: len(hashes)] != 0  # any two recordings may share a flat stretch
+    return np.unique(hashes[moving & (hashes < 2**64 // _KEPT)])

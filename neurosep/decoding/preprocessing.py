@@ -29,6 +29,13 @@ class Eeg(NamedTuple):
         """(frames,)"""
         return np.ones(self.data.shape[1], bool) if self.marked is None else ~self.marked
 
+    def slowed(self, rate: float) -> "Eeg":
+        """Return this EEG, which is at `rate` Hz, at the rate at which decoders work."""
+        if rate == RATE:
+            return self
+        data = resampled(self.data, rate)
+        return Eeg(data, self.usable, resampled_marks(~self.good, data.shape[1]))
+
 
 class Preprocessing(NamedTuple):
     band: Band

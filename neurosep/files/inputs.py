@@ -39,7 +39,9 @@ def about(name: object) -> Iterator[None]:
     except FileError:
         raise
     except InputError as error:
-        raise FileError(f"{name}: {error}") from error
+        if not name:  # as for an array
+            raise
+        raise FileError(f"{name}: ", error.message) from error
     except OSError as error:
         raise FileError(f"{name}: {error.strerror or error}") from None
 
@@ -50,7 +52,7 @@ def at_line(manifest: Path, line: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise FileError(f"{manifest}, line {line}: {error}") from None
+        raise FileError(f"{manifest}, line {line}: ", error.message) from None
 
 
 @contextmanager

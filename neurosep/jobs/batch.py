@@ -11,18 +11,10 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.results.reports import REPORT
 from neurosep.files.results.summaries import OUTCOME, check_summary, write_summary
-from neurosep.jobs.common import (
-    DONE,
-    ERROR,
-    INTELLIGIBILITY,
-    RATIOS,
-    UP_TO_DATE,
-    Outcome,
-    Track,
-    one_line,
-    with_carried,
-)
+from neurosep.jobs.common import DONE, ERROR, INTELLIGIBILITY, RATIOS, UP_TO_DATE, Outcome, one_line
 from neurosep.jobs.requests import Request
+from neurosep.progress import Track
+from neurosep.study.labels import with_carried
 from neurosep.threads import in_order
 
 if TYPE_CHECKING:

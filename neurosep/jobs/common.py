@@ -2,30 +2,21 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neurosep.errors import InputError
+from neurosep.errors import InputError, with_flags
 from neurosep.files.inputs import InputFile
 
 DONE, UP_TO_DATE, ERROR = "done", "up to date", "error"
-WINDOWS = (1.0, 5.0, 10.0, 30.0)  # seconds for each decision on attention
 RATIOS = ("si_sdr", "si_sdr_improvement", "sdr", "sir", "sar")  # in dB
 INTELLIGIBILITY = ("stoi", "estoi")
-
-# Passes items through, while it shows a label and how many of the total have gone by.
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
 class Outcome(NamedTuple):
     status: str
     output: Path | None
     report: dict[str, Any]
-
-
-def untracked(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
-    return items
 
 
 class Stopwatch:
@@ -48,8 +39,14 @@ def one_line(error: BaseException) -> str:
         return "out of memory; use a smaller input or fewer jobs at once"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return " ".join(f"{kind}{error}".splitlines())
+    if isinstance(error, InputError):
+        return " ".join(with_flags(error.message).splitlines())
+    return " ".join(f"{type(error).__name__}: {error}".splitlines())
+
+
+def as_printed(report: dict[str, Any]) -> dict[str, Any]:
+    """Return the report with the parameters in its warnings spelt as flags."""
+    return report | {"warnings": list(map(with_flags, report.get("warnings", [])))}
 
 
 def folder_of(path: Path) -> Path:
@@ -63,8 +60,3 @@ def folder_of(path: Path) -> Path:
 
 def short_name(source: InputFile) -> str:
     return "_".join([source.path.stem, *re.findall(r"[\w-]+", source.member)])
-
-
-def with_carried(own: dict[str, Any], carried: dict[str, str]) -> dict[str, Any]:
-    """A row of an output table, followed by the manifest's own columns."""
-    return own | {f"{name}_input" if name in own else name: cell for name, cell in carried.items()}

@@ -19,7 +19,7 @@ _FOLDER = "controls"
 Contents = tuple[str, str]  # a file's hash, and the array inside it
 
 
-class _Trial(NamedTuple):
+class _IdentifiedJob(NamedTuple):
     job: Job
     heard: set[Contents]  # its mixture, and the sources in it that the manifest names
     attended: set[Contents]  # those of them that its side may follow
@@ -69,9 +69,9 @@ def with_controls(
     ], warnings
 
 
-def _mixture_only(trials: Sequence[_Trial]) -> Iterator[tuple[Job, Request]]:
+def _mixture_only(trials: Sequence[_IdentifiedJob]) -> Iterator[tuple[Job, Request]]:
     """A reference counts as ignored wherever its mixture is heard for the sake of another."""
-    from neurosep.decoding.confounds import allowance
+    from neurosep.features.confounds import allowance
 
     heard = Counter(trial.mix for trial in trials if trial.reference)
     attended = Counter((trial.mix, trial.reference) for trial in trials)
@@ -93,7 +93,7 @@ def _blind(request: Request) -> Request:
     )
 
 
-def _other_trials(trials: Sequence[_Trial]) -> tuple[dict[str, Request], list[str]]:
+def _other_trials(trials: Sequence[_IdentifiedJob]) -> tuple[dict[str, Request], list[str]]:
     """Each job takes the side of the next trial with other audio, its listener's if it can."""
     places = {trial.job.name: place for place, trial in enumerate(trials)}
     requests = {}
@@ -120,7 +120,7 @@ def _other_trials(trials: Sequence[_Trial]) -> tuple[dict[str, Request], list[st
     return requests, warnings
 
 
-def _identified(jobs: Sequence[Job]) -> Iterator[_Trial]:
+def _identified(jobs: Sequence[Job]) -> Iterator[_IdentifiedJob]:
     """By contents, as studies often keep a copy of the audio in each listener's folder."""
     sha256 = cache(lambda path: describe(InputFile(path))["sha256"])
 
@@ -136,7 +136,7 @@ def _identified(jobs: Sequence[Job]) -> Iterator[_Trial]:
         side = contents(guide), request.excerpt, request.side_start
         sounds = set(map(contents, heard)), set(map(contents, attended))
         own = contents(request.mix), job.reference and contents(job.reference)
-        yield _Trial(job, *sounds, side, *own)
+        yield _IdentifiedJob(job, *sounds, side, *own)
 
 
 def _listener(job: Job) -> str:
@@ -147,7 +147,7 @@ def _listener(job: Job) -> str:
     return str(request.side.path.parent if request.side else request.decoder)
 
 
-def _next_unrelated(trials: Sequence[_Trial], place: int) -> _Trial | None:
+def _next_unrelated(trials: Sequence[_IdentifiedJob], place: int) -> _IdentifiedJob | None:
     own = trials[place]
     for step in range(1, len(trials)):
         other = trials[(place + step) % len(trials)]

@@ -9,11 +9,12 @@ from neurosep.decoding.memory import Seen
 from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.lab_formats import parts_of
-from neurosep.files.recordings.prepared import decode_file
+from neurosep.files.recordings.reading import read_recording
 from neurosep.files.results.decoders import load_decoder
 from neurosep.files.results.folders import result_file
 from neurosep.files.results.responses import save_side
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, as_printed
+from neurosep.pipelines import decode as pipeline
 
 
 def decode(
@@ -22,7 +23,8 @@ def decode(
     inputs = parts_of(source).values()
     with result_file(output, overwrite, [*inputs, decoder_path]) as result, threadpool_limits(1):
         decoder = load_decoder(decoder_path)
-        decoded = decode_file(source, excerpt, decoder)
+        recording = read_recording(source, excerpt, None, decoder.channels)
+        decoded = pipeline.decode(recording, decoder, source)
         side, warnings = decoded.side.astype(np.float32), decoded.warnings
         if decoded.seen is not Seen.NEVER:
             warnings.append(f"{source}: {decoded.seen.value}")
@@ -34,4 +36,4 @@ def decode(
                 np.save(file, side)
     report = {"rows": len(side), "frames": side.shape[1], "rate": rate, "warnings": warnings}
     report |= decoded.seen.findings()
-    return Outcome(UP_TO_DATE if result.was_there else DONE, output, report)
+    return Outcome(UP_TO_DATE if result.was_there else DONE, output, as_printed(report))

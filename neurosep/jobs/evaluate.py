@@ -17,12 +17,12 @@ from neurosep.files.results.reports import Report, read_report
 from neurosep.jobs.common import DONE, INTELLIGIBILITY, Outcome
 from neurosep.scoring import alignment
 from neurosep.scoring.intelligibility import intelligibility
-from neurosep.scoring.metrics import Correlations, correlate
+from neurosep.scoring.metrics import ReferenceSums, correlate
 
 _SLACK_SECONDS = 0.25  # other tools pad or cut their output to whole frames, beyond any delay
 
 
-class _Sounds(NamedTuple):
+class _Compared(NamedTuple):
     """All at one rate, length and number of channels."""
 
     truths: list[AudioStream]  # the reference, and then the interferers
@@ -96,7 +96,7 @@ def _stems(folder: Path) -> list[InputFile]:
 
 def _open(
     truths: list[InputFile], stems: list[InputFile], mixture: InputFile | None, strict: bool
-) -> tuple[_Sounds, int | None, list[str]]:
+) -> tuple[_Compared, int | None, list[str]]:
     """Our own stems have the mixture's rate and length, so a difference means a wrong file.
 
     Unless `strict`, all are brought to the reference's rate. If some are mono, the others are mixed
@@ -134,7 +134,7 @@ def _open(
                 raise InputError(f"{difference}; export it to match")
         warnings.append(f"{file}: {difference}; it is brought to match")
     sounds = [opened[file] for file in truths], [opened[file] for file in stems]
-    return _Sounds(*sounds, opened[mixture] if mixture else None), channel, warnings
+    return _Compared(*sounds, opened[mixture] if mixture else None), channel, warnings
 
 
 def _is_as_long(sound: AudioStream, like: AudioStream) -> bool:
@@ -144,7 +144,7 @@ def _is_as_long(sound: AudioStream, like: AudioStream) -> bool:
     return spare <= abs(alignment.delay(like, sound, alignment.loudest_part(like))) / like.rate
 
 
-def _lined_up(sounds: _Sounds) -> tuple[_Sounds, float]:
+def _lined_up(sounds: _Compared) -> tuple[_Compared, float]:
     """Over the time that all have in common; and the milliseconds by which the stems were late.
 
     A folder's stems are timed by their sum, which holds the reference whichever of them won.
@@ -162,7 +162,7 @@ def _lined_up(sounds: _Sounds) -> tuple[_Sounds, float]:
     def shifted(sound: AudioStream, by: int = 0) -> AudioStream:
         return alignment.excerpt(sound, start + by, stop - start)
 
-    lined_up = _Sounds(
+    lined_up = _Compared(
         list(map(shifted, sounds.truths)),
         [shifted(stem, late) for stem in sounds.stems],
         sounds.mixture and shifted(sounds.mixture, mixture_late),
@@ -182,7 +182,7 @@ def _sum(stems: list[AudioStream], gain: float) -> AudioStream:
     return stems[0]._replace(blocks=blocks)
 
 
-def _signals(sounds: _Sounds) -> Iterator[Floats]:
+def _signals(sounds: _Compared) -> Iterator[Floats]:
     """(signals, samples, channels) blocks: the references, the stems, and last any mixture."""
     streams = [*sounds.truths, *sounds.stems, *([sounds.mixture] if sounds.mixture else [])]
     for blocks in zip(*(stream.blocks() for stream in streams), strict=True):
@@ -192,24 +192,24 @@ def _signals(sounds: _Sounds) -> Iterator[Floats]:
         yield signals
 
 
-def _ratios(sums: Correlations, estimate: int) -> dict[str, float]:
+def _ratios(sums: ReferenceSums, estimate: int) -> dict[str, float]:
     sdr, sir, sar = sums.bss_eval(estimate)
     ratios = {"si_sdr": sums.si_sdr(0, estimate), "sdr": sdr, "sir": sir, "sar": sar}
     return ratios | {"si_sdr_improvement": _improvement(sums, 0, estimate)}
 
 
-def _improvement(sums: Correlations, reference: int, estimate: int) -> float:
+def _improvement(sums: ReferenceSums, reference: int, estimate: int) -> float:
     return sums.si_sdr(reference, estimate) - sums.si_sdr(reference, len(sums.energies) - 1)
 
 
-def _right_source_won(sums: Correlations, target: int, interferers: int) -> bool:
+def _right_source_won(sums: ReferenceSums, target: int, interferers: int) -> bool:
     """Whether the reference gains more than each interferer or, if none is given, gains at all."""
     heard = [rival for rival in range(1, 1 + interferers) if sums.energies[rival]]
     best_rival = max((_improvement(sums, rival, target) for rival in heard), default=0.0)
     return _improvement(sums, 0, target) > best_rival
 
 
-def _best_pairing(sums: Correlations, references: int, stems: int) -> int:
+def _best_pairing(sums: ReferenceSums, references: int, stems: int) -> int:
     """The stem that goes with the target when all are paired for the highest total SI-SDR."""
     heard = np.flatnonzero(sums.energies[:references]).tolist()
     scores = np.array([[sums.si_sdr(r, references + s) for s in range(stems)] for r in heard])

@@ -12,7 +12,8 @@ from neurosep.files.audio.sounds import open_sound, sound_rate
 from neurosep.files.inputs import InputFile
 from neurosep.files.results.folders import result_file
 from neurosep.files.tables.writing import write_csv
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Track
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
+from neurosep.progress import Track
 
 
 def features(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neurosep.files.results.folders import Marker, commit_together, result_folder
 from neurosep.files.results.reports import Report
-from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch
+from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome, Stopwatch, as_printed
 
 
 def produce(
@@ -29,7 +29,7 @@ def produce(
         folders = [folder, stack.enter_context(result_folder(also, recipe))] if also else [folder]
         if folder.existing and all(each.is_up_to_date() for each in folders):
             return Outcome(UP_TO_DATE, output, folder.existing)
-        findings = work(*folders) | {"timings": watch.timings()}
+        findings = as_printed(work(*folders)) | {"timings": watch.timings()}
         reports = [each.prepare(findings) for each in folders]
         commit_together(folders[::-1])
     return Outcome(DONE, output, reports[0])

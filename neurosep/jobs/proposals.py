@@ -5,22 +5,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
-from neurosep import offline
-from neurosep.attention.candidates import Candidates
 from neurosep.dsp.segments import AudioStream
-from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.spool import Spool
-from neurosep.jobs.common import Track, untracked
 from neurosep.jobs.requests import Request
-from neurosep.offline import Proposal
+from neurosep.options import Option
+from neurosep.pipelines.separate import Routed, propose
+from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
-from neurosep.separators.options import Option
 
 
 def by_name(files: Sequence[InputFile]) -> dict[str, InputFile]:
@@ -65,20 +61,13 @@ def _kept_open(file: InputFile, rate: int | None, sha256: str) -> AudioStream:
     return open_sound(file, rate)
 
 
-def separators_for(
-    request: Request, rate: int, dictionary: Dictionary | None = None
-) -> list[Separator]:
+def separators_for(request: Request, rate: int) -> list[Separator]:
     """Those that may run, in order."""
     given = dict(request.options)
     for name, value in request.options.items():
         if (option := all_options()[name]).kind is Mapping:
             given[name] = SoundFiles(value, request.audio_rate, option)
-    return auto.set_up(request.separator, given | {"dictionary": dictionary}, rate)
-
-
-class Routed(NamedTuple):
-    route: auto.Route
-    proposal: Proposal
+    return auto.set_up(request.separator, given, rate)
 
 
 class Proposer:
@@ -106,14 +95,6 @@ class Proposer:
             if key in self._routed:
                 return self._routed[key], True
             self._routed.clear()
-            route = auto.route(separators, request.separator, mixture, self._threads)
-            separator = route.separator
-            spans = offline.spans_of(mixture, separator)
-            candidates, fits = Spool[Candidates](), Spool[object]()
-            segments = separator.propose(mixture, spans, self._threads)
-            for segment in self._track(segments, "fitting", len(spans)):
-                candidates.append(segment.candidates)
-                fits.append(segment.fit)
-            proposal = Proposal(mixture, spans, candidates, fits)
-            self._routed[key] = Routed(route, proposal)
+            asked, threads = request.separator, self._threads
+            self._routed[key] = propose(mixture, separators, asked, threads, self._track, Spool)
             return self._routed[key], False

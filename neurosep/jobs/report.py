@@ -12,8 +12,9 @@ from neurosep.files.results.reports import Report, read_report, recipe
 from neurosep.files.results.studies import StudyFiles, find_files, read_study
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
-from neurosep.jobs.common import Outcome, Stopwatch, Track
+from neurosep.jobs.common import Outcome, Stopwatch
 from neurosep.jobs.production import produce
+from neurosep.progress import Track
 from neurosep.study import separation
 from neurosep.study.analysis import COLUMNS, Results, analyse, table
 from neurosep.study.findings import caveats, findings

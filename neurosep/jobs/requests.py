@@ -9,8 +9,8 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
+from neurosep.options import dashed
 from neurosep.separators import all_options, auto
-from neurosep.separators.options import dashed
 
 Fields = TypeVar("Fields")
 

@@ -4,11 +4,9 @@ import math
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurosep import offline
-from neurosep.attention.summary import AttentionSummary, summarise
 from neurosep.decoding.memory import Seen
 from neurosep.files.audio.sounds import sound_rate
 from neurosep.files.extras import require_extra
@@ -17,12 +15,14 @@ from neurosep.files.recordings.lab_formats import describe_recording
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, recipe
 from neurosep.jobs import stems
-from neurosep.jobs.common import Outcome, Stopwatch, Track, untracked
-from neurosep.jobs.guides import Guide, following_the_mixture, load_guide
+from neurosep.jobs.common import Outcome, Stopwatch
+from neurosep.jobs.guides import load_guide
 from neurosep.jobs.production import produce
 from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
-from neurosep.offline import Proposal
+from neurosep.pipelines.separate import Routed, steer
+from neurosep.pipelines.sides import Guide
+from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
 
@@ -53,37 +53,24 @@ def separate(
         mixture = proposer.mixture(request, inputs["mix"]["sha256"])
         with about(request.mix):
             offline.check(mixture, eligible)
-        guide = load_guide(request, mixture.duration)
-        if guide and request.mixture_control:
-            guide = following_the_mixture(guide, mixture, request.mixture_control)
+        guide = load_guide(request, mixture)
         # In a batch that is the usual design, and the summary has a column for it.
         if guide and guide.seen is not Seen.NEVER and not (shared and guide.seen is Seen.HELD_OUT):
             guide.warnings.append(f"{request.eeg}: {guide.seen.value}")
-        separators = eligible
-        if guide and guide.dictionary:
-            separators = separators_for(request, rate, guide.dictionary)
+        separators = auto.with_dictionary(eligible, guide.dictionary if guide else None)
         watch.lap("read")
 
         key = _proposal_key(request, separators, inputs, rate, guide)
         (route, proposal), reused = proposer.propose(request, mixture, separators, key)
-        separator = auto.for_listener(route.separator, separators)
+        route = route._replace(separator=auto.for_listener(route.separator, separators))
         watch.lap("fit")
 
-        folder.claim(stems.file_names(request, separator), may_replace)
-        findings = _render(request, folder, proposal, separator, guide, threads, track)
+        folder.claim(stems.file_names(request, route.separator), may_replace)
+        findings = _render(request, folder, Routed(route, proposal), guide, threads, track)
         watch.lap("render")
-        return {
-            "asked": folder.recipe["settings"],
-            "settings": _used(request, separator, rate),
-            "separator": separator.name,
-            "separator_reason": route.reason,
-            "sources_found": separator.source_count,
-            "directions": separator.directions,
-            **findings,
-            "warnings": route.warnings + findings["warnings"],
-            "batch": shared is not None,
-            "fits_reused": reused,
-        }
+        used = _used(request, route.separator, rate)
+        findings |= {"batch": shared is not None, "fits_reused": reused}
+        return {"asked": folder.recipe["settings"], "settings": used, **findings}
 
     with threadpool_limits(1):  # the products are small, and our own threads fill the cores
         return produce(output, recipe("separate", inputs, asked), work, watch)
@@ -171,76 +158,27 @@ def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
 def _render(
     request: Request,
     folder: ResultFolder,
-    proposal: Proposal,
-    separator: Separator,
+    routed: Routed,
     guide: Guide | None,
     threads: int,
     track: Track,
 ) -> Report:
     """Write the stems and whatever else is asked for, and give the findings."""
-    mixture = proposal.mixture
-    attention = guide and offline.attend(proposal, separator, guide.side, request.switch_every)
-    names = stems.stem_names(request, separator)
-    summaries, refinements = [], []
+    mixture, side = routed.proposal.mixture, guide.side if guide else None
+    names = stems.stem_names(request, routed.route.separator)
     with stems.Writer(folder, names, mixture, request.products) as writer:
-        parts = offline.render(proposal, separator, attention, threads)
-        for part in track(parts, "separating", len(proposal.spans)):
-            writer.write(part)
-            summaries.append(part.summary)
-            refinements.append(part.rendered.refinement)
-    gain = writer.finish()
-
-    findings: Report = dict.fromkeys(["p_value", "confidence", "attention", "attended"])
-    findings |= {"gain": gain, "duration": mixture.duration, "warnings": []}
-    found = None
-    if guide and attention:
-        found = summarise(summaries, *attention)
+        findings, found = steer(routed, side, request.switch_every, writer.write, threads, track)
+    findings["gain"] = gain = writer.finish()
+    if guide and found:
         stems.write_attention(folder, found.times.round(4), found.by_second)
-        findings |= _evidence(guide, found, refinements)
+        findings |= {"side_rate_from": guide.rate_from, **guide.seen.findings()}
         findings["signature"] = guide.signature(mixture.duration)
+        findings["warnings"][:0] = guide.warnings
     else:
         findings["sources"] = names
     if request.products.plot:
-        stems.draw(folder, names, mixture, guide.side if guide else None, found)
+        stems.draw(folder, names, mixture, side, found)
     if gain < 1:
-        lowered = -20 * np.log10(gain)
+        lowered = -20 * math.log10(gain)
         findings["warnings"].append(f"all stems are {lowered:.1f} dB down, so none clips")
     return findings
-
-
-def _evidence(guide: Guide, found: AttentionSummary, refinements: list[float]) -> Report:
-    segments = [
-        {
-            "start": round(segment.start, 2),
-            "end": round(segment.end, 2),
-            "p_value": segment.p_value,
-            "confidence": round(segment.confidence, 4),
-            "attended": _likeliest(segment.attention),
-            "refinement": round(refinement, 3),
-        }
-        for segment, refinement in zip(found.segments, refinements, strict=True)
-    ]
-    return {
-        "came_apart": found.caveat is None,
-        "p_value": found.p_value,
-        "confidence": found.confidence,
-        "attention": found.attention,
-        "attended": _likeliest(found.attention),
-        "side_rows": len(guide.side.rows),
-        "side_rate": guide.side.rate,
-        "side_rate_from": guide.rate_from,
-        "side_offset": round(found.timing.offset, 3),
-        "side_drift": round(1e6 * found.timing.drift, 1),
-        **guide.seen.findings(),
-        "switches": np.round(found.switches, 2).tolist(),
-        "warnings": guide.warnings + found.warnings(),
-        "evidence": {
-            "segments": segments,
-            "times": found.times.round(2).tolist(),
-            "support": found.support.round(3).tolist(),
-        },
-    }
-
-
-def _likeliest(attention: dict[str, float] | None) -> str | None:
-    return max(attention, key=lambda name: attention[name]) if attention else None

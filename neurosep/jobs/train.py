@@ -2,60 +2,61 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from threadpoolctl import threadpool_limits
 
-from neurosep.decoding.preprocessing import RATE, check_band
-from neurosep.decoding.training import lag_range
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import about
-from neurosep.files.results.decoders import add_report, decoder_report, save_decoder, write_pattern
-from neurosep.files.results.folders import (
-    Marker,
-    ResultFolder,
-    require_no_folder,
-)
+from neurosep.files.results.decoders import decoder_report, save_decoder, write_pattern
+from neurosep.files.results.folders import Marker, ResultFolder, require_no_folder
 from neurosep.files.results.reports import Report
 from neurosep.files.results.responses import save_side
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
-from neurosep.jobs.common import Outcome, Stopwatch, Track, untracked
-from neurosep.jobs.decoder_fit import Fitted, TrainSettings, fit
+from neurosep.jobs.common import Outcome, Stopwatch, as_printed
 from neurosep.jobs.production import produce
-from neurosep.jobs.stimuli import Stimuli
-from neurosep.jobs.trials import Recipes, TrialRow
+from neurosep.jobs.trials import Recipes, TrialFiles
+from neurosep.pipelines import train as pipeline
+from neurosep.pipelines.train import Training, TrainSettings, read_stimuli
+from neurosep.pipelines.trials import Trial
+from neurosep.progress import Track
 from neurosep.study.labels import grouped
 from neurosep.threads import in_order
 
-_IN_BRIEF = (
-    "trials",
-    "correlation",
-    "chance",
-    "eeg_offset",
-    "ridge",
-    "band",
-    "channels_used",
-    "channels_left_out",
-)
+_NOT_IN_BRIEF = {"warnings", "attention", "timings", "pattern_table", "attention_table", "groups"}
+
+
+@dataclass(frozen=True)
+class TrainOutputs:
+    """What is written beside the decoder, and whether there is one for each label."""
+
+    plot: bool = False
+    held_out: str | None = None
+    by: str | None = None
 
 
 def train(
     manifest: Path,
-    rows: Sequence[TrialRow],
+    rows: Sequence[Trial],
     settings: TrainSettings,
+    wanted: TrainOutputs,
     output: Path,
     overwrite: bool,
     threads: int,
     track: Track,
 ) -> Outcome:
-    watch = Stopwatch()
-    _check(rows, settings)
-    recipes = Recipes("train", manifest, asdict(replace(settings, held_out=None)))
-    activations = settings.feature == "activations"
+    watch, method = Stopwatch(), settings.method
+    if wanted.plot:
+        require_extra("plot", "--plot")
+    if wanted.held_out and len(rows) < 2:
+        raise InputError("--held-out needs at least two trials")
+    asked = vars(settings) | method.settings() | vars(wanted)
+    recipes = Recipes("train", manifest, asked | {"method": method.name, "held_out": None})
+    trained: list[Training] = []
 
     def claim(folder: ResultFolder, sides: ResultFolder | None, paths: Iterable[Path]) -> None:
         with about(output):
@@ -64,74 +65,60 @@ def train(
             sides.claim([f"{row.name}.npz" for row in rows], overwrite)
 
     def train_one(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
-        paths = _outputs(output, rows, settings)
+        paths = _outputs(output, rows, wanted)
         claim(folder, sides, paths.values())
         with about(manifest):
-            fitted = fit(rows, (), Stimuli(rows, activations, threads), settings, threads, track)
-        findings = _write_beside(fitted, paths, folder, sides, settings, watch)
-        save_decoder(folder.staged(output.name), fitted.decoder)
-        return findings
+            stimuli = read_stimuli(rows, TrialFiles(), settings, threads)
+            trained.append(pipeline.train(rows, stimuli, settings, threads, track))
+        return _write_beside(trained[0], paths, folder, sides, watch)
+
+    def save_with(path: Path, report: Report) -> None:
+        save_decoder(path, trained[0].decoder._replace(report=report))
 
     def train_each(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
-        column = str(settings.by)
+        column = str(wanted.by)
         groups = grouped(rows, lambda row: row.labels[column])
         outputs = {
-            label: _outputs(output / name, groups[label], settings)
+            label: _outputs(output / name, groups[label], wanted)
             for label, name in _decoder_names(list(groups)).items()
         }
         claim(folder, sides, (path for own in outputs.values() for path in own.values()))
-        stimuli = Stimuli(rows, activations, threads)
-        trained = track(
-            _fit_each(manifest, groups, stimuli, settings, threads), "training", len(groups)
-        )
+        each = track(_each(manifest, rows, column, settings, threads), "training", len(groups))
         reports = {}
-        for (label, paths), (trained_on, fitted) in zip(outputs.items(), trained, strict=True):
-            reports[label] = _write_beside(fitted, paths, folder, sides, settings, watch)
-            decoder = fitted.decoder._replace(report=recipes.of(trained_on) | reports[label])
+        for (label, paths), (trained_on, training) in zip(outputs.items(), each, strict=True):
+            reports[label] = _write_beside(training, paths, folder, sides, watch)
+            decoder = training.decoder._replace(report=recipes.of(trained_on) | reports[label])
             save_decoder(folder.staged(paths["decoder"].name), decoder)
         return _overview(reports, outputs, column)
 
-    held_out = Path(settings.held_out) if settings.held_out else None
+    held_out = Path(wanted.held_out) if wanted.held_out else None
     # BLAS's threads spin while they wait, which starves other trainings. Ours sleep.
     with threadpool_limits(1):
-        if settings.by:
+        if wanted.by:
             return produce(output, recipes.of(rows), train_each, watch, also=held_out)
         require_no_folder(output)
-        marker = Marker(output.name, decoder_report, add_report)
+        marker = Marker(output.name, decoder_report, save_with)
         return produce(output, recipes.of(rows), train_one, watch, marker, also=held_out)
 
 
-def _fit_each(
-    manifest: Path,
-    groups: dict[str, list[TrialRow]],
-    stimuli: Stimuli,
-    settings: TrainSettings,
-    threads: int,
-) -> Iterator[tuple[list[TrialRow], Fitted]]:
-    """Each label's decoder, and what it was trained on: with its column left out, the others."""
-    from_others = column_key(str(settings.by)) == column_key(settings.leave_out or "")
+def _each(
+    manifest: Path, rows: Sequence[Trial], column: str, settings: TrainSettings, threads: int
+) -> Iterator[tuple[list[Trial], Training]]:
+    """Yield each label's training trials and decoder. Left out, it is trained on the rest."""
+    groups = grouped(rows, lambda row: row.labels[column])
+    stimuli = read_stimuli(rows, TrialFiles(), settings, threads)
+    from_others = column_key(column) == column_key(settings.leave_out or "")
     workers = min(threads, len(groups))
 
-    def fit_for(label: str) -> tuple[list[TrialRow], Fitted]:
-        trained_on, newcomer = groups[label], []
+    def train_for(label: str) -> tuple[list[Trial], Training]:
+        used, newcomer = groups[label], []
         if from_others:
-            newcomer = trained_on
-            trained_on = [row for other in groups if other != label for row in groups[other]]
-        with about(f"{manifest}, {settings.by} {label}"):
-            fitted = fit(trained_on, newcomer, stimuli, settings, threads // workers, untracked)
-        return trained_on, fitted
+            used, newcomer = [x for other in groups if other != label for x in groups[other]], used
+        with about(f"{manifest}, {column} {label}"):
+            own = pipeline.train(used, stimuli, settings, threads // workers, newcomer=newcomer)
+        return used, own
 
-    return in_order(fit_for, groups, workers)
-
-
-def _check(rows: Sequence[TrialRow], settings: TrainSettings) -> None:
-    lag_range(settings.lags, RATE)
-    if settings.band:
-        check_band(settings.band)
-    if settings.plot:
-        require_extra("plot", "--plot")
-    if settings.held_out and len(rows) < 2:
-        raise InputError("--held-out needs at least two trials")
+    return in_order(train_for, groups, workers)
 
 
 def _decoder_names(labels: list[str]) -> dict[str, str]:
@@ -142,39 +129,42 @@ def _decoder_names(labels: list[str]) -> dict[str, str]:
     return {label: f"{stem}.npz" for label, stem in zip(labels, stems, strict=True)}
 
 
-def _outputs(decoder: Path, rows: Sequence[TrialRow], settings: TrainSettings) -> dict[str, Path]:
+def _outputs(decoder: Path, rows: Sequence[Trial], wanted: TrainOutputs) -> dict[str, Path]:
     paths = {"decoder": decoder, "pattern": decoder.parent / f"{decoder.stem}_pattern.csv"}
     if any(row.ignored for row in rows):
         paths["table"] = decoder.parent / f"{decoder.stem}_attention.csv"
-    if settings.plot:
+    if wanted.plot:
         paths["picture"] = decoder.parent / f"{decoder.stem}.png"
     return paths
 
 
 def _write_beside(
-    fitted: Fitted,
+    training: Training,
     paths: dict[str, Path],
     folder: ResultFolder,
     sides: ResultFolder | None,
-    settings: TrainSettings,
     watch: Stopwatch,
 ) -> Report:
     """Stage all of a decoder's files but the decoder, and give its findings."""
     staged = {kind: folder.staged(path.name) for kind, path in paths.items()}
-    findings: Report = fitted.decoder.report | {"pattern_table": str(paths["pattern"])}
-    write_pattern(staged["pattern"], fitted.decoder)
+    decoder, findings = training.decoder, as_printed(training.decoder.report)
+    if decoder.pattern is None:
+        folder.release(paths["pattern"].name)
+    else:
+        findings["pattern_table"] = str(paths["pattern"])
+        write_pattern(staged["pattern"], decoder)
     if "table" in paths:
         findings["attention_table"] = str(paths["table"])
-        write_records(staged["table"], fitted.attention, [])
+        write_records(staged["table"], training.attention, [])
     if "picture" in paths:
         from neurosep.files.pictures.decoder import draw
 
-        draw(staged["picture"], fitted.training, findings["chance"])
+        draw(staged["picture"], decoder, training.search)
     if sides:
-        for name, side in fitted.sides():
+        for name, side in training.sides():
             # With no response, as that was measured on this very trial.
-            save_side(sides.staged(f"{name}.npz"), side, RATE, None)
-        for name in fitted.all_marked:
+            save_side(sides.staged(f"{name}.npz"), side, decoder.model.rate, None)
+        for name in training.all_marked:
             sides.release(f"{name}.npz")
     watch.lap("train")
     findings["timings"] = watch.timings()
@@ -187,7 +177,7 @@ def _overview(
     """Of a folder of decoders. A warning that all of them have is given once."""
     decoders = [
         {"label": label, "file": outputs[label]["decoder"].name}
-        | {key: report[key] for key in _IN_BRIEF}
+        | {key: value for key, value in report.items() if key not in _NOT_IN_BRIEF}
         for label, report in reports.items()
     ]
     first = next(iter(reports.values()))

@@ -31,7 +31,7 @@ class RowSounds(NamedTuple):
     stems: tuple[InputFile, ...]
 
 
-class _Stretch(NamedTuple):
+class _Cut(NamedTuple):
     rate: int
     start: int
     samples: int
@@ -61,9 +61,7 @@ class TrialSounds:
             tuple(self._made([each], stretch) for each in stems),
         )
 
-    def _stretch(
-        self, parts: Sequence[InputFile], onset: float, duration: float | None
-    ) -> _Stretch:
+    def _stretch(self, parts: Sequence[InputFile], onset: float, duration: float | None) -> _Cut:
         rate = max(self._format(part).rate for part in parts)
         shortest = min(parts, key=lambda part: self._format(part).duration)
         left = self._format(shortest).duration - onset
@@ -71,9 +69,9 @@ class TrialSounds:
             with about(shortest):
                 raise InputError(f"has only {max(left, 0):.2f} s after {onset:g} s; check the row")
         seconds = duration if duration and duration < left - TOLERANCE_SECONDS else left
-        return _Stretch(rate, round(onset * rate), round(seconds * rate))
+        return _Cut(rate, round(onset * rate), round(seconds * rate))
 
-    def _made(self, parts: Sequence[InputFile], stretch: _Stretch) -> InputFile:
+    def _made(self, parts: Sequence[InputFile], stretch: _Cut) -> InputFile:
         """Their sum over the stretch. A file that already is that stays as it is."""
         first = self._format(parts[0])
         if len(parts) == 1 and stretch == (first.rate, 0, first.samples):
@@ -97,7 +95,7 @@ def _write(path: Path, sound: AudioStream) -> None:
             append(block)
 
 
-def _summed(sounds: Sequence[AudioStream], stretch: _Stretch) -> AudioStream:
+def _summed(sounds: Sequence[AudioStream], stretch: _Cut) -> AudioStream:
     channels = {sound.channels for sound in sounds} - {1} or {1}
     if len(channels) > 1:
         raise InputError("its sounds differ in their channels, so give their mixture as mix")

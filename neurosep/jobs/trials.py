@@ -1,29 +1,41 @@
-"""The trials that a decoder is trained or tested on."""
+"""A table's trials as files: reading them, and describing them in a report."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from neurosep.files.inputs import InputFile, describe
-from neurosep.files.recordings.excerpt import Excerpt
+from neurosep.arrays import in_single_range, require_finite
+from neurosep.dsp.segments import AudioStream
+from neurosep.files.arrays.signals import Signal, read_continuous
+from neurosep.files.audio.sounds import stimulus_sound
+from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.recordings.lab_formats import describe_recording
+from neurosep.files.recordings.reading import Recording, read_recording, recording_rate
 from neurosep.files.results.reports import Report, recipe
+from neurosep.pipelines.trials import Trial
 
 
-class TrialRow(NamedTuple):
-    name: str
-    eeg: InputFile
-    stimulus: InputFile
-    ignored: tuple[InputFile, ...]
-    excerpt: Excerpt
-    audio_rate: int | None
-    carried: dict[str, str]
-    labels: dict[str, str]  # its cells in the columns that flags have named
-    decoder: Path | None = None  # to test
-    audio_onset: float = 0.0  # seconds into its sounds at which it starts
-    mix: Path | None = None  # what was played
+class TrialFiles:
+    """The store from which the commands' trials are read."""
+
+    def recording(self, trial: Trial, seconds: float, wanted: Sequence[str] | None) -> Recording:
+        return read_recording(trial.eeg, trial.excerpt, seconds, wanted)
+
+    def eeg_rate(self, trial: Trial) -> float:
+        return recording_rate(trial.eeg, trial.excerpt)
+
+    def place(self, trial: Trial) -> Hashable:
+        return trial.eeg.path.resolve(), trial.eeg.member, trial.excerpt.channels
+
+    def sound(self, source: InputFile, audio_rate: int | None) -> AudioStream | None:
+        return stimulus_sound(source, audio_rate)
+
+    def features(self, source: InputFile) -> Signal:
+        signal = read_continuous(source, "the stimulus")
+        with about(source):
+            require_finite(signal.rows, "the stimulus")
+        return signal._replace(rows=signal.rows * in_single_range(signal.rows))
 
 
 class Recipes:
@@ -35,14 +47,14 @@ class Recipes:
         self._manifest = describe(InputFile(manifest))
         self._describe = cache(describe_recording)
 
-    def of(self, rows: Sequence[TrialRow]) -> Report:
+    def of(self, rows: Sequence[Trial]) -> Report:
         inputs = {"trials": self._manifest}
         for number, row in enumerate(rows, 1):
             # Whole files, as the manifest names the arrays inside them.
             paths = {"eeg": row.eeg.path, "stimulus": row.stimulus.path}
             for rival, source in enumerate(row.ignored, 1):
                 paths["ignored" if rival == 1 else f"ignored{rival}"] = source.path
-            paths |= {"mix": row.mix} if row.mix else {}
+            paths |= {"mix": row.mix.path} if row.mix else {}
             for role, path in paths.items():
                 entries = self._describe(role, InputFile(path))
                 inputs |= {f"{name}_{number}": entry for name, entry in entries.items()}

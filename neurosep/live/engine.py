@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from neurosep import limits
 from neurosep.arrays import Floats
-from neurosep.decoder import Decoder
 from neurosep.decoding.response import Response
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Parameter
 from neurosep.live import BOOST_DB, LATENCY_MS
 from neurosep.live.layout import Layout
 from neurosep.live.path import AudioPath
 from neurosep.live.steering import Decision, Plan, Tick
 from neurosep.live.worker import Inline, Worker
+from neurosep.pipelines.decoder import Decoder
 
 _STALE_SECONDS = 3  # with no decision for this long, the listener hears the mixture
 _DECISIONS_KEPT = 1000
@@ -75,7 +75,7 @@ class Live:
         if not (0 <= boost <= 120 and 2 <= latency <= 60 and sources in (None, 2, 3, 4)):
             raise InputError("boost is 0 to 120 dB, latency 2 to 60 ms, and sources 2 to 4")
         check_sound(rate, channels, len(stems))
-        model = decoder.saved.model if decoder else None
+        model = decoder.model if decoder else None
         if model:
             model.check_rate(signal_rate)
         response = decoder.response if decoder else response
@@ -91,7 +91,7 @@ class Live:
         self._samples = 0  # so far
         self._tick = np.zeros((layout.tick, plan.inputs), np.float32)
         self._signal: deque[Floats] = deque()
-        self._rows = model.weights.shape[1] if model else None
+        self._rows = model.channels if model else None
         self._coming: deque[Decision] = deque()
         self._latest: Decision | None = None
         self.decisions: deque[Decision] = deque(maxlen=_DECISIONS_KEPT)
@@ -244,4 +244,7 @@ def check_sound(rate: int, channels: int, stems: int) -> None:
     if stems == 1:
         raise InputError("one stem leaves nothing to choose; give two or more")
     if channels == 1 and not stems:
-        raise InputError("one channel cannot be separated live; give its sources as stems (--stem)")
+        raise InputError(
+            "one channel cannot be separated live; give its sources as ",
+            Parameter("stems", flag="stem"),
+        )

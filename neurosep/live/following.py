@@ -17,7 +17,7 @@ _TRUST = 0.93  # filters from so little audio are noisy, and do better if held b
 _FIT_ITERATIONS = 2
 
 
-class _Band:
+class _FollowedBand:
     """Following says which talker is which. The last ticks are then refined, cell by cell."""
 
     def __init__(self, bins: slice, hz: Floats) -> None:
@@ -57,7 +57,7 @@ class Following:
         self._layout = layout
         self._window = np.hanning(layout.tick + 1)[:-1].astype(np.float32)
         self._hz = np.fft.rfftfreq(layout.tick, 1 / layout.rate)
-        self._bands = [_Band(bins, self._hz[bins]) for bins in turning.bands(self._hz)]
+        self._bands = [_FollowedBand(bins, self._hz[bins]) for bins in turning.bands(self._hz)]
         self._covariances = np.zeros((len(self._hz), *[layout.channels] * 2), np.complex64)
         self._ticks = 0
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.attention.belief import Belief
-from neurosep.decoding.causal import CausalDecoder
-from neurosep.decoding.model import BackwardModel
+from neurosep.decoders.causal import CausalDecoder
+from neurosep.decoders.model import Model
 from neurosep.decoding.response import Response
 from neurosep.live.convolution import partitioned
 from neurosep.live.layout import Layout
@@ -28,7 +28,7 @@ _DOUBT = 0.8  # the log-odds at which the less likely source is 8.7 dB down
 class Plan(NamedTuple):
     layout: Layout
     signal_rate: float  # of the side, or of the EEG
-    model: BackwardModel | None  # if it is EEG
+    model: Model | None  # if it is EEG
     response: Response | None
     switch_every: float | None
     stems: int  # that follow the mixture's channels; with none, the sources are unmixed

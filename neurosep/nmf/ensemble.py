@@ -16,7 +16,7 @@ FIT_SIZES = (1.0, 0.875, 1.25, 1.0, 1.125, 1.0, 0.875, 1.25)
 _ON_ALL_FRAMES = 0.1  # the share of the iterations
 
 
-class Plan(NamedTuple):
+class EnsemblePlan(NamedTuple):
     sources: int
     components: int  # for each source
     iterations: int
@@ -29,7 +29,7 @@ def fit(
     v: Floats,
     tonality: float,
     analysis: Analysis,
-    plan: Plan,
+    plan: EnsemblePlan,
     rngs: Sequence[np.random.Generator],
     threads: int,
 ) -> list[Factors]:

@@ -15,7 +15,7 @@ from neurosep.nmf.updates import EPSILON, Factors, Penalty, energies, rescaled
 _COVERAGE = (0.45, 0.7)
 
 
-class Contrast(NamedTuple):
+class ContrastSettings(NamedTuple):
     iterations: int
     delta: float  # relative to the divergence's gradient
     mu: float
@@ -43,7 +43,7 @@ def refined(
     factors: Factors,
     attended: Floats,
     side: Floats,
-    contrast: Contrast,
+    contrast: ContrastSettings,
     threads: int,
 ) -> tuple[Factors, Floats]:
     """Refit with the side's rows as the attended activations. Returns factors and membership.

@@ -17,7 +17,7 @@ TAPS = 512
 _CEILING = 1e15  # a perfect estimate scores 150 dB, as JSON has no infinity
 
 
-class Correlations(NamedTuple):
+class ReferenceSums(NamedTuple):
     lagged: Floats  # (channels, references, signals, TAPS): Σₜ reference(t − lag) · signal(t)
     energies: Floats  # (signals,)
 
@@ -37,7 +37,7 @@ class Correlations(NamedTuple):
         )
 
 
-def correlate(blocks: Iterable[Floats], references: int) -> Correlations:
+def correlate(blocks: Iterable[Floats], references: int) -> ReferenceSums:
     """From (signals, samples, channels) blocks, whose first signals are the references."""
     lagged, energies, past = np.zeros(()), np.zeros(()), None
     for block in blocks:
@@ -50,7 +50,7 @@ def correlate(blocks: Iterable[Floats], references: int) -> Correlations:
         lagged = lagged + fft.irfft(products, size)[..., TAPS - 1 :: -1]
         energies = energies + np.sum(signals**2, axis=(0, 2))
         past = extended[..., 1 - TAPS :]
-    return Correlations(lagged, energies)
+    return ReferenceSums(lagged, energies)
 
 
 def _projected(lagged: Floats, estimate: int) -> float:

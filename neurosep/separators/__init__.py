@@ -1,4 +1,4 @@
-"""The separators. Each is a module here, as docs/architecture.md describes, and never sees a side.
+"""The separators. Each is a module here or in another package, as docs/architecture.md describes.
 
 The command builds its flags from them, so they import NumPy only when they run.
 """
@@ -6,8 +6,9 @@ The command builds its flags from them, so they import NumPy only when they run.
 from functools import cache
 from pkgutil import resolve_name
 
+from neurosep.options import Option, options_of
+from neurosep.plugins import plugins
 from neurosep.separators.interface import Separator
-from neurosep.separators.options import Option, options_of
 
 # In the order in which they are asked.
 _TABLE = (
@@ -21,7 +22,9 @@ _TABLE = (
 
 @cache
 def separator_classes() -> list[type[Separator]]:
-    return [resolve_name(f"{__name__}.{line}") for line in _TABLE]
+    """Return ours and then other packages', which run if named or if their options are set."""
+    ours = [resolve_name(f"{__name__}.{line}") for line in _TABLE]
+    return ours + [plugin.kind for plugin in plugins("separators")]
 
 
 @cache

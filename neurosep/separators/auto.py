@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
+from neurosep.options import options_of
 from neurosep.separators import all_options, separator_classes
 from neurosep.separators.interface import Separator, Unsuitable
-from neurosep.separators.options import dashed, options_of
 
 if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream
+    from neurosep.dsp.spectrogram import Dictionary
 
 AUTO = "auto"
 
@@ -33,18 +34,20 @@ def choices() -> list[str]:
 def eligible(asked: str, given: Given, rate: int | None = None) -> list[type[Separator]]:
     """Those that have all they need, and take all that is given. Any that is asked for is first."""
     if asked not in choices():
-        raise InputError(f"--separator is one of {', '.join(choices())}, not {asked!r}")
+        raise InputError(
+            Parameter("separator"), f" is one of {', '.join(choices())}, not {asked!r}"
+        )
     for name, value in given.items():
         if name in all_options():
-            all_options()[name].check(value)
+            all_options()[name].checked(value)
     changed = without_defaults(given, rate)
     ready = [kind for kind in separator_classes() if _needs(kind) <= changed.keys()]
     wanted = [kind for kind in ready if asked in (AUTO, _family(kind))]
     if not wanted:
         needs = next(_needs(kind) for kind in separator_classes() if _family(kind) == asked)
-        raise InputError(f"--separator {asked} needs {_flags(needs)}")
+        raise InputError(Parameter("separator", asked), " needs ", _listed(_parameters(needs)))
 
-    narrowed_by = [] if asked == AUTO else [f"--separator {asked}"]
+    narrowed_by = [] if asked == AUTO else [Parameter("separator", asked)]
     for name, value in changed.items():
         takers = [kind for kind in wanted if name in options_of(kind)]
         if not takers:
@@ -73,9 +76,17 @@ def set_up(asked: str, given: Given, rate: int) -> list[Separator]:
         separator = kind(**own)
         known = len(separator.known_sources)
         if separator.sources and known > separator.sources:
-            raise InputError(f"{known} sources are given, but --sources is {separator.sources}")
+            raise InputError(
+                f"{known} sources are given, but ", Parameter("sources"), f" is {separator.sources}"
+            )
         separators.append(separator)
     return separators
+
+
+def with_dictionary(separators: list[Separator], dictionary: Dictionary | None) -> list[Separator]:
+    """Give the dictionary of a decoder of activations to those separators that can use it."""
+    given: dict[str, Any] = {"dictionary": dictionary}
+    return [replace(x, **given) if hasattr(x, "dictionary") else x for x in separators]
 
 
 def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, threads: int) -> Route:
@@ -92,7 +103,7 @@ def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, thr
         if not insist and asked != AUTO:
             warnings.append(f"{reason}, so {suited.name} ran in place of {asked}")
         return Route(suited, reason, warnings)
-    raise InputError(f"{reason}, and no other separator takes these flags")
+    raise InputError(f"{reason}, and no other separator takes these options")
 
 
 def for_listener(suited: Separator, separators: Sequence[Separator]) -> Separator:
@@ -110,17 +121,21 @@ def _needs(kind: type[Separator]) -> set[str]:
     return {name for name, declared in options_of(kind).items() if declared.needed}
 
 
-def _conflict(name: str, value: Any, narrowed_by: list[str]) -> str:
+def _conflict(name: str, value: Any, narrowed_by: list[Parameter]) -> Message:
     if narrowed_by:
-        return f"{_as_typed(name, value)} does not go with {' and '.join(narrowed_by)}"
+        return Message(_as_typed(name, value), " does not go with ", _listed(narrowed_by))
     needs = next(_needs(kind) for kind in separator_classes() if name in options_of(kind))
-    return f"{_as_typed(name, value)} needs {_flags(needs)}"
+    return Message(_as_typed(name, value), " needs ", _listed(_parameters(needs)))
 
 
-def _as_typed(name: str, value: Any) -> str:
+def _as_typed(name: str, value: Any) -> Parameter:
     declared = all_options()[name]
-    return f"{dashed(declared.flag)} {value}" if declared.choices else dashed(declared.flag)
+    return declared.parameter(value if declared.choices else None)
 
 
-def _flags(names: set[str]) -> str:
-    return " and ".join(sorted(dashed(all_options()[name].flag) for name in names))
+def _parameters(names: set[str]) -> list[Parameter]:
+    return [all_options()[name].parameter() for name in sorted(names)]
+
+
+def _listed(parameters: list[Parameter]) -> Message:
+    return Message(parameters[0], *(Message(" and ", each) for each in parameters[1:]))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from neurosep.separators.options import option, options_of
+from neurosep.options import option, options_of
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
@@ -108,30 +108,3 @@ class Separator:
     ) -> Rendered:
         """From the segment's (samples, channels) audio. With no choice, the blind sources."""
         raise NotImplementedError
-
-
-class Unmixer(Separator):
-    """A separator whose candidates are whole sources, which it has as audio."""
-
-    def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
-        """Consecutive float32 (sources, samples, channels) blocks, of any lengths.
-
-        These are `source_names` as the microphones hear them. They need not add up to the mixture.
-        """
-        raise NotImplementedError
-
-    def propose(
-        self, mixture: AudioStream, spans: Sequence[Span], threads: int
-    ) -> Iterator[Segment]:
-        from neurosep.separators import whole
-
-        blocks = self.unmix(mixture, spans, threads)
-        _, hop = self.window(mixture.rate)
-        return whole.offer(blocks, self.source_names, spans, mixture.rate, hop)
-
-    def render(
-        self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
-    ) -> Rendered:
-        from neurosep.separators import whole
-
-        return whole.render(segment, audio, choice)

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from neurosep.errors import InputError
-from neurosep.separators.interface import Unmixer, Unsuitable
-from neurosep.separators.options import Sounds
+from neurosep.errors import InputError, Parameter
+from neurosep.options import Sounds
+from neurosep.separators.interface import Unsuitable
 from neurosep.separators.solos import solo_sounds
+from neurosep.separators.unmixer import Unmixer
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
@@ -62,7 +63,8 @@ class Spatial(Unmixer):
             if insist:
                 raise InputError(
                     f"the spatial separator needs 2 to {_MOST_CHANNELS} channels, and this has "
-                    f"{mixture.channels}; leave out --separator"
+                    f"{mixture.channels}; leave out ",
+                    Parameter("separator"),
                 )
             raise Unsuitable(f"the mixture has {mixture.channels} channel(s)")
         if self.solos and self.source_count > mixture.channels and not insist:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from neurosep.errors import InputError
+from neurosep.options import option
 from neurosep.separators.interface import WINDOW_SECONDS, Separator
-from neurosep.separators.options import option
 
 if TYPE_CHECKING:
     from neurosep.dsp.spectrogram import Analysis

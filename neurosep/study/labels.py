@@ -1,8 +1,8 @@
 """The labels that sort a study's rows: listeners, sessions and conditions."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -29,3 +29,8 @@ def grouped(items: Iterable[Item], label_of: Callable[[Item], str]) -> dict[str,
         label = label_of(item)
         groups.setdefault(spellings.setdefault(label_key(label), label), []).append(item)
     return groups
+
+
+def with_carried(own: dict[str, Any], carried: Mapping[str, str]) -> dict[str, Any]:
+    """Return a row of an output table, followed by the manifest's own columns."""
+    return own | {f"{name}_input" if name in own else name: cell for name, cell in carried.items()}

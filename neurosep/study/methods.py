@@ -6,12 +6,14 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from neurosep import __version__
+from neurosep.features import FEATURES
+from neurosep.options import options_of
 from neurosep.separators import separator_classes
-from neurosep.separators.options import options_of
 from neurosep.study.analysis import Results
 from neurosep.study.measures import MEASURES
 from neurosep.study.records import DecoderRecord
 from neurosep.study.responses import TrfRecord
+from neurosep.wording import either, joined, span
 
 _REFERENCES = {
     "Cantisani et al., 2021": "Cantisani, G., Essid, S., & Richard, G. (2021). Neuro-steered music "
@@ -70,34 +72,23 @@ def methods(analysis: Results, job_reports: Sequence[dict[str, Any]]) -> Methods
 
 
 def _decoders(decoders: Sequence[DecoderRecord]) -> Iterator[str]:
-    reports = [decoder.report for decoder in decoders if "settings" in decoder.report]
+    decoders = [decoder for decoder in decoders if "settings" in decoder.report]
+    reports = [decoder.report for decoder in decoders]
     if not reports:
         return
-    features = {"envelope": "envelope", "activations": "spectral activations"}
-    models = "A linear backward model was"
-    if len(reports) > 1:
-        models = f"In all, {len(reports)} linear backward models were"
+    models = "A decoder was" if len(reports) == 1 else f"In all, {len(reports)} decoders were"
     lags = (f"{each.lags_ms[0]:.0f} to {each.lags_ms[-1]:.0f} ms" for each in decoders)
     yield (
-        f"{models} trained with neurosep {_either(r['version'] for r in reports)}, by ridge "
-        "regression, to reconstruct the attended sound’s "
-        f"{_either(features[r['settings']['feature']] for r in reports)} from "
-        f"{_span(r['channels'] for r in reports)} EEG channels, at lags of "
-        f"{_either(lags).replace('-', '−')} (O’Sullivan et al., 2015; Crosse et al., 2016)."
+        f"{models} trained with neurosep {either(r['version'] for r in reports)} to reconstruct "
+        f"the attended sound’s {either(FEATURES[r['settings']['feature']] for r in reports)} from "
+        f"{span(r['channels'] for r in reports)} EEG channels, at lags of "
+        f"{either(lags).replace('-', '−')}."
     )
-    bands = (f"{low:g}–{high:g} Hz" for low, high in (report["band"] for report in reports))
-    references = {"average": "re-referenced to the average", "none": "left at its own reference"}
-    yield (
-        f"The EEG was resampled to 32 Hz, filtered to {_either(bands)}, "
-        f"{_either(references[r['settings']['rereference']] for r in reports)}, and scaled by each "
-        "channel’s median absolute deviation."
-    )
+    for kind in dict.fromkeys(type(decoder.method) for decoder in decoders):
+        yield from kind.sentences([x.report for x in decoders if type(x.method) is kind])
     if any(report.get("stimulus_compressed") is not False for report in reports):
         yield "Amplitudes were raised to the power 0.6."
-    yield (
-        f"The ridge parameter was {_span(r['ridge'] for r in reports)}, relative to the mean "
-        f"variance of the lagged EEG, and cross-validation held out {_held_out(reports)}."
-    )
+    yield f"Cross-validation held out {_held_out(reports)}."
 
 
 def _decoding(analysis: Results) -> Iterator[str]:
@@ -113,7 +104,7 @@ def _decoding(analysis: Results) -> Iterator[str]:
     yield (
         f"Decoding was scored on {trials}. A non-overlapping window counted as correct if the "
         "decoded envelope correlated more with the attended sound than with "
-        f"{_either(words.get(rival, rival) for rival in decoded.rivals)}. The chance level is the "
+        f"{either(words.get(rival, rival) for rival in decoded.rivals)}. The chance level is the "
         "95th percentile of the binomial distribution for that many decisions."
     )
     if decoded.advantages:
@@ -136,20 +127,20 @@ def _responses(records: Sequence[TrfRecord]) -> Iterator[str]:
         for r in reports
         for low, high in [r["settings"]["band"]]
     )
-    each = _either(f" for each {report['by']}" if report["by"] else "" for report in reports)
+    each = either(f" for each {report['by']}" if report["by"] else "" for report in reports)
     sounds = "attended and the ignored envelope together"
     if all(record.weights.shape[1] == 1 for record in records):
         sounds = "sound’s envelope"
     yield (
         f"Temporal response functions (Crosse et al., 2016) were fitted{each} by ridge regression "
-        f"from the {sounds} to every channel, at {_either(r['rate'] for r in reports)} Hz and lags "
-        f"of {_either(lags).replace('-', '−')}. The EEG was filtered to {_either(bands)}, and the "
+        f"from the {sounds} to every channel, at {either(r['rate'] for r in reports)} Hz and lags "
+        f"of {either(lags).replace('-', '−')}. The EEG was filtered to {either(bands)}, and the "
         "envelopes were standardised."
     )
     if any(report["settings"]["rereference"] == "average" for report in reports):
         yield "The EEG was re-referenced to the average."
     yield (
-        f"The ridge parameter was {_span(r['ridge'] for r in reports)}, relative to the mean "
+        f"The ridge parameter was {span(r['ridge'] for r in reports)}, relative to the mean "
         f"variance of the lagged envelopes, and cross-validation held out {_held_out(models)}."
     )
 
@@ -159,18 +150,18 @@ def _separations(analysis: Results, reports: Sequence[dict[str, Any]]) -> Iterat
     if not jobs or not jobs.primary:
         return
     if reports:
-        yield f"Mixtures were separated with neurosep {_either(r['version'] for r in reports)}."
+        yield f"Mixtures were separated with neurosep {either(r['version'] for r in reports)}."
     counts = Counter(map(_separator_of, reports))
     for name, count in counts.items():
         used = [_settings_used(report) for report in reports if _separator_of(report) == name]
         settings = [
-            f"{_either(each[key] for each in used if key in each)} for {key.replace('_', ' ')}"
+            f"{either(each[key] for each in used if key in each)} for {key.replace('_', ' ')}"
             for key in dict.fromkeys(key for each in used for key in each)
         ]
         how = _SEPARATORS.get(name, f"by the separator “{name}”")
         yield f"In {count} trials, the decoded envelope steered a separation {how}."
         if settings:
-            yield f"Its settings were {_joined(settings, 'and')}."
+            yield f"Its settings were {joined(settings, 'and')}."
     if not counts:
         yield "The jobs’ own folders were not found, so their settings are not known."
     for control in dict.fromkeys(each.question.control for each in jobs.comparisons):
@@ -208,7 +199,7 @@ def _settings_used(report: dict[str, Any]) -> dict[str, Any]:
 def _statistics(analysis: Results) -> Iterator[str]:
     parts = [part for part in (analysis.separations, analysis.decoding) if part]
     if parts:
-        nouns = _either(part.design.noun for part in parts)
+        nouns = either(part.design.noun for part in parts)
         yield (
             f"Scores were averaged within each {nouns}, and differences were tested across those "
             "by two-sided sign-flip permutation tests. Each 95% interval holds the values that its "
@@ -216,7 +207,7 @@ def _statistics(analysis: Results) -> Iterator[str]:
         )
     if sharing := [part.design.noun for part in parts if part.design.shares_folds]:
         yield (
-            f"As each {_either(sharing)} was decoded by a model trained on the others, the spread "
+            f"As each {either(sharing)} was decoded by a model trained on the others, the spread "
             "of the differences was first widened by a factor of √2."
         )
     kinds = {contrast.is_paired for part in parts for contrast in part.contrasts}
@@ -229,20 +220,4 @@ def _statistics(analysis: Results) -> Iterator[str]:
 
 def _held_out(reports: Iterable[dict[str, Any]]) -> str:
     kinds = (report["held_out_by"] for report in reports)
-    return _either(_HELD_OUT.get(kind, f"each {kind} in turn") for kind in kinds)
-
-
-def _span(values: Iterable[float]) -> str:
-    low, *_, high = sorted(2 * list(values))
-    return f"{low:g}" if low == high else f"between {low:g} and {high:g}"
-
-
-def _either(values: Iterable[object]) -> str:
-    """The distinct values, as in `1, 3 or 10`."""
-    texts = (f"{value:g}" if isinstance(value, float) else str(value) for value in values)
-    return _joined(list(dict.fromkeys(texts)), "or")
-
-
-def _joined(texts: Sequence[str], word: str) -> str:
-    *most, last = texts
-    return f"{', '.join(most)} {word} {last}" if most else last
+    return either(_HELD_OUT.get(kind, f"each {kind} in turn") for kind in kinds)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from neurosep import limits
 from neurosep.arrays import Floats
+from neurosep.decoders.interface import Method
 from neurosep.study.labels import grouped, label_key
 from neurosep.study.responses import TrfRecord
 from neurosep.study.units import sharing_recordings
@@ -34,6 +35,7 @@ class Record(NamedTuple):
 
 class DecoderRecord(NamedTuple):
     name: str
+    method: Method
     report: dict[str, Any]  # of its training
     lags_ms: Floats
     pattern: Floats | None  # (lags, channels)

@@ -134,17 +134,18 @@ def test_eeg_with_spare_time_at_its_start_still_steers_by_either_road():
 
 
 @pytest.mark.parametrize(
-    "method", [[], ["--method", "paper", "--iterations", 20, "--contrastive-iterations", 101]]
+    ("method", "least"),
+    [([], 25), (["--method", "paper", "--iterations", 20, "--contrastive-iterations", 101], 1)],
 )
 @pytest.mark.parametrize("frames", [-64, 64])
-def test_a_decoder_is_refitted_at_the_corrected_timing(method, frames):
+def test_a_decoder_is_refitted_at_the_corrected_timing(method, least, frames):
     Decoder.train(*zip(*(trial(30, seed) for seed in range(3)), strict=True), 64).save("d.npz")
     eeg = eeg_for(envelope(RIGHT), np.random.default_rng(0))
     np.savez("eeg.npz", eeg=np.roll(eeg, frames, axis=0), rate=SIDE_RATE)
     steering = ["--eeg", "eeg.npz", "--decoder", "d.npz", "--refit", *method]
     report = succeeds("separate", "mix.wav", *steering, "-o", "out")
     assert report["side_offset"] == pytest.approx(frames / SIDE_RATE, abs=0.05)
-    assert method or gain(RIGHT) > 25
+    assert gain(RIGHT) > least
 
 
 def test_a_damaged_response_is_refused():

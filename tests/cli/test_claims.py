@@ -8,6 +8,7 @@ import pytest
 import soundfile as sf
 from scipy import signal
 
+from neurosep.decoding.memory import Memory
 from neurosep.files.results.decoders import load_decoder, save_decoder
 from neurosep.files.results.studies import find_files, read_study
 from neurosep.study.analysis import analyse
@@ -86,7 +87,8 @@ def test_training_eeg_is_decoded_by_weights_that_never_saw_it(change):
 def test_what_an_older_decoder_has_learnt_counts_in_no_claim():
     save_rows(noise_in_windows(hop=20)[1])
     succeeds("train", "trials.csv", *QUICK, "-o", "d.npz")
-    save_decoder(Path("old.npz"), load_decoder(Path("d.npz"))._replace(memory=None))
+    decoder = load_decoder(Path("d.npz"))
+    save_decoder(Path("old.npz"), decoder._replace(memory=Memory(decoder.memory.fingerprints)))
     tested = succeeds(*TEST, "old.npz")
     assert (tested["trained_on"], tested["held_out"]) == (6, 0) and tested["correlation"] > 0.3
     finding, caveats = claims("tested")

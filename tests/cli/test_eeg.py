@@ -12,7 +12,7 @@ from scipy.io import savemat
 from scipy.signal import stft
 
 from neurosep import Decoder
-from neurosep.files.results.models import MODEL_FORMAT
+from neurosep.files.results.models import FORMATS
 from tests.support import RATE as AUDIO_RATE
 from tests.support import (
     SAMPLES,
@@ -249,7 +249,7 @@ def test_a_missing_rate_too_little_data_and_a_misspelt_column_get_one_line(array
 def test_a_damaged_or_newer_decoder_or_a_missing_extra_gets_one_line(arrays, monkeypatch):
     succeeds(*TRAIN, *RATE)
     decode = ["decode", "eeg3.npy", *RATE, "-o", "h.npy", "--decoder"]
-    np.savez("newer.npz", **{**np.load("d.npz"), "format": MODEL_FORMAT + 1})
+    np.savez("newer.npz", **{**np.load("d.npz"), "format": FORMATS["decoder"] + 1})
     assert "upgrade neurosep" in refuses(*decode, "newer.npz")
     Path("half.npz").write_bytes(Path("d.npz").read_bytes()[:900])
     assert "damaged" in refuses(*decode, "half.npz")

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from neurosep import Decoder
-from neurosep.decoding.causal import CausalDecoder
+from neurosep.decoders.causal import CausalDecoder
 from tests.support import SIDE_RATE, trial
 
 
@@ -16,7 +16,7 @@ def decoder():
 
 
 def as_it_comes(eeg, rate):
-    causal = CausalDecoder(decoder().saved.model, rate)
+    causal = CausalDecoder(decoder().model, rate)
     pieces = np.array_split(eeg.T, 2 * len(eeg) // rate + 1, axis=1)
     return np.hstack([causal.decode(piece).side for piece in pieces])[0]
 

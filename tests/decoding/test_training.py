@@ -7,21 +7,28 @@ from hypothesis import strategies as st
 
 from neurosep import Decoder
 from neurosep.arrays import standardised
-from neurosep.decoding import scores, stimulus, training
+from neurosep.decoders.model import Model, held_out
+from neurosep.decoders.ridge import Ridge
+from neurosep.decoders.ridge.training import RIDGES
+from neurosep.decoding import scores
 from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import plan_folds
-from neurosep.decoding.model import Refitter
+from neurosep.decoding.model import Listening, TrainingSet
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
 from neurosep.decoding.sketches import Match
+from neurosep.features import envelope
 from tests.support import SIDE_RATE, eeg_for, slow_noise, trial
 
 
 def as_trial(eeg, heard):
-    return training.Trial(Eeg(eeg.T, np.ones(eeg.shape[1], bool)), heard[None])
+    return Listening(Eeg(eeg.T, np.ones(eeg.shape[1], bool)), heard[None])
 
 
 def trained(trials):
-    return training.train(trials, SIDE_RATE, (0, 200), [None], [0.1])
+    plan = plan_folds(unmarked([each.sounds for each in trials]), guard=23)
+    data = TrainingSet(trials, plan, SIDE_RATE)
+    found = Ridge((0, 200), ridge=(0.1,), preprocess=False).train(data)
+    return Model(*found[:3], len(trials[0].eeg.data), 1, SIDE_RATE), data
 
 
 def unmarked(targets):
@@ -52,8 +59,8 @@ def test_the_ridge_search_goes_on_past_its_grid_but_not_past_a_users():
     eeg = [np.c_[0.01 * x, 0 * x] + rng.standard_normal((len(x), 1)) for x in heard]
     plain = {"preprocess": False, "lags": (0, 50)}
     found = Decoder.train(eeg, heard, SIDE_RATE, **plain)
-    limited = Decoder.train(eeg, heard, SIDE_RATE, ridge=training.RIDGES[:4], **plain)
-    assert found.saved.model.ridge < limited.saved.model.ridge == min(training.RIDGES)
+    limited = Decoder.train(eeg, heard, SIDE_RATE, ridge=RIDGES[:4], **plain)
+    assert found.report["ridge"] < limited.report["ridge"] == min(RIDGES)
     assert found.correlation > 0.99 > 0.9 > limited.correlation
 
 
@@ -82,23 +89,24 @@ def test_a_held_out_side_owes_nothing_to_its_own_trials_stimulus(repeats):
     rng = np.random.default_rng(0)
     heard = [trial(20, 0 if repeats else seed)[1] for seed in range(4)]
     trials = [as_trial(eeg_for(y, rng), y) for y in heard]
-    altered = trials[0].target.copy()
+    altered = trials[0].sounds.copy()
     altered[:, 400:] *= -1
     before, after = (
-        dict(trained(each).held_out(each))
-        for each in (trials, [trials[0]._replace(target=altered), *trials[1:]])
+        dict(held_out(*trained(each)))
+        for each in (trials, [trials[0]._replace(sounds=altered), *trials[1:]])
     )
     np.testing.assert_allclose(after[0], before[0], atol=1e-4)
     assert np.abs(after[1] - before[1]).max() > 0.1
 
 
 def test_a_refit_does_not_echo_a_target_that_the_eeg_does_not_hold():
-    model = trained([as_trial(*trial(20, seed, channels=30)) for seed in range(3)]).model
+    model, _ = trained([as_trial(*trial(20, seed, channels=30)) for seed in range(3)])
     rng, times = np.random.default_rng(0), np.arange(1280) / SIDE_RATE
     echoes = []
     for _ in range(10):
         eeg, wish = as_trial(rng.standard_normal((1280, 30)), times).eeg, slow_noise((1, 1280), rng)
-        echoes.append(np.corrcoef(Refitter(model, eeg, model.decode(eeg))(wish, times), wish)[0, 1])
+        refit = model.method.refitter(model.arrays, eeg.data, model.decode(eeg), SIDE_RATE)
+        echoes.append(np.corrcoef(refit(wish, times), wish)[0, 1])
     assert abs(np.mean(echoes)) < 0.04
 
 
@@ -117,7 +125,7 @@ def test_the_ridge_moves_from_1_only_for_a_clear_gain(gains, expected):
 def test_given_amplitudes_are_compressed_and_signed_features_are_not(offset, power):
     rows = 1 + offset + np.sin(np.arange(320)[None] / 9)
     np.testing.assert_allclose(
-        stimulus.given(rows, 32, stimulus.is_amplitude(rows)), resampled(rows**power, 32)
+        envelope.given(rows, 32, envelope.is_amplitude(rows)), resampled(rows**power, 32)
     )
 
 

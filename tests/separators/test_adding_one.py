@@ -1,4 +1,4 @@
-"""The manual's new separator, added to a copy of the package just as the manual says."""
+"""The manual's new separator, added from another package just as the manual says."""
 
 import json
 import subprocess
@@ -12,11 +12,10 @@ import soundfile as sf
 from tests.support import (
     RATE,
     audio,
-    blocks,
-    copy_of_the_package,
     duo,
     envelope,
     in_process_of_its_own,
+    install_from_the_manual,
     si_sdr,
 )
 
@@ -26,11 +25,8 @@ SEPARATE = ["separate", "mix.wav", "--separator", "desk", "--pans", "pans.txt", 
 
 
 @pytest.fixture(autouse=True)
-def one_module_and_one_line():
-    separators = copy_of_the_package() / "separators"
-    (separators / "desk.py").write_text(blocks("architecture.md", "python"))
-    table = separators / "__init__.py"
-    table.write_text(table.read_text().replace("_TABLE = (\n", '_TABLE = (\n    "desk:Desk",\n'))
+def one_module():
+    install_from_the_manual("Desk", "separators")
     sf.write("mix.wav", LOW + HIGH, RATE, "FLOAT")
     np.savetxt("pans.txt", PANS)
     np.save("low.npy", envelope(LOW))

@@ -7,9 +7,9 @@ import pytest
 import soundfile as sf
 
 from neurosep import separate
+from neurosep.options import dashed
 from neurosep.separators import all_options, separator_classes
 from neurosep.separators.nmf import NMF
-from neurosep.separators.options import dashed
 from neurosep.spatial import unmixing
 from tests.support import RATE, envelope, in_process_of_its_own, placed, succeeds, talkers
 

@@ -15,7 +15,7 @@ CUT_SHORT = "the audio is damaged or cut short; copy or export it again"
 ENDLESS = 2**50  # bytes, far more than any header declares
 
 
-class Decoding(NamedTuple):
+class AudioDecoding(NamedTuple):
     rate: int
     channels: int
     pieces: Iterator[Floats]  # (samples, channels), of any lengths; raises if the file is not whole

@@ -12,7 +12,7 @@ from neurosep.arrays import Floats
 from neurosep.dsp.segments import BLOCK
 from neurosep.errors import InputError
 from neurosep.files.audio.containers import measure_leading_tag, read_kind
-from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, Decoding, FalseSize
+from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, AudioDecoding, FalseSize
 
 # Not playlists, which would have FFmpeg open other files and addresses.
 _FORMATS = "mov,matroska,avi,asf,flv,mpeg,mpegts,mp3,aac,ac3,ogg,wv,flac,wav,aiff,caf,nistsphere"
@@ -30,7 +30,7 @@ _IS_STRICT = int(av.__version__.split(".")[0]) < 19
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _IS_STRICT else {}
 
 
-def start_decoding(path: Path, ignore_length: bool) -> Decoding:
+def start_decoding(path: Path, ignore_length: bool) -> AudioDecoding:
     """`ignore_length` is for a WAV whose samples run on past its declared size."""
     with _open(path, path.stat().st_size) as container:
         tracks = container.streams.audio
@@ -42,7 +42,9 @@ def start_decoding(path: Path, ignore_length: bool) -> Decoding:
         codec = tracks[0].codec_context if tracks else None
         if not (codec and codec.sample_rate):
             raise InputError("holds no audio that can be read; convert it to WAV or FLAC")
-        return Decoding(codec.sample_rate, codec.layout.nb_channels, _decode(path, ignore_length))
+        return AudioDecoding(
+            codec.sample_rate, codec.layout.nb_channels, _decode(path, ignore_length)
+        )
 
 
 @contextmanager

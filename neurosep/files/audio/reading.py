@@ -10,7 +10,7 @@ from neurosep.arrays import Floats
 from neurosep.dsp.segments import BLOCK, AudioStream
 from neurosep.errors import InputError
 from neurosep.files.audio import containers, sndfile
-from neurosep.files.audio.decoding import Decoding
+from neurosep.files.audio.decoding import AudioDecoding
 from neurosep.files.inputs import about, require_file
 from neurosep.files.spool import Spool
 from neurosep.files.unpacking import unpacked
@@ -46,7 +46,7 @@ def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
     return AudioStream(lambda: iter(blocks), rate, samples, channels)
 
 
-def start_decoding(path: Path) -> Decoding:
+def start_decoding(path: Path) -> AudioDecoding:
     """Read the header. No sample is decoded until the first piece is asked for."""
     require_file(path)
     with about(path):

@@ -18,7 +18,7 @@ from neurosep.files.audio.containers import (
     measure_leading_tag,
     read_kind,
 )
-from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, Decoding
+from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, AudioDecoding
 
 
 class _Sequential(sf.SoundFile):
@@ -27,7 +27,7 @@ class _Sequential(sf.SoundFile):
         return False
 
 
-def start_decoding(path: Path) -> Decoding | None:
+def start_decoding(path: Path) -> AudioDecoding | None:
     """None for a file that it cannot read, or would misread."""
     # It reads an MP3 only as far as a guessed length, and may hang on a cut file behind a tag.
     if measure_leading_tag(path) or read_kind(path).startswith((b"\xff", b"\0\0\0\0")):
@@ -46,7 +46,7 @@ def start_decoding(path: Path) -> Decoding | None:
         if ignores_length or ignores_order or fails_at_tag or not sound.frames:
             return None
         form = sound.samplerate, sound.channels
-    return Decoding(*form, _decode(path, [streams[0] for streams in links], form))
+    return AudioDecoding(*form, _decode(path, [streams[0] for streams in links], form))
 
 
 def _open_links(path: Path, starts: list[int]) -> Iterator[sf.SoundFile]:

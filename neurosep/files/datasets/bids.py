@@ -10,8 +10,8 @@ from neurosep.files.datasets.events import (
     NO_SOUND,
     NOT_CHOSEN,
     TRIAL,
-    Event,
     EventSorter,
+    TableEvent,
     describing_columns,
 )
 from neurosep.files.inputs import InputFile, about, listed, require_file
@@ -96,7 +96,7 @@ def _names(recording: Path) -> Row:
     return entities | {"subject": entities["sub"], "listener": listener, "participant_id": listener}
 
 
-def _in_true_time(path: Path, events: list[Event], carried: Row) -> list[ListedTrial]:
+def _in_true_time(path: Path, events: list[TableEvent], carried: Row) -> list[ListedTrial]:
     """BIDS counts the stored samples, whereas our onsets also count the recording's pauses."""
     require_file(path)
     rate, gaps = read_clock(InputFile(path))
@@ -115,7 +115,7 @@ def _in_true_time(path: Path, events: list[Event], carried: Row) -> list[ListedT
     return trials
 
 
-def _tallies(events: list[Event]) -> list[Tally]:
+def _tallies(events: list[TableEvent]) -> list[Tally]:
     """Count the events by outcome, and by the column of types that has the fewest values."""
     columns = dict.fromkeys(key for event in events for key in event.types)
     sizes = {key: len({event.types.get(key) for event in events}) for key in columns}
@@ -130,7 +130,7 @@ def _tallies(events: list[Event]) -> list[Tally]:
     return sorted(tallies, key=lambda tally: (tally.outcome != TRIAL, tally.outcome))
 
 
-def _why_none(events: list[Event], tallies: list[Tally]) -> str:
+def _why_none(events: list[TableEvent], tallies: list[Tally]) -> str:
     if not events:
         return "no recording has a table of events, such as sub-01_task-story_events.tsv"
     if reasons := [f"{count} {why}" for _, why, count in tallies if why != NO_SOUND]:

@@ -26,7 +26,7 @@ class _Cell(NamedTuple):
     seconds: float  # from the sound's start; 0 if it is empty
 
 
-class _Stimuli(NamedTuple):
+class _StimulusFile(NamedTuple):
     sounds: list[dict[str, _Cell]]  # of each trial: its stimulus, and perhaps an ignored one
     conditions: list[str]
     warnings: list[str]
@@ -52,7 +52,7 @@ def list_cnd(folder: Path, choices: Choices) -> Listing:
         recorded = _read_trials(path)
         with about(path):
             attended, ignored = _find_stimuli(path, label, is_needed=not choices.stimulus)
-        stimuli = read_once(attended) if attended else _Stimuli([{}] * len(recorded), [], [])
+        stimuli = read_once(attended) if attended else _StimulusFile([{}] * len(recorded), [], [])
         rivals = read_once(ignored).sounds if ignored else [{}] * len(stimuli.sounds)
         if not len(recorded) == len(stimuli.sounds) == len(rivals):
             warnings.append(
@@ -158,7 +158,7 @@ def _read_trials(path: Path) -> list[_Cell]:
         ]
 
 
-def _read_stimuli(path: Path) -> _Stimuli:
+def _read_stimuli(path: Path) -> _StimulusFile:
     """Its `data` is a cell of features by trials."""
     with about(path), open_archive(path) as root:
         name, stimuli = _find_struct(root, ("stim",))
@@ -199,7 +199,7 @@ def _read_stimuli(path: Path) -> _Stimuli:
     sounds = [
         dict(zip(by_role, cells, strict=True)) for cells in zip(*by_role.values(), strict=True)
     ]
-    return _Stimuli(sounds, conditions, warnings)
+    return _StimulusFile(sounds, conditions, warnings)
 
 
 def _choose_features(features: list[str]) -> dict[str, int]:

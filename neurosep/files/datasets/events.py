@@ -45,7 +45,7 @@ _TOGETHER = 0.01  # seconds between the onsets of sounds that start together
 
 
 @dataclass
-class Event:
+class TableEvent:
     """Times are seconds of stored samples, as in events.tsv."""
 
     cells: Row  # those that describe it and have no other use
@@ -78,10 +78,10 @@ class EventSorter:
         self._root, self._choices = root, choices
         self._length = cache(_length)
 
-    def sort(self, rows: list[Row], context: Row) -> list[Event]:
+    def sort(self, rows: list[Row], context: Row) -> list[TableEvent]:
         """Return one recording's events. `context` holds what is true of all of them."""
         events = [
-            Event(
+            TableEvent(
                 {key: row[key] for key in row if key not in (*_TIMING[:2], *_AUDIO_ONSET)},
                 context | row,
             )
@@ -118,7 +118,7 @@ class EventSorter:
             self._add_named_sounds(trial)
         return events
 
-    def _find_sound(self, event: Event) -> str:
+    def _find_sound(self, event: TableEvent) -> str:
         """Give the event its sound, if it names one, and return its outcome so far."""
         pattern, is_chosen = self._choices.stimulus, self._choices.select(event.known)
         name = fill(pattern, event.known) if pattern else event.cells.pop("stim_file", "")
@@ -141,7 +141,7 @@ class EventSorter:
         event.sounds["stimulus"] = files
         return TRIAL
 
-    def _by_type(self, event: Event, is_playing: bool) -> str:
+    def _by_type(self, event: TableEvent, is_playing: bool) -> str:
         """Return the outcome that its type gives. A type that the user has chosen is a trial's."""
         types = event.types
         if self._choices.select(event.known) and self._choices.names_any(types):
@@ -156,12 +156,12 @@ class EventSorter:
             return "are ignored sounds that start with no trial"
         return TRIAL
 
-    def _lasts(self, event: Event) -> float:
+    def _lasts(self, event: TableEvent) -> float:
         """Return its seconds, or NaN for features that have no stated duration."""
         whole = self._length(event.sounds["stimulus"][0])
         return event.duration or whole - (event.audio_onset or 0)
 
-    def _add_named_sounds(self, trial: Event) -> None:
+    def _add_named_sounds(self, trial: TableEvent) -> None:
         """Add the ignored sounds and the mixture that a pattern or the trial's own columns name."""
         if pattern := self._choices.ignored:
             trial.sounds["ignored"] = find_files(self._root, fill(pattern, trial.known))
@@ -192,8 +192,8 @@ def _length(file: InputFile) -> float:
         return math.nan
 
 
-def _starting_together(events: list[Event]) -> Iterator[list[Event]]:
-    group: list[Event] = []
+def _starting_together(events: list[TableEvent]) -> Iterator[list[TableEvent]]:
+    group: list[TableEvent] = []
     for event in events:
         if group and event.onset - group[0].onset > _TOGETHER:
             yield group
@@ -202,10 +202,10 @@ def _starting_together(events: list[Event]) -> Iterator[list[Event]]:
     yield group
 
 
-def _pair_with_rivals(together: list[Event]) -> None:
+def _pair_with_rivals(together: list[TableEvent]) -> None:
     """If one of these simultaneous events is the trial, the others' sounds are its ignored ones."""
 
-    def is_named_as_ignored(event: Event) -> bool:
+    def is_named_as_ignored(event: TableEvent) -> bool:
         kinds = event.types.values()
         return any(_IGNORED.search(kind) and not _ATTENDED.search(kind) for kind in kinds)
 
@@ -223,7 +223,7 @@ def _pair_with_rivals(together: list[Event]) -> None:
             trial.sounds.setdefault("ignored", []).extend(event.sounds["stimulus"])
 
 
-def _overlap_message(first: Event, second: Event, trials: list[Event]) -> str:
+def _overlap_message(first: TableEvent, second: TableEvent, trials: list[TableEvent]) -> str:
     rows = [trial.known for trial in trials]
     differing = [key for key in describing_columns(rows) if first.known[key] != second.known[key]]
     fault = (

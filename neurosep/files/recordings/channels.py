@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from neurosep import limits
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
 from neurosep.files.inputs import listed
 from neurosep.files.recordings.electrodes import channel_key, electrodes, site_key
+
+_CHANNELS = Parameter("channels")
 
 
 class Channels(NamedTuple):
@@ -48,7 +50,8 @@ def _by_name(wanted: Sequence[str], names: list[str], among: Sequence[int]) -> l
                 numbers = listed([str(pick + 1) for pick in picks])
                 raise InputError(
                     f"its channels {numbers} could all be the decoder's {wanted[places[0]]}; "
-                    "leave out the wrong ones with --channels"
+                    "leave out the wrong ones with ",
+                    _CHANNELS,
                 )
             found |= zip(places, picks, strict=False)
     if missing := [name for place, name in enumerate(wanted) if place not in found]:
@@ -69,13 +72,15 @@ def _by_key(keys: dict[int, str]) -> dict[str, list[int]]:
 def _on_the_head(names: list[str], channels: Channels) -> tuple[list[int], list[str]]:
     picks, are_known = electrodes(names, channels.eeg)
     if not picks:
-        raise InputError("has no scalp channels; name those to use with --channels")
+        raise InputError("has no scalp channels; name those to use with ", _CHANNELS)
     if channels.rates:
         usual = Counter(channels.rates[pick] for pick in picks).most_common(1)[0][0]
         picks = [pick for pick in picks if channels.rates[pick] == usual]
-    doubt = (
+    doubt = Message(
         f"no electrode is known by its name, so these are taken for EEG: "
-        f"{listed([names[pick] for pick in picks])}; --channels says which are"
+        f"{listed([names[pick] for pick in picks])}; ",
+        _CHANNELS,
+        " says which are",
     )
     return picks, [] if are_known else [doubt]
 

@@ -22,39 +22,55 @@ def is_epochs(eeg: object) -> bool:
     return is_mne(eeg) and hasattr(eeg, "events")
 
 
-def as_recordings(eeg: Any, rate: float | None, wanted: Sequence[str] | None) -> list[Recording]:
-    """One, or one for each epoch from its time 0 on. `wanted` names the channels to take."""
+def split_trials(eeg: Any) -> list[Any]:
+    """Return each of the epochs alone, or else just this array or Raw."""
+    if not is_epochs(eeg):
+        return [eeg]
+    loaded = eeg if eeg.preload else eeg.copy().load_data()  # which drops the bad ones
+    return [loaded[number] for number in range(len(loaded))]
+
+
+def rate_of(eeg: Any, rate: float | None) -> float:
+    """Return the sampling rate in Hz. An array needs `rate`, and MNE's objects have their own."""
     if not is_mne(eeg):
-        if rate is None:
-            raise InputError("give one Raw, Epochs, or an array of EEG with its rate")
+        if rate is None or not 0 < rate < np.inf:
+            raise InputError("give one Raw, Epochs, or an array of EEG with its rate, above 0")
+        return rate
+    own = float(eeg.info["sfreq"])
+    if rate is not None and not np.isclose(rate, own, rtol=1e-4):
+        raise InputError(f"the EEG is at {own:g} Hz, not {rate:g}; leave out the rate")
+    return own
+
+
+def as_recording(eeg: Any, rate: float | None, wanted: Sequence[str] | None) -> Recording:
+    """Read an array, a Raw, or one epoch from its time 0 on. `wanted` names the channels."""
+    rate = rate_of(eeg, rate)
+    if not is_mne(eeg):
         data = np.array(as_rows(np.asarray(eeg), "the EEG"))
-        return [_recording(data, rate, None, np.zeros(len(data), bool))]
+        return _recording(data, rate, None, np.zeros(len(data), bool))
 
     if hasattr(eeg, "nave"):
         raise InputError("an Evoked is an average; give Raw or Epochs")
-    own_rate, every = float(eeg.info["sfreq"]), list(eeg.ch_names)
-    if rate is not None and not np.isclose(rate, own_rate, rtol=1e-4):
-        raise InputError(f"the EEG is at {own_rate:g} Hz, not {rate:g}; leave out the rate")
+    every = list(eeg.ch_names)
     electrodes = [n for n, kind in enumerate(eeg.get_channel_types()) if kind == "eeg"]
     picks, _ = pick_channels(Channels(every, len(every), electrodes), None, wanted)
     names = [every[pick] for pick in picks]
-    bad = np.isin(names, eeg.info["bads"])
-    data = np.array(eeg.get_data(picks, verbose="error"), np.float32)
+    data, first = np.array(eeg.get_data(picks, verbose="error"), np.float32), 0
     if is_epochs(eeg):
-        if eeg.tmin > 0.5 / own_rate:
+        if eeg.tmin > 0.5 / rate:
             raise InputError("the epochs begin after time 0; shift_time them to the sound's start")
-        for epoch, spans in zip(data, marked_in_epochs(eeg), strict=True):
-            blank_out(epoch, 0, spans, names)
-        first = round(-eeg.tmin * own_rate)
-        return [_recording(epoch[:, first:], own_rate, names, bad) for epoch in data]
-    blank_out(data, 0, marked_bad(read_raw_notes(eeg), own_rate), names)
-    return [_recording(data, own_rate, names, bad)]
+        (data,), (spans,), first = data, marked_in_epochs(eeg), round(-eeg.tmin * rate)
+    else:
+        spans = marked_bad(read_raw_notes(eeg), rate)
+    blank_out(data, 0, spans, names)
+    recording = _recording(data[:, first:], rate, names, np.isin(names, eeg.info["bads"]))
+    return recording._replace(is_in_volts=True)
 
 
 def _recording(
     data: np.ndarray, rate: float, names: list[str] | None, bad: np.ndarray
 ) -> Recording:
-    if not (0 < rate < np.inf and data.shape[1] >= rate):
-        raise InputError("the rate must be above 0, and the EEG at least 1 s long")
+    if data.shape[1] < rate:
+        raise InputError("the EEG must be at least 1 s long")
     samples = mended(data, rate)
     return Recording(samples.data, rate, names, bad | samples.empty, marked=samples.marked)

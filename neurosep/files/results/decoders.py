@@ -1,52 +1,70 @@
 """The decoder file, and its forward pattern as a table."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, Ints
+from neurosep import decoders, limits
+from neurosep.arrays import Floats
+from neurosep.decoders.model import Model
+from neurosep.decoders.ridge import Ridge
 from neurosep.decoding.memory import Memory
-from neurosep.decoding.model import BackwardModel
-from neurosep.decoding.preprocessing import RATE, Preprocessing
+from neurosep.decoding.model import Arrays
+from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.response import Response
 from neurosep.decoding.scores import as_cross_validated
 from neurosep.decoding.sketches import sketch_rows
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
+from neurosep.features import FEATURES
 from neurosep.files.results import responses
 from neurosep.files.results.models import opened_model, save_model
 from neurosep.files.tables.writing import write_csv
 
+# The arrays that every kind of decoder may have. All the others are its method's own.
+_SHARED = {"format", "kind", "details", "fingerprints", "pattern", "sketches", "folds", "lengths"}
+_SHARED |= set(Dictionary._fields)
+_OF_FOLD = re.compile(r"fold(\d\d?)_(.+)")
+
 
 class SavedDecoder(NamedTuple):
-    model: BackwardModel
+    model: Model
     channels: list[str] | None
-    fingerprints: Ints  # of the training EEG
+    memory: Memory  # of the training EEG
     dictionary: Dictionary | None
     report: dict[str, Any]  # of the training
     pattern: Floats | None = None  # (lags, channels); version 1.0 did not keep it
     response: Response | None = None  # on held-out folds; format 1 did not keep it
-    memory: Memory | None = None  # likewise
+    feature: str = "envelope"  # of the sound, which it decodes
 
 
 def save_decoder(path: Path, decoder: SavedDecoder) -> None:
-    model = decoder.model
-    arrays = {"weights": model.weights, "fingerprints": decoder.fingerprints}
+    model, memory = decoder.model, decoder.memory
+    arrays = dict(model.arrays)
+    for name, array in arrays.items():
+        if name in _SHARED or _OF_FOLD.fullmatch(name) or np.asarray(array).dtype.hasobject:
+            raise InputError(f"the decoder's array {name!r} needs another name, or plain numbers")
+    arrays["fingerprints"] = memory.fingerprints
     if decoder.pattern is not None:
         arrays["pattern"] = decoder.pattern
-    if memory := decoder.memory:
+    if memory.sketches:
         arrays["sketches"] = np.packbits(np.hstack(memory.sketches), axis=0)[0]
         arrays["folds"] = np.concatenate(memory.folds).astype(np.uint8)
         arrays["lengths"] = np.array(list(map(len, memory.folds)))
-        arrays["fold_weights"] = memory.fold_weights.astype(np.float32)
+        for fold, own in enumerate(model.fold_arrays):
+            arrays |= {f"fold{fold}_{name}": array for name, array in own.items()}
     details = {
+        "method": model.method.name,
+        "package": decoders.methods()[model.method.name].package,
+        "options": model.method.settings(),
         "first_lag": model.lags.start,
         "rate": model.rate,
-        "preprocessing": model.preprocessing and model.preprocessing._asdict(),
-        "ridge": model.ridge,
-        "stiffness": model.stiffness,
+        "rows": model.rows,
+        "channel_count": model.channels,
         "channels": decoder.channels,
+        "feature": decoder.feature,
         "response": decoder.response and responses.as_json(decoder.response),
         "report": decoder.report,
     }
@@ -56,47 +74,66 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
 
 def load_decoder(path: Path) -> SavedDecoder:
     with opened_model(path, "decoder") as (arrays, details):
-        weights, steps, names = arrays["weights"], details["preprocessing"], details["channels"]
-        if weights.ndim != 3 or not weights.size or (names and len(names) != weights.shape[1]):
-            raise InputError("the decoder is damaged: its weights do not match its channels")
-        model = BackwardModel(
-            weights.astype(float),
-            range(details["first_lag"], details["first_lag"] + len(weights)),
-            float(details["rate"]),
-            steps and Preprocessing(tuple(steps["band"]), steps["average_reference"]),
-            float(details["ridge"]),
-            float(details["stiffness"]),
-        )
+        if arrays["format"] < 4:
+            arrays, details = Ridge.migrated(arrays, details)
+        model, names = _read_model(arrays, details), details["channels"]
         dictionary = None
         if "spectra" in arrays:
             dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
-        _require_possible(model, dictionary)
-        pattern = arrays["pattern"].reshape(weights.shape[:2]) if "pattern" in arrays else None
+        _require_possible(model, names, dictionary)
+        pattern = arrays.get("pattern")
+        feature = details.get("feature", "activations" if dictionary else "envelope")
+        if feature not in FEATURES:
+            raise InputError(f"it decodes the feature {feature!r}; upgrade neurosep to use it")
         report = dict(details["report"])
         if arrays["format"] < 3 and "chance" in report:  # That level was for EEG that is new.
             report["chance"] = as_cross_validated(float(report["chance"]))
-        names = names and list(map(str, names))
-        seen = arrays["fingerprints"].astype(np.uint64)
-        response = responses.from_json(details["response"]) if details.get("response") else None
-        memory = _read_memory(arrays) if "sketches" in arrays else None
-        return SavedDecoder(model, names, seen, dictionary, report, pattern, response, memory)
+        return SavedDecoder(
+            model=model,
+            channels=names and list(map(str, names)),
+            memory=_read_memory(arrays, model),
+            dictionary=dictionary,
+            report=report,
+            pattern=None if pattern is None else pattern.reshape(len(model.lags), model.channels),
+            response=responses.from_json(details["response"]) if details.get("response") else None,
+            feature=feature,
+        )
 
 
-def _read_memory(arrays: dict[str, np.ndarray]) -> Memory:
-    weights, folds, lengths = arrays["fold_weights"], arrays["folds"].astype(int), arrays["lengths"]
-    fits = weights.shape[1:] == arrays["weights"].shape and 0 <= folds.min() <= folds.max() < len(
-        weights
-    )
+def _read_model(arrays: Arrays, details: dict[str, Any]) -> Model:
+    name = str(details["method"])
+    if name not in decoders.methods():
+        raise InputError(
+            f"this decoder is of the kind {name!r}, which comes from the package "
+            f"{details['package']!r}; install that package beside neurosep"
+        )
+    try:
+        method = decoders.set_up(name, details["options"])
+    except InputError:
+        raise InputError("the decoder is damaged: its settings are impossible") from None
+    own: Arrays = {}
+    folds: dict[int, Arrays] = {}
+    for key in arrays.keys() - _SHARED:
+        if of_fold := _OF_FOLD.fullmatch(key):
+            folds.setdefault(int(of_fold[1]), {})[of_fold[2]] = arrays[key]
+        else:
+            own[key] = arrays[key]
+    sizes = int(details["channel_count"]), int(details["rows"]), float(details["rate"])
+    return Model(method, own, [folds[number] for number in range(len(folds))], *sizes)
+
+
+def _read_memory(arrays: Arrays, model: Model) -> Memory:
+    fingerprints = arrays["fingerprints"].astype(np.uint64)
+    if "sketches" not in arrays:
+        return Memory(fingerprints)
+    folds, lengths = arrays["folds"].astype(int), arrays["lengths"]
+    fits = 0 <= folds.min() <= folds.max() < len(model.fold_arrays)
     if not (fits and lengths.min() > 0 and lengths.sum() == len(folds) == len(arrays["sketches"])):
         raise InputError("the decoder is damaged: its folds do not match its weights")
-    rows = sketch_rows(weights.shape[2])
+    rows = sketch_rows(model.channels)
     sketches = np.unpackbits(arrays["sketches"][None], axis=0, count=rows).astype(bool)
     borders = np.cumsum(lengths)[:-1]
-    return Memory(np.hsplit(sketches, borders), np.split(folds, borders), weights)
-
-
-def add_report(path: Path, report: dict[str, Any]) -> None:
-    save_decoder(path, load_decoder(path)._replace(report=report))
+    return Memory(fingerprints, np.hsplit(sketches, borders), np.split(folds, borders))
 
 
 def decoder_report(path: Path) -> dict[str, Any] | None:
@@ -120,17 +157,21 @@ def _beside(path: Path) -> list[str]:
     return [path.stem + ending for ending in ("_pattern.csv", "_attention.csv", ".png")]
 
 
-def _require_possible(model: BackwardModel, dictionary: Dictionary | None) -> None:
-    valid = 0 < model.rate <= 1e6 and 0 < model.stiffness < np.inf
-    valid = valid and np.abs(model.lags_ms).max() <= 5000 + 1000 / model.rate
-    if model.preprocessing:
-        low, high = model.preprocessing.band
-        valid = valid and model.rate == RATE and 0 <= low < high < RATE / 2
+def _require_possible(model: Model, names: list[str] | None, dictionary: Dictionary | None) -> None:
+    """Only its method knows what the arrays mean, so they are tried on a moment of silence."""
+    limits.check("EEG channels", model.channels)
+    limits.check("side rows", model.rows)
+    valid = 0 < model.rate <= 1e5 if model.method.takes_raw_eeg else model.rate == RATE
     if dictionary:
-        shape = *dictionary.frequencies.shape, model.weights.shape[2]
+        shape = *dictionary.frequencies.shape, model.rows
         valid = valid and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
-    if not valid:
+    if not (valid and model.rows and model.channels):
         raise InputError("the decoder is damaged: its settings are impossible")
+    silence = np.zeros((model.channels, len(model.lags) + 1))
+    for arrays in (model.arrays, *model.fold_arrays):
+        shape = model.method.predict(arrays, silence, model.rate).shape
+        if shape != (model.rows, silence.shape[1]) or len(names or silence) != model.channels:
+            raise InputError("the decoder is damaged: its weights do not match its channels")
 
 
 def write_pattern(path: Path, decoder: SavedDecoder) -> None:

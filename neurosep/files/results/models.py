@@ -13,7 +13,7 @@ from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing, require_file
 
-FORMATS = {"cluster model": 4, "decoder": 3}  # what is written; every earlier one is read
+FORMATS = {"cluster model": 4, "decoder": 4}  # what is written; every earlier one is read
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:

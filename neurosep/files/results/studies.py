@@ -141,12 +141,13 @@ def _one_file(path: Path) -> StudyFiles:
 
 def _is_decoder(path: Path) -> bool:
     with about(path), parsing("an archive"), zipfile.ZipFile(path) as archive:
-        return {"weights.npy", "fingerprints.npy"} <= set(archive.namelist())
+        return {"details.npy", "fingerprints.npy"} <= set(archive.namelist())
 
 
 def _decoder(path: Path, name: str) -> DecoderRecord:
     decoder = load_decoder(path)
-    return DecoderRecord(name, decoder.report, decoder.model.lags_ms, decoder.pattern)
+    model = decoder.model
+    return DecoderRecord(name, model.method, decoder.report, model.lags_ms, decoder.pattern)
 
 
 def _jobs(path: Path) -> list[Record]:

@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.layouts import Row, TableLayout
 from neurosep.files.tables.numerals import is_word, mostly_numbers
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"}
@@ -12,7 +12,7 @@ _MEANS = {"mean", "average", "avg", "median", "mittelwert", "moyenne", "gemiddel
 _STATISTICS = {"sd", "std", "stdev", "se", "sem", "min", "max", "n", "count", "variance"}
 
 
-def is_comment(cells: list[str], layout: Layout) -> bool:
+def is_comment(cells: list[str], layout: TableLayout) -> bool:
     if cells == layout.header:  # files that were joined repeat it
         return True
     # Where the first column is text, a whole row may have a name that starts with #.
@@ -20,7 +20,7 @@ def is_comment(cells: list[str], layout: Layout) -> bool:
     return cells[0].startswith("#") and is_word(cells[0]) and not could_be_data
 
 
-def find_footer(tail: list[Row], layout: Layout) -> tuple[list[int], list[str]]:
+def find_footer(tail: list[Row], layout: TableLayout) -> tuple[list[int], list[str]]:
     """Among a table's last rows, the lines of the notes and summaries, and warnings about them."""
 
     def could_be_footer(row: Row) -> bool:
@@ -43,7 +43,7 @@ def find_footer(tail: list[Row], layout: Layout) -> tuple[list[int], list[str]]:
     return [row.line for row in footer], warnings
 
 
-def _is_summary(row: Row, tail: list[Row], layout: Layout) -> bool:
+def _is_summary(row: Row, tail: list[Row], layout: TableLayout) -> bool:
     """A label that other rows have too is a class, whatever it is called."""
     cells = row.cells
     if _label(cells) not in _TOTALS | _MEANS | _STATISTICS:

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neurosep.arrays import Ints
-from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.layouts import Row, TableLayout
 
 Column = Any  # a PyArrow chunked array
 
 
 class Cells(NamedTuple):
-    layout: Layout
+    layout: TableLayout
     columns: list[Column]  # one for each of the layout's names
     lines: Ints  # (rows,): each one's number, as a spreadsheet counts them
     empty: Ints  # the lines that were left out as empty, but could be rows without values

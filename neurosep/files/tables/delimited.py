@@ -20,7 +20,7 @@ from neurosep.files.inputs import parsing, require_file
 from neurosep.files.tables import layouts
 from neurosep.files.tables.asides import find_footer, is_comment
 from neurosep.files.tables.cells import Cells, as_numpy
-from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.layouts import Row, TableLayout
 from neurosep.files.tables.numerals import is_word, readings, split_unit
 from neurosep.files.text import as_text
 
@@ -142,7 +142,7 @@ def _without_padding(body: bytes, delimiter: str) -> bytes:
 
 
 def _parse(
-    body: bytes, delimiter: str, layout: Layout, is_indented: bool
+    body: bytes, delimiter: str, layout: TableLayout, is_indented: bool
 ) -> tuple[Cells, list[Row]]:
     """The rows that have the usual number of cells, and the others."""
     others: dict[int, str] = {}

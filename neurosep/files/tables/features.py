@@ -1,6 +1,6 @@
 """Feature tables as `cluster` reads and writes them: several files with the same columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -12,11 +12,11 @@ import pyarrow.csv
 
 from neurosep import limits
 from neurosep.arrays import Flags, Floats, Ints
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter, each_about
 from neurosep.files.inputs import InputFile, about, listed
 from neurosep.files.tables.cells import Column, as_numpy, holds_numbers
 from neurosep.files.tables.layouts import column_key
-from neurosep.files.tables.numbers import Table, read_table
+from neurosep.files.tables.numbers import Table
 from neurosep.files.tables.numerals import NOT_AVAILABLE
 from neurosep.files.tables.writing import FORMULA_STARTS, inert, write_csv
 
@@ -37,17 +37,15 @@ class Verdicts(NamedTuple):
 class FeatureTables:
     """Columns are numbered as in the first file, and found in the others by name."""
 
-    def __init__(self, sources: Sequence[InputFile]) -> None:
-        self.sources = sources
-        self.tables: list[Table] = []
-        cells = 0
-        for source in sources:
-            self.tables.append(read_table(*source))
-            cells += self.tables[-1].numbers.size
-            limits.check("table cells", cells)
+    def __init__(self, named: Iterable[tuple[InputFile | str, Table]]) -> None:
+        self.sources, self.tables = [], []
+        for source, table in named:
+            self.sources.append(source)
+            self.tables.append(table)
+            limits.check("table cells", sum(each.numbers.size for each in self.tables))
         self.names = self.tables[0].names
         self.places = [self._places(table) for table in self.tables]
-        self.warnings = [f"{t.path}: {each}" for t in self.tables for each in t.cells.warnings]
+        self.warnings = [each for t in self.tables for each in each_about(t.path, t.cells.warnings)]
         self.rows = sum(len(table.numbers) for table in self.tables)
 
     def find(self, name: str) -> int:
@@ -77,7 +75,7 @@ class FeatureTables:
             for cell in t.text(place)[:count].to_pylist()
         ]
 
-    def locate(self, row: int) -> tuple[InputFile, int]:
+    def locate(self, row: int) -> tuple[InputFile | str, int]:
         """The file and the line of a row, which counts from 0 through all the tables."""
         for source, table in zip(self.sources, self.tables, strict=True):
             if row < len(table.numbers):
@@ -87,7 +85,9 @@ class FeatureTables:
 
     def require_numbers(self, index: int) -> None:
         for table, place in self._each(index):
-            table.require_numbers(place, "mend it, or leave the column out with --exclude")
+            table.require_numbers(
+                place, Message("mend it, or leave the column out with ", Parameter("exclude"))
+            )
 
     def classes(self, index: int) -> tuple[list[str], Ints]:
         """The labels' names in order, and each row's place among them, or -1 if it has none."""
@@ -142,7 +142,7 @@ def _is_named_by_text(table: Table, place: int) -> bool:
     return place in table.words or table.cells.columns[place].type == pa.float32()
 
 
-def _verdicts(source: InputFile, verdicts: Verdicts, rows: slice) -> list[Column]:
+def _verdicts(source: InputFile | str, verdicts: Verdicts, rows: slice) -> list[Column]:
     name = inert(str(source)).encode(errors="backslashreplace").decode()
     clusters = verdicts.clusters[rows]
     unassigned = clusters < 0

@@ -24,7 +24,7 @@ class Row(NamedTuple):
         return self.line + 1 + sum(cell.count("\n") for cell in self.cells)
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     names: list[str]  # empty where the header has none
     width: int  # the cells in a usual row, with any that a trailing separator makes
     header: list[str] | None  # as it is written
@@ -61,7 +61,7 @@ def require_columns(rows: list[Row], required: Sequence[str]) -> None:
         raise InputError(f"no header names the {noun} {', '.join(missing)}")
 
 
-def named_layout(rows: list[Row], required: Sequence[str]) -> Layout:
+def named_layout(rows: list[Row], required: Sequence[str]) -> TableLayout:
     """Under the first row that names the required columns."""
     require_columns(rows, required)
     header, *below = dropwhile(lambda row: missing_columns([row], required), rows)
@@ -71,10 +71,10 @@ def named_layout(rows: list[Row], required: Sequence[str]) -> Layout:
         if is_missing(under.get(required[0], "")):  # so it is a row of units
             last = below[0]
     names = [cell.strip() for cell in trimmed(header.cells)]
-    return Layout(names, len(header.cells), header.cells, last.next_line)
+    return TableLayout(names, len(header.cells), header.cells, last.next_line)
 
 
-def numeric_layout(rows: list[Row]) -> Layout:
+def numeric_layout(rows: list[Row]) -> TableLayout:
     """Of a table of numbers, whose layout shows in where the numbers are."""
     if not rows:
         raise InputError("the table has no rows")
@@ -92,7 +92,7 @@ def numeric_layout(rows: list[Row]) -> Layout:
     if not filled:
         raise InputError("the table has a header but no rows")
     if not header:
-        return Layout([""] * filled, width, None, rows[start].line, numeric)
+        return TableLayout([""] * filled, width, None, rows[start].line, numeric)
     names = trimmed(header)
     if len(header) + 1 == width == filled:
         names = ["", *header]  # R writes no name over its row names
@@ -100,7 +100,7 @@ def numeric_layout(rows: list[Row]) -> Layout:
         names += [""] * (filled - len(names))
     above = rows[start - 1]
     units = above.cells if finder.is_units(above.cells) else []
-    return Layout(names, max(width, len(names)), header, above.next_line, numeric, units)
+    return TableLayout(names, max(width, len(names)), header, above.next_line, numeric, units)
 
 
 class _HeaderFinder(NamedTuple):

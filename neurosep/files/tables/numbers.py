@@ -14,7 +14,14 @@ from neurosep import limits
 from neurosep.arrays import Flags, Floats
 from neurosep.errors import InputError
 from neurosep.files.inputs import about
-from neurosep.files.tables.cells import Column, as_numpy, as_seconds, as_strings, holds_numbers
+from neurosep.files.tables.cells import (
+    Cells,
+    Column,
+    as_numpy,
+    as_seconds,
+    as_strings,
+    holds_numbers,
+)
 from neurosep.files.tables.numerals import (
     MISSING,
     WRAPPED,
@@ -48,9 +55,9 @@ class _Parsed(NamedTuple):
 
 
 class Table:
-    def __init__(self, path: Path, sheet: str, wide: bool) -> None:
-        self.path = path
-        self.cells = read_cells(path, sheet)
+    def __init__(self, cells: Cells, path: Path | str = "", wide: bool = False) -> None:
+        self.path = path  # empty for a table that is only in memory
+        self.cells = cells
         layout, rows = self.cells.layout, len(self.cells.lines)
         self.names = _distinct(layout.names)
         if not rows:
@@ -104,7 +111,8 @@ class Table:
             with about(self.path):
                 raise InputError(
                     f"line {line} has {cell} in the column {self.names[place]!r}, where a "
-                    f"number should be; {remedy}"
+                    f"number should be; ",
+                    remedy,
                 )
 
     def _read_columns(self) -> None:
@@ -213,7 +221,7 @@ def _find_marks(cells: Column) -> set[str]:
 def read_table(path: Path, sheet: str = "", *, wide: bool = False) -> Table:
     """`wide` lifts the limit on columns, for a table whose columns may be frames."""
     with about(path):
-        return Table(path, sheet, wide)
+        return Table(read_cells(path, sheet), path, wide)
 
 
 def _distinct(names: list[str]) -> list[str]:

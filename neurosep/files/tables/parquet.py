@@ -11,30 +11,34 @@ from neurosep import limits
 from neurosep.errors import InputError
 from neurosep.files.inputs import parsing
 from neurosep.files.tables.cells import Cells, Column
-from neurosep.files.tables.layouts import Layout, Row, require_columns
+from neurosep.files.tables.layouts import Row, TableLayout, require_columns
 
 
 def read_parquet(path: Path, required: Sequence[str]) -> Cells:
     with parsing("Parquet"):
-        table = _read_table(path)
-        pandas = table.schema.pandas_metadata or {}
-        levels = pandas.get("index_columns", [])
-        categories = {x.get("field_name") for x in pandas.get("columns", []) if _is_category(x)}
-        index, others = [], []
-        for name, stored in zip(table.column_names, table.columns, strict=True):
-            column = _as_plain_type(name, stored, name in categories)
-            if name in levels:
-                index.append(("" if name.startswith("__index_level_") else name, column))
-            else:
-                others.append((name, column))
-        for level in levels:
-            if isinstance(level, dict) and level["name"]:  # a range, stored as its start and step
-                values = level["start"] + level["step"] * np.arange(table.num_rows)
-                index.append((str(level["name"]), pa.chunked_array([values])))
+        return arrow_cells(_read_table(path), required)
+
+
+def arrow_cells(table: Any, required: Sequence[str] = ()) -> Cells:
+    """Return the cells of a PyArrow table, which may have been made from a pandas DataFrame."""
+    pandas = table.schema.pandas_metadata or {}
+    levels = pandas.get("index_columns", [])
+    categories = {x.get("field_name") for x in pandas.get("columns", []) if _is_category(x)}
+    index, others = [], []
+    for name, stored in zip(table.column_names, table.columns, strict=True):
+        column = _as_plain_type(name, stored, name in categories)
+        if name in levels:
+            index.append(("" if name.startswith("__index_level_") else name, column))
+        else:
+            others.append((name, column))
+    for level in levels:
+        if isinstance(level, dict) and level["name"]:  # a range, stored as its start and step
+            values = level["start"] + level["step"] * np.arange(table.num_rows)
+            index.append((str(level["name"]), pa.chunked_array([values])))
     names = [name for name, _ in index + others]
     require_columns([Row(0, names)], required)
     columns = [column for _, column in index + others]
-    layout, lines = Layout(names, len(names), names, 1), np.arange(table.num_rows) + 1
+    layout, lines = TableLayout(names, len(names), names, 1), np.arange(table.num_rows) + 1
     return Cells(layout, columns, lines, lines[:0], has_schema=True, index_levels=len(index))
 
 

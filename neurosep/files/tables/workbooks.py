@@ -14,7 +14,7 @@ from neurosep.files.inputs import listed
 from neurosep.files.tables import layouts
 from neurosep.files.tables.asides import find_footer, is_comment
 from neurosep.files.tables.cells import Cells, Column
-from neurosep.files.tables.layouts import Layout, Row
+from neurosep.files.tables.layouts import Row, TableLayout
 from neurosep.files.tables.numerals import decimal_marks, is_word, read_number, readings
 from neurosep.files.tables.sheets import Faults, Sheet, find_faults, read_sheets
 
@@ -67,7 +67,9 @@ def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> S
     return best[0]
 
 
-def _find_layout(rows: dict[int, list[Any]], merged: set[int], required: Sequence[str]) -> Layout:
+def _find_layout(
+    rows: dict[int, list[Any]], merged: set[int], required: Sequence[str]
+) -> TableLayout:
     head = [_show(line, rows[line]) for line in list(rows)[:_SAMPLE_ROWS]]
     if required:
         return layouts.named_layout(head, required)
@@ -84,7 +86,7 @@ def _find_layout(rows: dict[int, list[Any]], merged: set[int], required: Sequenc
     return layout
 
 
-def _find_data(rows: dict[int, list[Any]], layout: Layout) -> tuple[list[int], list[str]]:
+def _find_data(rows: dict[int, list[Any]], layout: TableLayout) -> tuple[list[int], list[str]]:
     """The lines that hold data, and warnings about the others."""
     lines = [line for line in rows if line >= layout.first_line]
     worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from neurosep.decoder import Decoder
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile, describe
@@ -21,11 +20,11 @@ from neurosep.files.results import responses, sessions
 from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report, recipe
 from neurosep.files.results.sessions import Recorded, Recorder, Session
-from neurosep.jobs.common import ERROR, Outcome, Stopwatch, Track
+from neurosep.jobs.common import ERROR, Outcome, Stopwatch
 from neurosep.jobs.live.request import LiveRequest, Named
-from neurosep.jobs.live.results import SIDE, SOUNDS, Results
+from neurosep.jobs.live.results import SIDE, SOUNDS, LiveResults
 from neurosep.jobs.live.session import RunningSession, Status, Wiring, split_inputs
-from neurosep.jobs.live.signals import Signal, open_signal
+from neurosep.jobs.live.signals import LiveSignal, open_signal
 from neurosep.jobs.live.sounds import Sound, open_live_sound
 from neurosep.jobs.production import produce
 from neurosep.jobs.stems import ATTENTION
@@ -34,6 +33,8 @@ from neurosep.lab.devices import Device, DeviceDriver, find_device
 from neurosep.lab.pacing import Driver, Metronome
 from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
 from neurosep.live.engine import Live
+from neurosep.pipelines.decoder import Decoder
+from neurosep.progress import Track
 
 _BEATS_IN_A_TICK = 8  # with no device, small blocks would gain nothing
 _LATE_SECONDS = 1  # for a decision, and worth a warning
@@ -52,7 +53,7 @@ class _Setup(NamedTuple):
     decoder: Path | None
     speaker: Device | None
     sound: Sound
-    signal: Signal
+    signal: LiveSignal
     clock: SoundClock
 
 
@@ -80,7 +81,7 @@ def live(
         with _engine(setup) as engine:
             watch.lap("prepare")
             cpu_seconds = time.process_time()
-            with Results(folder, engine, sound, signal) as results:
+            with LiveResults(folder, engine, sound, signal) as results:
                 if request.is_realtime:
                     findings = _session(setup, engine, results, folder, operator)
                 else:
@@ -163,7 +164,7 @@ def _engine(setup: _Setup) -> Live:
     )
 
 
-def _replay(setup: _Setup, engine: Live, results: Results, track: Track) -> Report:
+def _replay(setup: _Setup, engine: Live, results: LiveResults, track: Track) -> Report:
     sound, signal, tick = setup.sound, setup.signal, engine.tick_size
     blocks = track(sound.blocks(tick), "replaying", math.ceil(sound.samples / tick))
     for number, inputs in enumerate(blocks, 1):
@@ -177,7 +178,7 @@ def _replay(setup: _Setup, engine: Live, results: Results, track: Track) -> Repo
 
 
 def _session(
-    setup: _Setup, engine: Live, results: Results, folder: ResultFolder, operator: Operator
+    setup: _Setup, engine: Live, results: LiveResults, folder: ResultFolder, operator: Operator
 ) -> Report:
     from neurosep.lab.streams import Publisher
 

@@ -10,7 +10,7 @@ from neurosep.files.inputs import InputFile
 from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
 from neurosep.jobs.requests import taken
-from neurosep.separators.options import dashed
+from neurosep.options import dashed
 
 
 class Named(NamedTuple):

@@ -12,7 +12,7 @@ from neurosep.files.results.folders import ResultFolder
 from neurosep.files.results.reports import Report
 from neurosep.files.results.responses import save_side
 from neurosep.files.spool import Spool
-from neurosep.jobs.live.signals import Signal
+from neurosep.jobs.live.signals import LiveSignal
 from neurosep.jobs.live.sounds import Sound
 from neurosep.jobs.stems import write_attention
 from neurosep.live.engine import Live
@@ -29,10 +29,10 @@ def with_unknown(probabilities: Floats) -> Floats:
     return probabilities if len(probabilities) else np.full(_LEAST_SOURCES, 1 / _LEAST_SOURCES)
 
 
-class Results(ExitStack):
+class LiveResults(ExitStack):
     """After the block, `finish` writes the rest and gives the findings."""
 
-    def __init__(self, folder: ResultFolder, live: Live, sound: Sound, signal: Signal) -> None:
+    def __init__(self, folder: ResultFolder, live: Live, sound: Sound, signal: LiveSignal) -> None:
         super().__init__()
         self._folder = folder
         self._live = live
@@ -85,7 +85,7 @@ class Results(ExitStack):
         """Where nothing was decoded it is 0, the side's mean."""
         assert self._signal.decoder
         model = self._signal.decoder.model
-        side = np.zeros((model.weights.shape[2], round(duration * model.rate)), np.float32)
+        side = np.zeros((model.rows, round(duration * model.rate)), np.float32)
         done = 0
         for decision in self._decisions:
             if decision.side is not None:

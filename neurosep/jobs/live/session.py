@@ -16,8 +16,8 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.files.results.sessions import Recorder
-from neurosep.jobs.live.results import Results, with_unknown
-from neurosep.jobs.live.signals import Signal
+from neurosep.jobs.live.results import LiveResults, with_unknown
+from neurosep.jobs.live.signals import LiveSignal
 from neurosep.jobs.live.sounds import Sound
 from neurosep.lab.clock import SoundClock
 from neurosep.lab.pacing import Block, Driver
@@ -49,11 +49,11 @@ class Wiring(NamedTuple):
 
     live: Live
     sound: Sound
-    signal: Signal
+    signal: LiveSignal
     driver: Driver
     block: int  # samples, as the driver asks for them
     clock: SoundClock
-    results: Results
+    results: LiveResults
     recorder: Recorder | None
     publisher: "Publisher"
     is_played: bool

@@ -8,23 +8,22 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.arrays import Floats
-from neurosep.decoding.fingerprints import fingerprints
-from neurosep.decoding.memory import UNSEEN
+from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import Eeg, resampled
 from neurosep.decoding.response import Response
 from neurosep.decoding.sketches import sketch
-from neurosep.errors import InputError
+from neurosep.errors import InputError, each_about
+from neurosep.files.arrays.sides import read_side
 from neurosep.files.inputs import InputFile, about, parsing
 from neurosep.files.recordings.channels import Channels, pick_channels
-from neurosep.files.recordings.prepared import require_fit
 from neurosep.files.recordings.reading import eeg_rate, locate
 from neurosep.files.recordings.stretch import read_with_holes
 from neurosep.files.results import responses
 from neurosep.files.results.decoders import SavedDecoder, load_decoder
 from neurosep.files.results.sessions import Recorded
-from neurosep.jobs.guides import read_guide
 from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.lab.clock import SoundClock
+from neurosep.pipelines.decode import require_fit
 
 _TRAINED_ON = "the decoder was trained on some of this EEG, so the result is too good to be true"
 _UNNAMED = "its channels have no names, so they are taken in the decoder's order"
@@ -38,7 +37,7 @@ class Feed(Protocol):
         """The next (frames, channels) that have come by this time in the sound."""
 
 
-class Signal(NamedTuple):
+class LiveSignal(NamedTuple):
     feed: Feed
     rate: float
     channels: int
@@ -49,7 +48,7 @@ class Signal(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-class _Stored:
+class _StoredFeed:
     """`read` gives (frames, channels) from one frame up to another, or as many as there are."""
 
     def __init__(
@@ -72,7 +71,7 @@ def open_signal(
     decoder_path: Path | None,
     duration: float | None,
     clock: SoundClock,
-) -> Signal:
+) -> LiveSignal:
     """`duration` is that of the sound, if it is known."""
     decoder = load_decoder(decoder_path) if decoder_path else None
     source = request.signal or request.audio
@@ -90,21 +89,19 @@ def open_signal(
     return signal._replace(decoder=decoder)
 
 
-def _from_side_file(request: LiveRequest, source: InputFile, duration: float | None) -> Signal:
-    guide = read_guide(source, request.side_rate, request.side_start, duration)
-    side = guide.side
+def _from_side_file(request: LiveRequest, source: InputFile, duration: float | None) -> LiveSignal:
+    side, _, warnings = read_side(source, request.side_rate, request.side_start, duration)
+    warnings += each_about(source, side.warnings())
     with_holes = side.rows if side.missing is None else np.where(side.missing, np.nan, side.rows)
     frames = with_holes[:, round(side.start * side.rate) :].T
-    feed = _Stored(lambda start, stop: frames[start:stop], lambda time: int(time * side.rate))
+    feed = _StoredFeed(lambda start, stop: frames[start:stop], lambda time: int(time * side.rate))
     rows = len(side.rows)
-    return Signal(
-        feed, side.rate, rows, None, list(range(rows)), None, side.response, guide.warnings
-    )
+    return LiveSignal(feed, side.rate, rows, None, list(range(rows)), None, side.response, warnings)
 
 
 def _from_eeg_file(
     request: LiveRequest, source: InputFile, decoder: SavedDecoder, duration: float | None
-) -> Signal:
+) -> LiveSignal:
     located = locate(source, request.excerpt, duration, decoder.channels)
     channels = len(located.marked_bad)
 
@@ -120,25 +117,22 @@ def _from_eeg_file(
         return eeg.T
 
     # It is read ten seconds at a time. `Live` holds back what is early.
-    feed = _Stored(read, lambda time: int((time // 10 + 1) * 10 * located.rate))
-    warnings = [f"{source}: {warning}" for warning in located.warnings]
+    feed = _StoredFeed(read, lambda time: int((time // 10 + 1) * 10 * located.rate))
+    warnings = each_about(source, located.warnings)
     picks = list(range(channels))
-    return Signal(feed, located.rate, channels, located.names, picks, warnings=warnings)
+    return LiveSignal(feed, located.rate, channels, located.names, picks, warnings=warnings)
 
 
 def _was_trained_on(eeg: Floats, rate: float, decoder: SavedDecoder) -> bool:
-    """Of (channels, samples)."""
-    if np.isin(fingerprints(eeg), decoder.fingerprints).any():
-        return True
-    if not decoder.memory or eeg.shape[1] < rate or not np.isfinite(eeg).all():
-        return False
-    own = sketch(Eeg(resampled(eeg, rate), np.ones(len(eeg), bool)))
-    return bool(np.any(decoder.memory.folds_in(own, 0) != UNSEEN))
+    """The EEG is (channels, samples), and may have NaN."""
+    can_sketch = eeg.shape[1] >= rate and np.isfinite(eeg).all()
+    own = sketch(Eeg(resampled(eeg, rate), np.ones(len(eeg), bool))) if can_sketch else None
+    return decoder.memory.recall(eeg, own, 0)[0] is not Seen.NEVER
 
 
 def _from_stream(
     request: LiveRequest, name: str, decoder: SavedDecoder | None, clock: SoundClock
-) -> Signal:
+) -> LiveSignal:
     from neurosep.lab.streams import Receiver, StreamFeed, find_stream
 
     receiver = Receiver(find_stream(name))
@@ -152,14 +146,14 @@ def _from_stream(
             raise InputError("the stream has no fixed rate; add --side-rate")
         limits.check("side rows", channels)
         picks, warnings = list(range(channels)), []
-    return Signal(
+    return LiveSignal(
         StreamFeed(receiver, rate, clock), rate, channels, names, picks, warnings=warnings
     )
 
 
 def _from_recorded(
     request: LiveRequest, recorded: Recorded, decoder: SavedDecoder | None
-) -> Signal:
+) -> LiveSignal:
     """Each frame comes as late as it did then, so that the decisions are the same."""
     session = recorded.session
     times, frames = recorded.arrivals
@@ -176,9 +170,9 @@ def _from_recorded(
         picks, warnings = _for_decoder(session.names, session.channels, request, decoder)
     with parsing("a session's recording"):
         response = responses.from_json(session.response) if session.response else None
-    feed = _Stored(recorded.read_signal, frames_by)
+    feed = _StoredFeed(recorded.read_signal, frames_by)
     rate, channels, names = session.signal_rate, session.channels, session.names
-    return Signal(feed, rate, channels, names, picks, None, response, warnings)
+    return LiveSignal(feed, rate, channels, names, picks, None, response, warnings)
 
 
 def _for_decoder(
@@ -188,4 +182,4 @@ def _for_decoder(
     picks, warnings = pick_channels(channels, request.excerpt.channels, decoder.channels)
     if decoder.channels and not (names or request.excerpt.channels):
         warnings.append(_UNNAMED)
-    return picks, [f"{request.signal or request.audio}: {warning}" for warning in warnings]
+    return picks, each_about(request.signal or request.audio, warnings)

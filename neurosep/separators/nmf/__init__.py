@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from neurosep.options import option
 from neurosep.separators.interface import Rendered, Segment
-from neurosep.separators.options import option
 from neurosep.separators.spectral import Spectral
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class NMF(Spectral):
     )
     delta: float = option(
         0.003,
-        "Contrast: relative, but the paper's is absolute.",
+        "ContrastSettings: relative, but the paper's is absolute.",
         within=_WEIGHTS,
         needs_side=True,
         rendering_only=True,

@@ -1,7 +1,9 @@
 """Fitting NMF to each segment of a mixture, and guessing which components belong together."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +17,15 @@ from neurosep.nmf import affinity, blind, ensemble, starts
 from neurosep.nmf.updates import Factors, energies
 from neurosep.seeds import Stage, random_stream
 from neurosep.separators.interface import Segment
-from neurosep.separators.nmf import NMF
+
+if TYPE_CHECKING:
+    from neurosep.separators.nmf import NMF
 
 # From noisy to tonal. A component that is one note says more of its source than one of noise does.
 _PURITY = ((0.3, 0.7), (0.5, 2.0))
 
 
-class Fitted(NamedTuple):
+class SegmentFits(NamedTuple):
     factors: list[Factors]
     is_music: bool
 
@@ -52,7 +56,7 @@ def propose(
             Parts(energies(factors), own, coupling, analysis.shapes(factors.w), purity)
             for factors, own, coupling in zip(fits, groups, couplings, strict=True)
         ]
-        return Grouped(Fitted(fits, music.is_music(audio, mixture.rate)), sets, picture)
+        return Grouped(SegmentFits(fits, music.is_music(audio, mixture.rate)), sets, picture)
 
     for candidates, fits in in_one_order(
         each_segment(fit, mixture, spans, threads), spans, analysis
@@ -63,7 +67,7 @@ def propose(
 def fit_ensemble(
     nmf: NMF, v: Floats, tonality: float, analysis: Analysis, span: Span, fits: int, threads: int
 ) -> list[Factors]:
-    plan = ensemble.Plan(
+    plan = ensemble.EnsemblePlan(
         nmf.source_count, nmf.components, nmf.iterations, nmf.mu, nmf.beta, nmf.dictionary
     )
     rngs = [random_stream(nmf.seed, Stage.FIT, span.number, number) for number in range(fits)]

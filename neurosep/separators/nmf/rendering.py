@@ -1,23 +1,29 @@
 """From a segment's fits, and the weights of their components, to its stems."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
-from neurosep.attention.choice import Choice, Decision
+from neurosep.attention.choice import Choice, Spell
 from neurosep.dsp.segments import without_offset
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.errors import Message, Parameter
 from neurosep.nmf import caution, kernel, refinement
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
 from neurosep.nmf.updates import Factors
 from neurosep.separators.interface import FOLLOWS_ALL, Rendered, Segment
-from neurosep.separators.nmf import NMF
 
-_SPEECH = (
+if TYPE_CHECKING:
+    from neurosep.separators.nmf import NMF
+
+_SPEECH = Message(
     "the sources did not come apart, so the target stays close to the mixture: talkers are told "
-    "apart by their directions, or by --stem"
+    "apart by their directions, or by ",
+    Parameter("stems", flag="stem"),
 )
 
 
@@ -34,11 +40,13 @@ def render(
     candidates, (fits, is_music) = segment
     analysis = nmf.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(without_offset(audio))
-    caveat = None
+    caveat: str | None = None
     if choice is None:
         found = _blind(candidates, fits, analysis)
     else:
-        contrast = refinement.Contrast(nmf.contrastive_iterations, nmf.delta, nmf.mu, nmf.beta)
+        contrast = refinement.ContrastSettings(
+            nmf.contrastive_iterations, nmf.delta, nmf.mu, nmf.beta
+        )
         v = analysis.magnitudes(spectrum)
         found = _steered(v, fits, choice, analysis, contrast, threads)
         levels = np.linalg.norm(analysis.by_view(v), axis=0)
@@ -67,7 +75,7 @@ def _steered(
     fits: list[Factors],
     choice: Choice,
     analysis: Analysis,
-    contrast: refinement.Contrast,
+    contrast: refinement.ContrastSettings,
     threads: int,
 ) -> Masks:
     """The mean of the fits' masks, refined as far as the side can be trusted."""
@@ -76,7 +84,7 @@ def _steered(
         masks = [power_masks(fit, with_complement(p), analysis)[0] for fit, p in weighted]
         return np.mean(masks, axis=0)
 
-    def masks_for(decision: Decision, may_refine: bool) -> Masks:
+    def masks_for(decision: Spell, may_refine: bool) -> Masks:
         weighted = [(fit, p.weights) for fit, p in zip(fits, decision.posteriors, strict=True)]
         mask = mean_mask(weighted)
         trust = 0.0

@@ -11,9 +11,11 @@ If every source has a solo, W is held to the dictionaries. Free, its columns dri
 instrument to the other within twenty iterations, and nothing is separated.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -26,6 +28,7 @@ from neurosep.attention.sources import WholeSources
 from neurosep.dsp.segments import AudioStream, Span, each_segment, without_offset
 from neurosep.dsp.solo import learn_once
 from neurosep.dsp.spectrogram import Analysis, Dictionary
+from neurosep.errors import Message, Parameter
 from neurosep.nmf import affinity, blind, kernel, starts
 from neurosep.nmf.contrastive import rectified
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
@@ -33,7 +36,9 @@ from neurosep.nmf.updates import EPSILON, Factors, Penalty, energies, plain_pena
 from neurosep.seeds import Stage, random_stream
 from neurosep.separators.interface import Rendered, Segment
 from neurosep.separators.nmf.fitting import Grouped, in_one_order
-from neurosep.separators.paper import Paper
+
+if TYPE_CHECKING:
+    from neurosep.separators.paper import Paper
 
 # δ, μ and β are absolute, so V's level decides how much they count. With a mean near 1, the paper's
 # δ outweighs the divergence, and as rescaling hands each step's gain on to W, Hₐ takes everything.
@@ -143,8 +148,14 @@ def _contrastive(
 def _collapse(target: Floats, audio: Floats) -> list[str]:
     whole = np.square(audio, dtype=np.float64).sum()
     return [
-        f"contrastive NMF has put nearly {amount} of the mixture in the target; "
-        "give a smaller --delta, and a --solo for every source"
+        Message(
+            f"contrastive NMF has put nearly {amount} of the mixture in the target; "
+            "give a smaller ",
+            Parameter("delta"),
+            ", and ",
+            Parameter("solos", flag="solo"),
+            " for every source",
+        )
         for amount, stem in [("nothing", target), ("all", audio - target)]
         if np.square(stem, dtype=np.float64).sum() < _NOTHING * whole
     ]

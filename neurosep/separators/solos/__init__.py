@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from neurosep.options import Sounds, sounds
 from neurosep.separators.interface import Rendered, Segment
 from neurosep.separators.nmf import NMF
-from neurosep.separators.options import Sounds, sounds
 from neurosep.separators.spectral import Spectral
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from itertools import combinations
 
 from neurosep.dsp.copies import is_excerpt
 from neurosep.dsp.segments import AudioStream
-from neurosep.errors import InputError
-from neurosep.separators.options import Sounds
+from neurosep.errors import InputError, Parameter
+from neurosep.options import Sounds
 from neurosep.separators.solos.presence import absent
 
 
@@ -17,7 +17,8 @@ def usable_solos(mixture: AudioStream, given: Sounds) -> tuple[Sounds, list[str]
         if _overlap(solo, mixture):
             raise InputError(
                 f"the solo {name} is a copy of the mixture, or of a part of it; give other "
-                "material from that source, or give the source's own track with --stem"
+                "material from that source, or give the source's own track with ",
+                Parameter("stems", flag="stem"),
             )
     for first, second in combinations(given, 2):
         if _overlap(given[first], given[second]):

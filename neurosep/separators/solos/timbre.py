@@ -1,7 +1,9 @@
 """Dividing a mixture among its solos' exemplars."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,10 @@ from neurosep.nmf.exemplars import NOTES
 from neurosep.nmf.masks import masked_audio, with_complement
 from neurosep.seeds import Stage, random_stream
 from neurosep.separators.interface import Rendered, Segment
-from neurosep.separators.solos import Solos, rest
+from neurosep.separators.solos import rest
+
+if TYPE_CHECKING:
+    from neurosep.separators.solos import Solos
 
 # Of the mean amplitude. A smaller offset may be the sources' own, and is shared out with them.
 _OWN_OFFSET = 0.3

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from neurosep.separators.interface import Unmixer
-from neurosep.separators.options import Sounds, sounds
+from neurosep.options import Sounds, sounds
+from neurosep.separators.unmixer import Unmixer
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats

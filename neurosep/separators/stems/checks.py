@@ -12,7 +12,7 @@ from neurosep.dsp.copies import SAME, shared_power, slowed, views
 from neurosep.dsp.segments import AudioStream, lay_out
 from neurosep.dsp.streaming import mixed_down
 from neurosep.errors import InputError
-from neurosep.separators.options import Sounds
+from neurosep.options import Sounds
 from neurosep.separators.stems.filters import Filters
 from neurosep.separators.stems.images import HOP_SECONDS, side_by_side
 from neurosep.separators.stems.rest import HOP, powers, standing_out

@@ -10,12 +10,12 @@ from neurosep.arrays import Flags, Floats, Ints, divided
 from neurosep.clustering import matching
 from neurosep.clustering.description import sums_by_cluster
 from neurosep.clustering.hurdles import is_same
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
 from neurosep.files.inputs import listed
 from neurosep.files.results.cluster_models import ClusterModel
 from neurosep.files.results.reports import Report
 from neurosep.files.tables.features import FeatureTables
-from neurosep.jobs.feature_choice import has_code
+from neurosep.pipelines.feature_choice import has_code
 
 _MOST_CLASSES = 1000
 _MOST_SUSPECTS = 10_000
@@ -53,8 +53,9 @@ def read_classes(tables: FeatureTables, label: int, used: Flags, warnings: list[
     names, codes = tables.classes(label)
     if not 0 < len(names) <= _MOST_CLASSES or codes[used].max() < 0:
         raise InputError(
-            f"the column {tables.names[label]!r} has {len(names)} different labels; --labels needs "
-            f"a column with 1 to {_MOST_CLASSES} classes"
+            f"the column {tables.names[label]!r} has {len(names)} different labels; ",
+            Parameter("labels"),
+            f" needs a column with 1 to {_MOST_CLASSES} classes",
         )
     if unlabelled := np.sum(codes[used] < 0):
         warnings.append(f"{unlabelled} row(s) have no label, and are clustered but not scored")
@@ -113,10 +114,11 @@ def leave_out_marks(
             add("marks", place, written, len(marked))
             add("heaps", place, written, len(rows) - len(marked))
     if each := ["{value:g} in {column} ({cells:,}×)".format_map(x) for x in report["marks"]]:
-        warnings.append(
+        found = (
             f"these values lie apart from the rest of their clusters, and count in no mean: "
-            f"{listed(each, 5)}. If they are codes for a missing value, say so with --missing"
+            f"{listed(each, 5)}. If they are codes for a missing value, say so with "
         )
+        warnings.append(Message(found, Parameter("missing")))
     for place, codes in enumerate(model.marks):
         for code in codes:
             cells = has_code(columns.tables.column(columns.features[place]), code)

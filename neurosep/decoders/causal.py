@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.decoding.model import BackwardModel
+from neurosep.decoders.model import Model
 from neurosep.decoding.preprocessing import Eeg, screened
 from neurosep.errors import InputError
 
@@ -19,25 +19,25 @@ _HELD_SECONDS = 0.25  # a headset's lost packets are no reason to start afresh
 _KERNEL_FRAMES = 4  # on each side, in resampling
 
 
-class Decoded(NamedTuple):
+class DecodedFrames(NamedTuple):
     side: Floats  # (rows, frames), which follow on from the last; NaN where there was no EEG
     usable: int  # channels, at the latest
 
 
 class CausalDecoder:
-    """`rate` is the EEG's. Unless the model has preprocessing, it must be the model's too."""
+    """`rate` is the EEG's. For a decoder of raw EEG it must be the model's too."""
 
-    def __init__(self, model: BackwardModel, rate: float) -> None:
-        _, channels, _ = model.weights.shape
+    def __init__(self, model: Model, rate: float) -> None:
+        channels, is_raw = model.channels, model.method.takes_raw_eeg
         self._model = model
         self._holder = _Holder(channels, round(_HELD_SECONDS * rate))
-        self._resampler = _Resampler(channels, rate / model.rate) if model.preprocessing else None
+        self._resampler = None if is_raw else _Resampler(channels, rate / model.rate)
         self._window: Floats = np.zeros((channels, 0))  # the latest frames, with no gap
         self._frames = 0  # so far
         self._decoded = 0
         self._usable = 0
 
-    def decode(self, eeg: Floats) -> Decoded:
+    def decode(self, eeg: Floats) -> DecodedFrames:
         """From the next (channels, samples), with NaN where they are missing."""
         eeg = self._holder.push(eeg)
         frames = self._resampler.push(eeg) if self._resampler else eeg
@@ -48,14 +48,14 @@ class CausalDecoder:
         ready = start
         if self._window.shape[1] >= _LEAST_SECONDS * model.rate:
             ready = max(start, self._frames - max(model.lags[-1], 0))
-        side = np.full((model.weights.shape[2], max(ready - self._decoded, 0)), np.nan)
+        side = np.full((model.rows, max(ready - self._decoded, 0)), np.nan)
         first = max(start, self._decoded)
         if ready > first:
             side[:, first - self._decoded :] = self._decode_window()[
                 :, first - start : ready - start
             ]
         self._decoded += side.shape[1]
-        return Decoded(side, self._usable)
+        return DecodedFrames(side, self._usable)
 
     def _extend(self, frames: Floats) -> None:
         """A frame that lacks half its channels is a gap, and the window starts again after it."""
@@ -72,7 +72,7 @@ class CausalDecoder:
         has_holes = ~np.isfinite(self._window.sum(axis=1))
         eeg = Eeg(np.where(has_holes[:, None], 0, self._window), ~has_holes)
         try:
-            if self._model.preprocessing:
+            if self._resampler:
                 eeg, _ = screened(eeg.data, has_holes)
             decoded = self._model.decode(eeg)
         except InputError:  # every channel is flat, as from an amplifier with no cap

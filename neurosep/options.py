@@ -1,13 +1,13 @@
-"""How a separator declares its options and inputs. Each becomes a flag, a column and a keyword."""
+"""How a separator or a decoder declares its options. Each becomes a flag and a keyword."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neurosep import limits
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Parameter
 
 if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream
@@ -18,11 +18,15 @@ Sounds = Mapping[str, "AudioStream"]  # by the names of their files
 @dataclass(frozen=True)
 class Option:
     help: str
-    kind: type  # int, float, bool, str, Path for a file, or Mapping for Sounds
+    kind: type  # int, float, bool, str, tuple for numbers, Path for a file, or Mapping for Sounds
     within: tuple[float | None, float | None] = (None, None)
     choices: tuple[str, ...] = ()
     may_be_auto: bool = False  # that word then stands for None, the default
+    count: int | None = None  # of a tuple's numbers, if that is fixed
+    metavar: str = ""  # of a tuple, in the help
+    name: str = ""  # which is that of its field
     flag: str = ""  # with underscores; by default the option's name
+    has_flag: bool = True  # Otherwise only Python has it.
     limit: str = ""  # on the number of sounds, by its name in limits.py
     needed: bool = False  # the separator runs only if this is given
     needs_side: bool = False
@@ -34,23 +38,40 @@ class Option:
     def is_input(self) -> bool:
         return self.kind in (Path, Mapping)
 
-    def check(self, value: Any) -> None:
+    def parameter(self, value: object = None) -> Parameter:
+        return Parameter(self.name, value, self.flag)
+
+    def checked(self, value: Any) -> Any:
+        """Return the value, with numbers as a tuple, or raise InputError if it is not allowed."""
         least, most = self.within
         if self.limit:
             limits.check(self.limit, len(value))
+        if self.kind is tuple:
+            value = tuple(map(float, value if isinstance(value, Iterable) else [value]))
+            if not value or self.count not in (None, len(value)):
+                raise InputError(
+                    self.parameter(), f" is {self.count or 'some'} numbers, not {value}"
+                )
         if self.choices and value not in self.choices:
-            raise InputError(f"{dashed(self.flag)} is {' or '.join(self.choices)}, not {value!r}")
-        if least is not None and not least <= value <= (most or math.inf):
-            span = f"at least {least:g}" if most is None else f"from {least:g} to {most:g}"
-            raise InputError(f"{dashed(self.flag)} is {span}, not {value!r}")
+            raise InputError(self.parameter(), f" is {' or '.join(self.choices)}, not {value!r}")
+        for number in value if self.kind is tuple else [value]:
+            if least is not None and not least <= number <= (most or math.inf):
+                span = f"at least {least:g}" if most is None else f"from {least:g} to {most:g}"
+                raise InputError(self.parameter(), f" is {span}, not {value!r}")
         if self.kind is int and value != int(value):
-            raise InputError(f"{dashed(self.flag)} is a whole number, not {value!r}")
+            raise InputError(self.parameter(), f" is a whole number, not {value!r}")
+        return value
 
 
 def option(default: Any, help: str, kind: type | None = None, **traits: Any) -> Any:
-    """A field of a separator, by default of its default's kind. `traits` are Option's."""
+    """A field for an option, by default of its default's kind. `traits` are Option's."""
     declared = Option(help, kind or type(default), **traits)
     return field(default=default, metadata={"option": declared})
+
+
+def numbers(default: tuple[float, ...] | None, help: str, metavar: str, **traits: Any) -> Any:
+    """A field for several numbers, which have commas between them in a flag."""
+    return option(default, help, tuple, metavar=metavar, **traits)
 
 
 def file(help: str, **traits: Any) -> Any:
@@ -64,15 +85,15 @@ def sounds(help: str, **traits: Any) -> Any:
     return field(default_factory=dict, metadata={"option": declared})
 
 
-def options_of(separator: type) -> dict[str, Option]:
+def options_of(kind: type) -> dict[str, Option]:
     """By name. A subclass may give an option another default without declaring it again."""
     found = {}
-    for ancestor in reversed(separator.__mro__):
+    for ancestor in reversed(kind.__mro__):
         for name, member in getattr(ancestor, "__dataclass_fields__", {}).items():
             if declared := member.metadata.get("option"):
-                found[name] = replace(declared, flag=declared.flag or name)
+                found[name] = replace(declared, name=name, flag=declared.flag or name)
     return found
 
 
 def dashed(flag: str) -> str:
-    return f"--{flag.replace('_', '-')}"
+    return Parameter(flag).as_flag()

@@ -10,7 +10,7 @@ from neurosep.arrays import Floats, standardised
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.switching import frames_to_follow
 from neurosep.files.results.reports import Report
-from neurosep.jobs.trial_reading import Heard
+from neurosep.pipelines.trial_reading import Heard
 
 _SLACK_SECONDS = 2  # between two rows, as the moment of a switch is often left out
 _HOLD_SECONDS = 2

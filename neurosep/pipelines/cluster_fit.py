@@ -10,10 +10,11 @@ from neurosep.arrays import Flags, Floats
 from neurosep.clustering import em, scaling, selection
 from neurosep.clustering.hurdles import LEAST_GROUP
 from neurosep.clustering.sweep import assign
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
 from neurosep.files.results.cluster_models import ClusterModel
-from neurosep.jobs.common import Track
+from neurosep.progress import Track
 
+K = Parameter("k")
 _MOST_FITS = 3
 _PLENTY = 10  # rows for each cluster
 
@@ -31,10 +32,9 @@ class ClusterSettings:
     screen: bool = True
     stability: bool = False
     seed: int = 0
-    plot: bool = False
 
 
-class Fitted(NamedTuple):
+class ClusterFit(NamedTuple):
     model: ClusterModel
     options: em.Options | None = None  # if it was fitted here
     candidates: tuple[selection.Candidate, ...] = ()
@@ -49,20 +49,21 @@ def rows_with_values(values: Floats) -> tuple[Floats, Flags]:
     return (values if used.all() else values[used]), used
 
 
-def by_model(values: Floats, saved: ClusterModel, settings: ClusterSettings) -> Fitted:
+def by_model(values: Floats, saved: ClusterModel, settings: ClusterSettings) -> ClusterFit:
     """Scale the (rows, features) in place, as the saved model's own table was scaled."""
     column = scaling.column_in_another_unit(values, saved.scaling, saved.gaussians)
     if settings.screen and column is not None:
         raise InputError(
             f"the column {saved.columns[column]!r} seems to be in another unit, as its values are "
-            "far larger or smaller than any of the model's. Convert it, or give --no-screen to "
-            "assign the rows anyway"
+            "far larger or smaller than any of the model's. Convert it, or give ",
+            Parameter("screen", False),
+            " to assign the rows anyway",
         )
     saved.scaling.apply(values)
-    return Fitted(saved)
+    return ClusterFit(saved)
 
 
-def afresh(values: Floats, names: list[str], settings: ClusterSettings, track: Track) -> Fitted:
+def afresh(values: Floats, names: list[str], settings: ClusterSettings, track: Track) -> ClusterFit:
     """Scale the (rows, features) in place, and fit a mixture to them."""
     for name, column in zip(names, values.T, strict=True):
         if np.isnan(column).all():
@@ -95,14 +96,17 @@ def afresh(values: Floats, names: list[str], settings: ClusterSettings, track: T
     if not result.converged:
         warnings.append(f"EM was still moving after {result.n_iter} iterations")
     if len(sizes) > 1 and best.k == sizes[-1]:
-        warnings.append(f"the best k is the largest k tried, {best.k}; try more with -k")
+        warnings.append(Message(f"the best k is the largest k tried, {best.k}; try more with ", K))
     elif len(sizes) > 1 and best.k == sizes[0] > 1:
-        warnings.append(f"the best k is the smallest k tried, {best.k}; try from 1 with -k")
+        warnings.append(
+            Message(f"the best k is the smallest k tried, {best.k}; try from 1 with ", K)
+        )
     family = best.options.covariance_type
     if len(points) <= len(names) and family in ("full", "tied"):
-        warnings.append("there are too few rows to learn correlations; try --covariance auto")
+        remedy = Parameter("covariance", "auto")
+        warnings.append(Message("there are too few rows to learn correlations; try ", remedy))
     model = ClusterModel(names, scales, family, result.model, [[] for _ in names])
-    return Fitted(model, best.options, candidates, warnings)
+    return ClusterFit(model, best.options, candidates, warnings)
 
 
 def _sizes(k: int | str | None, points: Floats, warnings: list[str]) -> range:

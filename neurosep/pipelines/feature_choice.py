@@ -7,7 +7,7 @@ import numpy as np
 
 from neurosep.arrays import Flags, Floats
 from neurosep.clustering.columns import reasons_to_leave_out
-from neurosep.errors import InputError
+from neurosep.errors import InputError, Message, Parameter
 from neurosep.files.tables.features import FeatureTables
 from neurosep.files.tables.numerals import is_disguised, is_missing, readings
 
@@ -39,13 +39,17 @@ def choose_features(
     codes: Codes,
 ) -> tuple[list[int], dict[str, str]]:
     """The features, and by name the reason why each other column is not one."""
-    reasons = dict.fromkeys(_matching(tables, unwanted), "--exclude")
+    reasons: dict[int, str] = dict.fromkeys(
+        _matching(tables, unwanted), Message(Parameter("exclude"))
+    )
     if label is not None:
         reasons[label] = "the labels"
     rest = [index for index in range(len(tables.names)) if index not in reasons]
     if wanted:
         chosen = _matching(tables, wanted)
-        reasons |= {index: "not in --columns" for index in rest if index not in chosen}
+        reasons |= {
+            index: Message("not in ", Parameter("columns")) for index in rest if index not in chosen
+        }
     else:
         for index in filter(tables.is_text, rest):
             _require_plain_text(tables, index)
@@ -57,8 +61,10 @@ def choose_features(
     features = [index for index in rest if index not in reasons]
     left_out = {tables.names[index]: reasons[index] for index in sorted(reasons)}
     if not features:
-        account = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:8])
-        raise InputError(f"no column is a usable feature ({account}); name some with --columns")
+        account = [Message(f"; {name}: ", why) for name, why in list(left_out.items())[:8]]
+        raise InputError(
+            "no column is a usable feature", *account, ". Name some with ", Parameter("columns")
+        )
     return features, left_out
 
 
@@ -68,7 +74,9 @@ def named_columns(tables: FeatureTables, names: Sequence[str], label: int | None
     except InputError as error:
         raise InputError(f"does not fit the model: {error}") from None
     if label in features:
-        raise InputError("the labels are one of the model's features; choose other --labels")
+        raise InputError(
+            "the labels are one of the model's features; choose other ", Parameter("labels")
+        )
     return features
 
 

@@ -1,12 +1,13 @@
-"""Separation of a recording that is held in memory."""
+"""`separate`: from a mixture and a side to the target and the residual.
+
+It has two steps, because a batch's listeners share the first: `propose` knows nothing of the side,
+and `steer` does all the rest.
+"""
 
 import math
-import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +15,16 @@ from threadpoolctl import threadpool_limits
 
 from neurosep import offline
 from neurosep.arrays import Floats
-from neurosep.attention.side import place_side
-from neurosep.attention.summary import summarise
+from neurosep.attention.side import Side, place_side
+from neurosep.attention.summary import AttentionSummary, summarise
 from neurosep.decoding.response import Response
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
+from neurosep.files.results.reports import Report
+from neurosep.pipelines import warn
+from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
+from neurosep.separators.interface import Separator
 from neurosep.threads import default_threads
 
 Sounds = Sequence[ArrayLike] | Mapping[str, ArrayLike]
@@ -41,6 +46,16 @@ class Separation:
     times: Floats  # (seconds,): the start of each
     # (seconds,) for each whole source: its probability. For mere parts, only the target's.
     attention_over_time: dict[str, Floats]
+
+
+class Routed(NamedTuple):
+    route: auto.Route
+    proposal: offline.Proposal
+
+
+class Steered(NamedTuple):
+    report: Report  # the findings of report.json
+    attention: AttentionSummary | None  # None if there was no side
 
 
 def separate(
@@ -96,56 +111,117 @@ def separate(
     options |= {"stems": stems, "solos": solos}
     threads = threads or default_threads()
 
-    with _keywords_for_flags(), threadpool_limits(1):
+    with threadpool_limits(1):
         mixture = _stream(audio, rate, "the audio")
         given = _given(options, rate, {"stems": stem_rate, "solos": solo_rate})
         separators = auto.set_up(separator, given, rate)
         offline.check(mixture, separators)
-        seconds = offline.switching(separators[0], seconds)
+        offline.switching(separators[0], seconds)
         placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
-
-        chosen, _, notices = auto.route(separators, separator, mixture, threads)
-        proposal = offline.propose(mixture, chosen, threads)
-        attention = offline.attend(proposal, chosen, placed._replace(response=response), seconds)
-        blocks, summaries = [], []
-        for part in offline.render(proposal, chosen, attention, threads):
-            blocks.append(part.stems)
-            summaries.append(part.summary)
-
-    found = summarise(summaries, *attention)
-    for warning in notices + placed.warnings() + found.warnings():
-        warnings.warn(warning, stacklevel=2)
+        routed = propose(mixture, separators, separator, threads)
+        blocks: list[Floats] = []
+        report, found = steer(
+            routed,
+            placed._replace(response=response),
+            seconds,
+            lambda part: blocks.append(part.stems),
+            threads,
+        )
+    assert found
+    warn(report["warnings"])
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
+    same = ("p_value", "confidence", "separator", "attention", "came_apart", "sources_found")
     return Separation(
-        target,
-        residual,
-        found.p_value,
-        found.confidence,
-        chosen.name,
-        found.attention,
-        found.timing.offset,
-        1e6 * found.timing.drift,
-        found.caveat is None,
-        chosen.source_count,
-        chosen.directions,
-        found.times,
-        found.by_second,
+        target=target,
+        residual=residual,
+        side_offset=found.timing.offset,
+        side_drift=1e6 * found.timing.drift,
+        directions=report["directions"],
+        times=found.times,
+        attention_over_time=found.by_second,
+        **{name: report[name] for name in same},
     )
 
 
-@contextmanager
-def _keywords_for_flags() -> Iterator[None]:
-    """A message that names --side-rate names side_rate here."""
-    keywords = {option.flag: name for name, option in all_options().items()}
+def propose(
+    mixture: AudioStream,
+    separators: Sequence[Separator],
+    asked: str,
+    threads: int,
+    track: Track = untracked,
+    new_list: Callable[[], Any] = list,
+) -> Routed:
+    """Choose the first of the separators that suits the mixture, and let it make its candidates."""
+    route = auto.route(separators, asked, mixture, threads)
+    return Routed(route, offline.propose(mixture, route.separator, threads, track, new_list))
 
-    def keyword(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        return keywords.get(name, name)
 
-    try:
-        yield
-    except InputError as error:
-        raise InputError(re.sub(r"--([a-z-]+)", keyword, str(error))) from None
+def steer(
+    routed: Routed,
+    side: Side | None,
+    switch_every: float | None,
+    write: Callable[[offline.Part], None],
+    threads: int,
+    track: Track = untracked,
+) -> Steered:
+    """Weigh the candidates by the side, and hand each segment's stems to `write` as they come."""
+    (separator, reason, warnings), proposal = routed
+    attention = side and offline.attend(proposal, separator, side, switch_every)
+    summaries, refinements = [], []
+    parts = offline.render(proposal, separator, attention, threads)
+    for part in track(parts, "separating", len(proposal.spans)):
+        write(part)
+        summaries.append(part.summary)
+        refinements.append(part.rendered.refinement)
+    report = {
+        "separator": separator.name,
+        "separator_reason": reason,
+        "sources_found": separator.source_count,
+        "directions": separator.directions,
+        **dict.fromkeys(["p_value", "confidence", "attention", "attended"]),
+        "duration": proposal.mixture.duration,
+        "warnings": list(warnings),
+    }
+    if not (side and attention):
+        return Steered(report, None)
+    found = summarise(summaries, *attention)
+    report["warnings"] = warnings + side.warnings() + found.warnings()
+    return Steered(report | _evidence(side, found, refinements), found)
+
+
+def _evidence(side: Side, found: AttentionSummary, refinements: list[float]) -> Report:
+    segments = [
+        {
+            "start": round(segment.start, 2),
+            "end": round(segment.end, 2),
+            "p_value": segment.p_value,
+            "confidence": round(segment.confidence, 4),
+            "attended": _likeliest(segment.attention),
+            "refinement": round(refinement, 3),
+        }
+        for segment, refinement in zip(found.segments, refinements, strict=True)
+    ]
+    return {
+        "came_apart": found.caveat is None,
+        "p_value": found.p_value,
+        "confidence": found.confidence,
+        "attention": found.attention,
+        "attended": _likeliest(found.attention),
+        "side_rows": len(side.rows),
+        "side_rate": side.rate,
+        "side_offset": round(found.timing.offset, 3),
+        "side_drift": round(1e6 * found.timing.drift, 1),
+        "switches": np.round(found.switches, 2).tolist(),
+        "evidence": {
+            "segments": segments,
+            "times": found.times.round(2).tolist(),
+            "support": found.support.round(3).tolist(),
+        },
+    }
+
+
+def _likeliest(attention: dict[str, float] | None) -> str | None:
+    return max(attention, key=lambda name: attention[name]) if attention else None
 
 
 def _given(options: dict[str, Any], rate: int, rates: dict[str, int | None]) -> dict[str, Any]:

@@ -8,19 +8,21 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from neurosep.arrays import Flags, Floats, Ints, standardised
-from neurosep.decoding import confounds, scores
+from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.sketches import Match
+from neurosep.errors import InputError, Message, Parameter
+from neurosep.features import confounds
 from neurosep.files.results.reports import Report
-from neurosep.jobs.common import with_carried
-from neurosep.jobs.trial_reading import Heard, find_overlaps
-from neurosep.jobs.trials import TrialRow
+from neurosep.pipelines.trial_reading import Heard, find_overlaps
+from neurosep.pipelines.trials import Trial
+from neurosep.study.labels import with_carried
 
 _SAME_SOUND = 0.7  # a correlation, which allows for a frame or two of slip
 
 
 class TrialScore(NamedTuple):
-    row: TrialRow
+    row: Trial
     shifted: Floats  # as `scores.shifted_correlations` gives them
     rival_correlation: float  # over the whole trial, and averaged over the rivals
     decisions: dict[float, scores.Decisions]  # for each window length, in seconds
@@ -71,10 +73,11 @@ def score_trials(
     decoded: Iterable[Floats],
     windows: Sequence[float],
     overlaps: Sequence[Match] | None = None,
+    rate: float = RATE,
 ) -> tuple[list[TrialScore], list[str]]:
-    """And warnings. What an earlier trial has had scored is not scored again."""
+    """Return the scores and any warnings. EEG that an earlier trial had is not scored again."""
     if overlaps is None:
-        overlaps = find_overlaps([trial.identity for trial in trials])
+        overlaps = find_overlaps([trial.identity for trial in trials], rate)
     counted = [trial.good.copy() for trial in trials]
     signatures = [trial.identity.signature for trial in trials]
     repeating = set()
@@ -90,11 +93,11 @@ def score_trials(
             signatures[match.second] = signatures[match.first]
 
     scored = [
-        _score(trial, side, good, own_signature, windows)
+        _score(trial, side, good, own_signature, windows, rate)
         for trial, side, good, own_signature in zip(
             trials, decoded, counted, signatures, strict=True
         )
-        if good.sum() >= RATE / 2
+        if good.sum() >= rate / 2
     ]
     if not repeating:
         return scored, []
@@ -113,21 +116,26 @@ def _is_same_sound(first: Floats, second: Floats) -> bool:
 
 
 def _score(
-    trial: Heard, side: Floats, counted: Flags, signature: str, windows: Sequence[float]
+    trial: Heard,
+    side: Floats,
+    counted: Flags,
+    signature: str,
+    windows: Sequence[float],
+    rate: float,
 ) -> TrialScore:
-    """Signals are (rows, frames) at RATE. With nothing ignored, the rival is a mismatch."""
+    """Signals are (rows, frames) at `rate` Hz. With nothing ignored, the rival is a mismatch."""
     decoded, target = side[:, counted], trial.sounds.target[:, counted]
     rivals = [sound[:, counted] for sound in trial.sounds.ignored] or [scores.mismatch(target)]
     beyond = decoded.shape[1] + 1
     decisions = {
-        seconds: scores.decide(decoded, target, rivals, round(min(seconds * RATE, beyond)))
+        seconds: scores.decide(decoded, target, rivals, round(min(seconds * rate, beyond)))
         for seconds in windows
     }
     rival = float(np.mean([scores.shifted_correlations(decoded, rival)[0] for rival in rivals]))
     advantage = None
     if trial.sounds.mixture is not None:
         mixture = trial.sounds.mixture[:, counted]
-        following = confounds.explained_by(mixture[None], standardised(decoded), RATE)
+        following = confounds.explained_by(mixture[None], standardised(decoded), rate)
         advantage = confounds.advantage(following, target, rivals)
     shifted = scores.shifted_correlations(decoded, target)
     frames = np.flatnonzero(counted)
@@ -155,11 +163,17 @@ def chance_warnings(correlation: float, chance: float) -> list[str]:
     ]
 
 
+def check_windows(windows: Sequence[float]) -> None:
+    if not (len(windows) and all(0.1 <= seconds < np.inf for seconds in windows)):
+        raise InputError(Parameter("windows"), " is a list of seconds, each 0.1 or more")
+
+
 def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[str]:
-    warnings = []
+    warnings: list[str] = []
     for seconds, times in Counter(windows).items():
         if times > 1:
-            warnings.append(f"--windows has {seconds:g} s {times} times, and it is scored once")
+            repeat = f" has {seconds:g} s {times} times, and it is scored once"
+            warnings.append(Message(Parameter("windows"), repeat))
         if short := sum(not trial.count(seconds) for trial in trials):
             warnings.append(
                 f"a window of {seconds:g} s is too long for {short} of {len(trials)} trial(s), "

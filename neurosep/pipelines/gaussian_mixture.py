@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from neurosep.arrays import Floats, Ints
-from neurosep.clustering import em
-from neurosep.clustering.families import FAMILIES
+from neurosep.clustering import em, selection
+from neurosep.clustering.families import FAMILIES, LOW_RANK
 from neurosep.clustering.sweep import posteriors
 
 _VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -23,7 +23,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     Parameters
     ----------
     n_components : the number of clusters
-    covariance_type : "full", "tied", "diag" or "spherical"
+    covariance_type : "full", "tied", "diag" or "spherical"; "lowrank", which is shared and suits
+        wide tables; or "auto", which searches among all of these as the command does
     tol : bounds the means' last move, in each column's standard deviations
     reg_covar : a share of each column's variance, so that units do not matter
     shrinkage : draws each covariance towards the pooled one, by this many pseudo-rows for each
@@ -73,18 +74,25 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         points, options = validate_data(self, X, **_VALUES), self._options()
         if np.isnan(points).all(axis=0).any():
             raise ValueError("a column of X is all NaN")
-        if self.means_init is None:
-            seed = check_random_state(self.random_state).randint(2**31)
+        seed = check_random_state(self.random_state).randint(2**31)
+        if self.covariance_type not in FAMILIES:
+            (best,) = selection.candidates(points, [self.n_components], options, seed)
+            options, result = best.options, selection.finish(points, best, seed)
+        elif self.means_init is None:
             result = em.fit(points, self.n_components, options, np.random.default_rng(seed))
         else:
             means = check_array(self.means_init, dtype=np.float64)
             if means.shape != (self.n_components, points.shape[1]):
                 raise ValueError(f"means_init must be (n_components, columns), not {means.shape}")
             result = em.fit_from(points, means, options)
-        self._model = result.model
-        self._n_parameters = em.n_parameters(result.model, self.covariance_type)
-        self.weights_, self.means_ = result.model.weights, result.model.means
-        self.covariances_ = np.array(options.family.compact(result.model.covariances))
+        self._model = model = result.model
+        self.covariance_type_ = options.covariance_type
+        self._n_parameters = em.n_parameters(model, options.covariance_type)
+        self.weights_, self.means_ = model.weights, model.means
+        if model.loadings is None:
+            self.covariances_ = np.array(options.family.compact(model.covariances))
+        else:
+            self.covariances_ = model.loadings @ model.loadings.T + np.diag(model.covariances[0])
         self.lower_bound_, self.n_iter_, self.converged_ = result[1:]
         return self
 
@@ -123,8 +131,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     def _options(self) -> em.Options:
         for name, (kind, least) in self._LEAST.items():
             check_scalar(getattr(self, name), name, kind, min_val=least)
-        if self.covariance_type not in FAMILIES:
-            raise ValueError(f"covariance_type must be one of {', '.join(FAMILIES)}")
+        if self.covariance_type not in (known := [*FAMILIES, LOW_RANK, "auto"]):
+            raise ValueError(f"covariance_type must be one of {', '.join(known)}")
+        if self.means_init is not None and self.covariance_type not in FAMILIES:
+            raise ValueError(f"means_init does not go with {self.covariance_type!r}")
         return em.Options(
             self.covariance_type,
             self.reg_covar,

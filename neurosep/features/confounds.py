@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from neurosep.arrays import Floats, centred, divided, standardised
-from neurosep.decoding.stimulus import COMPRESSION
+from neurosep.features.envelope import COMPRESSION
 
 # If a stream is never ignored, no experiment can tell its own pull from attention's. It is allowed
 # 3 dB of that. Real attention gives several times as much: see `response.LEAK`.

@@ -3,29 +3,25 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats, in_single_range, interpolated, require_finite
-from neurosep.decoding import confounds, stimulus
+from neurosep.arrays import Floats, centred, divided, interpolated
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.spectrogram import Dictionary
-from neurosep.errors import InputError
-from neurosep.files.arrays.signals import read_continuous
-from neurosep.files.audio.sounds import stimulus_sound
-from neurosep.files.inputs import InputFile, about
-from neurosep.files.recordings.reading import recording_rate
+from neurosep.errors import InputError, Message, Parameter
+from neurosep.features import confounds, envelope, feature_module
+from neurosep.files.inputs import about
 from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 from neurosep.files.spool import Spool
-from neurosep.jobs.trials import TrialRow
+from neurosep.pipelines.trials import Source, Store, Trial
 from neurosep.threads import in_order
 
 _HIGHEST_RATE = 200_000
 _MOST_SECONDS = 3600 * limits.LIMITS["hours of audio"]
-_IF_AUDIO = "if it is audio, add --audio-rate"
+_IF_AUDIO = Message("; if it is audio, add ", Parameter("audio_rate"))
 
 
 class _Loaded(NamedTuple):
@@ -45,31 +41,34 @@ class Sounds(NamedTuple):
 
 
 class Stimuli:
-    """Each file is read once, however many listeners heard it.
+    """Each stimulus is read once, however many listeners heard it.
 
-    Sounds are kept as spectrograms if `spectral`, and else as envelopes. Arrays are compressed only
-    if all are amplitudes, so that no trial is treated otherwise than the rest.
+    Sounds are analysed for the named feature. Arrays are compressed only if all are amplitudes, so
+    that no trial is treated otherwise than the rest. With `as_given` they stay just as they are.
     """
 
     def __init__(
         self,
-        rows: Sequence[TrialRow],
-        spectral: bool,
+        rows: Sequence[Trial],
+        store: Store,
+        feature: str,
         threads: int,
+        *,
         may_compress: bool = True,
         rate: float = RATE,
+        as_given: bool = False,
     ) -> None:
-        self.rate = rate
-        self._envelope_of = cache(_envelope_of)
+        self.rate, self.store = rate, store
+        self._feature, self._as_given = feature_module(feature), as_given
+        self._envelope_of = cache(self._read_envelope)
+        may_compress = may_compress and not as_given
         self._attended = Counter(row.stimulus for row in rows)
         self._ignored = Counter(source for row in rows for source in row.ignored)
         keys = [(source, row.audio_rate) for row in rows for source in (row.stimulus, *row.ignored)]
         self._places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        self._loaded = Spool(
-            in_order(lambda key: _load(*key, spectral, rate), self._places, threads)
-        )
+        self._loaded = Spool(in_order(lambda key: self._load(*key), self._places, threads))
         amplitudes = {
-            source: stimulus.is_amplitude(loaded.rows)
+            source: envelope.is_amplitude(loaded.rows)
             for (source, _), loaded in zip(self._places, self._loaded, strict=True)
             if not loaded.is_sound
         }
@@ -81,41 +80,46 @@ class Stimuli:
                 f"no stimulus array is compressed, as {signed} swings below zero, unlike others"
             )
 
-    def learn_dictionary(self, rows: Sequence[TrialRow], components: int, seed: int) -> Dictionary:
-        def spectrogram(key: tuple[InputFile, int | None]) -> Floats:
+    def learn(self, rows: Sequence[Trial], components: int, seed: int) -> Dictionary | None:
+        """Return what the feature learns from these trials' attended sounds, if it learns."""
+        if not hasattr(self._feature, "learn"):
+            return None
+
+        def analysed(key: tuple[Source, int | None]) -> Floats:
             loaded: _Loaded = self._loaded[self._places[key]]
             if not loaded.is_sound:
                 with about(key[0]):
                     raise InputError(
-                        f"--feature activations needs audio, not features; {_IF_AUDIO}"
+                        Parameter("feature", "activations"), " needs audio, not features", _IF_AUDIO
                     )
             return loaded.rows
 
         solos = dict.fromkeys((row.stimulus, row.audio_rate) for row in rows)
         rng = np.random.default_rng(seed)
-        return stimulus.learn_dictionary(map(spectrogram, solos), len(solos), components, rng)
+        learnt: Dictionary = self._feature.learn(map(analysed, solos), len(solos), components, rng)
+        return learnt
 
-    def features(self, row: TrialRow, dictionary: Dictionary | None) -> list[Floats]:
+    def features(self, row: Trial, dictionary: Dictionary | None) -> list[Floats]:
         """(rows, frames) from the row's start on, of the attended source and each ignored one."""
         found = []
         for source in (row.stimulus, *row.ignored):
             rows, rate, is_sound, first_time, _ = self._loaded[self._places[source, row.audio_rate]]
             if is_sound:
-                rows = stimulus.activations(rows, dictionary) if dictionary else rows
-            else:
-                rate = rate or recording_rate(row.eeg, row.excerpt)
+                rows = self._feature.express(rows, dictionary) if dictionary else rows
+            elif not self._as_given:
+                rate = rate or self.store.eeg_rate(row)
                 with about(source):
                     if not (rate <= _HIGHEST_RATE and 1 <= rows.shape[1] / rate <= _MOST_SECONDS):
                         raise InputError(
                             f"lasts {rows.shape[1] / rate:.3g} s at {rate:g} Hz; check the rate"
                         )
                 rows = rows[:, min(max(0, round(-first_time * rate)), rows.shape[1] - 2) :]
-                rows = stimulus.given(rows, rate, bool(self.compressed), self.rate)
+                rows = envelope.given(rows, rate, bool(self.compressed), self.rate)
             with about(source):
                 found.append(self._from(row.audio_onset, rows))
         return found
 
-    def fitted(self, row: TrialRow, features: list[Floats], shape: tuple[int, int]) -> Sounds:
+    def fitted(self, row: Trial, features: list[Floats], shape: tuple[int, int]) -> Sounds:
         """A trial's `features`, at the decoder's rows and the EEG's frames."""
         rows, frames = shape
         for source, heard in zip((row.stimulus, *row.ignored), features, strict=True):
@@ -124,29 +128,29 @@ class Stimuli:
             with about(source):
                 if lasts < eeg_lasts - TOLERANCE_SECONDS or too_long:
                     after = " after its audio_onset" if row.audio_onset else ""
-                    remedy = f"; {_IF_AUDIO}" if heard.shape[1] > 10 * frames else ""
+                    remedy = _IF_AUDIO if heard.shape[1] > 10 * frames else ""
                     raise InputError(
-                        f"lasts {lasts:.2f} s{after}, but its EEG lasts {eeg_lasts:.2f} s{remedy}"
+                        f"lasts {lasts:.2f} s{after}, but its EEG lasts {eeg_lasts:.2f} s", remedy
                     )
                 if len(heard) != rows:
                     raise InputError(f"has {len(heard)} rows, but the decoder is for {rows}")
                 if not np.ptp(heard[:, :frames], axis=1).any():
                     raise InputError("is constant, so there is nothing to decode")
-        attended, *others = (stimulus.at_length(heard, frames) for heard in features)
+        attended, *others = (_at_length(heard, frames) for heard in features)
         gain = confounds.allowance(self._attended[row.stimulus], self._ignored[row.stimulus])
         mixture = None
         if others:
             mixture = confounds.whole_mixture(attended, others, gain, self._played(row, frames))
-        target, *ignored = (stimulus.as_target(heard, frames) for heard in features)
-        return Sounds(target, ignored, mixture)
+        target = attended if self._as_given else _levelled(attended)
+        return Sounds(target, list(map(_levelled, others)), mixture)
 
-    def _played(self, row: TrialRow, frames: int) -> Floats | None:
+    def _played(self, row: Trial, frames: int) -> Floats | None:
         """(1, frames): the envelope of its `mix`, if that is a sound."""
-        whole = self._envelope_of(row.mix, row.audio_rate, self.rate) if row.mix else None
+        whole = self._envelope_of(row.mix, row.audio_rate) if row.mix else None
         if whole is None:
             return None
         with about(row.mix):
-            return stimulus.at_length(self._from(row.audio_onset, whole), frames)
+            return _at_length(self._from(row.audio_onset, whole), frames)
 
     def _from(self, seconds: float, rows: Floats) -> Floats:
         if not seconds:
@@ -158,19 +162,22 @@ class Stimuli:
             )
         return interpolated(rows, np.arange(seconds * self.rate, rows.shape[1]))
 
+    def _read_envelope(self, source: Source, audio_rate: int | None) -> Floats | None:
+        sound = self.store.sound(source, audio_rate)
+        return envelope.analyse(sound, self.rate) if sound else None
 
-def _envelope_of(path: Path, audio_rate: int | None, rate: float) -> Floats | None:
-    sound = stimulus_sound(InputFile(path), audio_rate)
-    return stimulus.envelope(sound, rate) if sound else None
+    def _load(self, source: Source, audio_rate: int | None) -> _Loaded:
+        if sound := self.store.sound(source, audio_rate):
+            return _Loaded(self._feature.analyse(sound, self.rate), self.rate, True)
+        signal = self.store.features(source)
+        return _Loaded(signal.rows, signal.rate, False, signal.first_time, signal.warnings)
 
 
-def _load(source: InputFile, audio_rate: int | None, spectral: bool, rate: float) -> _Loaded:
-    if sound := stimulus_sound(source, audio_rate):
-        if spectral:
-            return _Loaded(stimulus.spectrogram(sound), RATE, True)
-        return _Loaded(stimulus.envelope(sound, rate), rate, True)
-    signal = read_continuous(source, "the stimulus")
-    with about(source):
-        require_finite(signal.rows, "the stimulus")
-    rows = signal.rows * in_single_range(signal.rows)
-    return _Loaded(rows, signal.rate, False, signal.first_time, signal.warnings)
+def _at_length(rows: Floats, frames: int) -> Floats:
+    return np.pad(rows, [(0, 0), (0, max(0, frames - rows.shape[1]))], "edge")[:, :frames]
+
+
+def _levelled(rows: Floats) -> Floats:
+    """Bring (rows, frames) to a common level, so that no trial counts more for being loud."""
+    rows = centred(divided(rows, np.abs(rows).max()))  # or extreme values' squares are lost
+    return divided(rows, rows.std())

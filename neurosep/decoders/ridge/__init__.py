@@ -1,0 +1,117 @@
+"""A backward model: ridge regression from lagged EEG to the attended sound's features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from neurosep.decoders.interface import Method, Trained
+from neurosep.errors import InputError, Parameter
+from neurosep.options import numbers, option
+from neurosep.wording import either, span
+
+if TYPE_CHECKING:
+    from neurosep.arrays import Floats
+    from neurosep.decoding.model import Arrays, Refit, TrainingSet
+    from neurosep.decoding.preprocessing import Eeg
+
+_REFERENCES = {"average": "re-referenced to the average", "none": "left at its own reference"}
+
+
+@dataclass(frozen=True)
+class Ridge(Method):
+    name = "ridge"
+
+    band: tuple[float, ...] | None = numbers(
+        None, "In Hz.  [default: by cross-validation]", "LOW,HIGH", count=2, within=(0, None)
+    )
+    ridge: tuple[float, ...] | None = numbers(
+        None, "Values to choose among.  [default: as far as it takes]", "LIST", within=(0, 1e12)
+    )
+    rereference: str = option("average", "Of the EEG.", choices=tuple(_REFERENCES))
+    preprocess: bool = option(True, "If False, this is plain ridge regression.", has_flag=False)
+
+    @property
+    def takes_raw_eeg(self) -> bool:
+        return not self.preprocess
+
+    def check(self) -> None:
+        from neurosep.decoding.preprocessing import check_band
+
+        super().check()
+        if self.band:
+            check_band((self.band[0], self.band[1]))
+        if self.preprocess and 0 in (self.ridge or ()):
+            raise InputError(Parameter("ridge"), " must be above 0")
+
+    def prepare(self, eeg: Eeg) -> Floats:
+        from neurosep.decoding.preprocessing import Preprocessing
+
+        if not self.preprocess:
+            return eeg.data
+        assert self.band
+        return Preprocessing((self.band[0], self.band[1]), self.rereference == "average").apply(eeg)
+
+    def predict(self, arrays: Arrays, eeg: Floats, rate: float) -> Floats:
+        from neurosep.decoding import ridge
+
+        return ridge.predict(ridge.padded(eeg, self.lag_frames(rate)), arrays["weights"])
+
+    def fit_folds(self, data: TrainingSet) -> list[Arrays]:
+        from neurosep.decoders.ridge.training import fit_folds
+
+        return fit_folds(self, data)
+
+    def train(self, data: TrainingSet) -> Trained:
+        from neurosep.decoders.ridge.training import train
+
+        return train(self, data)
+
+    def refitter(self, arrays: Arrays, eeg: Floats, decoded: Floats, rate: float) -> Refit:
+        from neurosep.decoders.ridge.refitting import Refitter
+
+        return Refitter(eeg, decoded, self.lag_frames(rate), rate, float(arrays["stiffness"]))
+
+    def summary(self) -> str:
+        band = "{:g}-{:g} Hz, ".format(*self.band) if self.band else ""
+        return f"{band}ridge {either(self.ridge or [])}"
+
+    @classmethod
+    def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        bands = ("{:g}–{:g} Hz".format(*report["band"]) for report in reports)
+        references = (_REFERENCES[report["settings"]["rereference"]] for report in reports)
+        yield (
+            "The decoder was a linear backward model, fitted by ridge regression (O’Sullivan et "
+            f"al., 2015; Crosse et al., 2016). The EEG was resampled to 32 Hz, filtered to "
+            f"{either(bands)}, {either(references)}, and scaled by each channel’s median absolute "
+            f"deviation. The ridge parameter was {span(report['ridge'] for report in reports)}, "
+            "relative to the mean variance of the lagged EEG."
+        )
+
+    @classmethod
+    def migrated(cls, arrays: Arrays, details: Mapping[str, Any]) -> tuple[Arrays, dict[str, Any]]:
+        """Bring a decoder of formats 1 to 3, which were all of this kind, to format 4."""
+        import numpy as np
+
+        lags, channels, rows = arrays["weights"].shape
+        steps, first, rate = details["preprocessing"], details["first_lag"], details["rate"]
+        options = {
+            "lags": [max(1000 * first / rate, -5000), min(1000 * (first + lags - 1) / rate, 5000)],
+            "band": steps and steps["band"],
+            "ridge": [details["ridge"] or 1e-300],
+            "rereference": "average" if steps and steps["average_reference"] else "none",
+            "preprocess": bool(steps),
+        }
+        folds = {f"fold{n}_weights": x for n, x in enumerate(arrays.get("fold_weights", []))}
+        kept = {name: x for name, x in arrays.items() if name != "fold_weights"}
+        described = {
+            "method": cls.name,
+            "options": options,
+            "channel_count": channels,
+            "rows": rows,
+        }
+        return kept | folds | {"stiffness": np.array(float(details["stiffness"]))}, {
+            **details,
+            **described,
+        }

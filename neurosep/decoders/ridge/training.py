@@ -1,0 +1,115 @@
+"""Choosing the band and the ridge value by cross-validation, with one covariance for each fold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Flags, Floats
+from neurosep.decoders.interface import Search, Trained
+from neurosep.decoding import ridge
+from neurosep.decoding.curves import Curve, beyond
+from neurosep.decoding.folds import Piece, parts
+from neurosep.decoding.model import Arrays, Listening, TrainingSet
+from neurosep.decoding.preprocessing import BANDS
+from neurosep.errors import InputError
+from neurosep.threads import in_order
+
+if TYPE_CHECKING:
+    from neurosep.decoders.ridge import Ridge
+
+RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+
+
+class _Attempt(NamedTuple):
+    method: Ridge  # with one band
+    curve: Curve
+    weights: Floats  # (folds, ridges, lags × channels, rows)
+    sums: ridge.Sums  # over all frames
+
+
+def train(method: Ridge, data: TrainingSet) -> Trained:
+    """Go through the trials once for each band. A later band must peak clearly higher to win."""
+    bands = [method.band] if method.band or not method.preprocess else BANDS
+    curves, best = {}, None
+    for band in data.track(bands, "training", len(bands)):
+        attempt = _cross_validate(replace(method, band=band), data)
+        label = "{:g}–{:g} Hz".format(*band) if band else "unfiltered"
+        curves[label] = attempt.curve.ridges, attempt.curve.means
+        if best is None or attempt.curve.beats(best.curve):
+            best = attempt
+    assert best is not None
+    chosen, sums = best.curve.ridges[best.curve.choice()], best.sums
+    weights, covariance = ridge.solve(sums, [chosen])[0], sums.centred()[0]
+    shape = len(method.lag_frames(data.rate)), -1, weights.shape[1]
+    # This is the weights' mean precision, which grows with the training data.
+    stiffness = (1 + chosen) * covariance.diagonal().mean()
+    return Trained(
+        method=replace(best.method, ridge=(chosen,)),
+        arrays={"weights": weights.reshape(shape), "stiffness": np.array(stiffness)},
+        fold_arrays=[{"weights": x.reshape(shape)} for x in best.weights[:, best.curve.choice()]],
+        findings={"ridge": chosen, "band": best.method.band and list(best.method.band)},
+        pattern=(covariance @ weights.sum(axis=1)).reshape(shape[0], -1) / sums.frames,
+        search=Search("ridge value", chosen, curves),
+    )
+
+
+def fit_folds(method: Ridge, data: TrainingSet) -> list[Arrays]:
+    assert method.ridge
+    weights = _fold_weights(_accumulate(method, data)[:-1], method.ridge, data.threads)[:, 0]
+    shape = len(method.lag_frames(data.rate)), -1, weights.shape[2]
+    return [{"weights": each.reshape(shape)} for each in weights]
+
+
+def _cross_validate(method: Ridge, data: TrainingSet) -> _Attempt:
+    *folds, guards = _accumulate(method, data)
+
+    def tried(values: Sequence[float]) -> tuple[Curve, Floats]:
+        weights = _fold_weights(folds, values, data.threads)
+        scores = np.array(list(map(ridge.correlations, folds, weights))).mean(axis=2).T
+        if not np.isfinite(scores).all():
+            raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
+        return Curve(values, scores, np.array([fold.frames for fold in folds])), weights
+
+    curve, weights = tried(method.ridge or RIDGES)
+    # A user's own values are all that they want tried.
+    while not method.ridge and (further := beyond(curve.ridges, curve.choice())):
+        more, more_weights = tried([further])
+        curve, weights = curve.joined(more), np.hstack([weights, more_weights])
+    return _Attempt(method, curve, weights, ridge.total([*folds, guards]))
+
+
+def _accumulate(method: Ridge, data: TrainingSet) -> list[ridge.Sums]:
+    """Return the sums for each fold, and last for the guard frames between the folds."""
+    lags, folds = method.lag_frames(data.rate), data.plan.folds
+
+    def prepare(
+        planned: tuple[Listening, list[Piece]],
+    ) -> tuple[Floats, Floats, Flags, list[Piece]]:
+        (eeg, target), pieces = planned
+        return ridge.padded(method.prepare(eeg), lags), target.T, eeg.good, pieces
+
+    gathering: list[ridge.Accumulator] = []
+    trials = zip(data.trials, data.plan.pieces, strict=True)
+    for eeg, target, good, pieces in in_order(prepare, trials, data.threads):
+        shape = eeg.shape[1], len(lags), target.shape[1]
+        gathering = gathering or [ridge.Accumulator(*shape) for _ in range(folds + 1)]
+        for index, frames in parts(pieces, good, folds):
+            gathering[index].add(eeg[frames.start : frames.stop + len(lags) - 1], target[frames])
+    released = (gathering.pop(0) for _ in range(folds + 1))  # Each is as large as its sums.
+    return list(in_order(ridge.Accumulator.sums, released, data.threads))
+
+
+def _fold_weights(folds: Sequence[ridge.Sums], ridges: Sequence[float], threads: int) -> Floats:
+    """Return (folds, ridges, lags × channels, rows), each fitted without its fold."""
+    whole = ridge.total(folds)
+    # Single precision is twice as fast, and enough where the ridge bounds the conditioning.
+    dtype = np.float32 if min(ridges) >= 1e-3 else np.float64
+
+    def solve(fold: ridge.Sums) -> Floats:
+        return ridge.solve(ridge.without(whole, fold), ridges, dtype)
+
+    return np.array(list(in_order(solve, folds, threads)))

@@ -1,0 +1,162 @@
+"""The EEG decoder, for use from Python."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from neurosep import decoders
+from neurosep.arrays import Floats
+from neurosep.decoders.model import Model
+from neurosep.decoding.memory import Seen
+from neurosep.decoding.response import Response
+from neurosep.files.recordings.objects import as_recording, is_epochs, is_mne, split_trials
+from neurosep.files.results.decoders import SavedDecoder, load_decoder, save_decoder
+from neurosep.files.results.folders import result_file
+from neurosep.files.results.reports import Report
+from neurosep.pipelines import WINDOWS, warn
+from neurosep.pipelines.assessment import check_windows
+from neurosep.pipelines.decode import decode
+from neurosep.pipelines.train import TrainSettings, read_stimuli, train
+from neurosep.pipelines.trials import HeldTrials
+from neurosep.threads import default_threads
+
+
+class Decoder:
+    """A model from EEG to what was heard. Make one with `train` or `load`.
+
+    EEG is MNE's Raw or Epochs, whose channels are matched by name, or else an array: (samples,
+    channels) or the transpose, as the longer axis is time. Bad channels, BAD_ annotations and NaN
+    count in no fit and no score.
+    """
+
+    def __init__(self, saved: SavedDecoder) -> None:
+        self.saved = saved
+
+    @classmethod
+    def train(
+        cls,
+        eeg: Any,
+        stimuli: Any,
+        rate: float | None = None,
+        *,
+        ignored: Any = None,
+        audio_rate: int | None = None,
+        method: str = decoders.DEFAULT,
+        feature: str = TrainSettings.feature,
+        components: int = TrainSettings.components,
+        windows: Sequence[float] = WINDOWS,
+        threads: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """Train on trials that each start with their sound, and last as long.
+
+        Parameters
+        ----------
+        eeg : a list of arrays, Raw or Epochs, or one of the last two; an epoch starts at its time 0
+        stimuli : for each trial, an audio file's path, an array of audio, or features at `rate`
+        rate : of the EEG, in Hz; MNE's objects have their own
+        ignored : for each trial, the ignored sound in the same form, a tuple of several, or None
+        audio_rate : in Hz, if the arrays in `stimuli` are audio
+        method : the kind of decoder, which may come from another package
+        feature : "envelope", or "activations" in a dictionary that is learnt from the audio
+        components : the number of spectra in that dictionary
+        windows : the seconds for each decision between the attended and the ignored sounds
+        threads : by default the cores, up to 8
+        **options : the method's own, named after its flags. Every method has `seed`, and `lags`,
+            the first and the last in milliseconds of EEG after the sound. "ridge" has `ridge`, one
+            value or several to choose among, as multiples of the lagged EEG's mean sum of squares;
+            `band`, in Hz and with 0 for no high-pass; `rereference`; and `preprocess`, without
+            which it is plain ridge regression at `rate`. What is not given is cross-validated.
+        """
+        if unknown := options.keys() - decoders.all_options().keys():
+            raise TypeError(f"train() got an unexpected keyword argument {min(unknown)!r}")
+        check_windows(windows)
+        chosen = decoders.set_up(method, options)
+        settings = TrainSettings(chosen, feature, components, tuple(windows))
+        held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
+        threads = threads or default_threads()
+        with threadpool_limits(1):
+            heard = read_stimuli(held.trials, held, settings, threads)
+            decoder = train(held.trials, heard, settings, threads).decoder
+        warn(decoder.report["warnings"])
+        return cls(decoder)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """From the `path` of a file that `save` or `neurosep train` wrote."""
+        return cls(load_decoder(Path(path)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """To this `path`, replacing any file there."""
+        with result_file(Path(path), overwrite=True) as result:
+            save_decoder(result.staged, self.saved)
+
+    def decode(self, eeg: Any, rate: float | None = None) -> Floats:
+        """The side, (rows, frames) at `self.rate`, or (epochs, rows, frames) from Epochs.
+
+        It is 0 where the EEG is marked bad. EEG that it was trained on is decoded by the weights of
+        its cross-validation, with a warning.
+
+        Parameters
+        ----------
+        eeg : Raw, Epochs, or an array whose channels are in the order of `channels`
+        rate : of an array, in Hz
+        """
+        recordings = (as_recording(each, rate, self.channels) for each in split_trials(eeg))
+        decoded = [decode(recording, self.saved) for recording in recordings]
+        notes = [note for each in decoded for note in each.warnings]
+        notes += [each.seen.value for each in decoded if each.seen is not Seen.NEVER]
+        if is_mne(eeg) and not self.channels:
+            notes.append("the decoder has no names for its channels, so they are taken in order")
+        warn(notes)
+        sides = np.array([each.side for each in decoded])
+        return sides if is_epochs(eeg) else sides[0]
+
+    @property
+    def model(self) -> Model:
+        return self.saved.model
+
+    @property
+    def report(self) -> Report:
+        """The findings of its training, as `neurosep train --json` prints them."""
+        return self.saved.report
+
+    @property
+    def channels(self) -> list[str] | None:
+        """Their names, unless it was trained on bare arrays."""
+        return self.saved.channels
+
+    @property
+    def rate(self) -> float:
+        """Of what it decodes, in Hz."""
+        return self.saved.model.rate
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        """Give what it has learnt by name, such as ridge's (lags, channels, rows) `weights`."""
+        if "saved" not in vars(self) or name not in self.model.arrays:
+            raise AttributeError(f"this decoder has no attribute {name!r}")
+        return self.model.arrays[name]
+
+    @property
+    def lags(self) -> Floats:
+        """In milliseconds of EEG after the sound."""
+        return self.saved.model.lags_ms
+
+    @property
+    def correlation(self) -> float:
+        """Between decoded and true features, on held-out data."""
+        return float(self.saved.report["correlation"])
+
+    @property
+    def chance(self) -> float:
+        """The correlation that 95% of shifts in time stay under."""
+        return float(self.saved.report["chance"])
+
+    @property
+    def response(self) -> Response | None:
+        """How its output follows the sound at each rate, for `separate`. Old files have none."""
+        return self.saved.response

@@ -1,0 +1,95 @@
+"""What steers a separation: a side as it is given or decoded, and the sides of the controls."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from neurosep.arrays import Floats, centred, interpolated, standardised
+from neurosep.attention.side import Side, place_side
+from neurosep.decoding.memory import Seen
+from neurosep.decoding.preprocessing import RATE, Eeg
+from neurosep.decoding.signatures import signature
+from neurosep.decoding.sketches import white_rows
+from neurosep.dsp.segments import AudioStream
+from neurosep.dsp.spectrogram import Dictionary
+from neurosep.features import confounds, envelope
+from neurosep.seeds import Stage, random_stream
+
+if TYPE_CHECKING:
+    from neurosep.files.results.decoders import SavedDecoder
+    from neurosep.pipelines.decode import Decoded
+
+_MOVED_SHARE = 0.382  # of a side: the golden section, which falls on no beat
+
+
+class Guide(NamedTuple):
+    side: Side
+    rate_from: str
+    warnings: list[str]
+    dictionary: Dictionary | None = None
+    seen: Seen = Seen.NEVER  # by the decoder, in training
+    eeg_signature: str | None = None
+
+    def signature(self, duration: float) -> str:
+        """That of its EEG, or else of the side itself."""
+        if self.eeg_signature is not None:
+            return self.eeg_signature
+        row = self.side.as_one_row().at(np.arange(max(2, round(duration * RATE))) / RATE)
+        return signature(white_rows(Eeg(row, np.ones(1, bool))))
+
+
+def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: float | None) -> Guide:
+    """Steer by decoded EEG. That of another trial is `looped` or cut to so many seconds."""
+    model, decoded, eeg, seen = decoder.model, found.side, found.eeg, found.seen
+    if looped:
+        frames = looped * model.rate
+        decoded, eeg = _looped(decoded, frames), Eeg(_looped(eeg.data, frames), eeg.usable)
+        seen = Seen.NEVER  # what it has learnt there is no help with this mixture
+    if refit:
+        again = model.method.refitter(model.arrays, model.method.prepare(eeg), decoded, model.rate)
+        side = Side(decoded, model.rate, refit=again)
+    else:  # just as if `decode` had saved it, so that both ways give the same stems
+        side = place_side(decoded.astype(np.float32), decoded.shape[1] / model.rate, model.rate)
+    side, own = side._replace(response=found.response), signature(found.white)
+    return Guide(side, "the decoder", found.warnings, decoder.dictionary, seen, own)
+
+
+def at_random(rows: int, duration: float, seed: int) -> Side:
+    """Return noise for so many seconds, which is the paper's baseline."""
+    rng = random_stream(seed, Stage.SIDE)
+    return Side(rng.standard_normal((rows, round(duration * RATE) + 1)), int(RATE))
+
+
+def borrowed(side: Side, heard: float, duration: float) -> Side:
+    """Cut or loop the side of another trial, which lasted `heard` seconds, to this duration."""
+    frames = np.arange(side.rows.shape[1])[round(side.start * side.rate) :]
+    frames = _looped(frames[None, : max(1, round(heard * side.rate))], duration * side.rate)[0]
+    missing = None if side.missing is None else side.missing[frames]
+    return side._replace(rows=side.rows[:, frames], start=0, missing=missing)
+
+
+def following_the_mixture(
+    side: Side, mixture: AudioStream, reference: AudioStream, gain: float
+) -> Side:
+    """Return the side as it would be with no attention, if the reference had this much more pull.
+
+    All of the side that the mixture does not explain is moved in time.
+    """
+    rows = side.rows[:, round(side.start * side.rate) :][:, : round(mixture.duration * side.rate)]
+    places = np.arange(rows.shape[1]) * RATE / side.rate
+
+    def envelopes(sound: AudioStream) -> Floats:
+        """Return three kinds, as we cannot know which the side follows."""
+        compressed = interpolated(envelope.analyse(sound), places)
+        amplitude = (compressed - compressed.min()) ** (1 / envelope.COMPRESSION)
+        by_bands = interpolated(envelope.band_sums(sound), 2 * places)
+        return standardised(np.vstack([amplitude, by_bands]))
+
+    followed = confounds.with_more_of(envelopes(reference), envelopes(mixture), gain)
+    explained = confounds.explained_by(followed[:, None], rows, side.rate)
+    moved = np.roll(centred(rows) - explained, round(_MOVED_SHARE * rows.shape[1]), axis=1)
+    return Side(explained + moved, side.rate, response=side.response)
+
+
+def _looped(rows: np.ndarray, frames: float) -> np.ndarray:
+    return rows.take(np.arange(max(1, round(frames))), axis=1, mode="wrap")

@@ -1,0 +1,112 @@
+"""Reading trials one after another, and finding those that share EEG."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from neurosep.arrays import Flags, Floats
+from neurosep.decoding.preprocessing import RATE, Eeg
+from neurosep.decoding.signatures import signature
+from neurosep.decoding.sketches import Match, Sketches, white_rows
+from neurosep.dsp.spectrogram import Dictionary
+from neurosep.errors import InputError, each_about
+from neurosep.files.inputs import about
+from neurosep.files.recordings.reading import Recording
+from neurosep.files.recordings.stretch import is_all_marked
+from neurosep.pipelines.decode import cleaned
+from neurosep.pipelines.stimuli import Sounds, Stimuli
+from neurosep.pipelines.trials import Trial
+
+
+class Identity(NamedTuple):
+    """Which stretch of EEG a trial is, by its place and by its content."""
+
+    recording: Hashable
+    start: int  # in frames at RATE
+    sketch: Flags
+    signature: str
+
+    @classmethod
+    def of(cls, recording: Hashable, start_seconds: float, white: Floats) -> "Identity":
+        return cls(recording, round(start_seconds * RATE), white > 0, signature(white))
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.sketch.shape[1]
+
+
+class Heard(NamedTuple):
+    """All that scoring needs of a trial, but for what was decoded."""
+
+    row: Trial
+    sounds: Sounds
+    good: Flags  # (frames,)
+    identity: Identity
+
+
+def find_overlaps(identities: Sequence[Identity], rate: float = RATE) -> list[Match]:
+    """Return the pairs of trials that share EEG, with their shifts in frames at this rate.
+
+    Places reveal even the shortest overlap within a file, and contents reveal a copy in another.
+    """
+    found = {}
+    for rows in {len(each.sketch) for each in identities}:
+        numbers = [n for n, each in enumerate(identities) if len(each.sketch) == rows]
+        for first, second, shift in Sketches(
+            [identities[n].sketch for n in numbers]
+        ).among_themselves():
+            found[numbers[first], numbers[second]] = shift
+    earlier: dict[object, list[int]] = {}
+    for second, later in enumerate(identities):
+        for first in earlier.setdefault(later.recording, []):
+            if identities[first].start < later.stop and later.start < identities[first].stop:
+                found[first, second] = later.start - identities[first].start
+        earlier[later.recording].append(second)
+    return [Match(*pair, round(shift * rate / RATE)) for pair, shift in sorted(found.items())]
+
+
+def all_marked_warning(row: Trial) -> str:
+    return f"the trial {row.name} is left out, as its EEG is all marked bad, or NaN"
+
+
+class TrialReader:
+    """Reads the trials for one fit, and holds them to the first one's channels and features."""
+
+    def __init__(
+        self, stimuli: Stimuli, dictionary: Dictionary | None = None, is_raw: bool = False
+    ) -> None:
+        self.channels: list[str] | None = None
+        self.left_out: Sequence[str] = ()
+        self.warnings: list[str] = []
+        self.shape: tuple[int, int] | None = None  # the channels, and the rows of features
+        self._stimuli, self._dictionary, self._is_raw = stimuli, dictionary, is_raw
+
+    def read(self, row: Trial) -> tuple[Recording, Eeg, Heard] | None:
+        """Return None if all of the trial's EEG is marked as bad."""
+        store, rate = self._stimuli.store, self._stimuli.rate
+        features = self._stimuli.features(row, self._dictionary)
+        try:
+            recording = store.recording(row, features[0].shape[1] / rate, self.channels)
+            with about(row.eeg):
+                eeg, warnings = cleaned(recording, rate, self._is_raw)
+        except InputError as error:
+            if not is_all_marked(error):
+                raise
+            self.warnings.append(all_marked_warning(row))
+            return None
+        if not self.shape:
+            self.channels, self.left_out = recording.names, recording.left_out
+            self.shape = len(eeg.data), len(features[0])
+        with about(row.eeg):
+            if len(eeg.data) != self.shape[0]:
+                raise InputError(
+                    f"has {len(eeg.data)} channels, but the first trial has {self.shape[0]}"
+                )
+        self.warnings += each_about(row.eeg, warnings)
+        sounds = self._stimuli.fitted(row, features, (self.shape[1], eeg.data.shape[1]))
+        identity = Identity.of(store.place(row), recording.start, white_rows(eeg.slowed(rate)))
+        return recording, eeg, Heard(row, sounds, eeg.good, identity)
+
+
+def require_some(trials: Sequence[object]) -> None:
+    if not trials:
+        raise InputError("every trial's EEG is all marked bad, or NaN")
