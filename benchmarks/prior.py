@@ -1,8 +1,4 @@
-"""NMF on the duos with each song left out of the prior's weights.
-
-The shipped weights were chosen with all the songs in view. Here they are learnt afresh from the
-other songs alone.
-"""
+"""Learning the weights of NMF's prior from the duos, and scoring each song with it left out."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -29,6 +25,12 @@ class Example(NamedTuple):
     song: str
     cues: Floats  # (cues, K, K)
     truth: Floats  # (K,): a unit vector, positive for one source's components
+
+
+def fit() -> dict[str, float]:
+    examples = on_both_cores(_examples, sorted(data("duos").glob("*/")))
+    weights = _learn([example for each in examples for example in each])
+    return dict(zip(affinity.WEIGHTS, weights.round(3).tolist(), strict=True))
 
 
 def songs_left_out() -> Table:

@@ -1,9 +1,4 @@
-"""The count and the routing, on speech and music that their models were not fitted to.
-
-    python -m benchmarks.routing
-
-fits those models again, on other talkers, rooms and songs, and prints their weights.
-"""
+"""Fitting the count and the routing, and scoring them on other talkers, rooms and songs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,6 +17,7 @@ from benchmarks.mixtures import Scene
 from benchmarks.scenes import CEILING_DB
 from neurosep.arrays import Floats
 from neurosep.dsp import music
+from neurosep.fitted import fitted
 from neurosep.spatial import counting, suitability
 from neurosep.spatial.onsets import Onsets
 from neurosep.spatial.unmixing import Probes
@@ -82,14 +78,15 @@ def fit() -> dict[str, Cues]:
 
     is_music = [(each.music, False) for each in talk] + [(each.music, True) for each in duos]
     advantages = [(each.routing, each.advantage) for each in duos]
-    return {
-        "SECOND_NO_ECHO": _weights(counting.SECOND_NO_ECHO, clusters([2], False)),
-        "SECOND_NO_NOISE": _weights(counting.SECOND_NO_NOISE, clusters([2], True)),
-        "FURTHER_NO_ECHO": _weights(counting.FURTHER_NO_ECHO, clusters([3, 4], False)),
-        "FURTHER_NO_NOISE": _weights(counting.FURTHER_NO_NOISE, clusters([3, 4], True)),
-        "music.WEIGHTS": _weights(music.WEIGHTS, is_music),
-        "suitability.WEIGHTS": _weights(suitability.WEIGHTS, advantages),
+    examples = {
+        "second is no echo": clusters([2], False),
+        "second is no noise": clusters([2], True),
+        "further is no echo": clusters([3, 4], False),
+        "further is no noise": clusters([3, 4], True),
+        "music": is_music,
+        "spatial advantage": advantages,
     }
+    return {name: _weights(cues, examples[name]) for name, cues in fitted("routing").items()}
 
 
 def _weights(shipped: Cues, examples: Sequence[tuple[Cues, float]]) -> Cues:
@@ -153,8 +150,3 @@ def _gains(scene: Scene, listeners: Listeners) -> Floats:
 
 def _spread(gains: Floats) -> list[str]:
     return [f"{gains.mean():.1f}", f"{gains.min():.1f}", f"{np.mean(gains < HARM_DB):.0%}"]
-
-
-if __name__ == "__main__":
-    for model, weights in fit().items():
-        print(f"{model} = {weights}")

@@ -14,7 +14,7 @@ from neurosep.attention.evidence import Envelopes
 from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
-_WINDOW_SECONDS = 60
+_WINDOW_SECONDS = 60  # enough to learn the side's spectrum, and quick to weigh again
 _OPEN_SECONDS = 6  # the filters have died away by then, and a slow side has come in
 _LEAST_SECONDS = 1.5  # from which a spectrum can be flattened
 _PATIENCE_SECONDS = 3  # with no side for longer, who is attended is no longer known

@@ -15,7 +15,7 @@ from neurosep.attention.groups import (
 )
 from neurosep.compiling import vectorised
 
-_CHAINS, _SWEEPS = 12, 45
+_CHAINS, _SWEEPS = 12, 45  # many short chains, as one alone stays with its first grouping
 TYPICAL_STRENGTH = 0.5  # of a good decoder
 _GUIDE_STRENGTH = 1.25  # beyond any decoder
 _MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources

@@ -10,24 +10,27 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.decoding.response import Response
+from neurosep.fitted import fitted
 
-# At RATES_HZ:  0, .15, .35, .6,  .9,  1.3,   2,    3,    6,    9,  14
-_SLOW = [0, 0.3, 0.8, 1, 0.6, 0.2, 0.05, 0.05, 0.05, 0, 0]  # a linear decoder
-_BROAD = [0, 0.3, 0.8, 1, 0.85, 0.45, 0.3, 0.3, 0.2, 0.05, 0]  # a network
-_FLAT = [0, 0.6, 1, 1, 1, 1, 1, 1, 1, 1, 0.6]  # a guide track, or a decoder of filtered EEG
-# Some linear decoders lead the attended sound's slowest swells, and lag behind the next ones.
-_LEAD = [0, 0.25, 0.35, 0, -0.3, -0.15, 0, 0, 0, 0, 0]
-
-_LINEAR = Response.with_leak(_SLOW)
-_SKEWED = _LINEAR._replace(attended=_LINEAR.attended + 1j * np.array(_LEAD))
-TYPICAL = Response.with_leak(_BROAD)
-FLAT = Response.with_leak(_FLAT)
+# Gains at RATES_HZ. A linear decoder follows slow rates, and a network a broad range. Linear ones
+# also tend to lead the attended sound's slowest swells, and to lag behind the next ones.
+_FITTED = fitted("responses")
+_LINEAR = Response.with_leak(_FITTED["slow"])
+_SKEWED = _LINEAR._replace(attended=_LINEAR.attended + 1j * np.array(_FITTED["lead"]))
+TYPICAL = Response.with_leak(_FITTED["broad"])
+# A guide track follows every rate, but for the ends, which our own filters turn down.
+FLAT = Response.with_leak([0, 0.6, *8 * [1], 0.6])
 SHAPES = [_LINEAR, _SKEWED, TYPICAL, FLAT]
 
-# The z-score that a side reaches in one second. It grows with the root of time. Real listeners
-# lie between 0.1 and 0.7, and guide tracks far beyond. Many a side has nothing to say at all.
-STRENGTHS = np.array([0, 0.12, 0.18, 0.26, 0.36, 0.5, 0.7, 1.2, 2.2, 4])
-STRENGTH_PRIOR = np.array([0.25, 0.04, 0.07, 0.12, 0.16, 0.18, 0.12, 0.02, 0.02, 0.02])
+# The z-score that a side reaches in one second, on a grid of even ratios. It grows with the root of
+# time. Guide tracks lie far beyond any listener.
+OF_LISTENERS, _OF_GUIDES = [0.12, 0.18, 0.26, 0.36, 0.5, 0.7], [1.2, 2.2, 4]
+STRENGTHS = np.array([0, *OF_LISTENERS, *_OF_GUIDES])
+_USELESS = 0.25  # Many a side says nothing, and published listeners would not show us that.
+_GUIDE = 0.02  # for each strength; a guide proves itself within seconds, so it needs little
+_LISTENER = 1 - _USELESS - _GUIDE * len(_OF_GUIDES)
+_SHARES = np.divide(_FITTED["strengths"], sum(_FITTED["strengths"]))
+STRENGTH_PRIOR = np.r_[_USELESS, _LISTENER * _SHARES, [_GUIDE] * len(_OF_GUIDES)]
 
 _MEASURED = 0.7  # the prior that a decoder behaves as it did in training
 _DAY_TO_DAY = 0.35  # the deviation of the log of its strength

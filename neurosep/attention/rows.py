@@ -16,7 +16,7 @@ from neurosep.compiling import compiled
 
 # For each row. Rows that are far stronger leave no doubt at any of these.
 _STRENGTHS = np.array([0, 0.15, 0.3, 0.6])
-_STRENGTH_PRIOR = np.array([0.1, 0.25, 0.35, 0.3])
+_STRENGTH_PRIOR = np.array([0.1, 0.25, 0.35, 0.3])  # nearly flat, so that the side decides
 _MOST_EXPONENT = 600.0  # that a float can take, with room to add
 
 

@@ -13,8 +13,8 @@ from neurosep.attention.choice import Choice
 from neurosep.attention.course import Course
 from neurosep.attention.side import Timing
 
-SIGNIFICANCE = 0.05
-LOW_CONFIDENCE = 0.8
+SIGNIFICANCE = 0.05  # the field's usual level
+LOW_CONFIDENCE = 0.8  # below it, the target is wrong for more than a fifth of the time
 
 
 class SegmentSummary(NamedTuple):

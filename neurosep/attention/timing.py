@@ -15,7 +15,7 @@ from neurosep.attention.side import Side, Timing
 from neurosep.compiling import vectorised
 from neurosep.dsp.whitening import steadied, whitened
 
-_MOST_OFFSET_SECONDS = 5
+_MOST_OFFSET_SECONDS = 5  # a larger slip is a wrong trigger, and no clock's fault
 _MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200  # as a share of the time, and by the recording's end
 _OFFSET_PRIOR, _DRIFT_PRIOR = 0.1, 0.03  # that there is any
 STATED_PRIOR = (1 - _OFFSET_PRIOR) * (1 - _DRIFT_PRIOR)

@@ -29,8 +29,8 @@ SUMMARY_NAMES = [
     *("pitch_hz_mean", "pitch_hz_sd", "voicing_mean", "voicing_sd"),
 ]
 _HANN_RMS = np.sqrt(3 / 8)
-_LOWEST_HZ, _HIGHEST_HZ = 50, 2100
-_VOICED = 0.6
+_LOWEST_HZ, _HIGHEST_HZ = 50, 2100  # from a bass's low notes to a flute's high ones
+_VOICED = 0.6  # a frame that is less periodic has no pitch worth averaging
 _PAUSE_DB = 20  # under the loudest frame
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.clustering.hurdles import LEAST_GROUP
 
-_MOST_CODES = 10
+_MOST_CODES = 10  # categories seldom have more levels
 _LEAST_FILLED = 0.2  # a pitch is often missing in half of the frames
 _GLANCE_ROWS = 20_000
 _CODE = "a code with a few values"

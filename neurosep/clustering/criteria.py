@@ -13,7 +13,7 @@ from neurosep.clustering.gaussians import Gaussians
 
 _MOST_SHARED_PRICE = 4.0  # for a parameter, where BIC's is log N
 _OVERLAP_WEIGHT = 0.2  # ICL's is 1, and that merges groups whose means are 3 SD apart
-_MOST_SURCHARGED_COLUMNS = 10
+_MOST_SURCHARGED_COLUMNS = 10  # or a wide table could never pay for another cluster
 
 
 def of_form(result: em.Result, options: em.Options, rows: int) -> float:

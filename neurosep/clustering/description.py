@@ -8,7 +8,7 @@ from neurosep.arrays import Floats, Ints, divided
 from neurosep.clustering import em, selection
 from neurosep.clustering.sweep import assign
 
-RESAMPLES = 30
+RESAMPLES = 30  # enough to tell a stable cluster from an unstable one
 _SHARE = 2 / 3  # about as many distinct rows as a bootstrap has, without its duplicates
 _MOST_ROWS = 20_000
 

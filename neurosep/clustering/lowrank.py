@@ -10,7 +10,7 @@ from neurosep.arrays import Floats
 from neurosep.clustering.gaussians import Gaussians, Moments, regression
 
 _LEAST_NOISE = 0.005  # of a column's variance, or twin columns make the likelihood endless
-_MOST_RANK = 40
+_MOST_RANK = 40  # bounds the time of an iteration
 _MOST_START_ROWS = 500  # if there are more columns than that
 
 

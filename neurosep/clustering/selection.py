@@ -15,14 +15,14 @@ from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP
 from neurosep.clustering.sweep import assign
 
-MOST_AUTOMATIC = 10
+MOST_AUTOMATIC = 10  # a user who expects more gives a range
 # Starts compete on the first sample, forms and sizes on the second, and one winner meets all rows.
 _START_ROWS, _JUDGED_ROWS, _SETTLING_ROWS = 2000, 10_000, 200_000
 _ROWS_FOR_A_CLUSTER = 20  # in a sample, where that makes more
-_MOST_DENSE_COLUMNS = 150
-_LIGHT_SHRINKAGE = 0.25
+_MOST_DENSE_COLUMNS = 150  # past it, full matrices are slow and poorly known
+_LIGHT_SHRINKAGE = 0.25  # for clusters that have the rows to show their own shapes
 _SAMPLING_MOVE = 0.03  # in SDs; so much is the error of the sample, and one step mends it
-_FIRST_ITERATIONS = 2
+_FIRST_ITERATIONS = 2  # only to rank the starts
 _HEATS = [(6, 8), (2, 40)]  # how many runs go on, and for how many more iterations
 _FORMS_CARRIED = 3  # from one k into the next one's race of starts
 _GROUPS_TRIED = 8  # for a cluster of their own, the largest first

@@ -6,7 +6,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from neurosep.arrays import Floats, Ints, standardised
 from neurosep.clustering import lowrank
 
-_LLOYD_STEPS = 20
+_LLOYD_STEPS = 20  # a start need not converge, as EM goes on from it
 _RESTARTS = 5
 _MOST_AXES = 10  # of a whitened view, as further ones would be mostly noise
 

@@ -13,7 +13,7 @@ from neurosep.decoders.model import Model
 from neurosep.decoding.preprocessing import Eeg, screened
 from neurosep.errors import InputError
 
-_WINDOW_SECONDS = 30
+_WINDOW_SECONDS = 30  # about a trial's length, so channels are scaled as in training
 _LEAST_SECONDS = 1  # from which the channels' scales can be told
 _HELD_SECONDS = 0.25  # a headset's lost packets are no reason to start afresh
 _KERNEL_FRAMES = 4  # on each side, in resampling

@@ -11,12 +11,12 @@ from neurosep.arrays import Flags, Floats, Ints, correlations, runs
 from neurosep.decoding.sketches import Match
 from neurosep.errors import InputError
 
-MOST_FOLDS = 5
-MOST_LAG_MS = 5000
-_LEAST_FOLDS = 3
+MOST_FOLDS = 5  # each fit then has 80% of the data, and more folds cost time
+MOST_LAG_MS = 5000  # far beyond any response to sound
+_LEAST_FOLDS = 3  # two would give no spread to compare settings by
 _MOST_GROUP_FOLDS = 10  # each fold keeps a covariance matrix
 _GUARD_SECONDS = 0.5  # beyond the lags: sound and EEG both stay correlated for about this long
-_OPENING_FRAMES = 320
+_OPENING_FRAMES = 320  # ten seconds, by which different pieces have parted
 _SAME_STIMULUS = 0.9  # correlation, so that another level or encoding is still the same piece
 
 

@@ -16,8 +16,8 @@ from neurosep.decoding.model import Listening
 from neurosep.decoding.sketches import Match
 
 RATE = 128.0  # N1 and P2 are some 80 ms apart
-LAGS_MS = (-100.0, 500.0)
-BAND = (0.5, 30.0)
+LAGS_MS = (-100.0, 500.0)  # a baseline, and the response up to its late waves
+BAND = (0.5, 30.0)  # takes out drift and mains hum, and keeps N1 and P2 apart
 RIDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 

@@ -14,11 +14,11 @@ from neurosep.arrays import Complexes, Floats, Ints, standardised
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.whitening import whitened
 
-_MOST_SECONDS = 5
+_MOST_SECONDS = 5  # as far as a separation searches
 _LATENCY_SECONDS = 0.15  # the middle of the brain's response
 _SPREAD_SECONDS = 0.08  # of that response, as a deviation
 _LEAST_SECONDS = 0.2  # a smaller offset cannot be told from a listener's own latency
-_BAND_HZ = (0.5, 8)
+_BAND_HZ = (0.5, 8)  # where the cortex follows speech
 _CLEAR = 5  # deviations by which a response must stand out from the other lags
 
 

@@ -14,7 +14,7 @@ Band = tuple[float, float]  # in Hz; a low edge of 0 is no high-pass
 BANDS: tuple[Band, ...] = ((0.0, 14.0), (0.5, 14.0), (1.0, 8.0))
 
 _FLAT, _WILD = 1e-3, 10.0  # times the median channel's amplitude
-_CLIP = 4.0
+_CLIP = 4.0  # in deviations, which EEG without artefacts hardly ever reaches
 _LOWEST_EDGE = 0.001  # Hz
 _MAD_TO_SD = 1.4826
 

@@ -8,8 +8,9 @@ from scipy import fft
 
 from neurosep.arrays import Complexes, Floats, divided, standardised
 from neurosep.dsp.whitening import RATES_HZ
+from neurosep.fitted import fitted
 
-LEAK = 0.2  # real decoders follow an ignored talker about this well, against the attended one
+LEAK = fitted("responses")["leak"]  # how well real decoders follow an ignored talker, by comparison
 # Deviations within which a measured curve is put down to chance. The ignored one is mostly that.
 _ATTENDED_DOUBT, _IGNORED_DOUBT = 1.25, 2.5
 
@@ -57,6 +58,11 @@ def measure(trials: Iterable[tuple[Floats, Floats, Sequence[Floats]]], rate: flo
     follows = _coherence(attended, np.zeros(len(RATES_HZ), complex), _ATTENDED_DOUBT)
     usual = LEAK * follows
     return Response(follows, _coherence(ignored, usual, _IGNORED_DOUBT) if ignored else usual)
+
+
+def coherence(pairs: Iterable[tuple[Floats, Floats]], rate: float) -> Complexes:
+    """Return the correlation at each of RATES_HZ, pooled over pairs of an output and a sound."""
+    return _coherence([_spectra(*pair, rate) for pair in pairs], np.zeros(1, complex), doubt=0)
 
 
 def _spectra(decoded: Floats, sound: Floats, rate: float) -> _Spectra:

@@ -11,7 +11,7 @@ import numpy as np
 
 from neurosep.arrays import Floats
 
-_BITS, _LEAST_VALUES = 256, 96
+_BITS, _LEAST_VALUES = 256, 96  # with fewer values, two signatures could agree by chance
 _LEAST_AGREEMENT = {"m": 0.5, "f": 0.9}  # for many rows and for few; by chance it is 0 ± 0.06
 _FORM = re.compile(rf"[mf][0-9a-f]{{{_BITS // 4}}}")
 

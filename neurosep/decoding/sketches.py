@@ -21,7 +21,7 @@ from neurosep.decoding.preprocessing import RATE, Eeg, filtered
 from neurosep.dsp.whitening import whitened
 
 _BAND_HZ = (1.5, 7.5)  # which the usual filters keep
-_MOST_ROWS = 8
+_MOST_ROWS = 8  # so that a frame's bits fill one byte
 _FLOOR = 0.02  # of the mean power; weaker directions may be only rounding, or what ICA has left
 _STEP = 2  # frames; the band fits in half the rate
 _PROBE, _BLOCK = 64, 512  # steps

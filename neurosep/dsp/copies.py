@@ -11,7 +11,7 @@ from neurosep.dsp.streaming import conformed, mixed_down
 
 RATE = 8000  # at which sounds are compared
 SAME = 0.93  # of the power; a codec at a low bit rate changes less
-_PROBES = 3
+_PROBES = 3  # one from each third, as a copy may hold only a part
 _LEAST_PROBE_SECONDS = 0.5  # a shorter one may be any note
 _SILENCE = 1e-3  # of the peak
 

@@ -1,8 +1,8 @@
 """Telling music from speech.
 
 Music's moments predict one another, by a beat or by notes that return, and it seldom pauses. A
-logistic model weighs these cues, with the weights that `benchmarks.routing` fits. They are
-measured on up to a minute or so of (samples, channels), at RATE and not silent.
+logistic model weighs these cues. They are measured on up to a minute or so of (samples, channels),
+at RATE and not silent.
 """
 
 import numpy as np
@@ -12,12 +12,13 @@ from scipy.ndimage import uniform_filter1d
 
 from neurosep.arrays import Floats, divided, unit_rows, weighed
 from neurosep.dsp.stft import fast_length, magnitudes
+from neurosep.fitted import fitted
 
-WEIGHTS = {"constant": -2.37, "notes": 25.29, "beat": 6.21, "floor": 2.18}
+WEIGHTS = fitted("routing")["music"]
 RATE = 8000
 _BEAT_SECONDS = (1, 4)  # syllables have a rhythm too, but it does not last a bar
-_LAGS_SECONDS = (0.25, 4)
-_PITCHED_HZ = (80, 3000)
+_LAGS_SECONDS = (0.25, 4)  # from the next note to about a bar
+_PITCHED_HZ = (80, 3000)  # where the partials of notes are resolved
 
 
 def is_music(audio: Floats, rate: int) -> bool:

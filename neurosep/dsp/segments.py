@@ -6,6 +6,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.dsp.offsets import without_offset
 from neurosep.threads import in_order
 
 Result = TypeVar("Result")
@@ -13,7 +14,6 @@ Result = TypeVar("Result")
 # A fit of fixed size describes about 20 s of music well; the overlap links one fit to the next.
 STEP_SECONDS, OVERLAP_SECONDS = 20, 5
 BLOCK = 2**18  # samples that are read at once
-_NO_OFFSET = 0.01  # of the mean amplitude; below it, the samples stay as they are
 _MOST_SEGMENTS_AT_ONCE = 4  # each holds several copies of its spectrogram
 
 
@@ -87,19 +87,6 @@ def cut(blocks: Iterable[Floats], spans: Sequence[Span | range]) -> Iterator[Flo
 def pieces(mixture: AudioStream, spans: Sequence[Span | range]) -> Iterator[Floats]:
     """Each span's (samples, channels), as a separator should see them."""
     return map(without_offset, cut(mixture.blocks(), spans))
-
-
-def without_offset(audio: Floats) -> Floats:
-    """A microphone's offset cannot be heard, but would be the loudest thing in any spectrum."""
-    return audio - _offsets(audio) if has_offset(audio) else audio
-
-
-def has_offset(audio: Floats, least: float = _NO_OFFSET) -> bool:
-    return bool(np.abs(_offsets(audio)).max() > least * np.abs(audio[::16]).mean())
-
-
-def _offsets(audio: Floats) -> Floats:
-    return np.array([channel.mean() for channel in audio.T])  # far quicker than by an axis
 
 
 def each_segment(

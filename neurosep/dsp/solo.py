@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.dsp.segments import AudioStream, cut, without_offset
+from neurosep.dsp.offsets import without_offset
+from neurosep.dsp.segments import AudioStream, cut
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.dsp.streaming import resampled
 

@@ -10,8 +10,8 @@ from neurosep.arrays import Complexes, Floats, centred, divided, standardised
 
 # The rates of an envelope at which a gain is given. Between them it is a straight line.
 RATES_HZ = np.array([0, 0.15, 0.35, 0.6, 0.9, 1.3, 2, 3, 6, 9, 14])
-_DRIFT_SECONDS = 10
-_BURST_SECONDS = 0.35
+_DRIFT_SECONDS = 10  # slower than any rate that a decoder follows
+_BURST_SECONDS = 0.35  # about the length of a blink
 _MARGIN_SECONDS = 3  # the filters have died away by then
 _FLOOR = 0.01  # of the peak. Below it, a band holds only what filters and rounding have left
 # Power is averaged in bands of this width in log(rate + knee), so they are narrow at slow rates.

@@ -14,7 +14,7 @@ from neurosep.nmf import kernel
 from neurosep.nmf.updates import EPSILON, Factors, plain_penalty, rescaled
 
 _ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=round(16_000 / RATE))
-_LEARNING_FRAMES = 8000
+_LEARNING_FRAMES = 8000  # about four minutes, which bounds the memory
 
 
 def analyse(sound: AudioStream, rate: float = RATE) -> Floats:

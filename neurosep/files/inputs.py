@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from neurosep.errors import InputError
 
-_LARGE_BYTES = 2**27
+_LARGE_BYTES = 2**27  # a smaller file is hashed again in no time
 
 
 class InputFile(NamedTuple):

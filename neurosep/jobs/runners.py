@@ -19,8 +19,8 @@ from neurosep.jobs.common import one_line
 from neurosep.threads import cores, default_threads
 
 _CONNECT_SECONDS = 15
-_FIRST_WORKER_SECONDS = 600
-_NEXT_WORKER_SECONDS = 60
+_FIRST_WORKER_SECONDS = 600  # a cluster's queue can be slow
+_NEXT_WORKER_SECONDS = 60  # time for a worker to restart
 
 
 def run_locally(

@@ -14,11 +14,11 @@ from neurosep.errors import InputError
 from neurosep.files.inputs import listed
 from neurosep.lab.clock import LONGEST_WAIT_SECONDS, Placer, SoundClock
 
-_SEARCH_SECONDS = 1.5
+_SEARCH_SECONDS = 1.5  # LSL needs about a second to hear from every stream
 _SEARCHES = 3  # as a stream may be starting along with us
 _ANSWER_SECONDS = 2
-_BUFFER_SECONDS = 30
-_RATE_SLACK = 0.1
+_BUFFER_SECONDS = 30  # anything older is of no use for steering
+_RATE_SLACK = 0.1  # far more than a clock's error
 _MOST_AT_ONCE = 4096  # samples
 
 

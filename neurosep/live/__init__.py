@@ -5,4 +5,4 @@ block ──────────────────────▶ one 
 """
 
 BOOST_DB, LATENCY_MS = 9.0, 9.5  # by default
-MOST_TALKERS = 4
+MOST_TALKERS = 4  # as many as can be counted

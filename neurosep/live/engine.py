@@ -22,7 +22,7 @@ from neurosep.pipelines.decoder import Decoder
 _STALE_SECONDS = 3  # with no decision for this long, the listener hears the mixture
 _DECISIONS_KEPT = 1000
 _LOUDEST = 1e12  # float32 can still hold the squares
-_LOWEST_RATE = 8000
+_LOWEST_RATE = 8000  # that of a telephone
 
 
 class Live:

@@ -8,7 +8,7 @@ from neurosep.dsp import fir
 from neurosep.live.layout import Layout
 from neurosep.spatial import moving_iva, products, turning
 
-_MEMORY_TICKS = 2.5
+_MEMORY_TICKS = 2.5  # short, so that the filters keep up with a turning head
 _SPECTRUM_TICKS = 32  # over which the mixture's own covariances are averaged
 _FRAMES_IN_A_TICK = 4
 _CLEARLY = 0.1  # out of order; talkers who are side by side must not keep changing places

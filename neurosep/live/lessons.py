@@ -6,7 +6,8 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.dsp import fir
-from neurosep.dsp.segments import AudioStream, without_offset
+from neurosep.dsp.offsets import without_offset
+from neurosep.dsp.segments import AudioStream
 from neurosep.live.layout import Layout
 from neurosep.spatial import directions, suitability, survey, unmixing
 from neurosep.spatial.directions import Direction

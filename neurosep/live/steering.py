@@ -20,7 +20,7 @@ from neurosep.live.sources import Separating, Sources, Streams
 
 # Seconds that each is allowed for its way here. A side also waits for 400 ms of EEG.
 EEG_DELAY, SIDE_DELAY = 0.2, 0.6
-_TICKS_IN_A_DECISION = 2
+_TICKS_IN_A_DECISION = 2  # evidence comes too slowly to gain from more
 _LEAST_CHANGE = 0.01  # of a weight, for a new filter to be worth its fade
 _DOUBT = 0.8  # the log-odds at which the less likely source is 8.7 dB down
 

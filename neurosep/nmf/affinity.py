@@ -6,23 +6,11 @@ from scipy import fft
 from neurosep.arrays import Floats, centred, correlations, divided, standardised, unit_rows
 from neurosep.dsp.mel import mfccs
 from neurosep.dsp.spectrogram import Analysis
+from neurosep.fitted import fitted
 from neurosep.nmf.updates import Factors
 
 # Nats that a pair gains from being in one group, for each standard deviation of a cue, at K = 32.
-WEIGHTS = {
-    "timbre": 0.12,
-    "transposition": 0.025,
-    "succession": 0.05,
-    "rhythm": 0.065,
-    "onsets": 0.025,
-    "turns": 0.025,
-    "together": -0.035,  # an instrument's notes take turns
-    "register": -0.05,  # takes out of timbre what is only pitch
-    "peakiness": 0.035,
-    "attack": 0.035,
-    "width": 0.025,
-    "pan": 0.37,
-}
+WEIGHTS = fitted("affinity")
 _STEPS_PER_OCTAVE, _OCTAVES, _LOWEST_HZ = 24, 7, 55
 _NEAR_STEPS = np.r_[-8:-1, 2:9]  # from a semitone to a major third, up or down
 
@@ -52,6 +40,7 @@ def _spectral(w: Floats, analysis: Analysis) -> dict[str, Floats]:
     return {
         "timbre": timbres @ timbres.T,
         "transposition": _transposition(shares, analysis),
+        # This one counts against a pair, to take out of timbre what is only pitch.
         "register": _nearness(np.log(analysis.frequencies + 50) @ shares),
         "peakiness": _nearness(np.abs(np.diff(shares, axis=0)).sum(axis=0)),
     }
@@ -79,7 +68,7 @@ def _temporal(h: Floats) -> dict[str, Floats]:
         "rhythm": correlations(rhythms, rhythms),
         "onsets": correlations(rises, rises),
         "turns": -np.sqrt(powers @ powers.T),
-        "together": correlations(levels, levels),
+        "together": correlations(levels, levels),  # An instrument's notes take turns.
         "attack": _nearness(np.mean(standardised(np.diff(levels)) ** 3, axis=1)),
     }
 

@@ -11,7 +11,7 @@ from neurosep.arrays import Floats, correlations
 
 # The side's correlation with the mixture. One of two equal sources has about 0.6 to 0.9.
 _STRONG = (0.3, 0.5)
-_ALL_THERE_IS = (0.93, 0.97)
+_ALL_THERE_IS = (0.93, 0.97)  # a side that fits so well leaves no room for another source
 
 
 def tempered(mask: Floats, levels: Floats, side: Floats, is_music: bool) -> tuple[Floats, float]:

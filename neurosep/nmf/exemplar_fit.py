@@ -13,7 +13,7 @@ from neurosep.nmf.updates import Factors
 _COMPRESSION = 0.8  # so that weak partials, which tell instruments apart, count for more
 _ON_ALL, _ON_KEPT, _ADAPTING = 12, 6, 22  # iterations
 _KEPT = 120  # exemplars of each source
-_SPARSITY = 0.1
+_SPARSITY = 0.1  # gently favours few notes at a time
 _FLOOR = 0.002  # of the mixture's mean spectrum, in every exemplar
 _LEAST = np.float32(1e-8)
 

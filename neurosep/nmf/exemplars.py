@@ -15,9 +15,9 @@ from neurosep.seeds import Stage, random_stream
 from neurosep.threads import in_order
 
 NOTES = 16  # groups of spectra, for a side whose rows follow notes
-_EXEMPLARS = 120
+_EXEMPLARS = 120  # several for each note of an instrument's range
 SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
-_COPY_PRIOR = 0.1
+_COPY_PRIOR = 0.1  # a transposed exemplar is only a guess at that note
 _KMEANS_ITERATIONS = 6
 
 

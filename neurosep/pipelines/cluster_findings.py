@@ -17,8 +17,8 @@ from neurosep.files.results.reports import Report
 from neurosep.files.tables.features import FeatureTables
 from neurosep.pipelines.feature_choice import has_code
 
-_MOST_CLASSES = 1000
-_MOST_SUSPECTS = 10_000
+_MOST_CLASSES = 1000  # a column with more is an identifier
+_MOST_SUSPECTS = 10_000  # keeps the report small
 _OWN_CLUSTER = 0.9  # the share of a cluster's rows that have a value, if the value sets it apart
 _DISTINCTIVE_FEATURES = 3
 _STABLE = 0.75  # Hennig's least mean Jaccard index for a cluster that can be trusted

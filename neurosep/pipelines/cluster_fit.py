@@ -15,7 +15,7 @@ from neurosep.files.results.cluster_models import ClusterModel
 from neurosep.progress import Track
 
 K = Parameter("k")
-_MOST_FITS = 3
+_MOST_FITS = 3  # each refit may uncover more lone rows, so it needs an end
 _PLENTY = 10  # rows for each cluster
 
 

@@ -12,7 +12,7 @@ from neurosep.files.tables.features import FeatureTables
 from neurosep.files.tables.numerals import is_disguised, is_missing, readings
 
 _LARGEST = 1e100  # whose cube, in the skew, a float can still hold
-_CELLS_SEEN, _MOST_LABELS = 500, 10
+_CELLS_SEEN, _MOST_LABELS = 500, 10  # a few values that repeat are labels
 
 Codes = list[list[float]]  # for each of a table's columns, the numbers that mean a missing value
 

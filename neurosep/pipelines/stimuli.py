@@ -19,7 +19,7 @@ from neurosep.files.spool import Spool
 from neurosep.pipelines.trials import Source, Store, Trial
 from neurosep.threads import in_order
 
-_HIGHEST_RATE = 200_000
+_HIGHEST_RATE = 200_000  # above any audio's, so the unit must be wrong
 _MOST_SECONDS = 3600 * limits.LIMITS["hours of audio"]
 _IF_AUDIO = Message("; if it is audio, add ", Parameter("audio_rate"))
 

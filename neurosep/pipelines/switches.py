@@ -13,7 +13,7 @@ from neurosep.files.results.reports import Report
 from neurosep.pipelines.trial_reading import Heard
 
 _SLACK_SECONDS = 2  # between two rows, as the moment of a switch is often left out
-_HOLD_SECONDS = 2
+_HOLD_SECONDS = 2  # so that a lucky window does not count as following
 
 
 class Switch(NamedTuple):

@@ -11,9 +11,9 @@ from neurosep.arrays import Floats, divided
 from neurosep.dsp.segments import BLOCK, AudioStream, cut
 from neurosep.dsp.streaming import mixed_down
 
-MOST_DELAY_SECONDS = 1
+MOST_DELAY_SECONDS = 1  # more than any codec or filter adds
 _LEAST_DB = -10  # of SI-SDR; under it, the best delay may be an accident
-_WORTHWHILE_DB, _CLEARLY_DB = 0.5, 3
+_WORTHWHILE_DB, _CLEARLY_DB = 0.5, 3  # a smaller gain from lining up may be chance
 _MOSTLY = 1.25  # times the reference's gain in the mix-down
 
 

@@ -13,7 +13,7 @@ from neurosep.dsp.segments import AudioStream, cut
 from neurosep.dsp.streaming import mixed_down
 
 _MOST_SECONDS = 300  # at once: pystoi holds some thirty copies of its spectrogram
-_LEAST_SECONDS = 0.4
+_LEAST_SECONDS = 0.4  # STOI compares stretches of 384 ms
 _TOO_LITTLE_SPEECH = 1e-5  # what pystoi then returns
 _SEEDING = threading.Lock()
 

@@ -13,7 +13,7 @@ from scipy.linalg import toeplitz
 
 from neurosep.arrays import Floats
 
-TAPS = 512
+TAPS = 512  # as in BSS Eval
 _CEILING = 1e15  # a perfect estimate scores 150 dB, as JSON has no infinity
 
 

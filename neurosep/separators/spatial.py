@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from neurosep.errors import InputError, Parameter
-from neurosep.options import Sounds
 from neurosep.separators.interface import Unsuitable
-from neurosep.separators.solos import solo_sounds
+from neurosep.separators.solos import TakesSolos
 from neurosep.separators.unmixer import Unmixer
 
 if TYPE_CHECKING:
@@ -17,19 +16,17 @@ if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream, Span
     from neurosep.spatial.survey import Survey
 
-_MOST_CHANNELS = 8
+_MOST_CHANNELS = 8  # the work grows faster than the square of their number
+_ONE_PLACE = "the sources seem to share a place"
 
 
 @dataclass(frozen=True)
-class Spatial(Unmixer):
+class Spatial(TakesSolos, Unmixer):
+    """Any solos name its outputs."""
+
     name = "spatial"
 
-    solos: Sounds = solo_sounds()  # these name its outputs
     surveyed: Survey | None = None
-
-    @property
-    def known_sources(self) -> list[str]:
-        return list(self.solos)
 
     @property
     def source_count(self) -> int:
@@ -56,7 +53,6 @@ class Spatial(Unmixer):
         }
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
-        from neurosep.separators.solos.checks import usable_solos
         from neurosep.spatial import suitability, survey
 
         if not 2 <= mixture.channels <= _MOST_CHANNELS:
@@ -75,14 +71,16 @@ class Spatial(Unmixer):
         is_music, is_suited, probed = suitability.examine(mixture, stretches, threads)
         if not (is_suited or insist):
             raise Unsuitable("the mixture is music whose sources have no clear places")
-        solos, warnings = usable_solos(mixture, self.solos)
         sources = self.source_count if is_music else self.sources
         surveyed = survey.survey(mixture, sources, is_music, probed, threads)
-        if solos and len(surveyed.directions) < max(2, len(solos)):
+        if self.solos and len(surveyed.directions) < 2 and not insist:
+            raise Unsuitable(_ONE_PLACE)
+        checked = super().suited_to(mixture, insist, threads)
+        if checked.solos and len(surveyed.directions) < max(2, len(checked.solos)):
             if not insist:
-                raise Unsuitable("the sources seem to share a place")
+                raise Unsuitable(_ONE_PLACE)
             surveyed = survey.survey(mixture, self.source_count, is_music, probed, threads)
-        return replace(self, solos=solos, warnings=warnings, surveyed=surveyed)
+        return replace(checked, sources=self.sources, surveyed=surveyed)
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
         from neurosep.spatial import tracking

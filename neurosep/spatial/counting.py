@@ -12,34 +12,14 @@ from scipy.special import expit, log_expit, logit
 
 from neurosep.arrays import Floats, weighed
 from neurosep.dsp import music
+from neurosep.fitted import fitted
 from neurosep.spatial import directions, panning
 from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Probes
 
-MOST_TALKERS = 4
+MOST_TALKERS = 4  # more cannot be told apart by their onsets
 # The log-odds that a cluster is no echo or blend of the others, and that it is no noise or crowd.
-SECOND_NO_ECHO = {"constant": 9.89, "unison": -12.03, "held-out gain": 0.22, "gap": 0.82}
-SECOND_NO_NOISE = {"constant": -6.81, "dynamics": 3.65, "pair's dynamics": 5.61, "floor": 0.78}
-FURTHER_NO_ECHO = {
-    "constant": 17.95,
-    "held-out gain": 0.81,
-    "unison": -6.52,
-    "lead": 6.38,
-    "gap": 0.44,
-    "clusters": -2.38,
-    "pair's overlap": 5.56,
-    "pair's share": 2.62,
-}
-FURTHER_NO_NOISE = {
-    "constant": 6.73,
-    "held-out gain": 1.85,
-    "share": 3.91,
-    "lead": 8.99,
-    "gap": 0.5,
-    "seconds": -1.51,
-    "pair's overlap": 5.93,
-    "pair's dynamics": 3.18,
-}
+_TESTS = fitted("routing")
 # To cut one of two talkers up loses far more than to miss a third, and two is the usual number.
 _AGAINST_FURTHER = 1.5  # in log-odds
 _ONLY_TWO = 0.22  # an overlap that an unmixing into two hardly ever reaches if there are more
@@ -111,7 +91,8 @@ def _are_all(two: Clusters, probes: Probes) -> bool:
 def _of_one_more(cues: dict[str, float]) -> float:
     """The log-odds that the last cluster is a talker. It must pass both tests."""
     is_second = cues["clusters"] == 2
-    tests = [SECOND_NO_ECHO, SECOND_NO_NOISE] if is_second else [FURTHER_NO_ECHO, FURTHER_NO_NOISE]
+    which = "second" if is_second else "further"
+    tests = _TESTS[f"{which} is no echo"], _TESTS[f"{which} is no noise"]
     probability = np.prod([expit(weighed(cues, weights)) for weights in tests])
     log_odds = float(logit(np.clip(probability, 1e-9, 1 - 1e-9)))
     return log_odds if is_second else log_odds - _AGAINST_FURTHER

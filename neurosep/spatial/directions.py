@@ -10,9 +10,9 @@ from neurosep.dsp.stft import fast_length, stft
 from neurosep.spatial import products
 
 _LAGS = np.linspace(-3e-3, 3e-3, 301)  # seconds, for microphones up to a metre apart
-_BAND_HZ = (100, 3600)
+_BAND_HZ = (100, 3600)  # where speech has its power
 _WINDOW_SECONDS = 0.064
-_DELAY_STEP, _SHARE_STEP = 1e-4, 0.25
+_DELAY_STEP, _SHARE_STEP = 1e-4, 0.25  # the differences that count as one step in direction
 _CLEAR = 0.3  # unrelated sounds in two channels agree less at any delay
 
 

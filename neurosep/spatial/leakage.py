@@ -17,8 +17,8 @@ _BINS_AT_ONCE = 32
 _ROUNDS_HZ = (8000, 3000)  # above each, speech has too little power to repay that round
 _POWER_FLOOR = 0.005  # of a bin's mean, so that no one pause decides the filter
 _CHANCE = 0.3  # of a frame for each tap; a few steps fit far less than exact least squares would
-_LEAK_MARGIN, _NOISE_MARGIN = 0.8, 8.0
-_NOISE_QUANTILE = 0.15
+_LEAK_MARGIN, _NOISE_MARGIN = 0.8, 8.0  # the noise is read off quiet frames, and so is far too low
+_NOISE_QUANTILE = 0.15  # talkers pause for at least this share of the time
 
 
 def without_leakage(images: Floats, rate: int, echo_seconds: float, threads: int) -> Floats:

@@ -14,9 +14,9 @@ from neurosep.spatial import products
 MARGIN_SECONDS = 4  # the least that is needed on each side of a move
 _RATE, _N_FFT = 8000, 2048
 _STEP_SECONDS = _N_FFT / _RATE
-_CONTEXT_SECONDS = 15
+_CONTEXT_SECONDS = 15  # in which each talker is likely to speak
 _ECHO_SECONDS = 1  # moments this close are alike because they hold the same sound
-_NEAREST = 3
+_NEAREST = 3  # so that one chance likeness does not decide
 _FAMILIAR = 0.75  # likeness across a move, against that within its sides
 
 

@@ -11,7 +11,7 @@ from neurosep.arrays import Complexes, Floats, divided
 from neurosep.compiling import vectorised
 
 _FLOOR = 1e-6  # of a bin's strongest direction; float32 holds little below it
-_KNEE_HZ = 500
+_KNEE_HZ = 500  # above it, each octave counts about alike
 _AUDIBLE = 1e-4  # of the mean power in a bin
 
 

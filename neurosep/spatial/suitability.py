@@ -11,10 +11,11 @@ import numpy as np
 from neurosep.arrays import weighed
 from neurosep.dsp import music
 from neurosep.dsp.segments import AudioStream, pieces
+from neurosep.fitted import fitted
 from neurosep.spatial import panning, survey, unmixing
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 
-WEIGHTS = {"constant": 11.21, "notes": -16.21, "overlap": -11.94, "panning's leak": -2.32}  # dB
+WEIGHTS = fitted("routing")["spatial advantage"]  # in dB, over NMF
 # Where notes return, a smaller advantage is as often a loss. Talkers who keep a beat have none.
 _MARGIN_DB, _PITCHED = 2.0, 0.65
 _VOTERS = 3  # stretches

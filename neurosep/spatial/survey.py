@@ -17,7 +17,7 @@ from neurosep.threads import in_order
 
 FADE_SECONDS = 0.05  # at a move
 _STRETCH_SECONDS = 50  # enough frames for a window of a second or two
-_OVERLAP_SECONDS = 4
+_OVERLAP_SECONDS = 4  # in which the outputs of two stretches are matched
 _COUNT_CHANGE = 1.5  # the cost, in nats, of someone's joining or leaving
 # The drift past which talkers are followed.
 _DRIFT, _DRIFT_OF_FOUR = 0.04, 0.015

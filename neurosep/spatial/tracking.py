@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats, Ints, divided
-from neurosep.dsp.segments import AudioStream, cut, join, without_offset
+from neurosep.dsp.offsets import own_offsets, without_offset
+from neurosep.dsp.segments import AudioStream, cut, join
 from neurosep.spatial import directions, voices
 from neurosep.spatial.directions import Direction
 from neurosep.spatial.survey import FADE_SECONDS, Stretch, Survey
@@ -22,7 +23,6 @@ from neurosep.threads import in_order
 _SAME_SOUND = 0.5  # the cosine at which outputs of two stretches are surely one source
 _BY_DIRECTION = 0.1  # against that cosine, so that direction decides only if nothing else does
 _FAINT = 0.01  # of the loudest output's power; below it, a direction is that of an echo
-_ALONE = 0.99  # of a source's power
 _SAMPLES_AT_ONCE = 2**24  # of all stretches' images together, which bounds the memory
 
 
@@ -56,9 +56,8 @@ def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Ite
             )
         found = [directions.of_image(image, rate) for image in images]
         moments = voices.cepstral_moments(images, rate)
-        if audio is not recorded:  # a channel with one source alone has that source's offset
-            is_alone = np.array([direction.shares for direction in found]) > _ALONE
-            images += is_alone[:, None] * (recorded[0] - audio[0])
+        if audio is not recorded:
+            images += own_offsets(recorded[0] - audio[0], np.array([x.shares for x in found]))
         return _Outputs(images, found, *moments)
 
     parts = zip(survey.stretches, cut(mixture.blocks(), extents), strict=True)

@@ -15,7 +15,7 @@ from neurosep.spatial import directions, moving_iva, paths, products
 
 WINDOW_SECONDS = 0.512
 _ROUGH_WINDOW_SECONDS = 0.128
-_BLOCK_SECONDS = 0.256
+_BLOCK_SECONDS = 0.256  # a head turns only a few degrees in this time
 _MEMORY_SECONDS = 0.7  # in which a slow turn moves a talker by a few degrees
 _BANDS_HZ = (2000, 4000)
 _FOLLOWED_HZ = 8000  # above this, speech has too little power to repay the memory

@@ -19,7 +19,7 @@ from neurosep.spatial.leakage import without_leakage
 
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
 PROBE_RATE = music.RATE
-_FIRST_WINDOW = 0.512
+_FIRST_WINDOW = 0.512  # in the middle of the range, so that the search is short
 _NO_WINDOW = 0.0  # panning is undone sample by sample
 _LEAST_WINDOWS = 8  # that a stretch must hold, end to end
 _OVERLAP_SECONDS = 0.064  # the window at which all probes are compared

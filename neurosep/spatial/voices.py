@@ -21,7 +21,7 @@ _WINDOW_SECONDS = 0.064
 _FRAMES_PER_STEP = 8
 _BANDS, _CEPSTRA, _TOP_HZ = 64, 24, 7000
 TERMS = _CEPSTRA + 1
-_PRIOR_FRAMES = 30
+_PRIOR_FRAMES = 30  # keeps the model of a few words from being too sure
 _SPEAKING = 0.03  # of the mean level, and of the loudest output's at that moment
 
 

@@ -12,7 +12,7 @@ from neurosep.study.labels import label_key
 from neurosep.study.statistics import Estimate
 
 DETAILED_GROUPS = 12  # with more, each gets only the primary measure, and no pair is tested
-_LEAST_IN_A_GROUP = 3
+_LEAST_IN_A_GROUP = 3  # fewer give no usable variance
 
 
 class Contrast(NamedTuple):

@@ -11,9 +11,9 @@ from scipy import stats
 
 from neurosep.arrays import Flags, Floats
 
-LEVEL = 0.05
+LEVEL = 0.05  # the field's usual level
 LEAST_UNITS = 6  # with fewer, a two-sided permutation test cannot reach the level: 2 / 2⁵ > 0.05
-_MOST_EXACT = 13
+_MOST_EXACT = 13  # 2¹³ flips of sign are fewer than we would draw
 _MANY_UNITS = 100
 
 

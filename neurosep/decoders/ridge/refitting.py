@@ -6,7 +6,7 @@ from neurosep.arrays import Floats, standardised
 from neurosep.decoding import ridge
 from neurosep.errors import InputError
 
-_BLOCKS = 5
+_BLOCKS = 5  # as many as training has folds
 
 
 class Refitter:

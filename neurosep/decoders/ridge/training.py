@@ -21,7 +21,7 @@ from neurosep.threads import in_order
 if TYPE_CHECKING:
     from neurosep.decoders.ridge import Ridge
 
-RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # the search goes on past an end
 
 
 class _Attempt(NamedTuple):

@@ -12,7 +12,7 @@ from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, FalseSize
 _DECLARE_LENGTH = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"caff", b".snd", b"dns.")
 # The sizes, in bytes, that programs give when they write to a pipe and cannot know.
 _PLACEHOLDERS = (0x7F000000, 2**31, 2**32, 2**63, 2**64)
-_PADDING_BYTES = 4096
+_PADDING_BYTES = 4096  # some recorders fill up their last block
 _OGG_BEGINS, _OGG_ENDS = 2, 4  # flags on a stream's first and last page
 
 

@@ -11,7 +11,7 @@ from neurosep.study.responses import ROLES, MeanResponse
 
 # Caps whose electrodes are only numbered are known by having just their names.
 _NUMBERED_CAPS = ("biosemi128", "biosemi160", "biosemi256", "GSN-HydroCel-128", "GSN-HydroCel-256")
-_LEAST_FOR_A_MAP = 4
+_LEAST_FOR_A_MAP = 4  # fewer electrodes cannot show a topography
 _LINES = ((BLUE, "-"), (VERMILION, "--"))
 
 

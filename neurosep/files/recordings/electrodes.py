@@ -21,7 +21,7 @@ _NEWER_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 _NUMBERED = re.compile(
     r"(?:eeg[\s._-]*)?([a-hlr]|(?:exg )?ch(?:an|annel)?|el|elec|electrode|)[\s._#-]*\d+[ab]?"
 )
-_LEAST_IN_BANK = 8
+_LEAST_IN_BANK = 8  # amplifiers number their inputs in banks of eight or more
 # Only for files in which nothing is recognised.
 _AUXILIARY = re.compile(
     r"(ex|ana|bip)\s*\d+$|.*(e[cokmx]g|audio|stim|sound|trig|aux|count|index|time|qual|batt)"

@@ -18,7 +18,7 @@ from neurosep.files.recordings.opened import Opened, Selection, is_trigger_line,
 from neurosep.files.recordings.stretch import find_stretch, read_stretch
 from neurosep.files.recordings.triggers import Event
 
-_RATES = (16, 100_000)
+_RATES = (16, 100_000)  # outside these, the unit is wrong
 _RATE_TOLERANCE = 0.01  # a headset's clock is not quite at its nominal rate
 
 

@@ -15,7 +15,7 @@ from neurosep.files.recordings.opened import Selection
 from neurosep.files.recordings.triggers import find_trigger
 
 TOLERANCE_SECONDS = 0.5  # between the durations of EEG and sound
-_LEAST_SECONDS = 1
+_LEAST_SECONDS = 1  # less would hardly cover a decoder's lags
 _MOST_HOLES = 0.2  # of a channel, beyond those of the best one
 _SAMPLES_AT_ONCE = 2**15
 

@@ -11,7 +11,7 @@ from neurosep.arrays import Ints
 from neurosep.errors import InputError
 from neurosep.files.inputs import listed
 
-_SETTLING_SECONDS = 0.002
+_SETTLING_SECONDS = 0.002  # a port's bits do not all change in the same sample
 _LOW_BYTE = 0xFF
 
 

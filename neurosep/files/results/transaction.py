@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 2  # for a run that is just finishing
 
 
 class Transaction:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from neurosep.errors import InputError
 from neurosep.files.tables.numerals import UNIT, is_missing, is_word, mostly_numbers, readings
 
-_PREAMBLE_ROWS = 50
+_PREAMBLE_ROWS = 50  # more than any title or device's notes take
 _COLUMNS_LOOKED_AT = 200
 # Dashes for no unit, anything in brackets, or a symbol that these fields use.
 _UNIT = re.compile(rf"\s*([-–—]+|[(\[].*|%|{UNIT}|MS|(?i:(milli|micro)?seconds|msecs?|secs?))\s*")

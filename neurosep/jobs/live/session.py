@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from neurosep.lab.streams import Publisher
 
 _ROUND_SECONDS = 0.03  # from one look at the streams and the queues to the next
-_SAVING_SECONDS = 0.5
+_SAVING_SECONDS = 0.5  # the most that a crash can lose
 _AHEAD_SECONDS = 5  # of a file, held in memory
 _STALLED_SECONDS = 5  # with no block, the device is gone
 _MOST_PERCENT = 1000

@@ -9,7 +9,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Spell
-from neurosep.dsp.segments import without_offset
+from neurosep.dsp.offsets import without_offset
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.errors import Message, Parameter
 from neurosep.nmf import caution, kernel, refinement

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from neurosep.options import Sounds, option
+from neurosep.options import option
 from neurosep.separators.interface import Rendered, Segment
 from neurosep.separators.nmf import NMF
-from neurosep.separators.solos import solo_sounds
+from neurosep.separators.solos import TakesSolos
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
@@ -19,14 +19,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Paper(NMF):
+class Paper(TakesSolos, NMF):
     name = "paper"
     follows_switches = False
     refits_decoder = True
 
     # Only the choice that is not the default makes this separator run.
     method: str = option("evidence", "Of NMF.", choices=("evidence", "paper"), needed=True)
-    solos: Sounds = solo_sounds()
     n_fft: int | None = 1024
     iterations: int = 200
     contrastive_iterations: int = 400
@@ -34,22 +33,11 @@ class Paper(NMF):
     mu: float = 10.0
     beta: float = 10.0
 
-    @property
-    def known_sources(self) -> list[str]:
-        return list(self.solos)
-
     def default_hop(self, n_fft: int) -> int:
         return n_fft // 2
 
     def analysis(self, rate: int) -> Analysis:
         return replace(super().analysis(rate), banded=False)
-
-    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
-        from neurosep.separators.solos.checks import usable_solos
-
-        solos, warnings = usable_solos(mixture, self.solos)
-        sources = self.source_count if warnings else self.sources
-        return replace(self, solos=solos, sources=sources, warnings=warnings)
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int

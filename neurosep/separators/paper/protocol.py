@@ -25,7 +25,8 @@ from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, refit_targets
 from neurosep.attention.parts import Parts
 from neurosep.attention.sources import WholeSources
-from neurosep.dsp.segments import AudioStream, Span, each_segment, without_offset
+from neurosep.dsp.offsets import without_offset
+from neurosep.dsp.segments import AudioStream, Span, each_segment
 from neurosep.dsp.solo import learn_once
 from neurosep.dsp.spectrogram import Analysis, Dictionary
 from neurosep.errors import Message, Parameter

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from neurosep.options import Sounds, sounds
-from neurosep.separators.interface import Rendered, Segment
+from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.separators.nmf import NMF
 from neurosep.separators.spectral import Spectral
 
@@ -24,14 +24,31 @@ def solo_sounds(needed: bool = False) -> Any:
 
 
 @dataclass(frozen=True)
-class Solos(Spectral):
-    name = "solos"
+class TakesSolos(Separator):
+    """The part that is common to all separators that take solos."""
 
-    solos: Sounds = solo_sounds(needed=True)  # noqa: RUF009
+    solos: Sounds = solo_sounds()  # noqa: RUF009
 
     @property
     def known_sources(self) -> list[str]:
         return list(self.solos)
+
+    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        """Set aside the solos of sources that are not in this mixture."""
+        if not self.solos:
+            return self
+        from neurosep.separators.solos.checks import usable_solos
+
+        solos, warnings = usable_solos(mixture, self.solos)
+        sources = self.source_count if warnings else self.sources
+        return replace(self, solos=solos, sources=sources, warnings=warnings)
+
+
+@dataclass(frozen=True)
+class Solos(TakesSolos, Spectral):
+    name = "solos"
+
+    solos: Sounds = solo_sounds(needed=True)  # noqa: RUF009
 
     @property
     def unaided(self) -> NMF:
@@ -46,13 +63,6 @@ class Solos(Spectral):
         worse than NMF does about as often as better.
         """
         return len(self.solos) < max(2, self.source_count - 1)
-
-    def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
-        from neurosep.separators.solos.checks import usable_solos
-
-        solos, warnings = usable_solos(mixture, self.solos)
-        sources = self.source_count if warnings else self.sources
-        return replace(self, solos=solos, sources=sources, warnings=warnings)
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int

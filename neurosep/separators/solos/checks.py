@@ -11,8 +11,6 @@ from neurosep.separators.solos.presence import absent
 
 def usable_solos(mixture: AudioStream, given: Sounds) -> tuple[Sounds, list[str]]:
     """Those whose sources are in the mixture, and a warning for each other. A copy is refused."""
-    if not given:
-        return given, []
     for name, solo in given.items():
         if _overlap(solo, mixture):
             raise InputError(

@@ -19,10 +19,11 @@ from neurosep.dsp.streaming import conformed
 from neurosep.nmf.exemplars import SEMITONES, shifted
 
 _ANALYSIS = Analysis(16_000, 1024, 512)
-_LOWEST_HZ, _PASSBAND = 60, 0.875
+_LOWEST_HZ, _PASSBAND = 60, 0.875  # leaves out hum, and the edge of a resampler's filter
 _STRANGERS = (-3.5, -2.5, 2.5, 3.5)  # semitones; between the notes, so that no key is favoured
 _LEAST_FRAMES = 60  # two seconds
 _COLOUR_OCTAVES = 0.7  # what is smoother than this may be the microphone's
+# Partly, as a microphone colours a solo, but timbre is colour too.
 _FLATTENING, _CENTRING = 0.6, 0.6
 _SPEECH, _NOTES = 0.45, 0.7  # steadiness: speech has less, even in a stairway
 # In nats, as a nearness is minus the log of a cosine distance.

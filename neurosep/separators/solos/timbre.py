@@ -11,13 +11,12 @@ from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
+from neurosep.dsp.offsets import SOURCES_OWN, without_offset
 from neurosep.dsp.segments import (
     AudioStream,
     Span,
     each_segment,
-    has_offset,
     pieces,
-    without_offset,
 )
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf import exemplar_fit, exemplars
@@ -29,9 +28,6 @@ from neurosep.separators.solos import rest
 
 if TYPE_CHECKING:
     from neurosep.separators.solos import Solos
-
-# Of the mean amplitude. A smaller offset may be the sources' own, and is shared out with them.
-_OWN_OFFSET = 0.3
 
 
 class Divided(NamedTuple):
@@ -78,8 +74,7 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
     if choice is not None:
         wanted = np.einsum("st,sbt->bt", np.float32(choice.probabilities), masks)[None]
         groups = with_complement(choice.probabilities.mean(axis=1) @ groups)
-    heard = without_offset(audio) if has_offset(audio, _OWN_OFFSET) else audio
-    spectrum, peak = analysis.levelled_stft(heard)
+    spectrum, peak = analysis.levelled_stft(without_offset(audio, SOURCES_OWN))
     stems = masked_audio(spectrum, peak, wanted, analysis, len(audio))
     return Rendered(stems, segment.candidates.factors(found.factors, groups, analysis.frequencies))
 

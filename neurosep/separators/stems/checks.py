@@ -20,7 +20,7 @@ from neurosep.separators.stems.rest import HOP, powers, standing_out
 _MATCH_LAGS = 150
 _WINDOW = 4 * HOP  # short, so that no filter makes up for a stem that is out of step
 _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.01  # of a stem's length; padding and codecs add less
-_BELONGS_Z = 5.0
+_BELONGS_Z = 5.0  # beyond chance, even at the best of all the lags
 _LAG_SECONDS = 0.1  # that the filters make up for
 _FAINT = 1e-3  # of the mixture's power
 _FEW_VALUES = 16  # that the last bits can take

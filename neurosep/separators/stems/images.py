@@ -10,14 +10,13 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from neurosep.arrays import Complexes, Floats, centred, divided, standardised
+from neurosep.dsp.offsets import without_offset
 from neurosep.dsp.segments import (
     AudioStream,
     Span,
     cut,
-    has_offset,
     join,
     share_threads,
-    without_offset,
 )
 from neurosep.dsp.stft import fast_length, istft, magnitudes, stft
 from neurosep.dsp.streaming import resampled
@@ -60,8 +59,7 @@ def side_by_side(
     """Each span's mixture and then its stems, as (samples, channels) at the mixture's rate."""
     given = [cut(resampled(stem, mixture.rate), spans) for stem in stems]
     for audio, *sounds in zip(cut(mixture.blocks(), spans), *given, strict=True):
-        is_theirs = any(map(has_offset, sounds))  # and then the filters find it like any sound
-        yield audio if is_theirs else without_offset(audio), *sounds
+        yield without_offset(audio, stems=sounds), *sounds
 
 
 def images_of(

@@ -1,0 +1,24 @@
+"""Fit the package's numbers to data again, and rewrite their files in neurosep/fitted."""
+
+import json
+
+import click
+
+from benchmarks import prior, responses, routing
+from benchmarks.harness import ROOT
+
+FITS = {"responses": responses.fit, "affinity": prior.fit, "routing": routing.fit}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(FITS)))
+def main(names: tuple[str, ...]) -> None:
+    for name in names or FITS:
+        lines = (f"  {json.dumps(key)}: {json.dumps(x)}" for key, x in FITS[name]().items())
+        text = "{\n" + ",\n".join(lines) + "\n}\n"
+        (ROOT / "neurosep" / "fitted" / f"{name}.json").write_text(text)
+        click.echo(f"{name}: {text}")
+
+
+if __name__ == "__main__":
+    main()
