@@ -20,6 +20,7 @@ class Option:
     help: str
     kind: type  # int, float, bool, str, tuple for numbers, Path for a file, or Mapping for Sounds
     within: tuple[float | None, float | None] = (None, None)
+    is_positive: bool = False  # The flag takes no 0, though Python may.
     choices: tuple[str, ...] = ()
     may_be_auto: bool = False  # that word then stands for None, the default
     count: int | None = None  # of a tuple's numbers, if that is fixed

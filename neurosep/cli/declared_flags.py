@@ -45,14 +45,15 @@ def _parsing(option: Option) -> dict[str, Any]:
         return {"type": options.choice(*option.choices)}
     if option.may_be_auto:
         return {"type": options.CountOrAuto(*option.within), "metavar": "N|auto"}  # type: ignore[arg-type]
+    number = options.Number(*option.within, min_open=option.is_positive)
     by_kind: dict[type, dict[str, Any]] = {
         bool: {"is_flag": True, "default": None},
         tuple: {
-            "type": options.Numbers(options.Number(*option.within), option.count),
+            "type": options.Numbers(number, option.count),
             "metavar": option.metavar,
         },
         int: {"type": click.IntRange(*option.within), "metavar": "N"},  # type: ignore[arg-type]
-        float: {"type": options.Number(*option.within), "metavar": "X"},
+        float: {"type": number, "metavar": "X"},
         str: {},
         Path: {"type": options.PATH, "metavar": "FILE"},
         Mapping: {"type": options.SOURCE, "multiple": True, "metavar": "FILE"},

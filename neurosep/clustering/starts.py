@@ -36,6 +36,9 @@ class Partitions:
         runs = ([k_means(view, k, rng) for _ in range(_RESTARTS)] for view in self._views)
         found = [min(each, key=lambda run: run[1])[0] for each in runs]
         found += [fcluster(tree, k, "maxclust") - 1 for tree in self._trees]
+        if k == 2 and self._views[2].shape[1] > 1:  # Groups that cross differ only in direction.
+            x, y = self._views[2].T[:2]
+            found += [1 * (x * y > 0), 1 * (x * x > y * y)]
         return list({_in_order_seen(labels).tobytes(): labels for labels in found}.values())
 
 

@@ -27,12 +27,13 @@ def test_groups_in_one_column_among_many_are_found():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_crossing_groups_get_covariances_of_their_own(seed):
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_crossing_groups_get_covariances_of_their_own(seed, k):
     rng = np.random.default_rng(seed)
     classes = np.arange(400) % 2
     along = rng.normal(0, 10, 400)
     points = np.c_[along, along * (2 * classes - 1)] + rng.standard_normal((400, 2))
-    report = clustered(points, classes, "-k", "auto")
+    report = clustered(points, classes, "-k", k)
     assert (report["k"], report["covariance"]) == (2, "full")
     assert report["ari"] > 0.7
 

@@ -165,7 +165,7 @@ def test_a_switch_of_attention_is_found_in_a_long_recording():
 
 
 def test_what_the_spatial_separator_cannot_do_is_refused(room):
-    with pytest.raises(ValueError, match=r"^method paper does not go with separator spatial"):
+    with pytest.raises(ValueError, match=r"^method='paper' does not go with separator='spatial'"):
         gain(LEFT, RIGHT, separator="spatial", method="paper")
     sf.write("mix.wav", HIGH + LOW, RATE)
     line = refuses(*SEPARATE, "--separator", "spatial")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from neurosep.decoders.interface import Method, Trained
-from neurosep.errors import InputError, Parameter
 from neurosep.options import numbers, option
 from neurosep.wording import either, span
 
@@ -27,7 +26,11 @@ class Ridge(Method):
         None, "In Hz.  [default: by cross-validation]", "LOW,HIGH", count=2, within=(0, None)
     )
     ridge: tuple[float, ...] | None = numbers(
-        None, "Values to choose among.  [default: as far as it takes]", "LIST", within=(0, 1e12)
+        None,
+        "Values to choose among.  [default: as far as it takes]",
+        "LIST",
+        within=(0, 1e12),
+        is_positive=True,
     )
     rereference: str = option("average", "Of the EEG.", choices=tuple(_REFERENCES))
     preprocess: bool = option(True, "If False, this is plain ridge regression.", has_flag=False)
@@ -42,8 +45,6 @@ class Ridge(Method):
         super().check()
         if self.band:
             check_band((self.band[0], self.band[1]))
-        if self.preprocess and 0 in (self.ridge or ()):
-            raise InputError(Parameter("ridge"), " must be above 0")
 
     def prepare(self, eeg: Eeg) -> Floats:
         from neurosep.decoding.preprocessing import Preprocessing
@@ -99,7 +100,7 @@ class Ridge(Method):
         options = {
             "lags": [max(1000 * first / rate, -5000), min(1000 * (first + lags - 1) / rate, 5000)],
             "band": steps and steps["band"],
-            "ridge": [details["ridge"] or 1e-300],
+            "ridge": [details["ridge"]],
             "rereference": "average" if steps and steps["average_reference"] else "none",
             "preprocess": bool(steps),
         }

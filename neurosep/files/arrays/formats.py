@@ -1,13 +1,14 @@
 """NumPy's files, and MATLAB's up to v7, as trees."""
 
 import math
+import threading
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -15,13 +16,21 @@ from neurosep import limits
 from neurosep.files.arrays.nodes import MATLAB_OBJECT, Branch, Leaf, Node, as_node
 from neurosep.files.text import as_text
 
+# NumPy parses a header with `ast`, which before Python 3.11.8 can fail if two threads are in it.
+_PARSING = threading.Lock()
+
+
+def _alone(read: Callable[[], Any]) -> Any:
+    with _PARSING:
+        return read()
+
 
 def _read_numpy_header(open_file: Callable[[], IO[bytes]], load: Callable[[], np.ndarray]) -> Leaf:
     with open_file() as file:
         old = np.lib.format.read_magic(file) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
-    return Leaf(shape, dtype.kind, load)
+        shape, _, dtype = _alone(partial(read, file))
+    return Leaf(shape, dtype.kind, partial(_alone, load))
 
 
 @contextmanager
