@@ -1,6 +1,8 @@
 """Fit the package's numbers to data again, and rewrite their files in neurosep/fitted."""
 
+import contextlib
 import json
+import tempfile
 
 import click
 
@@ -14,7 +16,9 @@ FITS = {"responses": responses.fit, "affinity": prior.fit, "routing": routing.fi
 @click.argument("names", nargs=-1, type=click.Choice(list(FITS)))
 def main(names: tuple[str, ...]) -> None:
     for name in names or FITS:
-        lines = (f"  {json.dumps(key)}: {json.dumps(x)}" for key, x in FITS[name]().items())
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            numbers = FITS[name]()
+        lines = (f"  {json.dumps(key)}: {json.dumps(x)}" for key, x in numbers.items())
         text = "{\n" + ",\n".join(lines) + "\n}\n"
         (ROOT / "neurosep" / "fitted" / f"{name}.json").write_text(text)
         click.echo(f"{name}: {text}")

@@ -114,7 +114,7 @@ def separating_the_louder(rng: Rng, attends: bool) -> None:
     with (  # in this process, and without the scores that no claim rests on
         patch("neurosep.jobs.runners.run_locally", lambda x, **_: (run_group(g, 1) for g in x)),
         patch("neurosep.jobs.evaluate.intelligibility", lambda *_: None),
-        patch("neurosep.scoring.metrics.Correlations.bss_eval", lambda *_: (0, 0, 0)),
+        patch("neurosep.scoring.metrics.ReferenceSums.bss_eval", lambda *_: (0, 0, 0)),
     ):
         spatial = ["--separator", "spatial", "--sources", 2]
         report_of("batch", "jobs.csv", *spatial, "--controls", "other-trial", "-o", "result")

@@ -88,12 +88,20 @@ def test_a_format_3_decoder_and_its_side_keep_their_response():
     side = FORMAT_3 / "side.npz"
     eeg, _ = trial(10, seed=9)
     np.testing.assert_allclose(decoder.decode(eeg, 64), np.load(side)["side"], atol=1e-4)
-    np.testing.assert_array_equal(response_beside(InputFile(side)), decoder.response)
+    np.testing.assert_array_equal(response_beside(InputFile(side)).curves, decoder.response.curves)
     assert decoder.response.strength > 2
 
 
 def test_a_format_3_decoder_knows_its_training_eeg_in_other_units():
     decoder = neurosep.Decoder.load(FORMAT_3 / "remembering.npz")
+    with pytest.warns(UserWarning, match="never saw it"):
+        decoder.decode(1e-6 * trial(10, seed=1)[0], 64)
+
+
+def test_a_format_4_decoder_decodes_as_it_did_and_knows_its_training_eeg():
+    decoder = neurosep.Decoder.load(FORMAT_4 / "decoder.npz")
+    side = decoder.decode(trial(10, seed=9)[0], 64)
+    np.testing.assert_allclose(side, np.load(FORMAT_4 / "side.npy"), atol=1e-4)
     with pytest.warns(UserWarning, match="never saw it"):
         decoder.decode(1e-6 * trial(10, seed=1)[0], 64)
 

@@ -11,6 +11,7 @@ import numpy as np
 from neurosep.arrays import Floats, standardised
 from neurosep.attention import evidence, markov, responses
 from neurosep.attention.evidence import Envelopes
+from neurosep.attention.matched import weigh_matched
 from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
@@ -39,7 +40,8 @@ class Belief:
         self._side: Floats = np.zeros((1, 0))  # (rows, frames)
         self._side_frames = 0  # so far
         self._responses = responses.expected(response)
-        self._prior = self._responses.prior.ravel()
+        self._matched = response.matched if response else ()
+        self._prior = responses.STRENGTH_PRIOR if self._matched else self._responses.prior.ravel()
         self._chain = markov.Filter(self._prior, 1, switch_every, _SWITCHING)
         self._closed = 0  # the first second that is not yet in the chain
 
@@ -68,7 +70,7 @@ class Belief:
             return None
         first = int(times[0])
         envelopes = Envelopes(levels, times - first, self._frame_rate)
-        weighed = evidence.weigh_frames(side, np.ones(len(times), bool), envelopes, self._responses)
+        weighed = self._weigh(side, envelopes)
 
         def of_second(second: int) -> Floats:
             nothing = np.zeros_like(weighed.log_likelihoods[0])
@@ -84,8 +86,15 @@ class Belief:
         hint = np.log((weighed.prior + 1e-12) / (self._prior + 1e-12))
         return chain.update(of_second(int(times[-1])) + hint[:, None])
 
+    def _weigh(self, side: Floats, envelopes: Envelopes) -> evidence.Evidence:
+        covered = np.ones(side.shape[1], bool)
+        if self._matched:
+            return weigh_matched(side[-len(self._matched) :], self._matched, covered, envelopes)
+        summed = standardised(side).sum(axis=0, keepdims=True)
+        return evidence.weigh_envelope(summed, covered, envelopes, self._responses)
+
     def _paired(self) -> tuple[Floats, Floats, Floats]:
-        """The times that have both sound and a side, their levels, and the side as one row."""
+        """Return the times that have both sound and a side, and their levels and side's rows."""
         if self._side.shape[1] < 2 or len(self._times) < 2:
             return np.zeros(0), self._levels, self._side
         is_there = np.isfinite(self._side).all(axis=0)
@@ -94,7 +103,4 @@ class Belief:
         side = Side(rows, self._side_rate, start)
         placed = side.at(self._times)
         paired = side.covers(self._times) & (placed[0] > 0.999)
-        if not paired.any():
-            return np.zeros(0), self._levels, self._side
-        summed = standardised(placed[1:, paired]).sum(axis=0, keepdims=True)
-        return self._times[paired], self._levels[:, paired], summed
+        return self._times[paired], self._levels[:, paired], placed[1:, paired]

@@ -11,6 +11,7 @@ from neurosep.arrays import Floats, Ints
 from neurosep.attention import evidence, markov, responses, timing
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.evidence import Envelopes
+from neurosep.attention.matched import weigh_matched
 from neurosep.attention.neighbours import neighbourhoods
 from neurosep.attention.rows import weigh_rows
 from neurosep.attention.side import Side
@@ -24,7 +25,7 @@ Segments = Sequence[Candidates]  # which may be on the disk, as they are too man
 
 
 class Course(NamedTuple):
-    side: Side  # with its timing corrected, if it was
+    side: Side  # without any matched rows, and with its timing corrected if it was
     probabilities: Floats  # (seconds, sources): of each whole source, or of each blind group
     support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
     shape: Response  # the rates at which the side follows
@@ -77,7 +78,7 @@ def follow(
         log_odds = paid - stated.log_evidence - np.log(timing.STATED_PRIOR)
         return moved._replace(log_searched=paid), float(expit(log_odds))
 
-    if len(side.rows) > 1:
+    if len(stated.side.rows) > 1:
         # Notes of any two pieces line up at some tempo, and every row counts that luck again.
         _, by_sum = weigh_move(summed, follow_as_timed(segments, envelopes, summed, switch_every))
         if by_sum < _CLEARLY:
@@ -95,9 +96,14 @@ def follow(
 def follow_as_timed(
     segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
 ) -> Course:
-    if len(side.rows) == 1:
-        expected = responses.expected(side.response)
-        weighed = evidence.weigh(side, envelopes, expected)
+    times, expected = envelopes.times, responses.expected(side.response)
+    if side.matched:
+        rows = side.at(times)[-len(side.matched) :]
+        weighed = weigh_matched(rows, side.matched, side.covers(times), envelopes)
+        found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
+        shape = _mean_shape(expected, expected.prior)
+    elif len(side.rows) == 1:
+        weighed = evidence.weigh_envelope(side.at(times), side.covers(times), envelopes, expected)
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
         shape = _mean_shape(expected, found.responses)
     else:  # each row follows a sound of its own, at that sound's rates
@@ -107,13 +113,13 @@ def follow_as_timed(
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
     support = _support(found.responses @ weighed.log_likelihoods, found.probabilities)
     log_evidence = weighed.log_common + found.log_evidence
-    return Course(side, found.probabilities, support, shape, log_evidence)
+    return Course(side.estimates(), found.probabilities, support, shape, log_evidence)
 
 
 def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:
     """Of the shapes at one strength, by their (shapes × strengths,) posterior."""
     shares = posterior.reshape(expected.prior.shape).sum(axis=1)
-    curves = [np.divide(shape, shape.strength) for shape in expected.shapes]
+    curves = [np.divide(shape.curves, shape.strength) for shape in expected.shapes]
     return Response(*np.tensordot(shares, curves, 1))
 
 

@@ -19,7 +19,6 @@ from scipy.special import logsumexp
 
 from neurosep.arrays import Flags, Floats, Ints, divided
 from neurosep.attention.responses import STRENGTHS, Responses
-from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 from neurosep.dsp.whitening import Whitened, steadied, whitened
 
@@ -53,34 +52,41 @@ class Evidence(NamedTuple):
     log_common: float = 0.0  # the same ratio for the common part, over the whole recording
 
 
-def weigh(side: Side, envelopes: Envelopes, responses: Responses) -> Evidence:
-    """The responses are each shape at each of STRENGTHS in turn."""
-    times = envelopes.times
-    return weigh_frames(side.at(times), side.covers(times), envelopes, responses)
-
-
-def weigh_frames(
+def weigh_envelope(
     side: Floats, covered: Flags, envelopes: Envelopes, responses: Responses
 ) -> Evidence:
-    """The same from the side's (1, frames) at the envelopes' times, of which `covered` count."""
+    """Weigh a (1, frames) side at the envelopes' times, of which the `covered` ones count.
+
+    The responses of the result are each shape at each of STRENGTHS in turn.
+    """
     frame_rate = envelopes.frame_rate
     white = whitened(steadied(side, frame_rate), frame_rate)
     # The frames that do not count are flat, so whitening has made the others too strong.
-    observed = white.rows()[0] * covered * np.sqrt(covered.mean())
+    observed = white.rows() * covered * np.sqrt(covered.mean())
     heard = envelopes.heard
     copies = np.array([_predicted(heard, x, white.colour, frame_rate) for x in responses.shapes])
-    copies *= covered  # (shapes, sources, frames)
+    return weigh_copies(observed, copies[:, :, None] * covered, envelopes, responses.prior)
+
+
+def weigh_copies(observed: Floats, copies: Floats, envelopes: Envelopes, prior: Floats) -> Evidence:
+    """Compare white (rows, frames) with what they would hold, were each source attended.
+
+    The `copies` are (shapes, sources, rows, frames), with Σx² = 1 in a mean second. The `prior` is
+    over (shapes, STRENGTHS).
+    """
+    seconds = np.tile(envelopes.seconds, len(observed))
+    observed, copies = observed.ravel(), copies.reshape(*copies.shape[:2], -1)
 
     common = copies.mean(axis=1)
     hints = _log_ratios(common @ observed, np.sum(common**2, axis=1))
-    log_common = float(logsumexp(hints, b=responses.prior))
-    hinted = responses.prior * np.exp(np.minimum(hints - log_common, 700))
-    prior = (1 - _UNRELATED) * hinted + _UNRELATED * responses.prior
+    log_common = float(logsumexp(hints, b=prior))
+    hinted = prior * np.exp(np.minimum(hints - log_common, 700))
+    prior = (1 - _UNRELATED) * hinted + _UNRELATED * prior
 
     rest = observed - np.linalg.lstsq(common.T, observed, rcond=1e-6)[0] @ common
     differences = copies - common[:, None]
-    products = _by_second(differences * rest, envelopes.seconds)
-    powers = _by_second(differences**2, envelopes.seconds)
+    products = _by_second(differences * rest, seconds)
+    powers = _by_second(differences**2, seconds)
     ratios = _log_ratios(products, powers).swapaxes(2, 3)  # (seconds, shapes, strengths, sources)
     ratios = ratios.reshape(len(ratios), prior.size, -1)
     is_silent = ~envelopes.levels.any(axis=1)

@@ -31,6 +31,18 @@ class Side(NamedTuple):
     timing: Timing = Timing()
     missing: Flags | None = None  # (frames,) that were NaN, and now hold each row's median
 
+    @property
+    def matched(self) -> tuple[str, ...]:
+        """The features for which its last rows are a matched filter's output, if any are."""
+        return self.response.matched if self.response else ()
+
+    def estimates(self) -> "Side":
+        """Return it without those rows. The others rise and fall with the source."""
+        if not (self.response and self.matched):
+            return self
+        response = self.response._replace(matched=())
+        return self._replace(rows=self.rows[: -len(self.matched)], response=response)
+
     def own_times(self, times: Floats) -> Floats:
         """From seconds in the mixture to seconds in the side."""
         return self.start + self.timing.offset + (1 + self.timing.drift) * times
@@ -60,9 +72,10 @@ class Side(NamedTuple):
 
     def as_one_row(self) -> "Side":
         """The rows of a source rise and fall with it, so their sum is like its envelope."""
-        if len(self.rows) == 1:
-            return self
-        return self._replace(rows=np.atleast_2d(sum(map(standardised, self.rows))))
+        side = self.estimates()
+        if len(side.rows) == 1:
+            return side
+        return side._replace(rows=np.atleast_2d(sum(map(standardised, side.rows))))
 
 
 def place_side(
@@ -70,13 +83,15 @@ def place_side(
     duration: float,
     rate: float | None = None,
     start: float | None = None,
+    response: Response | None = None,
 ) -> Side:
     """Check a side against a mixture of this duration. With no rate, it spans the mixture.
 
     NaN or infinity marks a frame as missing.
     """
     rows = as_rows(values, "the side")
-    limits.check("side rows", len(rows))
+    given_rows = len(rows)
+    limits.check("side rows", given_rows)
     rows = rows[np.isfinite(rows).any(axis=1)]
     missing = np.asarray(~np.isfinite(rows).all(axis=0))
     if not rows.size or missing.all():
@@ -94,9 +109,12 @@ def place_side(
     varies = (heard != heard[:, :1]).any(axis=1)
     if not varies.any():
         raise InputError("the side is constant, so it cannot point at a source")
+    if response and response.matched and not len(response.matched) < varies.sum() == given_rows:
+        raise InputError("the side lacks rows that its decoder gives; use all that was decoded")
     rows = rows[varies].astype(np.float64, copy=False)
     rows /= np.abs(rows).max()
-    return Side(rows, rate, start or 0.0, missing=missing if missing.any() else None)
+    side = Side(rows, rate, start or 0.0, response=response)
+    return side._replace(missing=missing) if missing.any() else side
 
 
 def _check_duration(frames: int, rate: float, start: float | None, duration: float) -> None:

@@ -63,6 +63,16 @@ class Method:
         """Whether it gets the EEG and the features as they are given, and not cleaned at 32 Hz."""
         return False
 
+    @property
+    def matched(self) -> tuple[str, ...]:
+        """The features of the sound that it filters, by their names in `features.contours`.
+
+        `predict` then adds a row for each. That row is the decoder's own components of the EEG,
+        passed backwards through its filters of that feature: a matched filter's output. Candidates
+        are weighed by these rows, as `attention.matched` explains.
+        """
+        return ()
+
     def check(self) -> None:
         """Raise InputError if its options cannot work."""
         from neurosep.decoding.folds import check_lags
@@ -86,7 +96,7 @@ class Method:
         raise NotImplementedError
 
     def predict(self, arrays: Arrays, eeg: Floats, rate: float) -> Floats:
-        """Return the (rows, frames) features that prepared (channels, frames) EEG points to."""
+        """Estimate the (rows, frames) target from prepared EEG, and append any `matched` rows."""
         raise NotImplementedError
 
     def fit_folds(self, data: TrainingSet) -> list[Arrays]:

@@ -20,8 +20,13 @@ class Model:
     arrays: Arrays
     fold_arrays: Sequence[Arrays]  # each fitted without one fold; old decoders have none
     channels: int
-    rows: int
+    estimated: int  # how many rows of the sound's features it estimates
     rate: float  # of the frames, in Hz
+
+    @property
+    def rows(self) -> int:
+        """How many it decodes: the estimates, and then any matched rows."""
+        return self.estimated + len(self.method.matched)
 
     @property
     def lags(self) -> range:

@@ -23,11 +23,23 @@ class Response(NamedTuple):
 
     attended: Complexes  # (RATES_HZ,)
     ignored: Complexes
+    # The features for which the output's last rows are a matched filter's: see `Method.matched`.
+    # The curves describe the rows before those.
+    matched: tuple[str, ...] = ()
 
     @classmethod
     def with_leak(cls, attended: Sequence[complex]) -> Self:
         curve = np.array(attended, complex)
         return cls(curve, LEAK * curve)
+
+    @property
+    def curves(self) -> Complexes:
+        return np.array([self.attended, self.ignored])
+
+    def unmeasured(self) -> Self | None:
+        """Return what still holds for the EEG that it was measured on: only the rows' meaning."""
+        nothing = np.zeros_like(self.attended)
+        return self._replace(attended=nothing, ignored=nothing) if self.matched else None
 
     @property
     def strength(self) -> float:

@@ -2,6 +2,7 @@
 
 A module has `analyse(sound, rate)`, which gives (rows, frames) at that rate in Hz. If the feature
 is learnt from the training sounds, it also has `learn` and `express`, as `activations` does.
+`contours` has the features that a decoder may filter, which follow from the envelope alone.
 """
 
 from importlib import import_module

@@ -31,7 +31,8 @@ def decode(
         rate = decoder.model.rate
         if output.suffix.lower() == ".npz":
             save_side(result.staged, side, rate, decoded.response)
-        else:
+        else:  # A bare array cannot say which of its rows are matched ones.
+            side = side[: decoder.model.estimated]
             with result.staged.open("wb") as file:
                 np.save(file, side)
     report = {"rows": len(side), "frames": side.shape[1], "rate": rate, "warnings": warnings}

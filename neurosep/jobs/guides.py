@@ -37,7 +37,7 @@ def _at_random(request: Request, duration: float) -> Guide:
     from neurosep.files.results.decoders import load_decoder
 
     decoder = load_decoder(request.decoder) if request.decoder else None
-    rows = decoder.model.rows if decoder else request.options.get("components", NMF.components)
+    rows = decoder.model.estimated if decoder else request.options.get("components", NMF.components)
     side = sides.at_random(rows, duration, request.options.get("seed", NMF.seed))
     return Guide(side, "--random-side", [], decoder.dictionary if decoder else None)
 

@@ -161,9 +161,9 @@ def _write_beside(
 
         draw(staged["picture"], decoder, training.search)
     if sides:
+        response = decoder.response and decoder.response.unmeasured()
         for name, side in training.sides():
-            # With no response, as that was measured on this very trial.
-            save_side(sides.staged(f"{name}.npz"), side, decoder.model.rate, None)
+            save_side(sides.staged(f"{name}.npz"), side, decoder.model.rate, response)
         for name in training.all_marked:
             sides.release(f"{name}.npz")
     watch.lap("train")

@@ -23,7 +23,7 @@ class Decoded(NamedTuple):
     eeg: Eeg
     white: Floats  # as `sketches.white_rows` gives it
     seen: Seen
-    response: Response | None  # the decoder's, unless that was measured on this very EEG
+    response: Response | None  # the decoder's, but with no curves if they were measured on this EEG
     warnings: list[str]
 
 
@@ -42,7 +42,9 @@ def decode(recording: Recording, decoder: SavedDecoder, name: object = "") -> De
         side = model.decode(eeg, folds)
     if recording.left_out:  # the decoder has no names to choose them by
         warnings.append(f"left out as no electrodes: {listed(recording.left_out)}")
-    response = decoder.response if seen is Seen.NEVER else None
+    response = decoder.response
+    if response and seen is not Seen.NEVER:
+        response = response.unmeasured()
     return Decoded(side, eeg, white, seen, response, each_about(name, warnings))
 
 

@@ -117,12 +117,12 @@ def separate(
         separators = auto.set_up(separator, given, rate)
         offline.check(mixture, separators)
         offline.switching(separators[0], seconds)
-        placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start)
+        placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start, response)
         routed = propose(mixture, separators, separator, threads)
         blocks: list[Floats] = []
         report, found = steer(
             routed,
-            placed._replace(response=response),
+            placed,
             seconds,
             lambda part: blocks.append(part.stems),
             threads,

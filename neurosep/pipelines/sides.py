@@ -47,10 +47,11 @@ def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: flo
         seen = Seen.NEVER  # what it has learnt there is no help with this mixture
     if refit:
         again = model.method.refitter(model.arrays, model.method.prepare(eeg), decoded, model.rate)
-        side = Side(decoded, model.rate, refit=again)
+        side = Side(decoded, model.rate, refit=again, response=found.response)
     else:  # just as if `decode` had saved it, so that both ways give the same stems
-        side = place_side(decoded.astype(np.float32), decoded.shape[1] / model.rate, model.rate)
-    side, own = side._replace(response=found.response), signature(found.white)
+        saved, duration = decoded.astype(np.float32), decoded.shape[1] / model.rate
+        side = place_side(saved, duration, model.rate, response=found.response)
+    own = signature(found.white)
     return Guide(side, "the decoder", found.warnings, decoder.dictionary, seen, own)
 
 

@@ -142,7 +142,7 @@ def _decode(
             if is_all_marked(error):
                 return None
             raise
-        side = resampled(found.side, decoder.model.rate)
+        side = resampled(found.side[: decoder.model.estimated], decoder.model.rate)
         marked = resampled_marks(~found.eeg.good, side.shape[1])
         sounds = own.fitted(row, features, side.shape)
         identity = Identity.of(store.place(row), recording.start, found.white)

@@ -105,13 +105,14 @@ def train(
     if newcomer:
         trials, heard, _ = _read(newcomer, reader)
         overlaps = find_overlaps([trial.identity for trial in heard], rate)
-        decoded = Spool(
+        whole: Iterable[Floats] = Spool(
             model.decode(trial.eeg, memory.folds_in(own.identity.sketch, len(lags)))
             for trial, own in zip(trials, heard, strict=True)
         )
-        sides: Callable[[], Iterable[tuple[int, Floats]]] = partial(enumerate, decoded)
+        sides: Callable[[], Iterable[tuple[int, Floats]]] = partial(enumerate, whole)
     else:
-        decoded, sides = Spool(cross_validated(model, data)), partial(held_out, model, data)
+        whole, sides = cross_validated(model, data), partial(held_out, model, data)
+    decoded = Spool(side[: model.estimated] for side in whole)
     scored, repeats = assessment.score_trials(heard, decoded, settings.windows, overlaps, rate)
     offset = common_offset(
         (Preprocessing(BANDS[0]).apply(eeg.slowed(rate)), resampled(target, rate))
@@ -127,7 +128,7 @@ def train(
         *_offset_warnings(offset),
         *findings["warnings"],
     ]
-    response = measure(map(_unmarked, decoded, heard), rate)
+    response = measure(map(_unmarked, decoded, heard), rate)._replace(matched=method.matched)
     learnt = memory, dictionary, findings, trained.pattern, response, settings.feature
     return Training(
         SavedDecoder(model, reader.channels, *learnt),

@@ -28,7 +28,7 @@ def read_side(
     warnings = list(signal.warnings)
     first_time = signal.first_time
     known_rate = rate or signal.rate
-    rows = signal.rows
+    rows, response = signal.rows, response_beside(source)
     with about(source):
         if known_rate and start is not None:
             if start < first_time - 2 / known_rate:
@@ -48,6 +48,6 @@ def read_side(
             if not known_rate:
                 raise InputError("the file does not give its rate; add --side-rate")
             duration = max(rows.shape[1] / known_rate - (start or 0), 0)
-        side = place_side(rows, duration, known_rate, start)
+        side = place_side(rows, duration, known_rate, start, response)
     origin = "--side-rate" if rate else "the file" if signal.rate else "the mixture's length"
-    return SideFile(side._replace(response=response_beside(source)), origin, warnings)
+    return SideFile(side, origin, warnings)

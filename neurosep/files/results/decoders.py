@@ -61,7 +61,7 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
         "options": model.method.settings(),
         "first_lag": model.lags.start,
         "rate": model.rate,
-        "rows": model.rows,
+        "rows": model.estimated,
         "channel_count": model.channels,
         "channels": decoder.channels,
         "feature": decoder.feature,
@@ -163,9 +163,9 @@ def _require_possible(model: Model, names: list[str] | None, dictionary: Diction
     limits.check("side rows", model.rows)
     valid = 0 < model.rate <= 1e5 if model.method.takes_raw_eeg else model.rate == RATE
     if dictionary:
-        shape = *dictionary.frequencies.shape, model.rows
+        shape = *dictionary.frequencies.shape, model.estimated
         valid = valid and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
-    if not (valid and model.rows and model.channels):
+    if not (valid and model.estimated > 0 and model.channels):
         raise InputError("the decoder is damaged: its settings are impossible")
     silence = np.zeros((model.channels, len(model.lags) + 1))
     for arrays in (model.arrays, *model.fold_arrays):

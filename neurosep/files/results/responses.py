@@ -10,6 +10,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.decoding.response import RATES_HZ, Response
 from neurosep.errors import InputError
+from neurosep.features.contours import CONTOURS
 from neurosep.files.inputs import InputFile, about, parsing
 from neurosep.files.results.models import save_arrays
 
@@ -18,15 +19,20 @@ _KEY = "neurosep_response"
 
 def as_json(response: Response) -> dict[str, Any]:
     """Each curve is a list of real parts and a list of imaginary ones."""
-    curves = {name: [x.real.tolist(), x.imag.tolist()] for name, x in response._asdict().items()}
-    return {"hz": RATES_HZ.tolist()} | curves
+    attended, ignored = ([x.real.tolist(), x.imag.tolist()] for x in response.curves)
+    stored = {"hz": RATES_HZ.tolist(), "attended": attended, "ignored": ignored}
+    return stored | {"matched": list(response.matched)}
 
 
 def from_json(stored: dict[str, Any]) -> Response:
-    curves = np.array([stored[name] for name in Response._fields], float)
+    curves = np.array([stored["attended"], stored["ignored"]], float)
     if not np.abs(curves).max() <= 2:
         raise InputError("the decoder's response is damaged; decode or train again")
-    return Response(*(np.interp(RATES_HZ, stored["hz"], real + 1j * imag) for real, imag in curves))
+    matched = tuple(stored.get("matched", ()))
+    if unknown := set(matched) - CONTOURS.keys():
+        raise InputError(f"its decoder uses the feature {min(unknown)!r}; upgrade neurosep")
+    attended, ignored = (np.interp(RATES_HZ, stored["hz"], x + 1j * y) for x, y in curves)
+    return Response(attended, ignored, matched)
 
 
 def save_side(path: Path, side: Floats, rate: float, response: Response | None) -> None:

@@ -1,0 +1,19 @@
+"""Features that follow from a sound's envelope alone, so that any candidate can be given them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neurosep.arrays import Floats, standardised
+
+
+def _rises(envelope: Floats) -> Floats:
+    return np.maximum(np.diff(envelope, prepend=envelope[..., :1]), 0)
+
+
+CONTOURS: dict[str, Callable[[Floats], Floats]] = {"envelope": np.asarray, "onsets": _rises}
+
+
+def contours(envelope: Floats, names: tuple[str, ...]) -> Floats:
+    """From (..., frames) compressed envelopes to (..., names, frames), each at unit variance."""
+    return standardised(np.stack([CONTOURS[name](envelope) for name in names], axis=-2))
