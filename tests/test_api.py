@@ -29,6 +29,7 @@ def test_the_stems_add_up_to_the_mixture_in_its_shape(method, pans):
     assert np.array_equal(mix, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["evidence", "paper"])
 @pytest.mark.parametrize(("gain", "side_gain"), [(1e-3, 1), (1, 1e3), (1e-25, 1e-30), (1e25, 1e30)])
 def test_levels_do_not_matter(method, gain, side_gain):

@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from numba.core.dispatcher import Dispatcher
 
 from tests.support import ROOT
@@ -28,6 +29,7 @@ here.unlink()
 """
 
 
+@pytest.mark.slow
 def test_an_upgrade_of_another_file_reaches_compiled_code():
     Path("kernels").mkdir()
     Path("kernels/caller.py").write_text(CALLER)
@@ -39,6 +41,7 @@ def test_an_upgrade_of_another_file_reaches_compiled_code():
     assert printed == ["2 0\n", "2 1\n", "30 0\n"]
 
 
+@pytest.mark.slow
 def test_runs_take_turns_to_import_only_until_it_is_compiled():
     Path("library").mkdir()
     Path("library/__init__.py").touch()

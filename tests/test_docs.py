@@ -33,6 +33,7 @@ def source_folder():
     shutil.copytree(SAMPLES, "sample_data")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["README.md", "commands.md", "clustering.md", "eeg.md", "live.md", "batches.md"]
 )
@@ -45,6 +46,7 @@ def test_the_commands_run_without_a_warning(source_folder, page):
         assert (program, status, complaints) == ("neurosep", 0, ""), line
 
 
+@pytest.mark.slow
 def test_a_bids_folder_goes_to_its_report_with_no_table_by_hand(source_folder):
     making, *lines = blocks("studies.md", "sh").splitlines()
     in_bash(making)
@@ -59,6 +61,7 @@ def test_a_bids_folder_goes_to_its_report_with_no_table_by_hand(source_folder):
     assert not re.search(r"(?i)\bsides?\b", page)
 
 
+@pytest.mark.slow
 def test_the_sample_study_finds_its_effect(source_folder):
     study = Path("sample_data/study")
     succeeds("train", study / "training.csv", "--by", "listener", "-o", "decoders")
@@ -68,6 +71,7 @@ def test_the_sample_study_finds_its_effect(source_folder):
     assert steering["supported"] and decoding["supported"]
 
 
+@pytest.mark.slow
 def test_the_shell_loop_and_the_slurm_script_run(source_folder):
     """The Dask block is run in test_batch.py."""
     loop, slurm, _ = re.findall(r"```bash\n(.*?)```", text("batches.md"), re.S)
@@ -82,6 +86,7 @@ def test_the_shell_loop_and_the_slurm_script_run(source_folder):
     assert Path("study/summary_1_of_20.csv").read_text().count("done") == 2
 
 
+@pytest.mark.slow
 def test_the_benchmarks_command_runs_and_the_page_names_each():
     (line,) = (line for line in blocks("benchmarks.md", "bash").splitlines() if " nmf" in line)
     printed = in_bash(line.removeprefix(".venv/bin/"), PYTHONPATH=str(ROOT))
@@ -90,6 +95,7 @@ def test_the_benchmarks_command_runs_and_the_page_names_each():
     assert tables < BENCHMARKS.keys() <= set(re.findall(r"`([\w-]+)`", text("benchmarks.md")))
 
 
+@pytest.mark.slow
 def test_the_python_examples_run(source_folder):
     names = {}
     exec(blocks("python.md", "python"), names)

@@ -50,6 +50,7 @@ def test_segments_that_disagree_meet_without_a_step():
     assert np.abs(np.diff(joined)).max() < 1e-3
 
 
+@pytest.mark.slow
 def test_the_target_holds_through_a_stretch_where_the_side_says_nothing(parts):
     heard = parts[1].copy()
     heard[45 * RATE : 80 * RATE] = 0
@@ -61,6 +62,7 @@ def test_the_target_holds_through_a_stretch_where_the_side_says_nothing(parts):
     assert gains_by_five_seconds(parts[1], audio("out/target.wav")).min() > 2
 
 
+@pytest.mark.slow
 def test_a_switch_of_attention_is_followed_and_reported(parts):
     heard = np.r_[parts[0][: 55 * RATE], parts[1][55 * RATE :]]
     report = steered_by(heard, noise=1)
@@ -69,6 +71,7 @@ def test_a_switch_of_attention_is_followed_and_reported(parts):
     assert np.delete(gains, [10, 11]).min() > 3
 
 
+@pytest.mark.slow
 def test_pooled_evidence_is_stronger_than_any_segments(parts):
     steered_by(parts[0], noise=10)
     report = json.loads(Path("out/report.json").read_text())
@@ -78,6 +81,7 @@ def test_pooled_evidence_is_stronger_than_any_segments(parts):
     assert len(report["evidence"]["support"]) == pytest.approx(SECONDS, abs=3)
 
 
+@pytest.mark.slow
 def test_blind_sources_keep_their_numbers_from_segment_to_segment(parts):
     succeeds("separate", "mix.wav", "--blind", "-o", "out")
     first = audio("out/source_1.wav")

@@ -90,6 +90,7 @@ def test_trf():
     assert result.lags[result.weights[0, 0].argmax()] == 125
 
 
+@pytest.mark.slow
 def test_separate():
     low, high = duo(6)
     side = np.random.default_rng(0).standard_normal(len(envelope(low)))

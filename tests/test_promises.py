@@ -71,6 +71,7 @@ def test_a_format_1_decoder_decodes_as_it_did():
     assert np.corrcoef(side, heard[::2])[0, 1] > 0.8 > decoder.chance
 
 
+@pytest.mark.slow
 def test_a_format_1_decoder_with_a_dictionary_still_steers():
     """By EEG whose sign is such that the decoder's strongest row follows one part's envelope."""
     path = FORMAT_1 / "activations.npz"

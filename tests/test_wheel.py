@@ -4,9 +4,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT, SAMPLES, audio, improvement, in_process_of_its_own
 
 
+@pytest.mark.slow
 def test_the_wheel_alone_separates_the_sample():
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", ROOT]
     subprocess.run(build, check=True, capture_output=True)

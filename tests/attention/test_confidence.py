@@ -17,6 +17,7 @@ def choices(sources, gains, rng):
         yield found.max(axis=1).mean(), np.mean(found.argmax(axis=1) == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sources", [2, 4])
 def test_the_confidence_is_how_often_the_choice_is_right(sources):
     rng = np.random.default_rng(0)
@@ -39,6 +40,7 @@ def test_a_target_of_parts_is_right_if_it_favours_the_attended_group():
     assert [found.confidence(np.array(s)) for s in shares] == pytest.approx([0.9, 0.1, 0.5])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")
 def test_nmf_is_sure_of_a_true_side_and_not_of_noise():
     low, high = duo(8)

@@ -42,6 +42,7 @@ def summed(side, energies):
     return sums.total(slice(None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 4])
 def test_the_rank_of_noise_among_its_shifts_is_uniform(candidates, rows):
     rng, shape = np.random.default_rng(0), (rows, len(candidates.times))

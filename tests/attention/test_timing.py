@@ -53,6 +53,7 @@ def test_a_sound_that_repeats_keeps_its_stated_timing():
     assert follow(heard, heard[0] + slow_noise(heard.shape[1], rng)).side.timing == Timing()
 
 
+@pytest.mark.slow
 def test_rows_of_another_song_are_not_forced_into_step():
     paths = [sorted(research_data(f"duos/{name}").glob("*.flac")) for name in SONGS]
     stems = [[sf.read(path, always_2d=True) for path in song] for song in paths]

@@ -48,6 +48,7 @@ def in_bands(sound):
     return np.array([envelope(np.fft.irfft(spectrum * band)) for band in bands])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make_side", [envelope, in_bands])
 def test_the_table_of_attention_is_what_weights_the_target(make_side):
     np.save("h.npy", make_side(SWITCHING))
@@ -69,6 +70,7 @@ def test_nmf_has_a_table_of_how_surely_the_target_is_right(stems):
     assert table["target"].mean() == pytest.approx(report["confidence"], abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_user_may_say_how_often_attention_switches():
     Path("jobs.csv").write_text(
         "id,mix,side,switch every\na,mix.wav,h.npy,Never\nb,mix.wav,h.npy,30\nc,mix.wav,h.npy,\n"
@@ -95,6 +97,7 @@ def test_the_papers_method_follows_no_switches():
     assert "no switches" in refuses(*SEPARATE, "--method", "paper", "--switch-every", 60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make_side", [envelope, in_bands])
 @pytest.mark.parametrize("frames", [6, -130])
 def test_a_side_that_is_out_of_step_is_corrected_and_reported(make_side, frames):
@@ -134,6 +137,7 @@ def test_eeg_with_spare_time_at_its_start_still_steers_by_either_road():
     assert not np.array_equal(audio("bare/target.wav"), audio("out/target.wav"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", [[], ["--method", "paper", "--iterations", 20, "--contrastive-iterations", 101]]
 )

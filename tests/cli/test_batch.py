@@ -57,6 +57,7 @@ def assert_whole(folders):
         np.testing.assert_allclose(together, audio(f"mix{folder.name[3:]}.wav"), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_each_mixture_is_fitted_once_and_gives_the_single_commands_stems():
     study(2)
     assert succeeds(*BATCH, "--jobs", 2)["done"] == 4
@@ -70,6 +71,7 @@ def test_each_mixture_is_fitted_once_and_gives_the_single_commands_stems():
     assert summary["p_value"][3] == pytest.approx(alone["p_value"], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_failure_stops_nothing_and_a_rerun_does_what_is_missing_or_changed():
     jobs = study(2)
     np.save("bob0.npy", np.ones(256))
@@ -104,6 +106,7 @@ def test_every_row_is_checked_before_any_work(column, value, cause):
     assert cause in refuses(*BATCH)
 
 
+@pytest.mark.slow
 def test_shards_share_the_jobs_and_keep_their_own_summaries():
     jobs = study(3)
     for shard in ("1/2", "2/2"):
@@ -113,6 +116,7 @@ def test_shards_share_the_jobs_and_keep_their_own_summaries():
     assert done[1] == ["ann1", "bob1"]
 
 
+@pytest.mark.slow
 def test_a_killed_batch_loses_nothing_and_a_second_run_completes_it():
     study(6, seconds=20)
     with subprocess.Popen([*COMMAND, *BATCH], start_new_session=True) as process:
@@ -128,6 +132,7 @@ def test_a_killed_batch_loses_nothing_and_a_second_run_completes_it():
     assert len(listing(Path("separated"))) == 12 * 5 + 2  # the summary, and its hash
 
 
+@pytest.mark.slow
 def test_a_killed_local_worker_costs_no_job():
     study(6, seconds=20)
     with subprocess.Popen([*COMMAND, *BATCH, "--jobs", "2"], stdout=subprocess.DEVNULL) as process:
@@ -140,6 +145,7 @@ def test_a_killed_local_worker_costs_no_job():
     assert_whole(finished())
 
 
+@pytest.mark.slow
 def test_two_batches_aimed_at_one_folder_do_each_job_once():
     study(3)
     runs = [subprocess.Popen([*COMMAND, *BATCH, "--json"], stdout=subprocess.PIPE) for _ in "ab"]
@@ -175,6 +181,7 @@ def scheduled(dask):
     return scheduler, [*BATCH, "--scheduler", json.loads(written.read_text())["address"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["scheduler", "worker"])
 def test_a_batch_ends_when_its_dask_cluster_does(dask, monkeypatch, victim):
     study(6, seconds=20)
@@ -188,6 +195,7 @@ def test_a_batch_ends_when_its_dask_cluster_does(dask, monkeypatch, victim):
     assert f"{victim} has gone" in Path("separated/summary.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_manuals_dask_commands_run(dask):
     """On this machine alone, so the fixture's address stands in for the head node's."""
     lines = [line for line in blocks("batches.md", "bash").splitlines() if "#" not in line[:1]]
@@ -209,6 +217,7 @@ def test_a_worker_of_another_version_does_no_job(dask, monkeypatch):
     assert not finished()
 
 
+@pytest.mark.slow
 def test_a_killed_dask_worker_loses_nothing(dask):
     study(6, seconds=20)
     _, batch = scheduled(dask)

@@ -118,6 +118,7 @@ def test_one_recording_under_several_listeners_is_one_listener():
     assert "With 1 listener" in finding["claim"] and "0 = 1 = …" in caveats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attends", [False, True])
 def test_a_louder_stream_passes_only_if_it_is_truly_attended(attends):
     loud, soft = talkers(36)
@@ -154,6 +155,7 @@ def batch(side_of, listeners=7):
     return claims("separated")
 
 
+@pytest.mark.slow
 def test_a_side_that_follows_the_mixture_does_not_beat_its_control():
     rng = np.random.default_rng(0)
 
@@ -167,11 +169,13 @@ def test_a_side_that_follows_the_mixture_does_not_beat_its_control():
     assert own > other_trial + 3 and not finding["supported"]
 
 
+@pytest.mark.slow
 def test_one_side_under_several_listeners_is_one_listener():
     _, caveats = batch(lambda loud, _, listener: (listener + 1) * envelope(loud), listeners=2)
     assert "count as one: 0 = 1." in caveats
 
 
+@pytest.mark.slow
 def test_one_table_with_a_switch_serves_training_testing_and_a_batch():
     """It has no mixture, and its rows start inside their sounds."""
     voices = talkers(48)

@@ -128,6 +128,7 @@ def test_features_of_files_and_of_frames_cluster_as_they_are():
     assert report["accuracy"] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "k", "labels", "rows", "least"),
     [
@@ -143,6 +144,7 @@ def test_real_tables_cluster_well_by_default(name, k, labels, rows, least):
     assert np.median([report["ari"] for report in reports]) >= least
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sizes", "left_out"),
     [

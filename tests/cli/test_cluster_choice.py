@@ -12,6 +12,7 @@ def clustered(points, classes, *flags):
     return succeeds("cluster", "t.csv", "--labels", "label", "--overwrite", *flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sizes", "columns"), [([80, 50, 30], 40), ([40, 40], 200)])
 def test_groups_are_found_under_factors_that_they_share(sizes, columns):
     report = clustered(*wide_groups(sizes, columns), "-k", "auto")
@@ -26,6 +27,7 @@ def test_groups_in_one_column_among_many_are_found():
     assert clustered(points, classes, "-k", 2)["ari"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("k", ["auto", 2])
 def test_crossing_groups_get_covariances_of_their_own(seed, k):
@@ -53,6 +55,7 @@ def test_groups_that_are_a_little_skewed_are_not_cut_up():
     assert (report["k"], report["ari"]) == (2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(60, 2), (400, 6), (120, 60), (30, 100)])
 def test_data_with_no_groups_is_one_cluster(shape):
     points, classes = wide_groups([shape[0]], shape[1])
@@ -142,6 +145,7 @@ def test_one_of_several_sheets_must_be_named():
     assert succeeds("cluster", "t.xlsx::day 90", "-k", 3)["rows"] == 90
 
 
+@pytest.mark.slow
 def test_talkers_and_instruments_are_found_in_real_wide_tables():
     scores = []
     for table in research_data("tables/wide").glob("*.csv"):

@@ -31,6 +31,7 @@ def suspects(report):
     return {(cell["line"] - 2, cell["column"]) for cell in report["suspects"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["auto", "full", "tied", "diag", "spherical", "lowrank"])
 def test_rows_with_holes_get_their_clusters(family):
     points, classes = wide_groups([80, 60, 40], columns=12, apart=5)
@@ -49,6 +50,7 @@ def test_only_a_row_with_no_value_has_no_cluster(table):
     np.testing.assert_allclose(report["means"], table.groupby("label").mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [100, 10, -1, 1e30])
 def test_a_slip_is_listed_and_changes_nothing_else(table, factor):
     slips = {(7, "a"), (50, "b"), (51, "b"), (200, "c"), (299, "a")}
@@ -100,6 +102,7 @@ def test_a_long_tail_is_logged_and_has_no_suspects(table):
     assert (report["log_scaled"], report["suspects"]) == (["d"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [4, 30])
 def test_rows_that_fit_nothing_are_outliers_and_take_no_cluster(spread):
     points, classes = wide_groups([150, 100, 50], columns=12, apart=4)
@@ -120,6 +123,7 @@ def test_a_small_group_stays_a_group(table, columns, apart):
     assert (report["ari"], report["suspects"], report["outliers"]) == (1, [], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [3, "auto"])
 @pytest.mark.parametrize("columns", [["d"], ["c", "d"]])
 @pytest.mark.parametrize(("code", "rows"), [(-999, 6), (-999, 90), (9999, 30), (-1, 170)])
@@ -137,6 +141,7 @@ def test_a_code_that_is_not_declared_does_no_harm(table, code, rows, columns, k)
     assert again["marks"] == [{"column": x, "value": code, "cells": 1} for x in columns]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [2, "auto"])
 @pytest.mark.parametrize(("value", "rows"), [(0, 12), (0.25, 60), (0, 200)])
 def test_a_shared_value_sets_a_group_apart(value, rows, k):
@@ -208,6 +213,7 @@ def test_on_a_coarse_scale_only_a_remote_value_is_a_code(table, scale):
     assert marks(clustered(table, "-k", 3, "--columns", "a,b,c,d")[0]) == {("d", 999)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["auto", "full", "diag"])
 @pytest.mark.parametrize("limit", [3, 4.5, 5.5])
 def test_a_detection_limit_takes_no_cluster(table, limit, family):
@@ -226,6 +232,7 @@ def test_a_full_score_still_tells_who_hears_well():
     assert report["marks"] == [] and report["ari"] > 0.85 and report["means"][0][0] > 97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -344,6 +351,7 @@ def test_the_terminal_says_what_was_done(table):
     assert "-999 in a (60×)" in err and "3210.5 in c, line 72" in err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [-1, 0.1, 10])
 def test_rows_that_agree_on_a_far_value_are_a_group(table, factor):
     table["b"] += 300
@@ -354,6 +362,7 @@ def test_rows_that_agree_on_a_far_value_are_a_group(table, factor):
     assert (report["k"], report["ari"], report["suspects"]) == (4, 1, [])
 
 
+@pytest.mark.slow
 def test_many_slips_in_a_long_table_are_no_group():
     points, classes = blobs(6000)
     table = pd.DataFrame(30 - points, columns=[*"abc"]).assign(label=classes)

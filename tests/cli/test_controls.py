@@ -37,6 +37,7 @@ def lenders(table):
     return {row.id: Path(row.side).stem for row in controls.itertuples()}, report["warnings"]
 
 
+@pytest.mark.slow
 def test_controls_share_the_fits_and_are_what_the_single_command_gives(jobs):
     assert succeeds(*BATCH, "other-trial,Blind", "--boost", 6)["controls"] == 8
     summary = pd.read_csv("separated/summary.csv", keep_default_na=False)
@@ -61,12 +62,14 @@ def test_controls_share_the_fits_and_are_what_the_single_command_gives(jobs):
     assert succeeds(*BATCH, "other-trial,blind", "--boost", 6)["up_to_date"] == 12
 
 
+@pytest.mark.slow
 def test_the_other_trial_is_the_listeners_own_if_they_have_one(jobs):
     found, warnings = lenders(jobs.iloc[[0, 3, 2]])
     assert found == {"ann0": "ann1", "ann1": "ann0", "bob1": "ann0"}
     assert "1 other-trial control(s) take another listener's side" in warnings[-1]
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_mixture_or_of_its_source_is_not_other_audio(jobs):
     shutil.copy("mix0.wav", "copy.wav")
     sf.write("louder.wav", 2 * audio("mix0.wav"), RATE, "FLOAT")
@@ -77,6 +80,7 @@ def test_a_copy_of_the_mixture_or_of_its_source_is_not_other_audio(jobs):
     assert "two trials that share no audio" in refuses(*BATCH, "other-trial")
 
 
+@pytest.mark.slow
 def test_eeg_of_another_length_serves_as_a_control():
     study = SAMPLES / "study"
     succeeds("train", study / "training.csv", "--by", "listener", "-o", "decoders")
@@ -92,6 +96,7 @@ def test_eeg_of_another_length_serves_as_a_control():
     assert Path(report["inputs"]["decoder"]["path"]).name == "s3.npz"
 
 
+@pytest.mark.slow
 def test_the_summary_says_which_decoder_saw_its_eeg():
     succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
     first = pd.read_csv(SAMPLES / "trials.csv").iloc[0]

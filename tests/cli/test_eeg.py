@@ -109,6 +109,7 @@ def test_flat_and_wild_channels_are_reported_and_do_no_harm(arrays):
     assert report["correlation"] > 0.8
 
 
+@pytest.mark.slow
 def test_attention_accuracy_held_out_sides_and_the_picture():
     flags = ["--windows", "1,5", "--held-out", "sides", "--plot", "-o", "d.npz"]
     report = succeeds("train", SAMPLES / "trials.csv", *flags)
@@ -121,6 +122,7 @@ def test_attention_accuracy_held_out_sides_and_the_picture():
     assert succeeds("separate", heard, "--side", "sides/002_eeg_2.npz")["p_value"] < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refit", [[], ["--refit"]])
 def test_eeg_steers_a_separation(refit):
     succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
@@ -201,6 +203,7 @@ def test_a_window_that_is_too_long_or_given_twice_is_reported():
     assert pd.read_csv("d_attention.csv").query("decisions > 0")["window"].tolist() == [5] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refit", [[], ["--refit"]])
 @pytest.mark.parametrize(("part", "notes"), [(0, [110, 131, 147]), (1, [988, 1109, 1245])])
 def test_eeg_that_tells_notes_apart_steers_by_activations(part, notes, refit):

@@ -114,6 +114,7 @@ def is_accepted(*words):
     return status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("call", "param"), list(flags()))
 def test_every_numeric_flag_takes_its_extremes(call, param):
@@ -126,6 +127,7 @@ def test_every_numeric_flag_takes_its_extremes(call, param):
         assert accepted == [value for value in extremes(param) if is_in_range(param, value)] != []
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("scale", [1e-320, 1e-300, 1e-40, 1e40, 1e300])
 @pytest.mark.parametrize("call", CALLS[:6])
@@ -144,6 +146,7 @@ def test_values_of_any_size_give_the_same_result_or_are_refused(call, scale):
         is_accepted(*call.split(), "--overwrite")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "call"),
     [

@@ -58,11 +58,13 @@ def test_errors_have_their_exit_status_and_one_line_of_json(args, status):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_unless_it_is_hidden(stems):
     assert "fitting" in on_a_terminal(*SEPARATE)
     assert on_a_terminal(*SEPARATE, "--seed", "1", "--overwrite", "--quiet") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_run_that_is_stopped_while_writing_leaves_no_result(stems, stop):
     sf.write("mix.wav", np.tile(stems["mix"], 40), RATE)
@@ -76,6 +78,7 @@ def test_a_run_that_is_stopped_while_writing_leaves_no_result(stems, stop):
     assert len(list(Path("out").iterdir())) == 4
 
 
+@pytest.mark.slow
 def test_two_runs_aimed_at_one_folder_leave_one_whole_result(stems):
     calls = [[*COMMAND, *SEPARATE, "--side", f"{name}.npy", "--overwrite"] for name in stems]
     runs = [subprocess.Popen(call, stdout=subprocess.DEVNULL) for call in calls[:2]]
@@ -104,6 +107,7 @@ def test_a_missing_extra_gets_its_install_command(stems, monkeypatch):
     assert 'pip install "neurosep[plot]"' in refuses(*SEPARATE, "--plot")
 
 
+@pytest.mark.slow
 def test_only_a_first_run_says_that_it_is_compiling(stems, tmp_path):
     command = [*COMMAND, "separate", "mix.wav", "--blind", "--overwrite", "--seed"]
     fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -22,6 +22,7 @@ def gain(source, folder, start):
     )
 
 
+@pytest.mark.slow
 def test_a_replay_is_in_step_with_the_mixture_and_the_same_every_time():
     left, _, _ = attend_to_the_left(12)
     report = succeeds("live", "mix.wav", "--side", "side.npy", "--boost", 6, "-o", "a")

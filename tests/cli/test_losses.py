@@ -85,6 +85,7 @@ def test_a_summary_with_the_users_notes_is_kept():
     assert "has been edited" in refuses(*BATCH)
 
 
+@pytest.mark.slow
 def test_an_id_that_is_given_to_another_job_replaces_nothing_unasked():
     succeeds(*BATCH)
     before = listing(Path("separated/one"))
@@ -111,6 +112,7 @@ def huge_model():
             file.write(bytes(10**7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "words", "limit"),
     [
@@ -150,6 +152,7 @@ def test_a_folder_is_no_name_for_a_decoder():
     assert "is a folder" in refuses(*TRAIN, "-o", ".")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("redirection", "status"), [(">/dev/full", 1), (">&-", 0), ("2>/dev/full", 0), ("2>&-", 0)]
 )
@@ -160,6 +163,7 @@ def test_a_full_or_closed_stream_costs_no_result(redirection, status):
     assert succeeds(*CLUSTER)["status"] == "up to date"
 
 
+@pytest.mark.slow
 def test_a_run_says_that_it_waits_for_another():
     with Transaction(Path("out"), "report.json").sole_use():
         run = subprocess.Popen([*COMMAND, *CLUSTER], stderr=subprocess.PIPE, text=True)

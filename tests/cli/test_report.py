@@ -150,6 +150,7 @@ def test_a_unit_within_listeners_or_a_lost_listener_is_warned_of():
     assert "overstates" in succeeds(*REPORT, "--unit", "id", "--overwrite")["warnings"][-1]
 
 
+@pytest.mark.slow
 def test_folders_with_the_same_listeners_are_conditions_and_stale_figures_go():
     save(summary(effect=8), "own")
     save(summary(effect=2), "generic")

@@ -54,6 +54,7 @@ def test_it_writes_stems_and_a_report(stems):
     assert in_python.p_value == report["p_value"] < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rate", "channels"),
     [("a.flac", 44_100, 2), ("a.ogg", 22_050, 1), ("a.mp3", 48_000, 2), ("a.aiff", 96_000, 6)],

@@ -101,6 +101,7 @@ def published_by(process, labels):
     return None
 
 
+@pytest.mark.slow
 def test_eeg_that_is_cut_off_and_restored_steers_again_and_a_replay_decides_the_same(name):
     left, _, eeg = attend_to_the_left(26)
     stem = Path("left.wav").rename(f"{name}.wav").name
@@ -143,6 +144,7 @@ def test_eeg_that_is_cut_off_and_restored_steers_again_and_a_replay_decides_the_
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_however_a_session_ends_its_recording_opens_and_is_never_replaced(name, ending):
     attend_to_the_left(120)
@@ -167,6 +169,7 @@ def test_however_a_session_ends_its_recording_opens_and_is_never_replaced(name, 
             assert Path("out/recording_1/sound.wav").read_bytes() == kept
 
 
+@pytest.mark.slow
 def test_a_stream_with_stamps_of_its_own_is_timed_by_its_arrival(name):
     attend_to_the_left(3)
     outlet = pylsl.StreamOutlet(pylsl.StreamInfo(name, "", 1, 0, "int16", ""))
@@ -179,6 +182,7 @@ def test_a_stream_with_stamps_of_its_own_is_timed_by_its_arrival(name):
     assert np.mean(np.fromfile("out/recording/side.eeg", "<f4") == 7) > 0.5
 
 
+@pytest.mark.slow
 def test_a_stream_that_is_not_at_its_stated_rate_is_told_of(name):
     attend_to_the_left(6)
     with Amplifier(name, np.ones((9999, 1)), SIDE_RATE, nominal_srate=128) as amplifier:
@@ -187,6 +191,7 @@ def test_a_stream_that_is_not_at_its_stated_rate_is_told_of(name):
     assert "said to be at 128 Hz, but came at 6" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_missing_ambiguous_or_unfit_stream_gets_one_line_that_lists_what_there_is(name):
     attend_to_the_left(3)
     words = ["live", "mix.wav", "--decoder", "decoder.npz", "--eeg"]
@@ -204,6 +209,7 @@ def test_a_missing_ambiguous_or_unfit_stream_gets_one_line_that_lists_what_there
     assert not Path("live").exists()
 
 
+@pytest.mark.slow
 def test_a_device_is_heard_and_played_to_and_the_terminal_shows_how_it_goes(name, jack):
     """One run plays the mixture as it is, into the microphones of another."""
     attend_to_the_left(8)
@@ -232,6 +238,7 @@ def test_a_device_is_heard_and_played_to_and_the_terminal_shows_how_it_goes(name
     assert sf.info("out/target.wav").format == "WAV"
 
 
+@pytest.mark.slow
 def test_a_missing_device_is_named_and_one_that_goes_leaves_a_whole_result(jack):
     attend_to_the_left(60)
     steering = ["--side", "side.npy", "--side-rate", SIDE_RATE]

@@ -87,6 +87,7 @@ def test_the_weights_are_mtrfpys_for_the_same_settings():
         np.testing.assert_allclose(weights(role, "Cz"), peer.weights[number, :, 1] / 128, atol=0.03)
 
 
+@pytest.mark.slow
 def test_each_group_gets_its_response_and_the_report_draws_them_on_the_scalp():
     write_trials()
     succeeds("trf", "t.csv", "--by", "set", "-o", "out")

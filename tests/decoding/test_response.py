@@ -13,7 +13,7 @@ def test_the_response_is_scipys_coherence_with_its_phase():
     attended, ignored, noise = slow_noise((3, 1, 200_000), rng)
     output = np.roll(attended, 1) + 0.5 * ignored + 2 * noise
     found = measure([(output, attended, [ignored])], RATE)
-    for curve, sound in zip(found, (attended, ignored), strict=True):
+    for curve, sound in zip(found.curves, (attended, ignored), strict=True):
         hz, cross = signal.csd(sound[0], output[0], RATE, nperseg=256)
         powers = signal.welch(np.r_[sound, output], RATE, nperseg=256)[1]
         wanted = np.interp(RATES_HZ, hz, cross / np.sqrt(powers.prod(axis=0)))

@@ -177,6 +177,7 @@ def test_a_decoder_decodes_new_eeg_the_same_after_saving():
         decoder.decode(eeg[1][333:1100], SIDE_RATE)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")  # that it is no better than chance
 def test_noise_seldom_beats_the_chance_level_of_cross_validation():
     """With the level that suits new EEG, 15% of these would."""

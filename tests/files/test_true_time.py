@@ -129,6 +129,7 @@ UNITS = {as_brainvision: 1, as_eeglab: 1, as_fif: 1, as_xdf: 1, as_table: 1}
 UNITS |= {as_edf: RATE, as_bdf: RATE, as_xdf_in_chunks: 10}  # They lose whole records or chunks.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", UNITS)
 @settings(max_examples=8)
 @given(seed=st.integers(0, 2**32))

@@ -59,6 +59,7 @@ def test_the_length_of_the_blocks_changes_nothing():
     np.testing.assert_allclose(small, large, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("latency", [3, 9.5, 30])
 def test_the_output_never_depends_on_input_beyond_the_latency(latency):
     images, now = room(8), 7 * RATE + 13
@@ -115,6 +116,7 @@ def test_sound_that_cannot_be_separated_does_no_harm(kind):
     assert np.sum((target - mix)[:-500] ** 2) <= 0.05 * np.sum(mix**2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 1e-4])
 def test_channels_that_repeat_each_other_separate_as_the_pair_does(noise):
     images = [np.tile(image, 2) for image in room()]
@@ -123,6 +125,7 @@ def test_channels_that_repeat_each_other_separate_as_the_pair_does(noise):
     assert gain(images[0], target, mix, 8, 16) > 10
 
 
+@pytest.mark.slow
 def test_a_process_of_its_own_decides_the_same_and_its_death_brings_back_the_mixture():
     images = room(8)
     mix, side = np.float32(sum(images)), envelope(images[0])

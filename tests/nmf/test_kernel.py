@@ -62,11 +62,13 @@ def test_unused_entries_do_not_decay_into_denormal_numbers():
     assert w.min() * h.min() > np.finfo(np.float32).tiny
 
 
+@pytest.mark.slow
 def test_is_right_on_a_cpu_with_narrow_vectors(tmp_path):
     error, _ = compared_elsewhere(NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
     assert error < 1e-4
 
 
+@pytest.mark.slow
 def test_works_where_neither_the_install_nor_the_home_folder_can_be_written(tmp_path):
     """Files stand where the cache folders would go, which stops a superuser too."""
     package = tmp_path / "neurosep"

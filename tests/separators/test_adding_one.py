@@ -37,6 +37,7 @@ def run(*words):
     return json.loads(in_process_of_its_own(*words, "--json").stdout)
 
 
+@pytest.mark.slow
 def test_its_option_and_its_file_are_flags_that_count():
     steered = [*SEPARATE, "--side", "high.npy"]
     report = run(*steered)

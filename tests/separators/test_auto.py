@@ -49,6 +49,7 @@ def test_the_papers_own_defaults_change_nothing_and_the_others_do():
     assert succeeds(*paper, "--iterations", 100)["settings"]["iterations"] == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "separator"),
     [

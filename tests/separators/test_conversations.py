@@ -33,6 +33,7 @@ def turning(sound, place, swing):
     return sum(placed(sound * np.maximum(1 - abs(places - n), 0), n) for n in range(8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "channels"), [(2, 2), (3, 2), (2, 4), (4, 4)])
 def test_talkers_are_counted(count, channels):
     images = [placed(x, place, channels) for x, place in zip(VOICES, (0, 7, 3, 5), strict=True)]
@@ -41,6 +42,7 @@ def test_talkers_are_counted(count, channels):
     assert decibels > 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pans", [[(1, 0), (0, 1)], [(1, 0.3), (0.3, 1)], [(1, 0), (0, 1), (0.7, 0.7)]]
 )
@@ -90,6 +92,7 @@ def test_the_result_says_where_each_source_is():
     np.testing.assert_allclose(delays, np.array([[0, 2], [3, 0]]) / 8, atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [RATE, 44_100])
 def test_a_head_that_keeps_turning_is_followed(rate):
     high, low = talkers(40)

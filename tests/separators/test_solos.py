@@ -80,6 +80,7 @@ def test_one_solo_is_enough(wanted, name):
     assert improvement(wanted, result.target, MIX) > 5
 
 
+@pytest.mark.slow
 def test_one_solo_of_three_names_its_source_and_hides_no_other():
     parts = [CLARINET, reed(12, 0, BRIGHT), OBOE]
     mix, solo = sum(parts), {"oboe": SOLOS["oboe"]}
@@ -91,6 +92,7 @@ def test_one_solo_of_three_names_its_source_and_hides_no_other():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["evidence", "paper"])
 @pytest.mark.parametrize("stranger", [talkers(10)[0], duo(10)[0]], ids=["talker", "bass"])
 def test_a_solo_of_nobody_in_the_mixture_is_set_aside(method, stranger):
@@ -150,6 +152,7 @@ def test_talkers_in_a_room_are_unmixed_by_place_and_named_by_their_solos():
     assert improvement(left, result.target, left + right) > 18
 
 
+@pytest.mark.slow
 def test_blind_stems_are_named_after_the_solos_through_a_long_silence():
     parts = [np.r_[x, np.zeros(45 * RATE), x] for x in (CLARINET, OBOE)]
     sf.write("mix.wav", sum(parts), RATE, "FLOAT")
@@ -172,6 +175,7 @@ def test_a_process_learns_each_solo_once(monkeypatch):
     assert len(learnt) == 2
 
 
+@pytest.mark.slow
 def test_a_manifest_lists_solos_in_one_cell():
     Path("jobs.csv").write_text("mix,side,solo\nmix.wav,h.npy,clarinet.flac;oboe.wav")
     succeeds("batch", "jobs.csv")

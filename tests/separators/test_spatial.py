@@ -81,6 +81,7 @@ def test_the_level_does_not_matter(level):
     assert improvement(LEFT, found, LEFT + RIGHT) > 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("channels", "least"), [(2, 5), (3, 10), (8, 10)])
 def test_three_talkers_on_any_number_of_channels(channels, least):
     voices = zip([HIGH, LOW, talkers(20, seed=1)[0]], (1, 6, 4), strict=True)
@@ -106,6 +107,7 @@ def test_panned_music_is_unpanned_only_if_it_is_dry(reverberation, separator):
     assert decibels > (30 if separator == "spatial" else 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("second", [1, 0, -1])
 def test_channels_that_hold_one_sound_go_to_nmf(second):
     low, high = (np.outer(part, [1, second]) for part in duo(6))
@@ -128,6 +130,7 @@ def test_five_seconds_are_enough():
     assert spatial_gain(LEFT[: 5 * RATE], RIGHT[: 5 * RATE]) > 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hiss", [0, 1e-4])
 def test_long_silences_are_ordinary(hiss):
     pause = np.zeros((70 * RATE, 2))
@@ -136,6 +139,7 @@ def test_long_silences_are_ordinary(hiss):
     assert spatial_gain(left, right + noise) > 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("places", "others"), [((1, 3, 3), (6, 7, 7)), ((1, 6, 6), (6, 1, 1)), ((1, 6, 1), (6, 1, 6))]
 )
