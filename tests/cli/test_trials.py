@@ -123,6 +123,12 @@ def test_events_of_other_types_are_listed_and_left_out(column, other, onsets):
     assert f"{column}=story: 2 event(s) are taken as trials" in invoke("trials", "set")[1]
 
 
+@pytest.mark.parametrize("onset", ["n/a", "Infinity", "-inf", "1e308"])
+def test_an_event_with_an_impossible_onset_is_named(onset):
+    bids([["onset", "stim_file"], [onset, "audio/a.wav"]])
+    assert "audio/a.wav has no onset" in refuses("trials", "set")
+
+
 def test_events_that_overlap_are_refused_whatever_they_are_called():
     bids([["onset", "code", "stim_file"], ["2", "11", "audio/a.wav"], ["9", "64", "audio/a.wav"]])
     assert "--where code=11" in refuses("trials", "set")

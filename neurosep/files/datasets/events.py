@@ -25,7 +25,7 @@ from neurosep.files.datasets.choices import (
     values_of,
 )
 from neurosep.files.inputs import InputFile
-from neurosep.files.recordings.bids import seconds_in
+from neurosep.files.recordings.bids import FOREVER, seconds_in
 from neurosep.files.recordings.gaps import is_bad
 from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 
@@ -134,7 +134,7 @@ class EventSorter:
             raise
         if not files:
             return NO_SOUND
-        if math.isnan(event.onset):
+        if not abs(event.onset) < FOREVER:
             raise InputError(f"the event for {name} has no onset; fill it in")
         if self._length(files[0]) < _LEAST_SECONDS:
             return f"have a sound of under {_LEAST_SECONDS} s"

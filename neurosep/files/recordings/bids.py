@@ -14,6 +14,7 @@ from neurosep.files.tables.numerals import NOT_AVAILABLE, readings
 from neurosep.files.tables.reading import read_cells
 from neurosep.study.labels import label_key
 
+FOREVER = 1e9  # seconds; unlike infinity, this can still be counted in samples
 Row = dict[str, str]
 
 
@@ -52,9 +53,10 @@ def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def seconds_in(cell: str) -> float:
-    """NaN if it is no number."""
+    """Return the cell's number, within ±FOREVER, or NaN if it has none."""
     values = readings(cell)
-    return values.get(".", values.get(",", math.nan))
+    seconds = values.get(".", values.get(",", math.nan))
+    return math.copysign(FOREVER, seconds) if abs(seconds) > FOREVER else seconds
 
 
 def with_sidecars(opened: Opened, recording: Path) -> Opened:
