@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -69,11 +68,6 @@ def in_process_of_its_own(*args, **options):
     done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, **options)
     done.stderr = re.sub(r"(?m)^compiling .*\n", "", done.stderr)
     return done
-
-
-def copy_of_the_package():
-    """In the working folder, where `python -m neurosep` finds it first, with its compiled code."""
-    return Path(shutil.copytree(ROOT / "neurosep", "neurosep"))
 
 
 def install_from_the_manual(class_name, group):

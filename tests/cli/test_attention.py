@@ -137,21 +137,30 @@ def test_eeg_with_spare_time_at_its_start_still_steers_by_either_road():
     assert not np.array_equal(audio("bare/target.wav"), audio("out/target.wav"))
 
 
+def refit(frames, *flags, output="out"):
+    """Separate with a refitted decoder, by EEG that is late by so many frames."""
+    Decoder.train(*zip(*(trial(30, seed) for seed in range(3)), strict=True), 64).save("d.npz")
+    eeg = eeg_for(envelope(RIGHT), np.random.default_rng(0))
+    np.savez("eeg.npz", eeg=np.roll(eeg, frames, axis=0), rate=SIDE_RATE)
+    steering = ["--eeg", "eeg.npz", "--decoder", "d.npz", "--refit", *flags]
+    return succeeds("separate", "mix.wav", *steering, "-o", output)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "method", [[], ["--method", "paper", "--iterations", 20, "--contrastive-iterations", 101]]
 )
 @pytest.mark.parametrize("frames", [-64, 64])
 def test_a_decoder_is_refitted_at_the_corrected_timing(method, frames):
-    Decoder.train(*zip(*(trial(30, seed) for seed in range(3)), strict=True), 64).save("d.npz")
-    eeg = eeg_for(envelope(RIGHT), np.random.default_rng(0))
-    np.savez("eeg.npz", eeg=np.roll(eeg, frames, axis=0), rate=SIDE_RATE)
-    steering = ["--eeg", "eeg.npz", "--decoder", "d.npz", "--refit", *method]
-    report = succeeds("separate", "mix.wav", *steering, "-o", "out")
-    assert report["side_offset"] == pytest.approx(frames / SIDE_RATE, abs=0.05)
-    np.savez("eeg.npz", eeg=eeg, rate=SIDE_RATE)
-    succeeds("separate", "mix.wav", *steering, "-o", "in_step")
+    assert refit(frames, *method)["side_offset"] == pytest.approx(frames / SIDE_RATE, abs=0.05)
+    refit(0, *method, output="in_step")
     assert si_sdr(audio("in_step/target.wav"), audio("out/target.wav")) > 20
+
+
+@pytest.mark.parametrize("frames", [-64, 64])
+def test_a_refitted_decoder_finds_the_talker_by_eeg_that_is_out_of_step(frames):
+    refit(frames)
+    assert gain(RIGHT) > 25
 
 
 def test_a_damaged_response_is_refused():
