@@ -15,11 +15,10 @@ from neurosep.arrays import Complexes, Flags, Floats, divided
 from neurosep.attention.evidence import COMPRESSION, Envelopes, Evidence, weigh_copies
 from neurosep.attention.responses import STRENGTH_PRIOR
 from neurosep.decoding.response import LEAK
-from neurosep.dsp.whitening import steadied
+from neurosep.dsp.whitening import flattening, steadied
 from neurosep.features.contours import contours
 
 _MEMORY_SECONDS = 0.5  # The brain's response, and so the covariance of the rows, lasts no longer.
-_FLOOR = 0.01  # of the peak. Below it, a band holds only what filters and rounding have left.
 
 
 def weigh_matched(
@@ -32,7 +31,7 @@ def weigh_matched(
     length = 2 * fft.next_fast_len(frames // 2 + round(4 * _MEMORY_SECONDS * frame_rate))
     spectra = fft.rfft(rows, length)
     powers, axes = np.linalg.eigh(_cross_spectrum(spectra, frame_rate) / max(1, covered.sum()))
-    flattening = 1 / np.sqrt(np.maximum(powers, 0) + _FLOOR * (powers.max() or 1))
+    whitening = flattening(np.maximum(powers, 0))
 
     def filtered(spectra: Complexes, gains: Floats) -> Floats:
         """Apply the (bins, axes) gains along the cross-spectrum's axes, to (..., rows, bins)."""
@@ -40,15 +39,15 @@ def weigh_matched(
         return fft.irfft(np.einsum("fij,...jf->...if", matrices, spectra))[..., :frames] * covered
 
     heard = fft.rfft(contours(envelopes.levels**COMPRESSION, features), length)
-    alone = filtered(heard, powers * flattening)  # (sources, rows, frames)
+    alone = filtered(heard, powers * whitening)  # (sources, rows, frames)
     copies = (1 - LEAK) * alone + LEAK * alone.sum(axis=0)
     sizes = np.sqrt(frame_rate / frames * np.sum(copies**2, axis=(1, 2), keepdims=True))
-    observed = filtered(spectra, flattening)
+    observed = filtered(spectra, whitening)
     return weigh_copies(observed, divided(copies, sizes)[None], envelopes, STRENGTH_PRIOR[None])
 
 
 def _cross_spectrum(spectra: Complexes, frame_rate: float) -> Complexes:
-    """From (rows, bins) to (bins, rows, rows), smoothed by a Gaussian window on the lags."""
+    """Return the (bins, rows, rows) cross-spectrum, smoothed by a Gaussian window on the lags."""
     covariances = fft.irfft(np.einsum("if,jf->fij", spectra, spectra.conj()), axis=0)
     lags = fft.fftfreq(len(covariances), frame_rate / len(covariances))  # in seconds
     window = np.exp(-((lags / _MEMORY_SECONDS) ** 2) / 2)

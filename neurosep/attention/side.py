@@ -37,7 +37,7 @@ class Side(NamedTuple):
         return self.response.matched if self.response else ()
 
     def estimates(self) -> "Side":
-        """Return it without those rows. The others rise and fall with the source."""
+        """Return the side without its matched rows. The rest rise and fall with the source."""
         if not (self.response and self.matched):
             return self
         response = self.response._replace(matched=())
@@ -109,12 +109,16 @@ def place_side(
     varies = (heard != heard[:, :1]).any(axis=1)
     if not varies.any():
         raise InputError("the side is constant, so it cannot point at a source")
-    if response and response.matched and not len(response.matched) < varies.sum() == given_rows:
-        raise InputError("the side lacks rows that its decoder gives; use all that was decoded")
+    matched = response.matched if response else ()
+    if matched and (varies.sum() < given_rows or given_rows <= len(matched)):
+        raise InputError(
+            "the side lacks rows that its decoder gives, or some are constant; "
+            "give the decoder's whole output"
+        )
     rows = rows[varies].astype(np.float64, copy=False)
     rows /= np.abs(rows).max()
-    side = Side(rows, rate, start or 0.0, response=response)
-    return side._replace(missing=missing) if missing.any() else side
+    gaps = missing if missing.any() else None
+    return Side(rows, rate, start or 0.0, response=response, missing=gaps)
 
 
 def _check_duration(frames: int, rate: float, start: float | None, duration: float) -> None:

@@ -44,9 +44,14 @@ def whitened(rows: Floats, frame_rate: float) -> Whitened:
     spectra = fft.rfft(padded)
     hz = fft.rfftfreq(length, 1 / frame_rate)
     power = _smoothed(np.mean(np.abs(spectra) ** 2, axis=0) / length, hz)
-    flattening = 1 / np.sqrt(power + _FLOOR * (power.max() or 1))
+    gains = flattening(power)
     own = slice(margin, margin + frames)
-    return Whitened(spectra * flattening, hz, np.sqrt(power) * flattening, own)
+    return Whitened(spectra * gains, hz, np.sqrt(power) * gains, own)
+
+
+def flattening(power: Floats) -> Floats:
+    """Return the gains that bring each power to 1, except where it is negligible."""
+    return 1 / np.sqrt(power + _FLOOR * (power.max() or 1))
 
 
 def steadied(side: Floats, frame_rate: float, ceiling: float = 1.0) -> Floats:

@@ -38,11 +38,12 @@ class FeatureTables:
     """Columns are numbered as in the first file, and found in the others by name."""
 
     def __init__(self, named: Iterable[tuple[InputFile | str, Table]]) -> None:
-        self.sources, self.tables = [], []
+        self.sources, self.tables, cells = [], [], 0
         for source, table in named:
             self.sources.append(source)
             self.tables.append(table)
-            limits.check("table cells", sum(each.numbers.size for each in self.tables))
+            cells += table.numbers.size
+            limits.check("table cells", cells)
         self.names = self.tables[0].names
         self.places = [self._places(table) for table in self.tables]
         self.warnings = [each for t in self.tables for each in each_about(t.path, t.cells.warnings)]
