@@ -13,7 +13,7 @@ from neurosep.separators import all_options, auto, separator_classes
 
 
 def of_separators(with_sounds: bool) -> options.Decorator:
-    """Without sounds for `batch`, where they differ from row to row."""
+    """Add the separators' flags. `batch` omits those for sounds, which differ from row to row."""
     choice = click.option(
         "--separator",
         type=options.choice(*auto.choices()),
@@ -28,7 +28,7 @@ def of_decoders() -> options.Decorator:
     choice = click.option(
         "--method",
         type=options.choice(*decoders.methods()),
-        help=f"The kind of decoder.  [default: {decoders.DEFAULT}]",
+        help=f"Choose the kind of decoder.  [default: {decoders.DEFAULT}]",
     )
     defaults = {name: each.kind().settings() for name, each in decoders.methods().items()}
     declared = [option for option in decoders.all_options().values() if option.has_flag]

@@ -50,9 +50,12 @@ class Method:
 
     # The folds keep this far apart, and live decoding waits this long, so it must cover `predict`.
     lags: tuple[float, ...] = numbers(
-        (-250.0, 400.0), "In ms of EEG after the sound.", "FIRST,LAST", count=2
+        (-250.0, 400.0),
+        "Decode from the EEG between these delays after the sound, in milliseconds.",
+        "FIRST,LAST",
+        count=2,
     )
-    seed: int = option(0, "Of all random choices.", within=(0, None))
+    seed: int = option(0, "This seeds all random choices.", within=(0, None))
 
     def settings(self) -> dict[str, Any]:
         """Return the values of its options, by name."""

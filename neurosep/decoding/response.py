@@ -37,7 +37,10 @@ class Response(NamedTuple):
         return np.array([self.attended, self.ignored])
 
     def unmeasured(self) -> Self | None:
-        """Return what still holds for the EEG that it was measured on: only the rows' meaning."""
+        """Return the response without its curves, or None if it has no matched rows to name.
+
+        The curves must not steer the very EEG that they were measured on.
+        """
         nothing = np.zeros_like(self.attended)
         return self._replace(attended=nothing, ignored=nothing) if self.matched else None
 

@@ -23,7 +23,10 @@ def without_offset(audio: Floats, least: float = _NONE, stems: Iterable[Floats] 
 
 
 def own_offsets(offset: Floats, shares: Floats) -> Floats:
-    """Give a source the offset of any channel that it is in alone, by (sources, channels)."""
+    """Give each source the offset of any channel that holds nearly all of its power.
+
+    The `shares` of that power are (sources, channels), and the result is (sources, 1, channels).
+    """
     return (shares > _ALONE)[:, None] * offset
 
 

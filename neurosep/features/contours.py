@@ -15,5 +15,5 @@ CONTOURS: dict[str, Callable[[Floats], Floats]] = {"envelope": np.asarray, "onse
 
 
 def contours(envelope: Floats, names: tuple[str, ...]) -> Floats:
-    """From (..., frames) compressed envelopes to (..., names, frames), each at unit variance."""
+    """Return the standardised (..., names, frames) features of (..., frames) envelopes."""
     return standardised(np.stack([CONTOURS[name](envelope) for name in names], axis=-2))

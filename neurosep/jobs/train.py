@@ -104,7 +104,10 @@ def train(
 def _each(
     manifest: Path, rows: Sequence[Trial], column: str, settings: TrainSettings, threads: int
 ) -> Iterator[tuple[list[Trial], Training]]:
-    """Yield each label's training trials and decoder. Left out, it is trained on the rest."""
+    """Yield each label's training trials and its decoder.
+
+    If the same column is also left out, each label's decoder is trained on the other labels.
+    """
     groups = grouped(rows, lambda row: row.labels[column])
     stimuli = read_stimuli(rows, TrialFiles(), settings, threads)
     from_others = column_key(column) == column_key(settings.leave_out or "")

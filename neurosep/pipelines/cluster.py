@@ -112,7 +112,7 @@ def cluster(
     seed : of all random choices
     """
     if (k is None) == (model is None):
-        raise InputError("give either k or model")
+        raise InputError("give either k, to find clusters, or model, to assign rows to its own")
     ends = re.fullmatch(r"([1-9]\d{0,2})(?:-([1-9]\d{0,2}))?", str(k))
     if k not in (None, "auto") and not (ends and int(ends[1]) <= int(ends[2] or ends[1])):
         raise InputError(

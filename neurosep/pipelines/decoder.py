@@ -87,11 +87,11 @@ class Decoder:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """From the `path` of a file that `save` or `neurosep train` wrote."""
+        """Load the decoder that `save` or `neurosep train` wrote to this `path`."""
         return cls(load_decoder(Path(path)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """To this `path`, replacing any file there."""
+        """Save the decoder to this `path`, replacing any file there."""
         with result_file(Path(path), overwrite=True) as result:
             save_decoder(result.staged, self.saved)
 
@@ -127,12 +127,12 @@ class Decoder:
 
     @property
     def channels(self) -> list[str] | None:
-        """Their names, unless it was trained on bare arrays."""
+        """The channels' names, unless it was trained on bare arrays."""
         return self.saved.channels
 
     @property
     def rate(self) -> float:
-        """Of what it decodes, in Hz."""
+        """The frame rate of its output, in Hz."""
         return self.saved.model.rate
 
     def __getattr__(self, name: str) -> np.ndarray:
@@ -143,12 +143,12 @@ class Decoder:
 
     @property
     def lags(self) -> Floats:
-        """In milliseconds of EEG after the sound."""
+        """The delays of the EEG after the sound that it uses, in milliseconds."""
         return self.saved.model.lags_ms
 
     @property
     def correlation(self) -> float:
-        """Between decoded and true features, on held-out data."""
+        """The correlation between decoded and true features, on held-out data."""
         return float(self.saved.report["correlation"])
 
     @property

@@ -39,7 +39,7 @@ class Guide(NamedTuple):
 
 
 def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: float | None) -> Guide:
-    """Steer by decoded EEG. That of another trial is `looped` or cut to so many seconds."""
+    """Steer by decoded EEG. For another trial's EEG, `looped` gives the seconds to fill."""
     model, decoded, eeg, seen = decoder.model, found.side, found.eeg, found.seen
     if looped:
         frames = looped * model.rate

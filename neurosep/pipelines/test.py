@@ -74,7 +74,7 @@ def test(
     windows : the seconds for each decision
     """
     if not isinstance(decoder, Decoder):
-        raise InputError("decoder is a Decoder; make one with Decoder.train or Decoder.load")
+        raise InputError("decoder must come from Decoder.train or Decoder.load")
     assessment.check_windows(windows)
     held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
     scores = score(held.trials, held, [decoder.saved] * len(held.trials), windows)

@@ -73,6 +73,7 @@ class Spatial(TakesSolos, Unmixer):
             raise Unsuitable("the mixture is music whose sources have no clear places")
         sources = self.source_count if is_music else self.sources
         surveyed = survey.survey(mixture, sources, is_music, probed, threads)
+        # Checking the solos is slow, and the next separator would do it again.
         if self.solos and len(surveyed.directions) < 2 and not insist:
             raise Unsuitable(_ONE_PLACE)
         checked = super().suited_to(mixture, insist, threads)

@@ -2,7 +2,7 @@
 
 Its onsets are clustered for one talker, for two, and so on. A further cluster is a talker if it
 predicts cells that were held out, and speaks at times of its own. An echo or a crowd does one of
-those at most. Logistic models weigh these cues, with the weights that `benchmarks.routing` fits.
+those at most. Logistic models weigh these cues, with the weights in `fitted/routing.json`.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Whether a mixture's sources are better told apart by their places, or by their sounds.
 
 NMF needs sounds that return, so talkers are always unmixed. For music, a linear model says what
-unmixing gains over NMF, with the weights that `benchmarks.routing` fits.
+unmixing gains over NMF, with the weights in `fitted/routing.json`.
 """
 
 from typing import NamedTuple

@@ -23,16 +23,25 @@ class Ridge(Method):
     name = "ridge"
 
     band: tuple[float, ...] | None = numbers(
-        None, "In Hz.  [default: by cross-validation]", "LOW,HIGH", count=2, within=(0, None)
+        None,
+        "Filter the EEG to this band, in Hz.  [default: chosen by cross-validation]",
+        "LOW,HIGH",
+        count=2,
+        within=(0, None),
     )
     ridge: tuple[float, ...] | None = numbers(
         None,
-        "Values to choose among.  [default: as far as it takes]",
+        "Cross-validation chooses among these ridge values.  "
+        "[default: a grid, which is extended if the best value is at its end]",
         "LIST",
         within=(0, 1e12),
         is_positive=True,
     )
-    rereference: str = option("average", "Of the EEG.", choices=tuple(_REFERENCES))
+    rereference: str = option(
+        "average",
+        "Refer the EEG to the average of its channels, or leave its own reference.",
+        choices=tuple(_REFERENCES),
+    )
     preprocess: bool = option(True, "If False, this is plain ridge regression.", has_flag=False)
 
     @property
@@ -95,10 +104,13 @@ class Ridge(Method):
         """Bring a decoder of formats 1 to 3, which were all of this kind, to format 4."""
         import numpy as np
 
+        from neurosep.decoding.folds import MOST_LAG_MS
+
         lags, channels, rows = arrays["weights"].shape
         steps, first, rate = details["preprocessing"], details["first_lag"], details["rate"]
+        first_ms, last_ms = 1000 * first / rate, 1000 * (first + lags - 1) / rate
         options = {
-            "lags": [max(1000 * first / rate, -5000), min(1000 * (first + lags - 1) / rate, 5000)],
+            "lags": [max(first_ms, -MOST_LAG_MS), min(last_ms, MOST_LAG_MS)],
             "band": steps and steps["band"],
             "ridge": [details["ridge"]],
             "rereference": "average" if steps and steps["average_reference"] else "none",
@@ -112,7 +124,5 @@ class Ridge(Method):
             "channel_count": channels,
             "rows": rows,
         }
-        return kept | folds | {"stiffness": np.array(float(details["stiffness"]))}, {
-            **details,
-            **described,
-        }
+        stiffness = {"stiffness": np.array(float(details["stiffness"]))}
+        return kept | folds | stiffness, {**details, **described}

@@ -30,7 +30,7 @@ class NMF(Spectral):
     )
     delta: float = option(
         0.003,
-        "ContrastSettings: relative, but the paper's is absolute.",
+        "This weights the contrastive term. It is relative, except in the paper's method.",
         within=_WEIGHTS,
         needs_side=True,
         rendering_only=True,
