@@ -14,6 +14,7 @@ LIMITS = {
     "numbers in an array": 1_000_000_000,
     "EEG channels": 512,
     "decoder weights (channels × lags)": 12_000,
+    "filter weights (features × lags)": 6_000,
     "MB in a decoder": 200,
     "MB in a cluster model": 1_000,
     "groups in a report": 200,

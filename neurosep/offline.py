@@ -25,6 +25,7 @@ from neurosep.dsp.segments import (
     share_threads,
 )
 from neurosep.errors import InputError, Parameter
+from neurosep.features import needs_bands
 from neurosep.progress import Track, untracked
 from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
@@ -109,11 +110,11 @@ def attend(
 ) -> Attention:
     candidates = proposal.candidates
     switch_every = switching(separator, switch_every)
-    envelopes = envelopes_of(candidates)
+    envelopes = envelopes_of(candidates, needs_bands(side.matched))
     course = follow(candidates, envelopes, side, switch_every)
     if side.refit is None or separator.refits_decoder:
         return Attention(course, course)
-    again = refitted(choose(candidates, course, separator.seed))
+    again = refitted(side, choose(candidates, course, separator.seed))
     return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every))
 
 

@@ -14,6 +14,7 @@ from neurosep.attention.evidence import Envelopes
 from neurosep.attention.matched import weigh_matched
 from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
+from neurosep.features import mel
 
 _WINDOW_SECONDS = 60  # enough to learn the side's spectrum, and quick to weigh again
 _OPEN_SECONDS = 6  # the filters have died away by then, and a slow side has come in
@@ -35,24 +36,29 @@ class Belief:
     ) -> None:
         self._frame_rate = frame_rate
         self._times = np.zeros(0)
-        self._levels = np.zeros((1, 0))  # (sources, frames), at those times
+        self._levels = np.zeros((1, 1 + mel.BANDS, 0))  # as `add_sound` takes them, at those times
         self._side_rate = side_rate
         self._side: Floats = np.zeros((1, 0))  # (rows, frames)
         self._side_frames = 0  # so far
         self._responses = responses.expected(response)
-        self._matched = response.matched if response else ()
-        self._prior = responses.STRENGTH_PRIOR if self._matched else self._responses.prior.ravel()
+        self._matched = response if response and response.matched else None
+        self._prior = self._responses.prior.ravel()
+        if self._matched:
+            self._prior = responses.matched_prior(self._matched)
         self._chain = markov.Filter(self._prior, 1, switch_every, _SWITCHING)
         self._closed = 0  # the first second that is not yet in the chain
 
     def add_sound(self, levels: Floats, times: Floats) -> None:
-        """The sources' next (sources, frames) envelopes. New sources come last."""
+        """Take the next (sources, 1 + mel bands, frames): each one's envelope, and then its bands.
+
+        New sources come last.
+        """
         while len(self._levels) < len(levels):
-            self._levels = np.pad(self._levels, [(0, 1), (0, 0)])
+            self._levels = np.pad(self._levels, [(0, 1), (0, 0), (0, 0)])
             self._chain.add_source()
         kept = self._times > times[-1] - _WINDOW_SECONDS
         self._times = np.concatenate([self._times[kept], times])
-        self._levels = np.hstack([self._levels[:, kept], levels])
+        self._levels = np.dstack([self._levels[..., kept], levels])
 
     def add_side(self, rows: Floats) -> None:
         """Its next (rows, frames), with NaN where it is missing."""
@@ -69,7 +75,7 @@ class Belief:
         if now - times[-1] > _PATIENCE_SECONDS:
             return None
         first = int(times[0])
-        envelopes = Envelopes(levels, times - first, self._frame_rate)
+        envelopes = Envelopes(levels[:, 0], times - first, self._frame_rate, levels[:, 1:])
         weighed = self._weigh(side, envelopes)
 
         def of_second(second: int) -> Floats:
@@ -89,7 +95,8 @@ class Belief:
     def _weigh(self, side: Floats, envelopes: Envelopes) -> evidence.Evidence:
         covered = np.ones(side.shape[1], bool)
         if self._matched:
-            return weigh_matched(side[-len(self._matched) :], self._matched, covered, envelopes)
+            rows = side[-len(self._matched.matched) :]
+            return weigh_matched(rows, self._matched, covered, envelopes)
         summed = standardised(side).sum(axis=0, keepdims=True)
         return evidence.weigh_envelope(summed, covered, envelopes, self._responses)
 
@@ -103,4 +110,4 @@ class Belief:
         side = Side(rows, self._side_rate, start)
         placed = side.at(self._times)
         paired = side.covers(self._times) & (placed[0] > 0.999)
-        return self._times[paired], self._levels[:, paired], placed[1:, paired]
+        return self._times[paired], self._levels[..., paired], placed[1:, paired]

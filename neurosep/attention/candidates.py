@@ -39,6 +39,7 @@ class Candidates(NamedTuple):
     rate: int  # of the samples
     hop: int
     sets: Sequence[CandidateSet]  # other ways to divide the same sound; each is weighed alone
+    bands: Floats | None = None  # (sources, mel bands, frames): whole sources' amplitudes
 
     @classmethod
     def of(cls, span: Span, rate: int, hop: int, sets: Sequence[CandidateSet]) -> Self:

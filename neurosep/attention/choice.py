@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     """All that the side says about one segment."""
 
     candidates: Candidates
-    side: Side
+    side: Side  # without any matched rows
     probabilities: Floats  # (sources, frames): that each whole source is attended
     decisions: list[Spell]  # only if the candidates are mere parts
 
@@ -43,14 +43,15 @@ class Choice(NamedTuple):
 
 
 def choose(segments: Sequence[Candidates], course: Course, seed: int) -> Iterator[Choice]:
+    side = course.side.estimates()
     if not isinstance(segments[0].sets[0], Parts):
-        yield from (Choice(each, course.side, course.at(each.times), []) for each in segments)
+        yield from (Choice(each, side, course.at(each.times), []) for each in segments)
         return
     switches = course.switches
     for around in neighbourhoods(segments, course.side, course.shape):
         candidates = around.here.candidates
         decisions = _decide(around, switches, seed)
-        yield Choice(candidates, course.side, course.at(candidates.times), decisions)
+        yield Choice(candidates, side, course.at(candidates.times), decisions)
 
 
 def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:
@@ -60,14 +61,14 @@ def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:
     return energies[np.argmax((1 + correlations(side, energies)) * weights, axis=1)]
 
 
-def refitted(choices: Iterable[Choice]) -> Side:
+def refitted(side: Side, choices: Iterable[Choice]) -> Side:
     """The side decoded again, by a decoder that has learnt from each segment's choice."""
     pieces = []
     for choice in choices:
-        candidates, side = choice.candidates, choice.side
+        candidates = choice.candidates
         times = candidates.times
         assert side.refit
-        targets = refit_targets(side.at(times), candidates.sets[0].energies, choice.weights)
+        targets = refit_targets(choice.side.at(times), candidates.sets[0].energies, choice.weights)
         pieces.append(side.refit(targets, side.own_times(times))[:, candidates.span.own])
     return Side(np.hstack(pieces), candidates.frame_rate, response=side.response)
 
@@ -75,7 +76,7 @@ def refitted(choices: Iterable[Choice]) -> Side:
 def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Spell]:
     """Any group of parts may be attended. Each spell is weighed alone, as far as it reaches."""
     here = around.here
-    span, times, _, _, sets = here.candidates
+    span, times, sets = here.candidates.span, here.candidates.times, here.candidates.sets
     ends = np.r_[0, switches, np.inf]
     spells = [(a, b) for a, b in pairwise(ends) if a <= here.seconds[-1] and b > here.seconds[0]]
     spell_of_frame = np.searchsorted([stop for _, stop in spells[:-1]], times, side="right")

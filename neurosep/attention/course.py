@@ -25,7 +25,7 @@ Segments = Sequence[Candidates]  # which may be on the disk, as they are too man
 
 
 class Course(NamedTuple):
-    side: Side  # without any matched rows, and with its timing corrected if it was
+    side: Side  # with its timing corrected, if it was
     probabilities: Floats  # (seconds, sources): of each whole source, or of each blind group
     support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
     shape: Response  # the rates at which the side follows
@@ -52,12 +52,16 @@ class Course(NamedTuple):
         return np.array([np.interp(times, middles, each) for each in self.probabilities.T])
 
 
-def envelopes_of(segments: Iterable[Candidates]) -> Envelopes:
-    levels, times = [], []
+def envelopes_of(segments: Iterable[Candidates], with_bands: bool = False) -> Envelopes:
+    """Join the segments' envelopes, and their mel bands if those are wanted and known."""
+    levels, times, bands = [], [], []
     for segment in segments:
         levels.append(segment.envelopes[:, segment.span.own])
         times.append(segment.times[segment.span.own])
-    return Envelopes(np.hstack(levels), np.concatenate(times), segment.frame_rate)
+        if with_bands and segment.bands is not None:
+            bands.append(segment.bands[..., segment.span.own])
+    joined = np.dstack(bands) if bands else None
+    return Envelopes(np.hstack(levels), np.concatenate(times), segment.frame_rate, joined)
 
 
 def follow(
@@ -78,7 +82,7 @@ def follow(
         log_odds = paid - stated.log_evidence - np.log(timing.STATED_PRIOR)
         return moved._replace(log_searched=paid), float(expit(log_odds))
 
-    if len(stated.side.rows) > 1:
+    if len(side.rows) > 1 and not side.matched:
         # Notes of any two pieces line up at some tempo, and every row counts that luck again.
         _, by_sum = weigh_move(summed, follow_as_timed(segments, envelopes, summed, switch_every))
         if by_sum < _CLEARLY:
@@ -97,9 +101,9 @@ def follow_as_timed(
     segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
 ) -> Course:
     times, expected = envelopes.times, responses.expected(side.response)
-    if side.matched:
+    if side.response and side.matched:
         rows = side.at(times)[-len(side.matched) :]
-        weighed = weigh_matched(rows, side.matched, side.covers(times), envelopes)
+        weighed = weigh_matched(rows, side.response, side.covers(times), envelopes)
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
         shape = _mean_shape(expected, expected.prior)
     elif len(side.rows) == 1:
@@ -113,7 +117,7 @@ def follow_as_timed(
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
     support = _support(found.responses @ weighed.log_likelihoods, found.probabilities)
     log_evidence = weighed.log_common + found.log_evidence
-    return Course(side.estimates(), found.probabilities, support, shape, log_evidence)
+    return Course(side, found.probabilities, support, shape, log_evidence)
 
 
 def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:

@@ -34,6 +34,7 @@ class Envelopes:
     levels: Floats  # (sources, frames)
     times: Floats  # (frames,), in seconds
     frame_rate: float
+    bands: Floats | None = None  # (sources, mel bands, frames), if a decoder needs them
 
     @property
     def seconds(self) -> Ints:

@@ -1,4 +1,4 @@
-"""Each second's evidence for each source, from a decoder that filters the sound as well as the EEG.
+"""Comparing sounds with the output of a decoder that filters the sound as well as the EEG.
 
 Such a decoder holds that its filtered EEG a is the filtered features H·s of the attended sound, in
 white noise. All that a says about s is then in the output of the matched filter, r = Hᴴ·a, which
@@ -8,47 +8,123 @@ So the filters need not travel with the side, and each fold may have its own. Th
 are white noise plus a copy of C^(1/2)·s, and are weighed just as a side of one row is.
 """
 
+from collections.abc import Iterable, Sequence
+from typing import Self
+
 import numpy as np
-from scipy import fft
 
-from neurosep.arrays import Complexes, Flags, Floats, divided
-from neurosep.attention.evidence import COMPRESSION, Envelopes, Evidence, weigh_copies
-from neurosep.attention.responses import STRENGTH_PRIOR
-from neurosep.decoding.response import LEAK
-from neurosep.dsp.whitening import flattening, steadied
-from neurosep.features.contours import contours
+from neurosep.arrays import Flags, Floats, divided, standardised
+from neurosep.attention.evidence import Envelopes, Evidence, weigh_copies
+from neurosep.attention.responses import matched_prior
+from neurosep.attention.side import Side
+from neurosep.decoding.response import LEAK, Response
+from neurosep.dsp.stft import fast_length, istft, stft
+from neurosep.dsp.whitening import steadied
+from neurosep.features.contours import contours, stand_in
+from neurosep.features.envelope import COMPRESSION
 
-_MEMORY_SECONDS = 0.5  # The brain's response, and so the covariance of the rows, lasts no longer.
+_WINDOW_SECONDS = 4  # The brain's response, and so the covariance of the rows, is far shorter.
+_FLOOR = 0.003  # of the peak power. Below it, the rows hold only what rounding has left.
+
+
+class MatchedRows:
+    """A decoder's (features, frames) matched rows at `rate` Hz, of which the `covered` count.
+
+    The features' `names` are needed only to derive those features from a candidate's envelope.
+    """
+
+    def __init__(
+        self, rows: Floats, covered: Flags, rate: float, names: Sequence[str] = ()
+    ) -> None:
+        self.names, self.rate, self._covered = names, rate, covered
+        self._window = fast_length(_WINDOW_SECONDS * rate)
+        # Steadying brings each row to unit variance, but their sizes say what each feature counts.
+        sizes = rows.std(axis=1, keepdims=True)
+        rows = steadied(rows, rate) * divided(sizes, sizes.max()) * covered
+        spectra = stft(rows.T, self._window, self._window // 4)
+        powers, self._axes = np.linalg.eigh(spectra @ spectra.conj().mT)
+        self._powers = divided(np.maximum(powers, 0), powers.max())  # (bins, axes)
+        self._whitening = 1 / np.sqrt(self._powers + _FLOOR)
+        # Each row has unit variance at the rates that it has, in the frames that count.
+        scale = np.sqrt(np.sum(rows**2) / max(1, covered.sum()) / self._powers.sum(axis=1).mean())
+        self.observed = divided(self._filtered(rows, self._whitening), scale)  # (features, frames)
+        self._size = scale * sizes.max()
+
+    @classmethod
+    def for_candidates(
+        cls, rows: Floats, names: Sequence[str], covered: Flags, rate: float, has_bands: bool
+    ) -> Self:
+        """Add each row whose feature the candidates lack to the row of the nearest one."""
+        nearest = [stand_in(name, has_bands) for name in names]
+        kept = list(dict.fromkeys(nearest))
+        return cls(np.equal.outer(kept, nearest) @ rows, covered, rate, kept)
+
+    @classmethod
+    def of_side(cls, side: Side, times: Floats, rate: float, has_bands: bool = False) -> Self:
+        """Take a side's matched rows at these times in the mixture, which are at `rate` Hz."""
+        rows = side.at(times)[-len(side.matched) :]
+        return cls.for_candidates(rows, side.matched, side.covers(times), rate, has_bands)
+
+    def features_of(self, levels: Floats, bands: Floats | None = None) -> Floats:
+        """Return the standardised (sounds, features, frames) features of some candidates.
+
+        They have (sounds, frames) amplitudes, and may have (sounds, mel bands, frames) ones.
+        """
+        bands = None if bands is None else bands**COMPRESSION
+        return standardised(contours(self.names, levels[:, None] ** COMPRESSION, bands, self.rate))
+
+    def copies(self, features: Iterable[Floats]) -> Floats:
+        """Return (sounds, features, frames): what `observed` holds of each sound, if any."""
+        return np.array([self._filtered(x, self._powers * self._whitening) for x in features])
+
+    def explained_by(self, envelopes: Floats) -> Floats:
+        """Return the part of the rows that is a response to compressed (kinds, frames) envelopes.
+
+        Each feature of each kind gets a weight, by least squares on the whitened rows.
+        """
+        names = [stand_in(name, has_bands=False) for name in self.names]
+        features = standardised(contours(names, envelopes[:, None], None, self.rate))
+        picks = np.equal.outer(np.unique(names), names)[..., None]
+        each = np.array([pick * own for own in features for pick in picks])
+        copies = self.copies(each).reshape(len(each), -1)
+        weights = np.linalg.lstsq(copies.T, self.observed.ravel(), rcond=1e-6)[0]
+        return self._size * self._filtered(np.tensordot(weights, each, 1), self._powers)
+
+    def _filtered(self, rows: Floats, gains: Floats) -> Floats:
+        """Apply (bins, axes) gains along the cross-spectrum's axes, to (features, frames)."""
+        window, hop = self._window, self._window // 4
+        along_axes = self._axes.conj().mT @ stft(rows.T, window, hop)
+        spectra = self._axes @ (gains[..., None] * along_axes)
+        return istft(spectra, window, hop, rows.shape[1]).T.astype(float) * self._covered
 
 
 def weigh_matched(
-    rows: Floats, features: tuple[str, ...], covered: Flags, envelopes: Envelopes
+    rows: Floats, response: Response, covered: Flags, envelopes: Envelopes
 ) -> Evidence:
     """Weigh the (features, frames) rows at the envelopes' times, of which the `covered` count."""
-    frame_rate, frames = envelopes.frame_rate, len(covered)
-    # Steadying brings each row to unit variance, but their sizes say how much each feature counts.
-    rows = steadied(rows, frame_rate) * rows.std(axis=1, keepdims=True) * covered
-    length = 2 * fft.next_fast_len(frames // 2 + round(4 * _MEMORY_SECONDS * frame_rate))
-    spectra = fft.rfft(rows, length)
-    powers, axes = np.linalg.eigh(_cross_spectrum(spectra, frame_rate) / max(1, covered.sum()))
-    whitening = flattening(np.maximum(powers, 0))
-
-    def filtered(spectra: Complexes, gains: Floats) -> Floats:
-        """Apply the (bins, axes) gains along the cross-spectrum's axes, to (..., rows, bins)."""
-        matrices = (axes * gains[:, None]) @ axes.conj().mT
-        return fft.irfft(np.einsum("fij,...jf->...if", matrices, spectra))[..., :frames] * covered
-
-    heard = fft.rfft(contours(envelopes.levels**COMPRESSION, features), length)
-    alone = filtered(heard, powers * whitening)  # (sources, rows, frames)
-    copies = (1 - LEAK) * alone + LEAK * alone.sum(axis=0)
-    sizes = np.sqrt(frame_rate / frames * np.sum(copies**2, axis=(1, 2), keepdims=True))
-    observed = filtered(spectra, whitening)
-    return weigh_copies(observed, divided(copies, sizes)[None], envelopes, STRENGTH_PRIOR[None])
+    rate, bands = envelopes.frame_rate, envelopes.bands
+    matched = MatchedRows.for_candidates(rows, response.matched, covered, rate, bands is not None)
+    copies = _while_attended(matched.copies(matched.features_of(envelopes.levels, bands)))
+    sizes = np.sqrt(rate * np.sum(copies**2, axis=(1, 2), keepdims=True) / max(1, covered.sum()))
+    prior = matched_prior(response)[None]
+    return weigh_copies(matched.observed, divided(copies, sizes)[None], envelopes, prior)
 
 
-def _cross_spectrum(spectra: Complexes, frame_rate: float) -> Complexes:
-    """Return the (bins, rows, rows) cross-spectrum, smoothed by a Gaussian window on the lags."""
-    covariances = fft.irfft(np.einsum("if,jf->fij", spectra, spectra.conj()), axis=0)
-    lags = fft.fftfreq(len(covariances), frame_rate / len(covariances))  # in seconds
-    window = np.exp(-((lags / _MEMORY_SECONDS) ** 2) / 2)
-    return fft.rfft(covariances * window[:, None, None], axis=0)
+def measured_strength(trials: Iterable[tuple[Floats, Floats]], seconds: float) -> float:
+    """Return the z-score that held-out rows reach in one second, as `weigh_matched` counts it.
+
+    A trial has its (features, frames) observed rows, and its (sounds, features, frames) copies,
+    of which the first was attended. The trials last so many `seconds` in all.
+    """
+    product = power = 0.0
+    for observed, copies in trials:
+        expected = _while_attended(copies)[0]
+        expected = divided(expected, expected.std())
+        product += float(np.sum(observed * expected))
+        power += float(np.sum(expected**2))
+    return max(0.0, product / np.sqrt(power * seconds)) if power else 0.0
+
+
+def _while_attended(copies: Floats) -> Floats:
+    """Add to each sound's copy the weaker response to the sounds that are then ignored."""
+    return (1 - LEAK) * copies + LEAK * copies.sum(axis=0)

@@ -46,7 +46,19 @@ def expected(measured: Response | None) -> Responses:
     prior = np.tile(STRENGTH_PRIOR / len(SHAPES), (len(SHAPES), 1))
     if measured is None or measured.strength < STRENGTHS[1]:  # then its shape is only noise
         return Responses(SHAPES, prior)
-    distances = np.log(STRENGTHS[1:] / measured.strength) / _DAY_TO_DAY
-    near = np.r_[0, 1 / (1 + distances**2 / 4) ** 2.5]  # Student's t, as a day can be very bad
-    own = _MEASURED * near / near.sum()
+    own = _MEASURED * _near(measured.strength)
     return Responses([*SHAPES, measured], np.vstack([(1 - _MEASURED) * prior, own]))
+
+
+def matched_prior(measured: Response) -> Floats:
+    """Return the prior over STRENGTHS for a decoder's matched rows, which have one shape."""
+    if measured.matched_strength < STRENGTHS[1]:
+        return STRENGTH_PRIOR
+    return (1 - _MEASURED) * STRENGTH_PRIOR + _MEASURED * _near(measured.matched_strength)
+
+
+def _near(strength: float) -> Floats:
+    """Return the probabilities of STRENGTHS on another day than that of training."""
+    distances = np.log(STRENGTHS[1:] / strength) / _DAY_TO_DAY
+    near = np.r_[0, 1 / (1 + distances**2 / 4) ** 2.5]  # Student's t, as a day can be very bad
+    return near / near.sum()

@@ -40,8 +40,12 @@ class Side(NamedTuple):
         """Return the side without its matched rows. The rest rise and fall with the source."""
         if not (self.response and self.matched):
             return self
-        response = self.response._replace(matched=())
-        return self._replace(rows=self.rows[: -len(self.matched)], response=response)
+        kept, refit = slice(-len(self.matched)), self.refit
+        return self._replace(
+            rows=self.rows[kept],
+            refit=refit and (lambda targets, times: refit(targets, times)[kept]),
+            response=self.response.of_estimates(),
+        )
 
     def own_times(self, times: Floats) -> Floats:
         """From seconds in the mixture to seconds in the side."""
@@ -110,11 +114,10 @@ def place_side(
     if not varies.any():
         raise InputError("the side is constant, so it cannot point at a source")
     matched = response.matched if response else ()
-    if matched and (varies.sum() < given_rows or given_rows <= len(matched)):
-        raise InputError(
-            "the side lacks rows that its decoder gives, or some are constant; "
-            "give the decoder's whole output"
-        )
+    if matched:
+        if not len(matched) < given_rows == len(rows):
+            raise InputError("the side lacks rows that its decoder gives; give its whole output")
+        varies[:] = True  # Each row is known by its place.
     rows = rows[varies].astype(np.float64, copy=False)
     rows /= np.abs(rows).max()
     gaps = missing if missing.any() else None

@@ -88,8 +88,8 @@ class AttentionSummary(NamedTuple):
 
 def summarise_segment(choice: Choice, course: Course, shares: Floats | None) -> SegmentSummary:
     """`shares`, (K,), are the first set's in the target, if it was not made from the weights."""
-    span, times, _, _, sets = choice.candidates
-    scores = significance.shift_scores(course.side.at(times), choice.candidates)
+    span, times, sets = choice.candidates.span, choice.candidates.times, choice.candidates.sets
+    scores = significance.shift_scores(course.side, choice.candidates)
     attention = choice.probabilities[:, span.own].mean(axis=1).tolist()
     return SegmentSummary(
         start=float(times[span.own][0]),

@@ -12,7 +12,7 @@ from neurosep.pipelines import WINDOWS
 from neurosep.progress import Track
 
 
-@click.command("test", short_help="Score a saved decoder on other trials.")
+@click.command("test", short_help="Score a decoder on other trials.")
 @click.argument("manifest", metavar="TRIALS.csv", type=options.PATH)
 @click.option(
     "--decoder",
@@ -28,6 +28,18 @@ from neurosep.progress import Track
     help="[default: tested/<folder>/<trials>__<decoder>]",
 )
 @options.recording
+@click.option(
+    "--side-rate",
+    type=options.POSITIVE,
+    metavar="HZ",
+    help="The frame rate of the sides.  [default: the file's own, or else a side spans its sound]",
+)
+@click.option(
+    "--side-start",
+    type=options.NOT_NEGATIVE,
+    metavar="S",
+    help="The time in each side at which its sound starts.",
+)
 @options.windows
 @options.audio_rate
 @options.overwrite
@@ -37,6 +49,8 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
 
     TRIALS.csv is as for `train`, and may have a column decoder. Each window is a choice between the
     stimulus and what is in ignored or, without that, the same stimulus at another time.
+
+    To score a decoder of your own, give its output in a column side, in place of eeg.
     """
     name = "__".join(path.stem for path in (manifest, flags["decoder"]) if path)
     folder = output or "tested" / folder_of(manifest) / name

@@ -30,8 +30,22 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
 @options.recording
 @click.option(
     "--feature",
-    type=options.choice(*FEATURES),
-    help="What to decode.  [default: envelope]",
+    metavar="LIST",
+    help=f"Compare the EEG with these features of the sound: any of {', '.join(FEATURES)}. "
+    "Further columns of a stimulus array are features too.  "
+    "[default: envelope,onsets; ridge: envelope]",
+)
+@click.option(
+    "--start-from",
+    type=options.PATH,
+    metavar="D.npz|DIR",
+    help="Adapt a decoder that was trained on other listeners, so that less EEG is needed. "
+    "From a folder of `train --by`, each listener gets the decoder with their name.",
+)
+@click.option(
+    "--curve",
+    is_flag=True,
+    help="Also write and plot the accuracy against the minutes of training, to plan a session.",
 )
 @click.option(
     "--components",
@@ -64,15 +78,16 @@ def command(
         raise click.UsageError("give --held-out a folder of its own")
 
     def job(track: Track) -> Outcome:
-        from neurosep.jobs.train import TrainOutputs, train
-        from neurosep.pipelines.train import TrainSettings
+        from neurosep.jobs.train import TrainOutputs, decoder_to_start_from, train
+        from neurosep.pipelines.train_settings import TrainSettings, method_and_feature
         from neurosep.threads import default_threads
 
-        own = {name: flags.get(option.flag) for name, option in decoders.all_options().items()}
-        method = decoders.set_up(flags["method"] or decoders.DEFAULT, own)
-        settings = taken(TrainSettings, flags | {"method": method})
         wanted = taken(TrainOutputs, flags)
-        rows = read_trials(manifest, flags, [c for c in (wanted.by, settings.leave_out) if c])
+        rows = read_trials(manifest, flags, [c for c in (wanted.by, flags["leave_out"]) if c])
+        own = {name: flags.get(option.flag) for name, option in decoders.all_options().items()}
+        earlier = decoder_to_start_from(rows[:1])  # Those in one folder share their settings.
+        method, feature = method_and_feature(flags["method"], own, flags["feature"], earlier)
+        settings = taken(TrainSettings, flags | {"method": method, "feature": feature})
         with about(manifest):
             for name in map(str.lower, rows[0].carried):
                 if name in NOT_BY_TRIAL:
@@ -95,6 +110,8 @@ def _describe(report: Report) -> Iterator[str]:
         f"held-out r = {report['correlation']:.3f} (chance stays under {report['chance']:.3f}; "
         f"held out by {report['held_out_by']})"
     )
+    if "borrowed_seconds" in report:
+        yield f"the earlier decoder counts as {report['borrowed_seconds']:g} s of this EEG"
     if "groups" in report:
         yield from _by_label(report["held_out_by"], report["groups"])
     if report["attention"]:
@@ -104,6 +121,13 @@ def _describe(report: Report) -> Iterator[str]:
         ]
         yield from aligned([("window", "decisions", "accuracy"), *rows])
         yield f"each trial's figures are in {report['attention_table']}"
+    if "curve" in report:
+        rows = [
+            (f"{x['minutes']:g} min", f"{x['window']:g} s", f"{x['accuracy']:.0%}")
+            for x in report["curve"]
+        ]
+        yield from aligned([("trained on", "window", "accuracy"), *rows])
+        yield f"this curve is in {report['curve_table']}, with a picture beside it"
 
 
 def _channels(reports: list[Report]) -> Iterator[str]:

@@ -21,6 +21,12 @@ from neurosep.progress import Track
 )
 @options.recording
 @click.option(
+    "--feature",
+    metavar="LIST",
+    help="Fit a response to each of these features of the sound: any of envelope, onsets, mel, "
+    "flux. Each column of a stimulus array is a feature too.  [default: envelope]",
+)
+@click.option(
     "--lags",
     type=Numbers(Number(), 2),
     metavar="FIRST,LAST",
@@ -38,7 +44,7 @@ from neurosep.progress import Track
 @options.overwrite
 @options.printing
 def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) -> int:
-    """Fit cross-validated temporal response functions, from the sounds' envelopes to each channel.
+    """Fit cross-validated temporal response functions, from the sounds' features to each channel.
 
     TRIALS.csv is as for `train`. The weights go to trf.csv, and `report` draws them.
     """
@@ -57,15 +63,19 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
 def _describe(report: Report) -> Iterator[str]:
     yield from describe_compression(report)
     unit = report["unit"] or "the recording's unit"
-    yield f"at {report['rate']:g} Hz, in {unit} for one standard deviation of the envelope"
-    yield f"ridge {report['ridge']:g}"
+    yield f"at {report['rate']:g} Hz, in {unit} for one standard deviation of a feature"
+    ridges = report["ridges"]
+    yield "ridge " + ", ".join(f"{value:g} for {kind}" for kind, value in ridges.items())
+    compared = list(ridges) if len(ridges) > 1 else []
     rows = [
         (
             each["label"] or "all",
             each["trials"],
             f"{each['correlation']:.3f}",
             f"{each['best_correlation']:.3f} at {each['best_channel']}",
+            *(f"{each['adds'][kind]:+.3f}" for kind in compared),
         )
         for each in report["models"]
     ]
-    yield from aligned([(report["by"] or "", "trials", "held-out r", "best"), *rows])
+    adds = [f"{kind} adds" for kind in compared]
+    yield from aligned([(report["by"] or "", "trials", "held-out r", "best", *adds), *rows])

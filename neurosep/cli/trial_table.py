@@ -17,6 +17,7 @@ from neurosep.jobs.common import short_name
 from neurosep.jobs.requests import taken
 
 if TYPE_CHECKING:
+    from neurosep.files.tables.manifests import Entry
     from neurosep.pipelines.trials import Trial
 
 AUDIO_ONSET = click.Option(["--audio-onset"], type=options.NOT_NEGATIVE)
@@ -26,31 +27,43 @@ _OF_ROWS = [
     click.Option(["--ignored"], type=options.SOURCE, multiple=True),
     AUDIO_ONSET,
 ]
-_BY_ROW = {field.name for field in fields(Excerpt)} | {"audio_rate", "decoder"}
+_SIDE = click.Option(["--side"], type=options.SOURCE)
+_BY_ROW = {field.name for field in fields(Excerpt)} | {
+    "audio_rate",
+    "decoder",
+    "side_rate",
+    "side_start",
+}
 COLUMNS = {"id", *(str(param.name) for param in _OF_ROWS), *_BY_ROW}
 
 
 def read_trials(
     manifest: Path, flags: dict[str, Any], label_columns: Sequence[str] = ()
 ) -> list["Trial"]:
-    """`flags` are the running command's. If they include a decoder, every row needs one."""
+    """Read the table for the running command, whose `flags` its columns may overrule.
+
+    If the flags include a decoder, every row needs either that and its EEG, or else a side.
+    """
     from neurosep.files.tables.manifests import read_manifest
     from neurosep.pipelines.trials import Trial
 
     command = click.get_current_context().command
     params = _OF_ROWS + [param for param in command.params if param.name in _BY_ROW]
     known = ["id", *(str(param.name) for param in params)]
+    is_test = "decoder" in flags
+    required = ["stimulus"] if is_test else ["eeg", "stimulus"]
     decoders = Decoders()
     rows: dict[str, Trial] = {}
-    for number, entry in enumerate(read_manifest(manifest, ["eeg", "stimulus"], known), 1):
+    for number, entry in enumerate(read_manifest(manifest, required, known), 1):
         with at_line(manifest, entry.line):
             chosen = flags | row_flags(entry.cells, params, manifest.parent)
+            is_side = is_test and not (chosen.get("eeg") and chosen["decoder"])
+            if is_side:
+                chosen |= _side_as_recording(entry, chosen, manifest.parent)
             given = entry.cells.get("id") or f"{number:03}_{short_name(chosen['eeg'])}"
             name = folder_name(given).replace("/", "_")
             if name.casefold() in rows:
                 raise InputError(f"the id {name!r} is used twice")
-            if "decoder" in chosen and not chosen["decoder"]:
-                raise InputError("has no decoder; give --decoder, or a column of that name")
             rows[name.casefold()] = Trial(
                 name=name,
                 eeg=chosen["eeg"],
@@ -60,11 +73,30 @@ def read_trials(
                 audio_rate=chosen["audio_rate"],
                 carried=entry.carried,
                 labels={column: entry.label(column) for column in label_columns},
-                decoder=decoders.pick(chosen.get("decoder"), entry),
+                decoder=decoders.pick(chosen.get("decoder") or flags.get("start_from"), entry),
                 audio_onset=chosen.get("audio_onset", 0.0),
                 mix=_mix(entry.others.get("mix", ""), manifest.parent),
+                is_side=is_side,
             )
     return list(rows.values())
+
+
+def _side_as_recording(entry: "Entry", chosen: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the flags that put a row's side in the place of its EEG.
+
+    The column is read only when it is needed, as in many tables it just says left or right.
+    """
+    has_eeg = "eeg" in chosen
+    if not (has_eeg or "side" in entry.others):
+        raise InputError("has no eeg, and no side; fill in one of those columns")
+    if not Path(entry.others.get("side", "")).suffix and has_eeg:
+        raise InputError("has no decoder; give --decoder, or a column of that name")
+    start = chosen["side_start"]
+    return dict.fromkeys(["decoder", "channels", "trigger", "occurrence"]) | {
+        "eeg": row_flags(entry.others, [_SIDE], folder)["side"],
+        "eeg_rate": chosen["side_rate"],
+        "onset": chosen["onset"] if start is None and not has_eeg else start,
+    }
 
 
 def _mix(cell: str, folder: Path) -> InputFile | None:

@@ -6,18 +6,19 @@ The command builds its flags from them, so they import NumPy only when they run.
 from collections.abc import Mapping
 from typing import Any
 
+from neurosep.decoders.cca import Cca
 from neurosep.decoders.interface import Method
 from neurosep.decoders.ridge import Ridge
 from neurosep.errors import InputError, Parameter
 from neurosep.options import Option, options_of
 from neurosep.plugins import Plugin, plugins
 
-DEFAULT = Ridge.name
+DEFAULT = Cca.name
 
 
 def methods() -> dict[str, Plugin]:
     """Return each kind of decoder and the package that it comes from, by name."""
-    ours = {kind.name: Plugin(kind, "neurosep") for kind in [Ridge]}
+    ours = {kind.name: Plugin(kind, "neurosep") for kind in [Cca, Ridge]}
     return ours | {x.kind.name: x for x in plugins("decoders") if x.kind.name not in ours}
 
 

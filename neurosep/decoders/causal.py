@@ -77,7 +77,7 @@ class CausalDecoder:
             decoded = self._model.decode(eeg)
         except InputError:  # every channel is flat, as from an amplifier with no cap
             self._usable = 0
-            return np.full((1, self._window.shape[1]), np.nan)
+            return np.full((self._model.rows, self._window.shape[1]), np.nan)
         self._usable = int(eeg.usable.sum())
         return decoded
 

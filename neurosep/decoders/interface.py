@@ -15,6 +15,7 @@ from neurosep.options import numbers, option, options_of
 
 if TYPE_CHECKING:
     from neurosep.arrays import Flags, Floats
+    from neurosep.decoders.model import Model
     from neurosep.decoding.model import Arrays, Refit, TrainingSet
     from neurosep.decoding.preprocessing import Eeg
 
@@ -47,6 +48,10 @@ class Trained(NamedTuple):
 @dataclass(frozen=True)
 class Method:
     name: ClassVar[str]  # for --method, and in the saved decoder
+    # If it filters the sound too, the target's last `TrainingSet.matched` rows are the features.
+    # For those it returns its components of the EEG, passed backwards through its filters of each
+    # feature. That is a matched filter's output, which `attention.matched` explains.
+    filters_sound: ClassVar[bool] = False
 
     # The folds keep this far apart, and live decoding waits this long, so it must cover `predict`.
     lags: tuple[float, ...] = numbers(
@@ -66,15 +71,11 @@ class Method:
         """Whether it gets the EEG and the features as they are given, and not cleaned at 32 Hz."""
         return False
 
-    @property
-    def matched(self) -> tuple[str, ...]:
-        """The features of the sound that it filters, by their names in `features.contours`.
-
-        `predict` then adds a row for each. That row is the decoder's own components of the EEG,
-        passed backwards through its filters of that feature: a matched filter's output. Candidates
-        are weighed by these rows, as `attention.matched` explains.
-        """
-        return ()
+    def starting_from(self, earlier: Method) -> Method:
+        """Return the method that adapts an earlier decoder, whose arrays `train` then gets."""
+        raise InputError(
+            f"a {self.name} decoder cannot adapt another; leave out ", Parameter("start_from")
+        )
 
     def check(self) -> None:
         """Raise InputError if its options cannot work."""
@@ -99,7 +100,7 @@ class Method:
         raise NotImplementedError
 
     def predict(self, arrays: Arrays, eeg: Floats, rate: float) -> Floats:
-        """Estimate the (rows, frames) target from prepared EEG, and append any `matched` rows."""
+        """Estimate the (rows, frames) target from prepared EEG."""
         raise NotImplementedError
 
     def fit_folds(self, data: TrainingSet) -> list[Arrays]:
@@ -117,7 +118,7 @@ class Method:
         """Fit to all the frames and to the folds. Override this to choose settings by the folds."""
         return Trained(self, self.fit(self._examples(data), data.rate), self.fit_folds(data))
 
-    def refitter(self, arrays: Arrays, eeg: Floats, decoded: Floats, rate: float) -> Refit:
+    def refitter(self, model: Model, eeg: Floats, decoded: Floats) -> Refit:
         """Return what adapts it to one recording, whose prepared EEG gave the side `decoded`."""
         raise InputError(
             f"a {self.name} decoder cannot be refitted; leave out ", Parameter("refit")

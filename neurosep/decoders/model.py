@@ -22,11 +22,12 @@ class Model:
     channels: int
     estimated: int  # how many rows of the sound's features it estimates
     rate: float  # of the frames, in Hz
+    matched: tuple[str, ...] = ()  # the features of its further rows, as `contours` names them
 
     @property
     def rows(self) -> int:
         """How many it decodes: the estimates, and then any matched rows."""
-        return self.estimated + len(self.method.matched)
+        return self.estimated + len(self.matched)
 
     @property
     def lags(self) -> range:

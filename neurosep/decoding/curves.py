@@ -23,9 +23,10 @@ def beyond(ridges: Sequence[float], index: int) -> float | None:
 
 
 class Curve(NamedTuple):
-    ridges: Sequence[float]
-    scores: Floats  # (ridges, folds), held-out r
+    values: Sequence[float]  # of a setting, such as the ridge value
+    scores: Floats  # (values, folds), held-out r
     frames: Floats  # (folds,)
+    usual: float = 1.0  # the value to prefer
 
     @property
     def means(self) -> Floats:
@@ -37,16 +38,20 @@ class Curve(NamedTuple):
 
     def joined(self, other: Self) -> Self:
         scores = np.vstack([self.scores, other.scores])
-        return self._replace(ridges=[*self.ridges, *other.ridges], scores=scores)
+        return self._replace(values=[*self.values, *other.values], scores=scores)
 
     def beats(self, other: Self) -> bool:
         return self._peak_is_clearly_above(other.peak)
 
     def choice(self) -> int:
-        """The index of the ridge value nearest to 1, among those that tie with the peak."""
-        distances = np.abs(np.log(np.maximum(self.ridges, 1e-300)))  # 0 is plain least squares
+        """Return the index of the value nearest to the usual one, of those that tie as best."""
+        distances = np.abs(np.log(np.maximum(self.values, 1e-300) / self.usual))  # One may be 0.
         tied = [i for i, each in enumerate(self.scores) if not self._peak_is_clearly_above(each)]
         return min(tied, key=lambda i: distances[i])
+
+    @property
+    def chosen(self) -> float:
+        return self.values[self.choice()]
 
     def _peak_is_clearly_above(self, scores: Floats) -> bool:
         """By two standard errors of the difference over the folds."""

@@ -34,6 +34,13 @@ class FoldPlan(NamedTuple):
     by_time: bool
     shared_stimuli: int = 0  # those that are held out in one fold, and trained on in another
 
+    @property
+    def inner_frames(self) -> Floats:
+        """(folds,): how many frames of each take part in cross-validation."""
+        pieces = [piece for own in self.pieces for piece in own]
+        lengths = [piece.inner.stop - piece.inner.start for piece in pieces]
+        return np.bincount([piece.fold for piece in pieces], lengths, self.folds).astype(float)
+
     def folds_of(self, trial: int) -> Ints:
         """(frames,)"""
         pieces = self.pieces[trial]

@@ -1,6 +1,7 @@
 """Forward models: each channel's temporal response function (TRF) to the sounds.
 
 It is the decoder's ridge regression, turned round: eeg(t) ≈ Σ weights[lag] · sound(t − lag).
+Each kind of feature has its own ridge value, which is known as banded ridge regression.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, divided
+from neurosep import limits
+from neurosep.arrays import Floats, Ints, divided
 from neurosep.decoding import ridge
 from neurosep.decoding.curves import beyond
 from neurosep.decoding.folds import guard_frames, parts, plan_folds
@@ -19,69 +21,98 @@ RATE = 128.0  # N1 and P2 are some 80 ms apart
 LAGS_MS = (-100.0, 500.0)  # a baseline, and the response up to its late waves
 BAND = (0.5, 30.0)  # takes out drift and mains hum, and keeps N1 and P2 apart
 RIDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_LEFT_OUT = 1e12  # a ridge value that leaves nothing of a feature
 
 
 class Forward(NamedTuple):
-    weights: Floats  # (roles, channels, lags); NaN for a channel that was never usable
+    weights: Floats  # (features, roles, channels, lags); NaN for a channel that was never usable
     correlations: Floats  # (channels,), between held-out EEG and its prediction
+    adds: Floats  # (kinds, channels): by how much those fall if a kind of feature is left out
 
 
 class Regression:
-    """Of all roles together. It keeps only each fold's sums.
+    """The regression on all roles and features together, of which only each fold's sums are kept.
 
-    A trial's EEG is centred, and 0 in its unusable channels. Its sounds are (roles, frames).
+    A trial's EEG is centred, and 0 in its unusable channels. Its sounds are (features, roles,
+    frames). `kinds` numbers each feature's kind from 0.
     """
 
     def __init__(
-        self, trials: Sequence[Listening], lags: range, rate: float, overlaps: Sequence[Match] = ()
+        self,
+        trials: Sequence[Listening],
+        kinds: Ints,
+        lags: range,
+        rate: float,
+        overlaps: Sequence[Match] = (),
     ) -> None:
-        heard = ((trial.sounds[:1], trial.eeg.good) for trial in trials)
+        heard = ((trial.sounds[0, :1], trial.eeg.good) for trial in trials)
         plan = plan_folds(heard, guard_frames(lags, rate), None, overlaps)
-        self.by_time = plan.by_time
-        roles, channels = len(trials[0].sounds), len(trials[0].eeg.data)
-        self._shape = len(lags), roles, channels
-        self._usable_frames = np.zeros(channels)
+        self.by_time, self.kinds = plan.by_time, int(kinds.max()) + 1
+        features, roles, _ = trials[0].sounds.shape
+        limits.check("filter weights (features × lags)", features * roles * len(lags))
+        self._shape = len(lags), features, roles, len(trials[0].eeg.data)
+        self._kind_of_weight = np.tile(np.repeat(kinds, roles), len(lags))
+        self._usable_frames = np.zeros(self._shape[-1])
         by_fold: dict[int, ridge.Sums] = {}
         for (eeg, sounds), pieces in zip(trials, plan.pieces, strict=True):
-            padded = ridge.padded(sounds, range(-lags[-1], 1 - lags[0]))
+            padded = ridge.padded(np.concatenate(sounds), range(-lags[-1], 1 - lags[0]))
             for fold, frames in parts(pieces, eeg.good, plan.folds):
-                lagged = ridge.lagged(padded[frames.start : frames.stop + len(lags) - 1], len(lags))
-                sums = ridge.Sums.of(lagged, eeg.data.T[frames])
+                sums = _sums(padded[frames.start : frames.stop + len(lags) - 1], eeg.data.T[frames])
                 by_fold[fold] = ridge.total([by_fold[fold], sums]) if fold in by_fold else sums
             self._usable_frames += eeg.usable * eeg.good.sum()
         self._folds = [by_fold[fold] for fold in range(plan.folds)]
         self._whole = ridge.total(by_fold.values())  # with the guards between the folds
 
-    def explained(self, ridges: Sequence[float]) -> Floats:
-        """(ridges,): the mean share of a channel's held-out variance."""
+    def explained(self, ridges: Floats) -> Floats:
+        """Return the mean share of a channel's held-out variance, for (settings, kinds) ridges."""
         return self._held_out(ridge.explained, ridges).mean(axis=1)
 
-    def solve(self, value: float) -> Forward:
+    def solve(self, ridges: Floats) -> Forward:
+        """Fit to all the frames, with these (kinds,) ridge values."""
         sums = self._whole
-        weights = ridge.solve(sums, [value])[0].reshape(self._shape)[::-1]
+        weights = ridge.solve(sums, ridges[None, self._kind_of_weight]).reshape(self._shape)[::-1]
         # A channel that was 0 in some trials has weights that are smaller by that share.
         shares = self._usable_frames / sums.frames
         weights = np.where(shares > 0, divided(weights, shares), np.nan)
-        return Forward(np.moveaxis(weights, 0, -1), self._held_out(ridge.correlations, [value])[0])
+        settings = np.vstack([ridges, ridges + _LEFT_OUT * np.eye(self.kinds)])
+        scores = self._held_out(ridge.correlations, settings)
+        adds = scores[0] - scores[1:] if self.kinds > 1 else scores[:1]
+        return Forward(np.moveaxis(weights, 0, -1), scores[0], adds)
 
-    def _held_out(
-        self, score: Callable[[ridge.Sums, Floats], Floats], ridges: Sequence[float]
-    ) -> Floats:
-        """(ridges, channels)"""
-        whole = ridge.total(self._folds)
-        scores = [score(x, ridge.solve(ridge.without(whole, x), ridges)) for x in self._folds]
+    def _held_out(self, score: Callable[[ridge.Sums, Floats], Floats], ridges: Floats) -> Floats:
+        """Return the (settings, channels) scores of (settings, kinds) ridge values."""
+        whole, by_weight = ridge.total(self._folds), ridges[:, self._kind_of_weight]
+        scores = [score(x, ridge.solve(ridge.without(whole, x), by_weight)) for x in self._folds]
         return np.average(scores, axis=0, weights=[fold.frames for fold in self._folds])
 
 
-def best_ridge(regressions: Sequence[Regression], ridges: Sequence[float] = RIDGES) -> float:
-    """One for all, so that their weights compare. A correlation would not mind their scale."""
-    tried: dict[float, float] = {}
-    new = list(ridges)
-    while True:
-        scores = np.mean([regression.explained(new) for regression in regressions], axis=0)
-        tried |= zip(new, scores, strict=True)
-        best = max(tried, key=tried.__getitem__)
-        further = beyond(list(tried), list(tried).index(best))
-        if not further or tuple(ridges) != RIDGES:
-            return best
-        new = [further]
+def _sums(padded: Floats, eeg: Floats) -> ridge.Sums:
+    """The lagged matrix is quickest for an envelope in two roles, but too large for many more."""
+    lags, signals = len(padded) - len(eeg) + 1, padded.shape[1]
+    if signals <= 2:
+        return ridge.Sums.of(ridge.lagged(padded, lags), eeg)
+    accumulator = ridge.Accumulator(signals, lags, eeg.shape[1])
+    accumulator.add(padded, eeg)
+    return accumulator.sums()
+
+
+def best_ridges(regressions: Sequence[Regression], values: Sequence[float] = RIDGES) -> Floats:
+    """Return each kind's ridge value, which all regressions share so that their weights compare.
+
+    First the best value for all kinds together is found, and then each kind's own in turn.
+    """
+    kinds = regressions[0].kinds
+    ridges = np.zeros(kinds)
+    for changed in np.unique([np.ones(kinds, bool), *np.eye(kinds, dtype=bool)], axis=0)[::-1]:
+        tried: dict[float, float] = {}
+        new = list(values)
+        while new:
+            settings = np.where(changed, np.array(new)[:, None], ridges)
+            # A correlation would not mind the weights' scale.
+            scores = np.mean([each.explained(settings) for each in regressions], axis=0)
+            tried |= zip(new, scores, strict=True)
+            best = max(tried, key=tried.__getitem__)
+            further = beyond(list(tried), list(tried).index(best))
+            new = [further] if further and tuple(values) == RIDGES else []
+        ridges[changed] = best
+    return ridges

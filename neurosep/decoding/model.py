@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from neurosep.arrays import Flags, Floats
-from neurosep.decoding.folds import FoldPlan, parts
+from neurosep.decoding.folds import FoldPlan, Piece, parts
 from neurosep.decoding.preprocessing import Eeg
 from neurosep.progress import Track, untracked
 
@@ -30,6 +30,8 @@ class TrainingSet:
     rate: float  # of the frames, in Hz
     threads: int = 1
     track: Track = untracked
+    matched: int = 0  # how many of the sounds' last rows are features for the matched rows
+    start: Arrays | None = None  # of the earlier decoder that is to be adapted
 
     def frames_without(self, fold: int, number: int, good: Flags) -> Flags:
         """Flag those of a trial's good frames that lie well inside the other folds."""
@@ -37,6 +39,19 @@ class TrainingSet:
         for index, frames in parts(self.plan.pieces[number], good, self.plan.folds):
             used[frames] = index not in (fold, self.plan.folds)
         return used
+
+    def shortened(self, share: float) -> Self:
+        """Return these trials, with only the first share of each fold's frames left to train on."""
+        left = share * self.plan.inner_frames
+        pieces: list[list[Piece]] = []
+        for own in self.plan.pieces:
+            pieces.append([])
+            for piece in own:
+                first, stop = piece.inner.start, piece.inner.stop
+                kept = min(stop - first, round(left[piece.fold]))
+                left[piece.fold] -= kept
+                pieces[-1].append(piece._replace(inner=slice(first, first + kept)))
+        return replace(self, plan=self.plan._replace(pieces=pieces), track=untracked)
 
     def only(self, numbers: Sequence[int]) -> Self:
         """Return these trials alone, in the same folds."""

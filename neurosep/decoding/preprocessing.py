@@ -105,5 +105,5 @@ def filtered(data: Floats, band: Band, rate: float = RATE) -> Floats:
         sections.append(signal.butter(2, low, "highpass", fs=rate, output="sos"))
     if not sections:
         return data.copy()
-    padding = min(data.shape[1] - 1, int(3 * rate))
+    padding = min(data.shape[-1] - 1, int(3 * rate))
     return signal.sosfiltfilt(np.vstack(sections), data, padtype="even", padlen=padding)

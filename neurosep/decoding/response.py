@@ -23,9 +23,10 @@ class Response(NamedTuple):
 
     attended: Complexes  # (RATES_HZ,)
     ignored: Complexes
-    # The features for which the output's last rows are a matched filter's: see `Method.matched`.
-    # The curves describe the rows before those.
+    # The names of the features for which the output's last rows are a matched filter's, as
+    # `attention.matched` explains. The curves describe the rows before those.
     matched: tuple[str, ...] = ()
+    matched_strength: float = 0.0  # the z-score that those last rows reach in one second
 
     @classmethod
     def with_leak(cls, attended: Sequence[complex]) -> Self:
@@ -37,12 +38,16 @@ class Response(NamedTuple):
         return np.array([self.attended, self.ignored])
 
     def unmeasured(self) -> Self | None:
-        """Return the response without its curves, or None if it has no matched rows to name.
+        """Return only the names of the matched rows, or None if there are none.
 
-        The curves must not steer the very EEG that they were measured on.
+        What was measured must not steer the very EEG that it was measured on.
         """
         nothing = np.zeros_like(self.attended)
-        return self._replace(attended=nothing, ignored=nothing) if self.matched else None
+        return type(self)(nothing, nothing, self.matched) if self.matched else None
+
+    def of_estimates(self) -> Self:
+        """Return the response of the rows that estimate the sound, without the matched ones."""
+        return type(self)(self.attended, self.ignored)
 
     @property
     def strength(self) -> float:

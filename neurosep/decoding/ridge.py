@@ -121,8 +121,11 @@ def without(whole: Sums, part: Sums) -> Sums:
     return Sums._make(map(operator.sub, whole, part))
 
 
-def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floats:
-    """(ridges, lags × channels, rows). A ridge value is a multiple of xxᵀ's mean diagonal."""
+def solve(sums: Sums, ridges: Sequence[float] | Floats, dtype: type = np.float64) -> Floats:
+    """Return (ridges, lags × channels, rows) weights.
+
+    A ridge is a multiple of xxᵀ's mean diagonal. It is one value, or has one for each weight.
+    """
     xx, xy, _ = sums.centred(dtype)
     diagonal = xx.diagonal().copy()
     # One row and many ridge values, as in cross-validation of an envelope: several times as fast.
@@ -139,7 +142,8 @@ def solve(sums: Sums, ridges: Sequence[float], dtype: type = np.float64) -> Floa
         try:
             factor = cho_factor(scratch.T, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
-            raise InputError(f"a ridge of {ridge:g} is too small for this EEG; raise it") from None
+            least = np.min(ridge)
+            raise InputError(f"a ridge of {least:g} is too small for this EEG; raise it") from None
         weights.append(cho_solve(factor, xy, check_finite=False))
     return np.array(weights)
 

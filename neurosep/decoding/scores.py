@@ -65,14 +65,19 @@ def mismatch(target: Floats) -> Floats:
 
 
 def decide(decoded: Floats, target: Floats, rivals: Sequence[Floats], length: int) -> Decisions:
-    """Pick a source in each whole window of `length` frames. Signals are (rows, frames)."""
+    """Pick a source in each whole window of `length` frames. Signals are (rows, frames).
+
+    The rows are pooled into one correlation, in which each counts as far as it varies.
+    """
     windows = decoded.shape[1] // length
     if not windows:
         return Decisions(*np.zeros((3, 0)))
-    side, *sources = (
-        standardised(rows[:, : windows * length].reshape(len(rows), windows, length))
-        for rows in (decoded, target, *rivals)
-    )
-    r = np.array([np.mean(side * source, axis=(0, 2)) for source in sources])
+
+    def by_window(rows: Floats) -> Floats:
+        cut = rows[:, : windows * length].reshape(len(rows), windows, length)
+        return standardised(np.hstack(standardised(cut) * cut.std(axis=2, keepdims=True)))
+
+    side = by_window(decoded)
+    r = np.array([np.mean(side * by_window(source), axis=1) for source in (target, *rivals)])
     winners = r == r.max(axis=0)
     return Decisions(r[0], r[1:].max(axis=0), winners[0] / winners.sum(axis=0))

@@ -58,9 +58,9 @@ def frames_to_follow(before: Floats, after: Floats, length: int, hold: int) -> i
         return ((sums[:, length:] - sums[:, :-length]) / counts)[:, -after.shape[2] :]
 
     def correlation(a: Floats, b: Floats) -> Floats:
-        variances = [np.abs(means(x * x) - means(x) ** 2) for x in (a, b)]
+        variances = [np.abs(means(x * x) - means(x) ** 2).sum(axis=0) for x in (a, b)]
         covariance = means(a * b) - means(a) * means(b)
-        return divided(covariance, np.sqrt(variances[0] * variances[1])).mean(axis=0)
+        return divided(covariance.sum(axis=0), np.sqrt(variances[0] * variances[1]))
 
     decoded, new, old = both
     is_right = correlation(decoded, new) > correlation(decoded, old)

@@ -6,12 +6,18 @@ from scipy import fft
 from neurosep.arrays import Floats, divided
 
 
-def mel_bank(hz: Floats, bands: int) -> Floats:
-    """(bands, len(hz)): triangles, with peaks evenly spaced in mels from 0 to the last of `hz`."""
-    # Slaney's scale, as in librosa: linear up to 1 kHz, and then 27 steps to a factor of 6.4.
-    mels = 15 * np.minimum(hz / 1000, 1) + 27 * np.log(np.maximum(hz / 1000, 1)) / np.log(6.4)
-    centres, spacing = np.linspace(0, mels[-1], bands, retstep=True)
-    return np.maximum(1 - np.abs(mels - centres[:, None]) / spacing, 0)
+def mel_bank(hz: Floats, bands: int, top_hz: float | None = None) -> Floats:
+    """Return (bands, len(hz)) triangles, whose peaks are evenly spaced in mels.
+
+    They run from 0 to `top_hz`, which is by default the last of `hz`.
+    """
+    centres, spacing = np.linspace(0, _mels(np.array(top_hz or hz[-1])), bands, retstep=True)
+    return np.maximum(1 - np.abs(_mels(hz) - centres[:, None]) / spacing, 0)
+
+
+def _mels(hz: Floats) -> Floats:
+    """Use Slaney's scale, as librosa does: linear to 1 kHz, then 27 steps to a factor of 6.4."""
+    return 15 * np.minimum(hz / 1000, 1) + 27 * np.log(np.maximum(hz / 1000, 1)) / np.log(6.4)
 
 
 def mfccs(spectra: Floats, hz: Floats) -> Floats:

@@ -1,19 +1,63 @@
-"""Features that follow from a sound's envelope alone, so that any candidate can be given them."""
+"""The rows of features that a decoder compares with EEG, for a stimulus or a candidate alike.
 
-from collections.abc import Callable
+Each row has a name: `envelope`, `onsets`, `flux`, `mel_1` onwards, and `column_2` onwards for the
+further columns of a user's array, whose first column counts as its envelope.
+"""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.signal import resample_poly
 
-from neurosep.arrays import Floats, standardised
+from neurosep.arrays import Floats
+from neurosep.features import kind_of, mel
+
+ROW_NAME = re.compile(rf"envelope|onsets|flux|mel_[1-{mel.BANDS}]|column_[1-9]\d*")
+# In Hz. Taking the rises alone makes harmonics, which would alias at lower rates.
+_LEAST_RATE = 100
 
 
-def _rises(envelope: Floats) -> Floats:
-    return np.maximum(np.diff(envelope, prepend=envelope[..., :1]), 0)
+def row_names(features: Sequence[str], columns: int = 1) -> tuple[str, ...]:
+    """Name the rows for these features of a stimulus that has so many columns of its own."""
+    rows = {"mel": [f"mel_{band}" for band in range(1, mel.BANDS + 1)]}
+    listed = [name for feature in features for name in rows.get(feature, [feature])]
+    return *listed, *(f"column_{column}" for column in range(2, columns + 1))
 
 
-CONTOURS: dict[str, Callable[[Floats], Floats]] = {"envelope": np.asarray, "onsets": _rises}
+def contours(names: Sequence[str], columns: Floats, bands: Floats | None, rate: float) -> Floats:
+    """Return the (..., names, frames) features.
+
+    `columns` is (..., columns, frames), of which the first is the compressed envelope. `bands` is
+    the compressed (..., mel.BANDS, frames), if any name needs them. Both are at `rate` Hz.
+    """
+
+    def row(name: str) -> Floats:
+        kind, _, number = name.partition("_")
+        rows = bands if kind in ("mel", "flux") else columns
+        assert rows is not None
+        if kind == "flux":
+            return np.sum(_rises(rows, rate), axis=-2)
+        chosen = rows[..., int(number or 1) - 1, :]
+        return _rises(chosen, rate) if kind == "onsets" else chosen
+
+    return np.stack([row(name) for name in names], axis=-2)
 
 
-def contours(envelope: Floats, names: tuple[str, ...]) -> Floats:
-    """Return the standardised (..., names, frames) features of (..., frames) envelopes."""
-    return standardised(np.stack([CONTOURS[name](envelope) for name in names], axis=-2))
+def stand_in(name: str, has_bands: bool) -> str:
+    """Return the nearest row that a candidate of a separation has.
+
+    No candidate has a user's own columns. A decoder gives weight only to those that the EEG
+    follows, and these mostly rise and fall with the sound.
+    """
+    kind = kind_of(name)
+    if kind == "column" or (kind == "mel" and not has_bands):
+        return "envelope"
+    return "onsets" if kind == "flux" and not has_bands else name
+
+
+def _rises(rows: Floats, rate: float) -> Floats:
+    """Return the slope where it is positive, and 0 elsewhere."""
+    factor = int(np.ceil(_LEAST_RATE / rate))
+    fine = resample_poly(rows, factor, 1, axis=-1, padtype="edge")
+    return resample_poly(np.maximum(np.gradient(fine, axis=-1), 0), 1, factor, axis=-1)

@@ -30,7 +30,8 @@ def test(
     def work(folder: ResultFolder) -> Report:
         folder.claim(["trials.csv", "decisions.csv"], overwrite)
         with about(manifest):
-            decoders = list(map(cache(load_decoder), (row.decoder for row in rows)))
+            load = cache(load_decoder)
+            decoders = [load(row.decoder) if row.decoder else None for row in rows]
             scores = score(rows, TrialFiles(), decoders, windows, track)
         write_records(folder.staged("trials.csv"), scores.trials, [])
         write_records(folder.staged("decisions.csv"), scores.decisions, DECISION_COLUMNS)

@@ -11,7 +11,13 @@ from threadpoolctl import threadpool_limits
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import about
-from neurosep.files.results.decoders import decoder_report, save_decoder, write_pattern
+from neurosep.files.results.decoders import (
+    SavedDecoder,
+    decoder_report,
+    load_decoder,
+    save_decoder,
+    write_pattern,
+)
 from neurosep.files.results.folders import Marker, ResultFolder, require_no_folder
 from neurosep.files.results.reports import Report
 from neurosep.files.results.responses import save_side
@@ -21,13 +27,16 @@ from neurosep.jobs.common import Outcome, Stopwatch, as_printed
 from neurosep.jobs.production import produce
 from neurosep.jobs.trials import Recipes, TrialFiles
 from neurosep.pipelines import train as pipeline
-from neurosep.pipelines.train import Training, TrainSettings, read_stimuli
+from neurosep.pipelines.train import Training, read_stimuli
+from neurosep.pipelines.train_settings import TrainSettings
 from neurosep.pipelines.trials import Trial
 from neurosep.progress import Track
 from neurosep.study.labels import grouped
 from neurosep.threads import in_order
 
-_NOT_IN_BRIEF = {"warnings", "attention", "timings", "pattern_table", "attention_table", "groups"}
+_NOT_IN_BRIEF = {"warnings", "attention", "timings", "groups", "curve"}
+_NOT_IN_BRIEF |= {"pattern_table", "attention_table", "curve_table"}
+_CURVE_COLUMNS = ["minutes", "correlation", "window", "decisions", "accuracy"]
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ def train(
     track: Track,
 ) -> Outcome:
     watch, method = Stopwatch(), settings.method
-    if wanted.plot:
-        require_extra("plot", "--plot")
+    if wanted.plot or settings.curve:
+        require_extra("plot", "--plot" if wanted.plot else "--curve")
     if wanted.held_out and len(rows) < 2:
         raise InputError("--held-out needs at least two trials")
     asked = vars(settings) | method.settings() | vars(wanted)
@@ -65,11 +74,12 @@ def train(
             sides.claim([f"{row.name}.npz" for row in rows], overwrite)
 
     def train_one(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
-        paths = _outputs(output, rows, wanted)
+        paths = _outputs(output, rows, wanted.plot, settings.curve)
         claim(folder, sides, paths.values())
         with about(manifest):
             stimuli = read_stimuli(rows, TrialFiles(), settings, threads)
-            trained.append(pipeline.train(rows, stimuli, settings, threads, track))
+            earlier = decoder_to_start_from(rows)
+            trained.append(pipeline.train(rows, stimuli, settings, threads, track, (), earlier))
         return _write_beside(trained[0], paths, folder, sides, watch)
 
     def save_with(path: Path, report: Report) -> None:
@@ -79,7 +89,7 @@ def train(
         column = str(wanted.by)
         groups = grouped(rows, lambda row: row.labels[column])
         outputs = {
-            label: _outputs(output / name, groups[label], wanted)
+            label: _outputs(output / name, groups[label], wanted.plot, settings.curve)
             for label, name in _decoder_names(list(groups)).items()
         }
         claim(folder, sides, (path for own in outputs.values() for path in own.values()))
@@ -118,10 +128,21 @@ def _each(
         if from_others:
             used, newcomer = [x for other in groups if other != label for x in groups[other]], used
         with about(f"{manifest}, {column} {label}"):
-            own = pipeline.train(used, stimuli, settings, threads // workers, newcomer=newcomer)
+            earlier, share = decoder_to_start_from(groups[label]), threads // workers
+            own = pipeline.train(used, stimuli, settings, share, newcomer=newcomer, earlier=earlier)
         return used, own
 
     return in_order(train_for, groups, workers)
+
+
+def decoder_to_start_from(rows: Sequence[Trial]) -> SavedDecoder | None:
+    """Load the one decoder that `--start-from` has picked for these trials, if it was given."""
+    path, *others = dict.fromkeys(row.decoder for row in rows)
+    if others:
+        raise InputError(
+            "--start-from has different decoders for these trials; give the --by that made them"
+        )
+    return load_decoder(path) if path else None
 
 
 def _decoder_names(labels: list[str]) -> dict[str, str]:
@@ -132,12 +153,15 @@ def _decoder_names(labels: list[str]) -> dict[str, str]:
     return {label: f"{stem}.npz" for label, stem in zip(labels, stems, strict=True)}
 
 
-def _outputs(decoder: Path, rows: Sequence[Trial], wanted: TrainOutputs) -> dict[str, Path]:
+def _outputs(decoder: Path, rows: Sequence[Trial], plot: bool, curve: bool) -> dict[str, Path]:
     paths = {"decoder": decoder, "pattern": decoder.parent / f"{decoder.stem}_pattern.csv"}
     if any(row.ignored for row in rows):
         paths["table"] = decoder.parent / f"{decoder.stem}_attention.csv"
-    if wanted.plot:
+    if plot:
         paths["picture"] = decoder.parent / f"{decoder.stem}.png"
+    if curve:
+        paths["curve"] = decoder.parent / f"{decoder.stem}_curve.csv"
+        paths["curve picture"] = decoder.parent / f"{decoder.stem}_curve.png"
     return paths
 
 
@@ -163,6 +187,12 @@ def _write_beside(
         from neurosep.files.pictures.decoder import draw
 
         draw(staged["picture"], decoder, training.search)
+    if "curve" in paths:
+        from neurosep.files.pictures.decoder import draw_curve
+
+        findings["curve_table"] = str(paths["curve"])
+        write_records(staged["curve"], findings["curve"], _CURVE_COLUMNS)
+        draw_curve(staged["curve picture"], findings["curve"])
     if sides:
         response = decoder.response and decoder.response.unmeasured()
         for name, side in training.sides():

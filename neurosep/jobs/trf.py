@@ -18,7 +18,7 @@ from neurosep.progress import Track
 from neurosep.study.responses import ROLES
 
 _WEIGHTS, _SCORES = "trf.csv", "channels.csv"
-_OWN_COLUMNS = ("role", "channel", "lag_ms", "weight", "correlation")
+_OWN_COLUMNS = ("role", "channel", "lag_ms", "weight", "feature", "correlation")
 
 
 def trf(
@@ -53,11 +53,13 @@ def _write(folder: ResultFolder, results: dict[str, Trf], by: str | None) -> Non
     ]
     first = [by] if by else []
     weights = (
-        [*label, role, name, f"{lag:.10g}", f"{weight:.6g}"]
+        [*label, role, name, f"{lag:.10g}", f"{weight:.6g}", feature]
         for label, result, number, name in channels
-        for role, by_lag in zip(ROLES, result.weights[:, number], strict=False)
+        for feature, by_role in result.by_feature.items()
+        for role, by_lag in zip(ROLES, by_role[:, number], strict=False)
         for lag, weight in zip(result.lags, by_lag, strict=True)
     )
-    write_csv(folder.staged(_WEIGHTS), [*first, "role", "channel", "lag_ms", "weight"], weights)
+    header = [*first, "role", "channel", "lag_ms", "weight", "feature"]
+    write_csv(folder.staged(_WEIGHTS), header, weights)
     scores = ([*label, name, f"{x.correlations[n]:.4f}"] for label, x, n, name in channels)
     write_csv(folder.staged(_SCORES), [*first, "channel", "correlation"], scores)

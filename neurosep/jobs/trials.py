@@ -6,13 +6,16 @@ from functools import cache
 from pathlib import Path
 
 from neurosep.arrays import in_single_range, require_finite
+from neurosep.attention.side import Side
 from neurosep.dsp.segments import AudioStream
+from neurosep.files.arrays.sides import read_side
 from neurosep.files.arrays.signals import Signal, read_continuous
 from neurosep.files.audio.sounds import stimulus_sound
 from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.recordings.lab_formats import describe_recording
 from neurosep.files.recordings.reading import Recording, read_recording, recording_rate
 from neurosep.files.results.reports import Report, recipe
+from neurosep.files.results.responses import response_beside
 from neurosep.pipelines.trials import Trial
 
 
@@ -23,7 +26,9 @@ class TrialFiles:
         return read_recording(trial.eeg, trial.excerpt, seconds, wanted)
 
     def eeg_rate(self, trial: Trial) -> float:
-        return recording_rate(trial.eeg, trial.excerpt)
+        if not trial.is_side:
+            return recording_rate(trial.eeg, trial.excerpt)
+        return read_side(trial.eeg, trial.excerpt.eeg_rate, None, None).side.rate
 
     def place(self, trial: Trial) -> Hashable:
         return trial.eeg.path.resolve(), trial.eeg.member, trial.excerpt.channels
@@ -36,6 +41,15 @@ class TrialFiles:
         with about(source):
             require_finite(signal.rows, "the stimulus")
         return signal._replace(rows=signal.rows * in_single_range(signal.rows))
+
+    def side(self, trial: Trial, seconds: float) -> tuple[Side, list[str]]:
+        excerpt = trial.excerpt
+        side, _, warnings = read_side(trial.eeg, excerpt.eeg_rate, excerpt.onset, seconds)
+        return side, warnings
+
+    def matched(self, trial: Trial) -> tuple[str, ...]:
+        response = response_beside(trial.eeg)
+        return response.matched if response else ()
 
 
 class Recipes:

@@ -78,7 +78,7 @@ class Live:
         model = decoder.model if decoder else None
         if model:
             model.check_rate(signal_rate)
-        response = decoder.response if decoder else response
+        response = decoder.saved.response if decoder else response
         layout = Layout.of(int(rate), channels, latency)
         if stems:
             layout = layout._replace(look_ahead=0)  # gains need none

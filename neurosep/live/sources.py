@@ -7,6 +7,7 @@ from scipy import fft
 
 from neurosep.arrays import Flags, Floats
 from neurosep.dsp.stft import magnitudes
+from neurosep.features.mel import in_bands
 from neurosep.live.layout import Layout
 
 _DC_BINS = 2  # under a Hann window, a microphone's offset fills these
@@ -18,6 +19,12 @@ class Sources(NamedTuple):
     filters: Floats  # (sources, channels, inputs, taps); the same object, until they change
     spectrograms: Floats  # (sources, bins, frames), up to now, of sound not yet given
     present: Flags
+
+    def levels(self, layout: Layout) -> Floats:
+        """Return (sources, 1 + mel bands, frames): each one's envelope, and then its bands."""
+        hz = fft.rfftfreq(2 * layout.hop, 1 / layout.rate)[_DC_BINS:]
+        envelopes = self.spectrograms.sum(axis=1, keepdims=True)
+        return np.hstack([envelopes, in_bands(self.spectrograms, hz)])
 
 
 class Separating(Protocol):

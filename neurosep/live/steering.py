@@ -85,8 +85,8 @@ class Steering:
         self._arrived += sum(piece.shape[1] for piece in tick.signal)
         sources = self._separating.step(tick.samples)
         if sources:
-            levels = sources.spectrograms.sum(axis=1)
-            centres = now - layout.hop * np.arange(levels.shape[1], 0, -1) - layout.look_ahead
+            levels = sources.levels(layout)
+            centres = now - layout.hop * np.arange(levels.shape[2], 0, -1) - layout.look_ahead
             self._belief.add_sound(levels, centres / layout.rate)
 
         decoded = None

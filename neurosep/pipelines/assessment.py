@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from neurosep.arrays import Flags, Floats, Ints, standardised
+from neurosep.attention.matched import MatchedRows
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.sketches import Match
@@ -68,6 +69,19 @@ class TrialScore(NamedTuple):
         return len(self.decisions[seconds].correct)
 
 
+def compared(trial: Heard, side: Floats, rate: float = RATE) -> tuple[Floats, Floats]:
+    """Return the (rows, frames) that decisions are made by, and the sounds in the same form.
+
+    Those are (sounds, rows, frames), with the attended one first. A decoder's matched rows decide
+    if it has any, and otherwise its estimates do.
+    """
+    target, ignored, _, features = trial.sounds
+    if len(side) == len(target):
+        return standardised(side), standardised(np.array([target, *ignored]))
+    matched = MatchedRows(side[len(target) :], trial.good, rate)
+    return matched.observed, matched.copies(features)
+
+
 def score_trials(
     trials: Sequence[Heard],
     decoded: Iterable[Floats],
@@ -124,11 +138,14 @@ def _score(
     rate: float,
 ) -> TrialScore:
     """Signals are (rows, frames) at `rate` Hz. With nothing ignored, the rival is a mismatch."""
-    decoded, target = side[:, counted], trial.sounds.target[:, counted]
+    target = trial.sounds.target[:, counted]
+    decoded = side[: len(target), counted]
     rivals = [sound[:, counted] for sound in trial.sounds.ignored] or [scores.mismatch(target)]
     beyond = decoded.shape[1] + 1
+    observed, (attended, *others) = (x[..., counted] for x in compared(trial, side, rate))
+    others = others or [scores.mismatch(attended)]
     decisions = {
-        seconds: scores.decide(decoded, target, rivals, round(min(seconds * rate, beyond)))
+        seconds: scores.decide(observed, attended, others, round(min(seconds * rate, beyond)))
         for seconds in windows
     }
     rival = float(np.mean([scores.shifted_correlations(decoded, rival)[0] for rival in rivals]))
@@ -152,6 +169,18 @@ def against_chance(trials: Sequence[TrialScore], cross_validated: bool) -> tuple
     shifted, shares = [trial.shifted for trial in trials], [trial.share for trial in trials]
     recordings = [trial.signature or trial.row.name for trial in trials]
     return scores.against_chance(np.array(shifted), cross_validated, shares, recordings)
+
+
+def pooled_accuracy(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[Report]:
+    """Return the share of right decisions in all the trials, for each length that gave any."""
+    pooled = []
+    for seconds in sorted(set(windows)):
+        correct = np.concatenate([[], *(trial.decisions[seconds].correct for trial in trials)])
+        if len(correct):
+            pooled.append(
+                {"window": seconds, "decisions": len(correct), "accuracy": correct.mean()}
+            )
+    return pooled
 
 
 def chance_warnings(correlation: float, chance: float) -> list[str]:

@@ -13,6 +13,7 @@ from neurosep.arrays import Floats
 from neurosep.decoders.model import Model
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.response import Response
+from neurosep.errors import InputError
 from neurosep.files.recordings.objects import as_recording, is_epochs, is_mne, split_trials
 from neurosep.files.results.decoders import SavedDecoder, load_decoder, save_decoder
 from neurosep.files.results.folders import result_file
@@ -20,7 +21,9 @@ from neurosep.files.results.reports import Report
 from neurosep.pipelines import WINDOWS, warn
 from neurosep.pipelines.assessment import check_windows
 from neurosep.pipelines.decode import decode
-from neurosep.pipelines.train import TrainSettings, read_stimuli, train
+from neurosep.pipelines.estimates import Estimates
+from neurosep.pipelines.train import read_stimuli, train
+from neurosep.pipelines.train_settings import TrainSettings, method_and_feature
 from neurosep.pipelines.trials import HeldTrials
 from neurosep.threads import default_threads
 
@@ -45,8 +48,10 @@ class Decoder:
         *,
         ignored: Any = None,
         audio_rate: int | None = None,
-        method: str = decoders.DEFAULT,
-        feature: str = TrainSettings.feature,
+        method: str | None = None,
+        feature: str | Sequence[str] | None = None,
+        start_from: "Decoder | None" = None,
+        curve: bool = False,
         components: int = TrainSettings.components,
         windows: Sequence[float] = WINDOWS,
         threads: int | None = None,
@@ -61,8 +66,12 @@ class Decoder:
         rate : of the EEG, in Hz; MNE's objects have their own
         ignored : for each trial, the ignored sound in the same form, a tuple of several, or None
         audio_rate : in Hz, if the arrays in `stimuli` are audio
-        method : the kind of decoder, which may come from another package
-        feature : "envelope", or "activations" in a dictionary that is learnt from the audio
+        method : "cca", "ridge", or a kind from another package. The default is "cca", but "ridge"
+            for activations and without preprocessing.
+        feature : a list of "envelope", "onsets", "mel" and "flux", or else "activations" in a
+            dictionary that is learnt from the audio. The default for "cca" is the first two.
+        start_from : a decoder that was trained on other listeners, to adapt to these trials
+        curve : whether to put the accuracy against the minutes of training in `report["curve"]`
         components : the number of spectra in that dictionary
         windows : the seconds for each decision between the attended and the ignored sounds
         threads : by default the cores, up to 8
@@ -70,18 +79,22 @@ class Decoder:
             the first and the last in milliseconds of EEG after the sound. "ridge" has `ridge`, one
             value or several to choose among, as multiples of the lagged EEG's mean sum of squares;
             `band`, in Hz and with 0 for no high-pass; `rereference`; and `preprocess`, without
-            which it is plain ridge regression at `rate`. What is not given is cross-validated.
+            which it is plain ridge regression at `rate`. "cca" has those and `shrinkage`. What is
+            not given is cross-validated.
         """
         if unknown := options.keys() - decoders.all_options().keys():
             raise TypeError(f"train() got an unexpected keyword argument {min(unknown)!r}")
         check_windows(windows)
-        chosen = decoders.set_up(method, options)
-        settings = TrainSettings(chosen, feature, components, tuple(windows))
+        if not isinstance(start_from, Decoder | None):
+            raise InputError("start_from must come from Decoder.train or Decoder.load")
+        earlier = start_from.saved if start_from else None
+        chosen = method_and_feature(method, options, feature, earlier)
+        settings = TrainSettings(*chosen, components, tuple(windows), curve=curve)
         held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
         threads = threads or default_threads()
         with threadpool_limits(1):
             heard = read_stimuli(held.trials, held, settings, threads)
-            decoder = train(held.trials, heard, settings, threads).decoder
+            decoder = train(held.trials, heard, settings, threads, earlier=earlier).decoder
         warn(decoder.report["warnings"])
         return cls(decoder)
 
@@ -99,7 +112,8 @@ class Decoder:
         """The side, (rows, frames) at `self.rate`, or (epochs, rows, frames) from Epochs.
 
         It is 0 where the EEG is marked bad. EEG that it was trained on is decoded by the weights of
-        its cross-validation, with a warning.
+        its cross-validation, with a warning. The array holds the estimate of the sound. Give it to
+        `separate` unchanged, and that uses the decoder's canonical correlations too.
 
         Parameters
         ----------
@@ -113,7 +127,8 @@ class Decoder:
         if is_mne(eeg) and not self.channels:
             notes.append("the decoder has no names for its channels, so they are taken in order")
         warn(notes)
-        sides = np.array([each.side for each in decoded])
+        evidence = [(each.side, each.response) for each in decoded]
+        sides: Floats = Estimates.of(evidence, self.model.estimated)
         return sides if is_epochs(eeg) else sides[0]
 
     @property
@@ -159,4 +174,4 @@ class Decoder:
     @property
     def response(self) -> Response | None:
         """How its output follows the sound at each rate, for `separate`. Old files have none."""
-        return self.saved.response
+        return self.saved.response and self.saved.response.of_estimates()

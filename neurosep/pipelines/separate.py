@@ -22,6 +22,7 @@ from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.results.reports import Report
 from neurosep.pipelines import warn
+from neurosep.pipelines.estimates import with_evidence
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
@@ -117,7 +118,8 @@ def separate(
         separators = auto.set_up(separator, given, rate)
         offline.check(mixture, separators)
         offline.switching(separators[0], seconds)
-        placed = place_side(np.asarray(side), mixture.duration, side_rate, side_start, response)
+        rows, response = with_evidence(side, response)
+        placed = place_side(rows, mixture.duration, side_rate, side_start, response)
         routed = propose(mixture, separators, separator, threads)
         blocks: list[Floats] = []
         report, found = steer(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats, centred, interpolated, standardised
+from neurosep.attention.matched import MatchedRows
 from neurosep.attention.side import Side, place_side
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import RATE, Eeg
@@ -46,7 +47,7 @@ def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: flo
         decoded, eeg = _looped(decoded, frames), Eeg(_looped(eeg.data, frames), eeg.usable)
         seen = Seen.NEVER  # what it has learnt there is no help with this mixture
     if refit:
-        again = model.method.refitter(model.arrays, model.method.prepare(eeg), decoded, model.rate)
+        again = model.method.refitter(model, model.method.prepare(eeg), decoded)
         side = Side(decoded, model.rate, refit=again, response=found.response)
     else:  # just as if `decode` had saved it, so that both ways give the same stems
         saved, duration = decoded.astype(np.float32), decoded.shape[1] / model.rate
@@ -88,6 +89,10 @@ def following_the_mixture(
 
     followed = confounds.with_more_of(envelopes(reference), envelopes(mixture), gain)
     explained = confounds.explained_by(followed[:, None], rows, side.rate)
+    if side.matched:
+        last = slice(-len(side.matched), None)
+        matched = MatchedRows(rows[last], np.ones(rows.shape[1], bool), side.rate, side.matched)
+        explained[last] = matched.explained_by(followed)
     moved = np.roll(centred(rows) - explained, round(_MOVED_SHARE * rows.shape[1]), axis=1)
     return Side(explained + moved, side.rate, response=side.response)
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep import limits
-from neurosep.arrays import Floats, centred, divided, interpolated
+from neurosep.arrays import Floats, centred, divided, interpolated, standardised
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError, Message, Parameter
-from neurosep.features import confounds, envelope, feature_module
+from neurosep.features import activations, confounds, envelope, kind_of, mel, needs_bands
+from neurosep.features.contours import contours
 from neurosep.files.inputs import about
 from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 from neurosep.files.spool import Spool
@@ -30,6 +31,16 @@ class _Loaded(NamedTuple):
     is_sound: bool
     first_time: float = 0.0  # in seconds; the sound starts at 0
     warnings: Sequence[str] = ()
+    bands: Floats | None = None  # (mel bands, frames) of a sound, if a feature needs them
+    names: list[str] | None = None  # of an array's rows, if its file has them
+
+
+class Analysed(NamedTuple):
+    """One of a trial's sounds, from the trial's start on."""
+
+    rows: Floats  # (rows, frames): its envelope, its activations, or a user's own features
+    bands: Floats | None  # (mel bands, frames)
+    names: list[str] | None
 
 
 class Sounds(NamedTuple):
@@ -38,12 +49,13 @@ class Sounds(NamedTuple):
     target: Floats
     ignored: list[Floats]
     mixture: Floats | None  # what a listener would follow who attended to nothing
+    features: Floats  # (sounds, features, frames), standardised; the attended sound is the first
 
 
 class Stimuli:
     """Each stimulus is read once, however many listeners heard it.
 
-    Sounds are analysed for the named feature. Arrays are compressed only if all are amplitudes, so
+    Sounds are analysed for the named features. Arrays are compressed only if all are amplitudes, so
     that no trial is treated otherwise than the rest. With `as_given` they stay just as they are.
     """
 
@@ -51,7 +63,7 @@ class Stimuli:
         self,
         rows: Sequence[Trial],
         store: Store,
-        feature: str,
+        features: Sequence[str],
         threads: int,
         *,
         may_compress: bool = True,
@@ -59,7 +71,7 @@ class Stimuli:
         as_given: bool = False,
     ) -> None:
         self.rate, self.store = rate, store
-        self._feature, self._as_given = feature_module(feature), as_given
+        self._features, self._as_given = features, as_given
         self._envelope_of = cache(self._read_envelope)
         may_compress = may_compress and not as_given
         self._attended = Counter(row.stimulus for row in rows)
@@ -82,30 +94,28 @@ class Stimuli:
 
     def learn(self, rows: Sequence[Trial], components: int, seed: int) -> Dictionary | None:
         """Return what the feature learns from these trials' attended sounds, if it learns."""
-        if not hasattr(self._feature, "learn"):
+        if "activations" not in self._features:
             return None
 
         def analysed(key: tuple[Source, int | None]) -> Floats:
             loaded: _Loaded = self._loaded[self._places[key]]
             if not loaded.is_sound:
                 with about(key[0]):
-                    raise InputError(
-                        Parameter("feature", "activations"), " needs audio, not features", _IF_AUDIO
-                    )
+                    raise _needs_audio("activations")
             return loaded.rows
 
         solos = dict.fromkeys((row.stimulus, row.audio_rate) for row in rows)
         rng = np.random.default_rng(seed)
-        learnt: Dictionary = self._feature.learn(map(analysed, solos), len(solos), components, rng)
-        return learnt
+        return activations.learn(map(analysed, solos), len(solos), components, rng)
 
-    def features(self, row: Trial, dictionary: Dictionary | None) -> list[Floats]:
-        """(rows, frames) from the row's start on, of the attended source and each ignored one."""
+    def features(self, row: Trial, dictionary: Dictionary | None) -> list[Analysed]:
+        """Return the attended sound and each ignored one, from the row's start on."""
         found = []
         for source in (row.stimulus, *row.ignored):
-            rows, rate, is_sound, first_time, _ = self._loaded[self._places[source, row.audio_rate]]
+            loaded = self._loaded[self._places[source, row.audio_rate]]
+            rows, rate, is_sound, first_time, _, bands, names = loaded
             if is_sound:
-                rows = self._feature.express(rows, dictionary) if dictionary else rows
+                rows = activations.express(rows, dictionary) if dictionary else rows
             elif not self._as_given:
                 rate = rate or self.store.eeg_rate(row)
                 with about(source):
@@ -116,13 +126,16 @@ class Stimuli:
                 rows = rows[:, min(max(0, round(-first_time * rate)), rows.shape[1] - 2) :]
                 rows = envelope.given(rows, rate, bool(self.compressed), self.rate)
             with about(source):
-                found.append(self._from(row.audio_onset, rows))
+                bands = None if bands is None else self._from(row.audio_onset, bands)
+                found.append(Analysed(self._from(row.audio_onset, rows), bands, names))
         return found
 
-    def fitted(self, row: Trial, features: list[Floats], shape: tuple[int, int]) -> Sounds:
-        """A trial's `features`, at the decoder's rows and the EEG's frames."""
+    def fitted(
+        self, row: Trial, analysed: list[Analysed], shape: tuple[int, int], names: Sequence[str]
+    ) -> Sounds:
+        """Fit a trial's sounds to the decoder's (rows, frames), and derive the named features."""
         rows, frames = shape
-        for source, heard in zip((row.stimulus, *row.ignored), features, strict=True):
+        for source, (heard, _, _) in zip((row.stimulus, *row.ignored), analysed, strict=True):
             lasts, eeg_lasts = heard.shape[1] / self.rate, frames / self.rate
             too_long = lasts > eeg_lasts + 2 * TOLERANCE_SECONDS and not row.excerpt.duration
             with about(source):
@@ -136,13 +149,21 @@ class Stimuli:
                     raise InputError(f"has {len(heard)} rows, but the decoder is for {rows}")
                 if not np.ptp(heard[:, :frames], axis=1).any():
                     raise InputError("is constant, so there is nothing to decode")
-        attended, *others = (_at_length(heard, frames) for heard in features)
+        attended, *others = (_at_length(each.rows, frames) for each in analysed)
         gain = confounds.allowance(self._attended[row.stimulus], self._ignored[row.stimulus])
         mixture = None
         if others:
             mixture = confounds.whole_mixture(attended, others, gain, self._played(row, frames))
         target = attended if self._as_given else _levelled(attended)
-        return Sounds(target, list(map(_levelled, others)), mixture)
+        features = np.array([self._contours(each, names, frames) for each in analysed])
+        return Sounds(target, list(map(_levelled, others)), mixture, features)
+
+    def _contours(self, sound: Analysed, names: Sequence[str], frames: int) -> Floats:
+        if not names:
+            return np.zeros((0, frames))
+        columns = _at_length(divided(sound.rows, np.abs(sound.rows).max()), frames)
+        bands = None if sound.bands is None else _at_length(sound.bands, frames)
+        return standardised(contours(names, columns, bands, self.rate))
 
     def _played(self, row: Trial, frames: int) -> Floats | None:
         """(1, frames): the envelope of its `mix`, if that is a sound."""
@@ -167,10 +188,21 @@ class Stimuli:
         return envelope.analyse(sound, self.rate) if sound else None
 
     def _load(self, source: Source, audio_rate: int | None) -> _Loaded:
+        spectral = [kind_of(name) for name in self._features if needs_bands([name])]
         if sound := self.store.sound(source, audio_rate):
-            return _Loaded(self._feature.analyse(sound, self.rate), self.rate, True)
+            analysis = activations if "activations" in self._features else envelope
+            bands = mel.analyse(sound, self.rate) if spectral else None
+            return _Loaded(analysis.analyse(sound, self.rate), self.rate, True, bands=bands)
+        if spectral:
+            with about(source):
+                raise _needs_audio(spectral[0])
         signal = self.store.features(source)
-        return _Loaded(signal.rows, signal.rate, False, signal.first_time, signal.warnings)
+        rows, rate, names, first_time, *_ = signal
+        return _Loaded(rows, rate, False, first_time, signal.warnings, names=names)
+
+
+def _needs_audio(feature: str) -> InputError:
+    return InputError(Parameter("feature", feature), " needs audio, not features", _IF_AUDIO)
 
 
 def _at_length(rows: Floats, frames: int) -> Floats:

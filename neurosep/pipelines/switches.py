@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats, standardised
+from neurosep.arrays import Floats, centred, divided
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.switching import frames_to_follow
 from neurosep.files.results.reports import Report
+from neurosep.pipelines.assessment import compared
 from neurosep.pipelines.trial_reading import Heard
+from neurosep.pipelines.trials import Source
 
 _SLACK_SECONDS = 2  # between two rows, as the moment of a switch is often left out
 _HOLD_SECONDS = 2  # so that a lucky window does not count as following
@@ -30,12 +32,21 @@ def find_switches(trials: Sequence[Heard], decoded: Sequence[Floats]) -> list[Sw
     for (*_, earlier), (*_, later) in pairwise(sorted(places)):
         old, new = trials[earlier], trials[later]
         if _is_switch(old, new):
-            new_before = old.sounds.ignored[old.row.ignored.index(new.row.stimulus)]
-            old_after = new.sounds.ignored[new.row.ignored.index(old.row.stimulus)]
-            before = np.array([decoded[earlier], new_before, old.sounds.target])[..., old.good]
-            after = np.array([decoded[later], new.sounds.target, old_after])[..., new.good]
-            switches.append(Switch(*(standardised(x).astype(np.float32) for x in (before, after))))
+            talkers = new.row.stimulus, old.row.stimulus
+            before, after = (
+                _rows(old, decoded[earlier], talkers),
+                _rows(new, decoded[later], talkers),
+            )
+            switches.append(Switch(before, after))
     return switches
+
+
+def _rows(trial: Heard, side: Floats, talkers: Sequence[Source]) -> Floats:
+    """Return (1 + talkers, rows, good frames): the decoded signal, and then each talker's sound."""
+    observed, sounds = compared(trial, side)
+    sources = trial.row.stimulus, *trial.row.ignored
+    both = np.array([observed, *(sounds[sources.index(x)] for x in talkers)])[..., trial.good]
+    return divided(centred(both), both.std(axis=(1, 2), keepdims=True)).astype(np.float32)
 
 
 def time_to_follow(switches: Sequence[Switch], window_seconds: float) -> Report:

@@ -7,28 +7,22 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from neurosep.arrays import Floats
 from neurosep.decoding.memory import Seen
-from neurosep.decoding.preprocessing import RATE, resampled, resampled_marks
+from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.switching import minimal_switch_duration
 from neurosep.errors import InputError
-from neurosep.files.recordings.stretch import is_all_marked
 from neurosep.files.results.decoders import SavedDecoder
 from neurosep.files.results.reports import Report
-from neurosep.files.spool import Spool
 from neurosep.pipelines import WINDOWS, assessment, warn
 from neurosep.pipelines.assessment import TrialScore
-from neurosep.pipelines.decode import Decoded, decode
 from neurosep.pipelines.decoder import Decoder
-from neurosep.pipelines.stimuli import Stimuli
 from neurosep.pipelines.switches import find_switches, time_to_follow
-from neurosep.pipelines.trial_reading import Heard, Identity, all_marked_warning, require_some
+from neurosep.pipelines.trial_decoding import decode_trials
 from neurosep.pipelines.trials import HeldTrials, Store, Trial
 from neurosep.progress import Track, untracked
 from neurosep.study import statistics
 from neurosep.study.labels import grouped, listener_column, with_carried
 from neurosep.study.units import sharing_recordings
-from neurosep.threads import default_threads, in_order
 
 DECISION_COLUMNS = ["trial", "window", "start", "r_attended", "r_ignored", "correct"]
 
@@ -55,7 +49,7 @@ class DecoderScores:
 
 
 def test(
-    decoder: Decoder,
+    decoder: Decoder | None,
     eeg: Any,
     stimuli: Any,
     rate: float | None = None,
@@ -68,16 +62,18 @@ def test(
 
     Parameters
     ----------
-    decoder : from `Decoder.train` or `Decoder.load`
+    decoder : from `Decoder.train` or `Decoder.load`. With None, `eeg` is a list of your own
+        decoder's outputs, at `rate`.
     eeg, stimuli, rate, audio_rate : the trials, as `Decoder.train` takes them
     ignored : likewise; without it, the rival is the same stimulus half a trial later
     windows : the seconds for each decision
     """
-    if not isinstance(decoder, Decoder):
+    if not isinstance(decoder, Decoder | None):
         raise InputError("decoder must come from Decoder.train or Decoder.load")
     assessment.check_windows(windows)
     held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
-    scores = score(held.trials, held, [decoder.saved] * len(held.trials), windows)
+    trials = [trial._replace(is_side=decoder is None) for trial in held.trials]
+    scores = score(trials, held, [decoder.saved if decoder else None] * len(trials), windows)
     warn(scores.report["warnings"])
     return scores
 
@@ -88,13 +84,13 @@ test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect i
 def score(
     rows: Sequence[Trial],
     store: Store,
-    decoders: Sequence[SavedDecoder],
+    decoders: Sequence[SavedDecoder | None],
     windows: Sequence[float],
     track: Track = untracked,
 ) -> DecoderScores:
-    """Score each trial with its own one of the `decoders`."""
+    """Score each trial with its own one of the `decoders`, which is None if the trial is a side."""
     with threadpool_limits(1):
-        heard, decoded, seen, findings = _decode(rows, store, decoders, track)
+        heard, decoded, seen, findings = decode_trials(rows, store, decoders, track)
         scored, repeats = assessment.score_trials(heard, decoded, windows)
     honest = [trial for trial in scored if seen[trial.row.name] is not Seen.LEARNT] or scored
     cross_validated = Seen.HELD_OUT in seen.values()
@@ -120,53 +116,6 @@ def score(
     return DecoderScores(findings, list(_trial_table(scored, seen)), list(_decisions(scored)))
 
 
-def _decode(
-    rows: Sequence[Trial], store: Store, decoders: Sequence[SavedDecoder], track: Track
-) -> tuple[Sequence[Heard], Sequence[Floats], dict[str, Seen], Report]:
-    """Return the trials, their sides, whether each was trained on by its name, and findings."""
-    threads = default_threads()
-    may_compress = all(map(_may_have_compressed, decoders))
-    stimuli = {}
-    for feature in sorted({decoder.feature for decoder in decoders}, reverse=True):
-        alike = [row for row, x in zip(rows, decoders, strict=True) if x.feature == feature]
-        stimuli[feature] = Stimuli(alike, store, feature, threads, may_compress=may_compress)
-
-    def decode_one(number: int) -> tuple[Heard, Decoded] | None:
-        row, decoder = rows[number], decoders[number]
-        own = stimuli[decoder.feature]
-        features = own.features(row, decoder.dictionary)
-        try:
-            recording = store.recording(row, features[0].shape[1] / RATE, decoder.channels)
-            found = decode(recording, decoder, row.eeg)
-        except InputError as error:
-            if is_all_marked(error):
-                return None
-            raise
-        side = resampled(found.side[: decoder.model.estimated], decoder.model.rate)
-        marked = resampled_marks(~found.eeg.good, side.shape[1])
-        sounds = own.fitted(row, features, side.shape)
-        identity = Identity.of(store.place(row), recording.start, found.white)
-        return Heard(row, sounds, ~marked, identity), found._replace(side=side)
-
-    heard, sides = Spool[Heard](), Spool[Floats]()
-    seen = {}
-    warnings = [warning for each in stimuli.values() for warning in each.warnings]
-    results = track(in_order(decode_one, range(len(rows)), threads), "testing", len(rows))
-    for row, result in zip(rows, results, strict=True):
-        if result is None:
-            warnings.append(all_marked_warning(row))
-            continue
-        trial, found = result
-        heard.append(trial)
-        sides.append(found.side)
-        seen[row.name] = found.seen
-        warnings += found.warnings
-    require_some(heard)
-    compressed = next(iter(stimuli.values())).compressed
-    findings = {"stimulus_compressed": compressed, "warnings": [*dict.fromkeys(warnings)]}
-    return heard, sides, seen, findings
-
-
 def _about_training(seen: dict[str, Seen]) -> Iterator[str]:
     outcomes = {
         Seen.HELD_OUT: "those were decoded by its cross-validation's weights, which never saw them",
@@ -186,11 +135,6 @@ def _mesd(accuracies: list[Report], trials: list[TrialScore]) -> float | None:
         return None
     scored = [each for each in accuracies if each["decisions"]]
     return minimal_switch_duration([x["window"] for x in scored], [x["accuracy"] for x in scored])
-
-
-def _may_have_compressed(decoder: SavedDecoder) -> bool:
-    left_as_given = decoder.report.get("stimulus_compressed") is False
-    return not (decoder.model.method.takes_raw_eeg or left_as_given)
 
 
 def _accuracy(scored: list[TrialScore], seconds: float) -> Report:

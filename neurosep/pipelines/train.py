@@ -1,7 +1,6 @@
 """`train`: fitting one decoder to trials, and scoring it on what it did not see."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -9,37 +8,34 @@ import numpy as np
 
 from neurosep import limits
 from neurosep.arrays import Floats, Ints
+from neurosep.attention.matched import measured_strength
 from neurosep.decoders.interface import Method, Search
 from neurosep.decoders.model import Model, cross_validated, held_out
 from neurosep.decoding.folds import FoldPlan, guard_frames, plan_folds
 from neurosep.decoding.latency import common_offset
-from neurosep.decoding.memory import Memory, fingerprints
+from neurosep.decoding.memory import Memory, Seen, fingerprints
 from neurosep.decoding.model import Listening, TrainingSet
 from neurosep.decoding.preprocessing import BANDS, RATE, Preprocessing, resampled
-from neurosep.decoding.response import measure
+from neurosep.decoding.response import Response, measure
+from neurosep.decoding.sketches import Match
 from neurosep.errors import InputError, Parameter
-from neurosep.features import FEATURES
+from neurosep.files.inputs import about
+from neurosep.files.recordings.reading import Recording
 from neurosep.files.results.decoders import SavedDecoder
 from neurosep.files.results.reports import Report
 from neurosep.files.spool import Spool
-from neurosep.pipelines import WINDOWS, assessment
+from neurosep.pipelines import assessment
 from neurosep.pipelines.assessment import TrialScore
+from neurosep.pipelines.decode import require_fit
+from neurosep.pipelines.learning_curve import learning_curve
 from neurosep.pipelines.stimuli import Stimuli
+from neurosep.pipelines.train_settings import TrainSettings
 from neurosep.pipelines.trial_reading import Heard, TrialReader, find_overlaps, require_some
 from neurosep.pipelines.trials import Store, Trial
 from neurosep.progress import Track, untracked
 from neurosep.study.labels import grouped, label_key
 
 _LEAST_SECONDS = 20  # Five folds of less would be mostly their guards.
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    method: Method
-    feature: str = next(iter(FEATURES))
-    components: int = 16
-    windows: tuple[float, ...] = WINDOWS
-    leave_out: str | None = None
 
 
 class Training(NamedTuple):
@@ -61,11 +57,9 @@ def read_stimuli(
     rows: Sequence[Trial], store: Store, settings: TrainSettings, threads: int
 ) -> Stimuli:
     """Read what was heard. Decoders for several listeners can share the result."""
-    if settings.feature not in FEATURES:
-        raise InputError(Parameter("feature"), f" is {' or '.join(FEATURES)}")
     is_raw = settings.method.takes_raw_eeg
     rate = store.eeg_rate(rows[0]) if is_raw else RATE
-    return Stimuli(rows, store, settings.feature, threads, rate=rate, as_given=is_raw)
+    return Stimuli(rows, store, settings.features, threads, rate=rate, as_given=is_raw)
 
 
 def train(
@@ -75,51 +69,52 @@ def train(
     threads: int,
     track: Track = untracked,
     newcomer: Sequence[Trial] = (),
+    earlier: SavedDecoder | None = None,
 ) -> Training:
-    """Train on `rows`. Score on the `newcomer`'s trials or, with none, by cross-validation."""
+    """Train on `rows`, starting from any `earlier` decoder.
+
+    Score on the `newcomer`'s trials or, if there are none, by cross-validation.
+    """
     method, rate = settings.method, stimuli.rate
     dictionary = stimuli.learn(rows, settings.components, method.seed)
-    reader = TrialReader(stimuli, dictionary, method.takes_raw_eeg)
-    trials, heard, hashes = _read(track(rows, "reading", len(rows)), reader)
+    channels = earlier.channels if earlier else None
+    reader = TrialReader(
+        stimuli, settings.matched_features, dictionary, method.takes_raw_eeg, channels
+    )
+    trials, heard, hashes = _read(track(rows, "reading", len(rows)), reader, earlier)
     assert reader.shape
-    identities = [trial.identity for trial in heard]
-    overlaps = find_overlaps(identities, rate)
-
-    lags = method.lag_frames(rate)
-    limits.check("decoder weights (channels × lags)", reader.shape[0] * len(lags))
-    if (seconds := sum(trial.good.sum() for trial in heard) / rate) < _LEAST_SECONDS:
-        raise InputError(
-            f"{seconds:.1f} s of EEG is too little to train on; give at least {_LEAST_SECONDS} s"
-        )
-    groups = _group_numbers([trial.row for trial in heard], settings.leave_out)
-    targets = ((trial.sounds.target, trial.good) for trial in heard)
-    plan = plan_folds(targets, guard_frames(lags, rate), groups, overlaps)
-    data = TrainingSet(trials, plan, rate, threads, track)
+    overlaps = find_overlaps([trial.identity for trial in heard], rate)
+    plan = _plan(heard, overlaps, reader.shape[0], settings, rate)
+    start = earlier.model.arrays if earlier else None
+    data = TrainingSet(trials, plan, rate, threads, track, len(reader.row_names), start)
     trained = method.train(data)
-    model = Model(trained.method, trained.arrays, trained.fold_arrays, *reader.shape, rate)
-    memory = Memory(hashes)
-    if not method.takes_raw_eeg:
-        sketches = [identity.sketch for identity in identities]
-        memory = Memory(hashes, sketches, list(map(plan.folds_of, range(len(trials)))))
+    fitted = trained.method, trained.arrays, trained.fold_arrays
+    model = Model(*fitted, *reader.shape, rate, reader.row_names)
+    memory = _memory(hashes, heard, plan, method, earlier)
+    findings: Report = {"trials": len(heard), "channels": model.channels}
 
+    def score(decoded: Iterable[Floats]) -> tuple[list[TrialScore], list[str]]:
+        return assessment.score_trials(heard, decoded, settings.windows, overlaps, rate)
+
+    if settings.curve:
+        points = learning_curve(method, model, data, lambda x: score(x)[0], settings.windows)
+        findings["curve"] = list(points)
     if newcomer:
-        trials, heard, _ = _read(newcomer, reader)
+        trials, heard, _ = _read(newcomer, reader, earlier)
         overlaps = find_overlaps([trial.identity for trial in heard], rate)
-        whole: Iterable[Floats] = Spool(
-            model.decode(trial.eeg, memory.folds_in(own.identity.sketch, len(lags)))
+        decoded = Spool(
+            model.decode(trial.eeg, memory.folds_in(own.identity.sketch, len(model.lags)))
             for trial, own in zip(trials, heard, strict=True)
         )
-        sides: Callable[[], Iterable[tuple[int, Floats]]] = partial(enumerate, whole)
+        sides: Callable[[], Iterable[tuple[int, Floats]]] = partial(enumerate, decoded)
     else:
-        whole, sides = cross_validated(model, data), partial(held_out, model, data)
-    decoded = Spool(side[: model.estimated] for side in whole)
-    scored, repeats = assessment.score_trials(heard, decoded, settings.windows, overlaps, rate)
+        decoded, sides = Spool(cross_validated(model, data)), partial(held_out, model, data)
+    scored, repeats = score(decoded)
     offset = common_offset(
-        (Preprocessing(BANDS[0]).apply(eeg.slowed(rate)), resampled(target, rate))
-        for eeg, target in trials
+        (Preprocessing(BANDS[0]).apply(eeg.slowed(rate)), resampled(x[: model.estimated], rate))
+        for eeg, x in trials
     )
-    findings: Report = {"trials": len(identities), "channels": model.channels, "eeg_offset": offset}
-    findings |= {"model": model.method.summary(), **trained.findings}
+    findings |= {"eeg_offset": offset, "model": model.method.summary(), **trained.findings}
     findings |= _findings(plan, scored, settings) | {"stimulus_compressed": stimuli.compressed}
     findings |= {"channels_used": reader.channels, "channels_left_out": list(reader.left_out)}
     findings["warnings"] = [
@@ -128,7 +123,7 @@ def train(
         *_offset_warnings(offset),
         *findings["warnings"],
     ]
-    response = measure(map(_unmarked, decoded, heard), rate)._replace(matched=method.matched)
+    response = _response(model, decoded, heard)
     learnt = memory, dictionary, findings, trained.pattern, response, settings.feature
     return Training(
         SavedDecoder(model, reader.channels, *learnt),
@@ -139,20 +134,86 @@ def train(
     )
 
 
-def _read(rows: Iterable[Trial], reader: TrialReader) -> _Read:
+def _read(rows: Iterable[Trial], reader: TrialReader, earlier: SavedDecoder | None) -> _Read:
     trials, heard, hashes = Spool[Listening](), Spool[Heard](), []
     for recording, eeg, own in filter(None, map(reader.read, rows)):
-        trials.append(Listening(eeg, own.sounds.target))
+        if earlier:
+            with about(own.row.eeg):
+                _require_adaptable(earlier, recording, own, reader.row_names)
+        trials.append(Listening(eeg, np.vstack([own.sounds.target, own.sounds.features[0]])))
         heard.append(own)
         hashes.append(fingerprints(recording.data))
     require_some(trials)
     return _Read(trials, heard, np.unique(np.concatenate(hashes)))
 
 
+def _require_adaptable(
+    earlier: SavedDecoder, recording: Recording, trial: Heard, matched: tuple[str, ...]
+) -> None:
+    require_fit(earlier, len(recording.data), recording.rate)
+    if matched != earlier.model.matched:
+        raise InputError(
+            f"its stimulus has {len(trial.sounds.target)} column(s), but the decoder to start "
+            f"from was trained on {earlier.model.estimated}"
+        )
+    if earlier.memory.recall(recording.data, trial.identity.sketch, 0)[0] is not Seen.NEVER:
+        raise InputError(
+            "the decoder to start from was trained on this EEG, so nothing could be held out; "
+            "start from one that was trained on other listeners, or on another session"
+        )
+
+
+def _plan(
+    heard: Sequence[Heard],
+    overlaps: Sequence[Match],
+    channels: int,
+    settings: TrainSettings,
+    rate: float,
+) -> FoldPlan:
+    """Check that there is enough to train on, and divide it into folds."""
+    lags = settings.method.lag_frames(rate)
+    limits.check("decoder weights (channels × lags)", channels * len(lags))
+    if (seconds := sum(trial.good.sum() for trial in heard) / rate) < _LEAST_SECONDS:
+        raise InputError(
+            f"{seconds:.1f} s of EEG is too little to train on; give at least {_LEAST_SECONDS} s"
+        )
+    groups = _group_numbers([trial.row for trial in heard], settings.leave_out)
+    targets = ((trial.sounds.target, trial.good) for trial in heard)
+    return plan_folds(targets, guard_frames(lags, rate), groups, overlaps)
+
+
+def _memory(
+    hashes: Ints,
+    heard: Sequence[Heard],
+    plan: FoldPlan,
+    method: Method,
+    earlier: SavedDecoder | None,
+) -> Memory:
+    """No fold is free of what an earlier decoder had learnt, so only its fingerprints are kept."""
+    if earlier:
+        hashes = np.union1d(hashes, earlier.memory.fingerprints)
+    if method.takes_raw_eeg:
+        return Memory(hashes)
+    sketches = [trial.identity.sketch for trial in heard]
+    return Memory(hashes, sketches, list(map(plan.folds_of, range(len(heard)))))
+
+
+def _response(model: Model, decoded: Sequence[Floats], heard: Sequence[Heard]) -> Response:
+    """Measure on the held-out sides how strongly they follow the sound, which `separate` uses."""
+    response = measure(map(_unmarked, decoded, heard), model.rate)
+    if not model.matched:
+        return response
+    seconds = sum(trial.good.sum() for trial in heard) / model.rate
+    compared = map(partial(assessment.compared, rate=model.rate), heard, decoded)
+    strength = measured_strength(compared, seconds)
+    return response._replace(matched=model.matched, matched_strength=strength)
+
+
 def _unmarked(side: Floats, trial: Heard) -> tuple[Floats, Floats, list[Floats]]:
     """Return the good frames of what was decoded, of the target, and of each ignored sound."""
     good, sounds = trial.good, trial.sounds
-    return side[:, good], sounds.target[:, good], [sound[:, good] for sound in sounds.ignored]
+    estimates = side[: len(sounds.target), good]
+    return estimates, sounds.target[:, good], [sound[:, good] for sound in sounds.ignored]
 
 
 def _group_numbers(rows: Sequence[Trial], column: str | None) -> list[int] | None:
@@ -177,7 +238,7 @@ def _findings(plan: FoldPlan, scored: list[TrialScore], settings: TrainSettings)
         "correlation": correlation,
         "chance": chance,
         "held_out_by": settings.leave_out or ("time" if plan.by_time else "stimulus"),
-        "attention": _pooled_attention(with_rivals, settings.windows),
+        "attention": assessment.pooled_accuracy(with_rivals, settings.windows),
         "warnings": warnings,
     }
     if column := settings.leave_out:
@@ -205,14 +266,3 @@ def _group_score(label: str, trials: list[TrialScore]) -> Report:
     # One group is one fold, which no other fold's score is added to.
     correlation, chance = assessment.against_chance(trials, cross_validated=False)
     return {"label": label, "trials": len(trials), "correlation": correlation, "chance": chance}
-
-
-def _pooled_attention(trials: list[TrialScore], windows: Sequence[float]) -> list[Report]:
-    pooled = []
-    for seconds in sorted(set(windows)):
-        correct = np.concatenate([[], *(trial.decisions[seconds].correct for trial in trials)])
-        if len(correct):
-            pooled.append(
-                {"window": seconds, "decisions": len(correct), "accuracy": correct.mean()}
-            )
-    return pooled

@@ -9,6 +9,7 @@ from neurosep.decoding.signatures import signature
 from neurosep.decoding.sketches import Match, Sketches, white_rows
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError, each_about
+from neurosep.features.contours import row_names
 from neurosep.files.inputs import about
 from neurosep.files.recordings.reading import Recording
 from neurosep.files.recordings.stretch import is_all_marked
@@ -69,23 +70,36 @@ def all_marked_warning(row: Trial) -> str:
 
 
 class TrialReader:
-    """Reads the trials for one fit, and holds them to the first one's channels and features."""
+    """Reads the trials for one fit, and holds them to the first one's channels and features.
+
+    Each trial gets a row for each of the `features`, and for each further column of a user's array.
+    If the `channels` are named, those are read, in that order.
+    """
 
     def __init__(
-        self, stimuli: Stimuli, dictionary: Dictionary | None = None, is_raw: bool = False
+        self,
+        stimuli: Stimuli,
+        features: Sequence[str] = (),
+        dictionary: Dictionary | None = None,
+        is_raw: bool = False,
+        channels: list[str] | None = None,
     ) -> None:
-        self.channels: list[str] | None = None
+        self.channels = channels
+        self.row_names: tuple[str, ...] = ()  # of the features
+        self.column_names: list[str] | None = None  # of a user's array, if its file has them
         self.left_out: Sequence[str] = ()
         self.warnings: list[str] = []
         self.shape: tuple[int, int] | None = None  # the channels, and the rows of features
         self._stimuli, self._dictionary, self._is_raw = stimuli, dictionary, is_raw
+        self._features = features
 
     def read(self, row: Trial) -> tuple[Recording, Eeg, Heard] | None:
         """Return None if all of the trial's EEG is marked as bad."""
         store, rate = self._stimuli.store, self._stimuli.rate
-        features = self._stimuli.features(row, self._dictionary)
+        analysed = self._stimuli.features(row, self._dictionary)
+        columns, frames = analysed[0].rows.shape
         try:
-            recording = store.recording(row, features[0].shape[1] / rate, self.channels)
+            recording = store.recording(row, frames / rate, self.channels)
             with about(row.eeg):
                 eeg, warnings = cleaned(recording, rate, self._is_raw)
         except InputError as error:
@@ -95,14 +109,17 @@ class TrialReader:
             return None
         if not self.shape:
             self.channels, self.left_out = recording.names, recording.left_out
-            self.shape = len(eeg.data), len(features[0])
+            self.shape = len(eeg.data), columns
+            self.row_names = row_names(self._features, columns) if self._features else ()
+            self.column_names = analysed[0].names
         with about(row.eeg):
             if len(eeg.data) != self.shape[0]:
                 raise InputError(
                     f"has {len(eeg.data)} channels, but the first trial has {self.shape[0]}"
                 )
         self.warnings += each_about(row.eeg, warnings)
-        sounds = self._stimuli.fitted(row, features, (self.shape[1], eeg.data.shape[1]))
+        shape = self.shape[1], eeg.data.shape[1]
+        sounds = self._stimuli.fitted(row, analysed, shape, self.row_names)
         identity = Identity.of(store.place(row), recording.start, white_rows(eeg.slowed(rate)))
         return recording, eeg, Heard(row, sounds, eeg.good, identity)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from neurosep.arrays import as_rows, require_finite
+from neurosep.attention.side import Side, place_side
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.arrays.signals import Signal
@@ -22,6 +23,7 @@ from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.objects import as_recording, is_epochs, is_mne, rate_of, split_trials
 from neurosep.files.recordings.reading import Recording
 from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
+from neurosep.pipelines.estimates import with_evidence
 
 Source = Any  # what a store knows an array by, and what a message calls it
 
@@ -35,9 +37,10 @@ class Trial(NamedTuple):
     audio_rate: int | None = None
     carried: Mapping[str, str] = {}  # the table's other cells
     labels: Mapping[str, str] = {}  # its cells in the columns that flags have named
-    decoder: Path | None = None  # to test
+    decoder: Path | None = None  # to test, or to start from
     audio_onset: float = 0.0  # seconds into its sounds at which it starts
     mix: Source | None = None  # what was played
+    is_side: bool = False  # If so, `eeg` names what somebody's decoder has already made of the EEG.
 
 
 class Store(Protocol):
@@ -53,6 +56,12 @@ class Store(Protocol):
         """Return a stimulus as audio, or None if it is an array of features."""
 
     def features(self, source: Source) -> Signal: ...
+
+    def side(self, trial: Trial, seconds: float) -> tuple[Side, list[str]]:
+        """Return the side that goes with so many seconds of sound, and any warnings about it."""
+
+    def matched(self, trial: Trial) -> tuple[str, ...]:
+        """Return the features of the side's matched rows, if it has any."""
 
 
 class HeldTrials:
@@ -112,6 +121,15 @@ class HeldTrials:
         held = self._stimuli[source]
         assert isinstance(held, Signal)
         return held
+
+    def side(self, trial: Trial, seconds: float) -> tuple[Side, list[str]]:
+        rows, response = with_evidence(self._eeg[trial.eeg])
+        with about(trial.eeg):
+            return place_side(rows, seconds, self._rate, response=response), []
+
+    def matched(self, trial: Trial) -> tuple[str, ...]:
+        _, response = with_evidence(self._eeg[trial.eeg])
+        return response.matched if response else ()
 
     def _hold(self, given: Any, name: str) -> str:
         if isinstance(given, str | PathLike):

@@ -11,6 +11,7 @@ from neurosep.attention.sources import WholeSources
 from neurosep.attention.summary import LOW_CONFIDENCE
 from neurosep.dsp.segments import Span, cut
 from neurosep.dsp.stft import magnitudes
+from neurosep.features.mel import in_bands
 from neurosep.separators.interface import FOLLOWS_ALL, Rendered, Segment
 
 _HARDLY_ANY = 0.06  # of the side's variance
@@ -22,15 +23,18 @@ def offer(
     blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
 ) -> Iterator[Segment]:
     """From consecutive (sources, samples, channels) blocks. A segment's `fit` is its share."""
-    edges = np.unique(np.searchsorted(np.fft.rfftfreq(2 * hop, 1 / rate)[:-1], _BANDS_HZ))
+    hz = np.fft.rfftfreq(2 * hop, 1 / rate)
+    edges = np.unique(np.searchsorted(hz[:-1], _BANDS_HZ))
     owners = np.repeat(np.arange(len(names)), len(edges))
     for span, images in zip(spans, cut(blocks, spans), strict=True):
         peak = np.abs(images).max()
-        spectrograms = (magnitudes(divided(image, peak), 2 * hop, hop) for image in images)
+        spectrograms = [magnitudes(divided(image, peak), 2 * hop, hop) for image in images]
         bands = (np.split(spectrogram, edges[1:]) for spectrogram in spectrograms)
         energies = np.array([band.sum(axis=0) for each in bands for band in each], np.float64)
         sources = WholeSources(divided(energies, energies.mean()), names, owners)
-        yield Segment(Candidates.of(span, rate, hop, [sources]), images)
+        in_mel_bands = divided(np.array([in_bands(x, hz) for x in spectrograms]), energies.mean())
+        candidates = Candidates.of(span, rate, hop, [sources])._replace(bands=in_mel_bands)
+        yield Segment(candidates, images)
 
 
 def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:

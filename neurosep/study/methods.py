@@ -6,7 +6,8 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from neurosep import __version__
-from neurosep.features import FEATURES
+from neurosep.features import FEATURES, listed_features
+from neurosep.features.contours import row_names
 from neurosep.options import options_of
 from neurosep.separators import separator_classes
 from neurosep.study.analysis import Results
@@ -21,6 +22,9 @@ _REFERENCES = {
     "Crosse et al., 2016": "Crosse, M. J., Di Liberto, G. M., Bednar, A., & Lalor, E. C. (2016). "
     "The multivariate temporal response function (mTRF) toolbox: A MATLAB toolbox for relating "
     "neural signals to continuous stimuli. Frontiers in Human Neuroscience, 10, 604.",
+    "de Cheveigné et al., 2018": "de Cheveigné, A., Wong, D. D. E., Di Liberto, G. M., Hjortkjær, "
+    "J., Slaney, M., & Lalor, E. (2018). Decoding the auditory brain with canonical component "
+    "analysis. NeuroImage, 172, 206–216.",
     "Jensen & Taal, 2016": "Jensen, J., & Taal, C. H. (2016). An algorithm for predicting the "
     "intelligibility of speech masked by modulated noise maskers. IEEE/ACM Transactions on Audio, "
     "Speech, and Language Processing.",
@@ -80,7 +84,7 @@ def _decoders(decoders: Sequence[DecoderRecord]) -> Iterator[str]:
     lags = (f"{each.lags_ms[0]:.0f} to {each.lags_ms[-1]:.0f} ms" for each in decoders)
     yield (
         f"{models} trained with neurosep {either(r['version'] for r in reports)} to reconstruct "
-        f"the attended sound’s {either(FEATURES[r['settings']['feature']] for r in reports)} from "
+        f"the attended sound’s {either(map(_features_of, reports))} from "
         f"{span(r['channels'] for r in reports)} EEG channels, at lags of "
         f"{either(lags).replace('-', '−')}."
     )
@@ -103,7 +107,7 @@ def _decoding(analysis: Results) -> Iterator[str]:
     words = {"ignored": "each ignored sound", "mismatch": "the same sound half a trial later"}
     yield (
         f"Decoding was scored on {trials}. A non-overlapping window counted as correct if the "
-        "decoded envelope correlated more with the attended sound than with "
+        "decoder’s output correlated more with the attended sound than with "
         f"{either(words.get(rival, rival) for rival in decoded.rivals)}. The chance level is the "
         "95th percentile of the binomial distribution for that many decisions."
     )
@@ -119,7 +123,7 @@ def _decoding(analysis: Results) -> Iterator[str]:
 def _responses(records: Sequence[TrfRecord]) -> Iterator[str]:
     if not records:
         return
-    reports = [record.report for record in records]
+    reports = list({record.name: record.report for record in records}.values())
     models = [model for report in reports for model in report["models"]]
     lags = (f"{each.lags_ms[0]:.0f} to {each.lags_ms[-1]:.0f} ms" for each in records)
     bands = (
@@ -128,21 +132,32 @@ def _responses(records: Sequence[TrfRecord]) -> Iterator[str]:
         for low, high in [r["settings"]["band"]]
     )
     each = either(f" for each {report['by']}" if report["by"] else "" for report in reports)
-    sounds = "attended and the ignored envelope together"
+    features = either(map(_features_of, reports))
+    sounds = f"attended and the ignored {features} together"
     if all(record.weights.shape[1] == 1 for record in records):
-        sounds = "sound’s envelope"
+        sounds = f"sound’s {features}"
     yield (
         f"Temporal response functions (Crosse et al., 2016) were fitted{each} by ridge regression "
         f"from the {sounds} to every channel, at {either(r['rate'] for r in reports)} Hz and lags "
         f"of {either(lags).replace('-', '−')}. The EEG was filtered to {either(bands)}, and the "
-        "envelopes were standardised."
+        "features were standardised."
     )
     if any(report["settings"]["rereference"] == "average" for report in reports):
         yield "The EEG was re-referenced to the average."
+    ridges = [value for r in reports for value in r.get("ridges", {"": r["ridge"]}).values()]
     yield (
-        f"The ridge parameter was {span(r['ridge'] for r in reports)}, relative to the mean "
-        f"variance of the lagged envelopes, and cross-validation held out {_held_out(models)}."
+        f"The ridge parameter was {span(ridges)}, relative to the mean variance of the lagged "
+        f"features, and cross-validation held out {_held_out(models)}."
     )
+    if len(ridges) > len(reports):
+        yield "Each kind of feature had its own ridge parameter."
+
+
+def _features_of(report: dict[str, Any]) -> str:
+    """Name the features that a decoder or a response function was fitted to."""
+    listed = listed_features(report["settings"].get("feature", "envelope"))
+    own = ["further features"] if len(report.get("features", ())) > len(row_names(listed)) else []
+    return joined([*(FEATURES[name] for name in listed), *own], "and")
 
 
 def _separations(analysis: Results, reports: Sequence[dict[str, Any]]) -> Iterator[str]:

@@ -16,7 +16,7 @@ _PEAKS_MS = ((70, 140), (140, 260))  # where N1 and P2 lie
 
 
 class TrfRecord(NamedTuple):
-    """A folder of `trf`."""
+    """The responses to one feature, in a folder of `trf`."""
 
     name: str
     report: dict[str, Any]
@@ -24,6 +24,7 @@ class TrfRecord(NamedTuple):
     channels: list[str]
     lags_ms: Floats
     weights: Floats  # (labels, roles, channels, lags), with NaN where there is none
+    feature: str | None = None  # named only if the folder has several
 
 
 class MeanResponse(NamedTuple):
@@ -44,12 +45,13 @@ def mean_responses(records: Sequence[TrfRecord]) -> Iterator[MeanResponse]:
     """Listeners are averaged. A few groups of another kind are drawn one by one."""
     for record in records:
         by = record.report.get("by")
-        folder = [record.name] if len(records) > 1 else []
+        titles = [record.name] if len({each.name for each in records}) > 1 else []
+        titles += [record.feature] if record.feature else []
         if by and not listener_column([by]) and len(record.labels) <= DETAILED_GROUPS:
             for label, own in zip(record.labels, record.weights, strict=True):
-                yield _mean(", ".join([*folder, f"{by}: {label}"]), record, own[None])
+                yield _mean(", ".join([*titles, f"{by}: {label}"]), record, own[None])
         else:
-            yield _mean(next(iter(folder), None), record, record.weights)
+            yield _mean(", ".join(titles) or None, record, record.weights)
 
 
 def _mean(title: str | None, record: TrfRecord, weights: Floats) -> MeanResponse:

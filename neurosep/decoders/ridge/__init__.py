@@ -12,6 +12,7 @@ from neurosep.wording import either, span
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
+    from neurosep.decoders.model import Model
     from neurosep.decoding.model import Arrays, Refit, TrainingSet
     from neurosep.decoding.preprocessing import Eeg
 
@@ -78,10 +79,10 @@ class Ridge(Method):
 
         return train(self, data)
 
-    def refitter(self, arrays: Arrays, eeg: Floats, decoded: Floats, rate: float) -> Refit:
+    def refitter(self, model: Model, eeg: Floats, decoded: Floats) -> Refit:
         from neurosep.decoders.ridge.refitting import Refitter
 
-        return Refitter(eeg, decoded, self.lag_frames(rate), rate, float(arrays["stiffness"]))
+        return Refitter(model, eeg, decoded)
 
     def summary(self) -> str:
         band = "{:g}-{:g} Hz, ".format(*self.band) if self.band else ""
@@ -92,11 +93,12 @@ class Ridge(Method):
         bands = ("{:g}–{:g} Hz".format(*report["band"]) for report in reports)
         references = (_REFERENCES[report["settings"]["rereference"]] for report in reports)
         yield (
-            "The decoder was a linear backward model, fitted by ridge regression (O’Sullivan et "
-            f"al., 2015; Crosse et al., 2016). The EEG was resampled to 32 Hz, filtered to "
-            f"{either(bands)}, {either(references)}, and scaled by each channel’s median absolute "
-            f"deviation. The ridge parameter was {span(report['ridge'] for report in reports)}, "
-            "relative to the mean variance of the lagged EEG."
+            "The reconstruction came from a linear backward model, fitted by ridge regression "
+            "(O’Sullivan et al., 2015; Crosse et al., 2016). The EEG was resampled to 32 Hz, "
+            f"filtered to {either(bands)}, {either(references)}, and scaled by each channel’s "
+            "median absolute deviation. The ridge parameter was "
+            f"{span(report['ridge'] for report in reports)}, relative to the mean variance of the "
+            "lagged EEG."
         )
 
     @classmethod

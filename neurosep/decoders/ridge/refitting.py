@@ -1,10 +1,15 @@
 """Adapting a ridge decoder to one recording, towards targets that the separation proposes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from neurosep.arrays import Floats, standardised
+from neurosep.arrays import Floats, Ints, standardised
+from neurosep.decoders.model import Model
 from neurosep.decoding import ridge
 from neurosep.errors import InputError
+from neurosep.features.contours import contours, stand_in
+from neurosep.features.envelope import COMPRESSION
 
 _BLOCKS = 5  # as many as training has folds
 
@@ -16,30 +21,44 @@ class Refitter:
     would echo its own target.
     """
 
-    def __init__(
-        self, eeg: Floats, decoded: Floats, lags: range, rate: float, stiffness: float
-    ) -> None:
+    def __init__(self, model: Model, eeg: Floats, decoded: Floats) -> None:
         """`eeg` is prepared (channels, frames), and `decoded` is its (rows, frames) side."""
-        if not stiffness > 0:
+        if not model.arrays["stiffness"] > 0:
             raise InputError("the decoder is damaged: its settings are impossible")
-        self._eeg, self._decoded = ridge.padded(eeg, lags), decoded
-        self._lags, self._rate, self._stiffness = len(lags), rate, stiffness
+        self.model, self.eeg, self.decoded = model, eeg, decoded
+        self._padded = ridge.padded(eeg, model.lags)
 
     def __call__(self, targets: Floats, times: Floats) -> Floats:
-        lags, rate = self._lags, self._rate
+        model, rate = self.model, self.model.rate
         # A side that was put in step may start before its EEG does, or end after it.
         ends = int(times[0] * rate), int(times[-1] * rate) + 1
-        first, last = np.clip(ends, 0, len(self._eeg) - lags)
+        first, last = np.clip(ends, 0, self.eeg.shape[1] - 1)
         frames = np.arange(first, last + 1)
-        x = ridge.lagged(self._eeg[frames[0] : frames[-1] + lags], lags)
-        decoded = self._decoded.T[frames]
-        wanted = standardised(_interpolated(targets, times, frames / rate)).T
-        errors, gram = np.resize(wanted.T, decoded.T.shape).T - decoded, x @ x.T
-        for block in filter(len, np.array_split(np.arange(len(x)), _BLOCKS)):
-            rest = np.r_[: max(0, block[0] - lags), block[-1] + lags + 1 : len(x)]
-            system = gram[np.ix_(rest, rest)] + self._stiffness * np.eye(len(rest))
-            decoded[block] += gram[np.ix_(block, rest)] @ np.linalg.solve(system, errors[rest])
-        return _interpolated(decoded.T, frames / rate, times)
+        heard = _interpolated(targets, times, frames / rate)
+        wanted = np.resize(heard, (model.estimated, len(frames)))
+        if model.matched:
+            names = [stand_in(name, has_bands=False) for name in model.matched]
+            envelope = heard.sum(axis=0, keepdims=True) ** COMPRESSION
+            wanted = np.vstack([wanted, contours(names, envelope, None, rate)])
+        refitted = self.decoded[:, frames] + self.changes(frames, standardised(wanted))
+        return _interpolated(refitted, frames / rate, times)
+
+    def changes(self, frames: Ints, wanted: Floats) -> Floats:
+        """Return what the refit adds to the first rows, whose (rows, frames) targets are given."""
+        lags, stiffness = len(self.model.lags), float(self.model.arrays["stiffness"])
+        x = ridge.lagged(self._padded[frames[0] : frames[-1] + lags], lags)
+        errors, gram = (wanted - self.decoded[: len(wanted), frames]).T, x @ x.T
+        changes = np.zeros_like(errors)
+        for block, rest in self.blocks(len(frames)):
+            system = gram[np.ix_(rest, rest)] + stiffness * np.eye(len(rest))
+            changes[block] = gram[np.ix_(block, rest)] @ np.linalg.solve(system, errors[rest])
+        return changes.T
+
+    def blocks(self, frames: int) -> Iterator[tuple[Ints, Ints]]:
+        """Yield each block's frames, and the frames that are far enough from it to learn from."""
+        lags = len(self.model.lags)
+        for block in filter(len, np.array_split(np.arange(frames), _BLOCKS)):
+            yield block, np.r_[: max(0, block[0] - lags), block[-1] + lags + 1 : frames]
 
 
 def _interpolated(rows: Floats, times: Floats, new_times: Floats) -> Floats:

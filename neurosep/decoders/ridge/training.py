@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # the search goes on past an end
 
 
-class _Attempt(NamedTuple):
-    method: Ridge  # with one band
+class RidgeSearch(NamedTuple):
+    """The ridge values that cross-validation tried, with their weights."""
+
     curve: Curve
     weights: Floats  # (folds, ridges, lags × channels, rows)
-    sums: ridge.Sums  # over all frames
 
 
 def train(method: Ridge, data: TrainingSet) -> Trained:
@@ -36,50 +36,66 @@ def train(method: Ridge, data: TrainingSet) -> Trained:
     bands = [method.band] if method.band or not method.preprocess else BANDS
     curves, best = {}, None
     for band in data.track(bands, "training", len(bands)):
-        attempt = _cross_validate(replace(method, band=band), data)
-        label = "{:g}–{:g} Hz".format(*band) if band else "unfiltered"
-        curves[label] = attempt.curve.ridges, attempt.curve.means
-        if best is None or attempt.curve.beats(best.curve):
-            best = attempt
+        *folds, guards = _accumulate(replace(method, band=band), data)
+        search = search_ridges(folds, method.ridge, data.threads)
+        curves[band_label(band)] = search.curve.values, search.curve.means
+        if best is None or search.curve.beats(best[1].curve):
+            best = replace(method, band=band), search, ridge.total([*folds, guards])
+        del folds, guards  # Each of them is as large as the covariance matrix.
     assert best is not None
-    chosen, sums = best.curve.ridges[best.curve.choice()], best.sums
+    trained = fitted(*best, data.rate)
+    return trained._replace(search=Search("ridge value", best[1].curve.chosen, curves))
+
+
+def band_label(band: Sequence[float] | None) -> str:
+    return "{:g}–{:g} Hz".format(*band) if band else "unfiltered"
+
+
+def fitted(method: Ridge, search: RidgeSearch, sums: ridge.Sums, rate: float) -> Trained:
+    """Fit the weights to the `sums` over all frames, at the ridge value that the search chose."""
+    chosen = search.curve.chosen
     weights, covariance = ridge.solve(sums, [chosen])[0], sums.centred()[0]
-    shape = len(method.lag_frames(data.rate)), -1, weights.shape[1]
+    shape = len(method.lag_frames(rate)), -1, weights.shape[1]
     # This is the weights' mean precision, which grows with the training data.
     stiffness = (1 + chosen) * covariance.diagonal().mean()
     return Trained(
-        method=replace(best.method, ridge=(chosen,)),
+        method=replace(method, ridge=(chosen,)),
         arrays={"weights": weights.reshape(shape), "stiffness": np.array(stiffness)},
-        fold_arrays=[{"weights": x.reshape(shape)} for x in best.weights[:, best.curve.choice()]],
-        findings={"ridge": chosen, "band": best.method.band and list(best.method.band)},
+        fold_arrays=[
+            {"weights": each.reshape(shape)} for each in search.weights[:, search.curve.choice()]
+        ],
+        findings={"ridge": chosen, "band": method.band and list(method.band)},
         pattern=(covariance @ weights.sum(axis=1)).reshape(shape[0], -1) / sums.frames,
-        search=Search("ridge value", chosen, curves),
     )
 
 
 def fit_folds(method: Ridge, data: TrainingSet) -> list[Arrays]:
     assert method.ridge
-    weights = _fold_weights(_accumulate(method, data)[:-1], method.ridge, data.threads)[:, 0]
+    weights = fold_weights(_accumulate(method, data)[:-1], method.ridge, data.threads)[:, 0]
     shape = len(method.lag_frames(data.rate)), -1, weights.shape[2]
     return [{"weights": each.reshape(shape)} for each in weights]
 
 
-def _cross_validate(method: Ridge, data: TrainingSet) -> _Attempt:
-    *folds, guards = _accumulate(method, data)
+def search_ridges(
+    folds: Sequence[ridge.Sums],
+    given: Sequence[float] | None,
+    threads: int,
+    borrowed: Sequence[ridge.Sums] = (),
+) -> RidgeSearch:
+    """Try the `given` ridge values, or else a grid. The `borrowed` sums are never held out."""
 
     def tried(values: Sequence[float]) -> tuple[Curve, Floats]:
-        weights = _fold_weights(folds, values, data.threads)
+        weights = fold_weights(folds, values, threads, borrowed)
         scores = np.array(list(map(ridge.correlations, folds, weights))).mean(axis=2).T
         if not np.isfinite(scores).all():
             raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
         return Curve(values, scores, np.array([fold.frames for fold in folds])), weights
 
-    curve, weights = tried(method.ridge or RIDGES)
-    # A user's own values are all that they want tried.
-    while not method.ridge and (further := beyond(curve.ridges, curve.choice())):
+    curve, weights = tried(given or RIDGES)
+    while not given and (further := beyond(curve.values, curve.choice())):
         more, more_weights = tried([further])
         curve, weights = curve.joined(more), np.hstack([weights, more_weights])
-    return _Attempt(method, curve, weights, ridge.total([*folds, guards]))
+    return RidgeSearch(curve, weights)
 
 
 def _accumulate(method: Ridge, data: TrainingSet) -> list[ridge.Sums]:
@@ -103,9 +119,14 @@ def _accumulate(method: Ridge, data: TrainingSet) -> list[ridge.Sums]:
     return list(in_order(ridge.Accumulator.sums, released, data.threads))
 
 
-def _fold_weights(folds: Sequence[ridge.Sums], ridges: Sequence[float], threads: int) -> Floats:
+def fold_weights(
+    folds: Sequence[ridge.Sums],
+    ridges: Sequence[float],
+    threads: int,
+    borrowed: Sequence[ridge.Sums] = (),
+) -> Floats:
     """Return (folds, ridges, lags × channels, rows), each fitted without its fold."""
-    whole = ridge.total(folds)
+    whole = ridge.total([*folds, *borrowed])
     # Single precision is twice as fast, and enough where the ridge bounds the conditioning.
     dtype = np.float32 if min(ridges) >= 1e-3 else np.float64
 

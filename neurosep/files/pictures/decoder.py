@@ -1,10 +1,11 @@
-"""How cross-validation chose a decoder's setting, and the decoder's forward pattern."""
+"""How cross-validation chose a decoder's setting, its forward pattern, and its learning curve."""
 
 from pathlib import Path
 
 from neurosep.decoders.interface import Search
 from neurosep.files.pictures import new_figure, save
 from neurosep.files.results.decoders import SavedDecoder
+from neurosep.files.results.reports import Report
 
 
 def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
@@ -26,4 +27,20 @@ def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
         right.plot(lags, decoder.pattern.std(axis=1), "C3", label="spread over channels")
         right.legend()
     right.set(xlabel="ms of EEG after the sound", title="forward pattern, a line for each channel")
+    save(figure, path)
+
+
+def draw_curve(path: Path, points: list[Report]) -> None:
+    """Draw accuracy against the minutes of training, with a line for each length of window."""
+    figure = new_figure(6, 4.5)
+    axes = figure.subplots()
+    for seconds in dict.fromkeys(point["window"] for point in points):
+        own = [(x["minutes"], 100 * x["accuracy"]) for x in points if x["window"] == seconds]
+        axes.semilogx(*zip(*own, strict=True), "o-", label=f"decisions in {seconds:g} s")
+    minutes = sorted({point["minutes"] for point in points})
+    axes.set_xticks(minutes, [f"{each:.3g}" for each in minutes])
+    axes.minorticks_off()
+    axes.set(xlabel="minutes of EEG trained on", ylabel="held-out accuracy (%)")
+    if points:
+        axes.legend()
     save(figure, path)

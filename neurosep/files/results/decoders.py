@@ -37,7 +37,7 @@ class SavedDecoder(NamedTuple):
     report: dict[str, Any]  # of the training
     pattern: Floats | None = None  # (lags, channels); version 1.0 did not keep it
     response: Response | None = None  # on held-out folds; format 1 did not keep it
-    feature: str = "envelope"  # of the sound, which it decodes
+    feature: str = "envelope"  # the features of the sound that it decodes, with commas between them
 
 
 def save_decoder(path: Path, decoder: SavedDecoder) -> None:
@@ -76,14 +76,16 @@ def load_decoder(path: Path) -> SavedDecoder:
     with opened_model(path, "decoder") as (arrays, details):
         if arrays["format"] < 4:
             arrays, details = Ridge.migrated(arrays, details)
-        model, names = _read_model(arrays, details), details["channels"]
+        response = responses.from_json(details["response"]) if details.get("response") else None
+        model = _read_model(arrays, details, response.matched if response else ())
+        names = details["channels"]
         dictionary = None
         if "spectra" in arrays:
             dictionary = Dictionary(arrays["spectra"], arrays["frequencies"])
         _require_possible(model, names, dictionary)
         pattern = arrays.get("pattern")
         feature = details.get("feature", "activations" if dictionary else "envelope")
-        if feature not in FEATURES:
+        if set(feature.split(",")) - FEATURES.keys():
             raise InputError(f"it decodes the feature {feature!r}; upgrade neurosep to use it")
         report = dict(details["report"])
         if arrays["format"] < 3 and "chance" in report:  # That level was for EEG that is new.
@@ -95,12 +97,12 @@ def load_decoder(path: Path) -> SavedDecoder:
             dictionary=dictionary,
             report=report,
             pattern=None if pattern is None else pattern.reshape(len(model.lags), model.channels),
-            response=responses.from_json(details["response"]) if details.get("response") else None,
+            response=response,
             feature=feature,
         )
 
 
-def _read_model(arrays: Arrays, details: dict[str, Any]) -> Model:
+def _read_model(arrays: Arrays, details: dict[str, Any], matched: tuple[str, ...]) -> Model:
     name = str(details["method"])
     if name not in decoders.methods():
         raise InputError(
@@ -119,7 +121,7 @@ def _read_model(arrays: Arrays, details: dict[str, Any]) -> Model:
         else:
             own[key] = arrays[key]
     sizes = int(details["channel_count"]), int(details["rows"]), float(details["rate"])
-    return Model(method, own, [folds[number] for number in range(len(folds))], *sizes)
+    return Model(method, own, [folds[number] for number in range(len(folds))], *sizes, matched)
 
 
 def _read_memory(arrays: Arrays, model: Model) -> Memory:
@@ -154,7 +156,8 @@ def decoder_report(path: Path) -> dict[str, Any] | None:
 
 
 def _beside(path: Path) -> list[str]:
-    return [path.stem + ending for ending in ("_pattern.csv", "_attention.csv", ".png")]
+    endings = "_pattern.csv", "_attention.csv", ".png", "_curve.csv", "_curve.png"
+    return [path.stem + ending for ending in endings]
 
 
 def _require_possible(model: Model, names: list[str] | None, dictionary: Dictionary | None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.decoding.response import RATES_HZ, Response
 from neurosep.errors import InputError
-from neurosep.features.contours import CONTOURS
+from neurosep.features.contours import ROW_NAME
 from neurosep.files.inputs import InputFile, about, parsing
 from neurosep.files.results.models import save_arrays
 
@@ -21,18 +21,19 @@ def as_json(response: Response) -> dict[str, Any]:
     """Each curve is a list of real parts and a list of imaginary ones."""
     attended, ignored = ([x.real.tolist(), x.imag.tolist()] for x in response.curves)
     stored = {"hz": RATES_HZ.tolist(), "attended": attended, "ignored": ignored}
-    return stored | {"matched": list(response.matched)}
+    return stored | {"matched": response.matched, "matched_strength": response.matched_strength}
 
 
 def from_json(stored: dict[str, Any]) -> Response:
     curves = np.array([stored["attended"], stored["ignored"]], float)
-    if not np.abs(curves).max() <= 2:
+    strength = float(stored.get("matched_strength", 0))
+    if not (np.abs(curves).max() <= 2 and 0 <= strength < np.inf):
         raise InputError("the decoder's response is damaged; decode or train again")
-    matched = tuple(stored.get("matched", ()))
-    if unknown := set(matched) - CONTOURS.keys():
+    matched = tuple(map(str, stored.get("matched", ())))
+    if unknown := [name for name in matched if not ROW_NAME.fullmatch(name)]:
         raise InputError(f"its decoder uses the feature {min(unknown)!r}; upgrade neurosep")
     attended, ignored = (np.interp(RATES_HZ, stored["hz"], x + 1j * y) for x, y in curves)
-    return Response(attended, ignored, matched)
+    return Response(attended, ignored, matched, strength)
 
 
 def save_side(path: Path, side: Floats, rate: float, response: Response | None) -> None:

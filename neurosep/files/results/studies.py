@@ -4,7 +4,7 @@ import math
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,7 +90,7 @@ def read_study(files: StudyFiles) -> Study:
         not files.tests,
         decoders,
         files.caveats,
-        list(map(_responses, files.responses)),
+        [record for path in files.responses for record in _responses(path)],
     )
 
 
@@ -176,14 +176,26 @@ def _newer(rows: Rows) -> tuple[str, ...]:
     return ("held_out", "mixture_improvement", "mixture_advantage") if has_them else ()
 
 
-def _responses(path: Path) -> TrfRecord:
+def _responses(path: Path) -> Iterator[TrfRecord]:
+    """Yield a record for each feature. Up to version 1.2 there was only the envelope."""
     report = read_report(path.parent) or {}
-    by = report.get("by")
     with about(path):
         rows = _rows(path, ["role", "channel", "lag_ms", "weight"])
         records = _records(rows, "", ("lag_ms", "weight"), ())
         if not records or {record.cells["role"] for record in records} - set(ROLES):
             raise InputError("is not as `trf` wrote it; run that again")
+    by_feature: dict[str, list[Record]] = {}
+    for record in records:
+        feature = record.cells.get("feature", "") if "features" in report else ""
+        by_feature.setdefault(feature, []).append(record)
+    for feature, own in by_feature.items():
+        yield _response(str(path.parent), report, own, feature if len(by_feature) > 1 else None)
+
+
+def _response(
+    name: str, report: dict[str, Any], records: list[Record], feature: str | None
+) -> TrfRecord:
+    by = report.get("by")
     labels = [record.label(column_key(by)) if by else "" for record in records]
     roles, channels = ([record.cells[key] for record in records] for key in ("role", "channel"))
     lags = [record.numbers["lag_ms"] for record in records]
@@ -195,7 +207,7 @@ def _responses(path: Path) -> TrfRecord:
     for record, *keys in zip(records, labels, roles, channels, lags, strict=True):
         weights[tuple(map(dict.get, axes, keys))] = record.numbers["weight"]
     names = list(axes[0]), list(axes[2])
-    return TrfRecord(str(path.parent), report, *names, np.array(list(axes[3])), weights)
+    return TrfRecord(name, report, *names, np.array(list(axes[3])), weights, feature)
 
 
 def _with_trained_on(rows: Rows) -> Rows:

@@ -1,0 +1,99 @@
+"""Regularised CCA from lagged covariances, and the matched filters that its pairs amount to.
+
+Pair k has a component aₖ of the EEG and a component bₖ of the sound. The evidence for a sound is
+Σ wₖ·aₖ·bₖ, with wₖ the pair's squared correlation. Pairs that are mostly noise then count for next
+to nothing, so their number need not be chosen. See de Cheveigné and others (2018).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+
+from neurosep.arrays import Floats, divided
+from neurosep.decoders.cca.covariances import Covariances, Lagged
+
+_EEG_LAGS = 4  # These are enough to whiten the EEG. The response's shape is on the sound's side.
+_SPAN = 16  # frames of delay that the pairs cover at least, if the decoder's lags allow
+_EARLIEST = -2  # frames. No response comes before its sound, but filtering spreads it this far.
+_SOUND_SHRINKAGE = 0.1
+_SOUND_REDNESS = 0.8  # the correlation from frame to frame of the noise that is added to features
+
+
+class Arrangement(NamedTuple):
+    """Where the EEG and the features are among the signals, and at which lags each is taken."""
+
+    eeg: Lagged
+    sound: Lagged
+    lags: range  # of the whole decoder
+
+    @classmethod
+    def of(cls, channels: int, features: int, lags: range) -> Self:
+        """The EEG is the first of the signals, and the features are the last."""
+        first = max(lags.start, min(_EARLIEST, lags.stop - _SPAN))
+        eeg_lags = range(min(_EEG_LAGS, lags.stop - first))
+        sound_lags = range(len(eeg_lags) - lags.stop, 1 - first)
+        return cls(
+            Lagged(slice(channels), eeg_lags), Lagged(slice(-features, None), sound_lags), lags
+        )
+
+    @property
+    def reach(self) -> int:
+        """How many lags of covariance the decoder needs."""
+        return max(2, len(self.lags), self.lags.stop, 1 - self.lags.start)
+
+
+class Pairs(NamedTuple):
+    eeg: Floats  # (lags × channels, pairs), scaled by the pairs' weights
+    sound: Floats  # (lags × features, pairs)
+
+    def score(self, held_out: Covariances, arrangement: Arrangement) -> float:
+        """Return the correlation that all the pairs together reach on other data."""
+        a, b = self
+        product = np.sum(a * (held_out.between(arrangement.eeg, arrangement.sound) @ b))
+        of_eeg = a.T @ held_out.between(arrangement.eeg, arrangement.eeg) @ a
+        of_sound = b.T @ held_out.between(arrangement.sound, arrangement.sound) @ b
+        return float(divided(np.array(product), np.sqrt(np.abs(np.sum(of_eeg * of_sound)))))
+
+    def filters(self, arrangement: Arrangement) -> Floats:
+        """Return the (lags, channels, features) filters from the EEG to the matched rows."""
+        eeg_lags, sound_lags = arrangement.eeg.lags, arrangement.sound.lags
+        kernel = (self.eeg @ self.sound.T).reshape(
+            len(eeg_lags), -1, len(sound_lags), len(self.sound) // len(sound_lags)
+        )
+        filters = np.zeros((len(arrangement.lags), *kernel.shape[1::2]))
+        places = np.subtract.outer(eeg_lags, sound_lags) - arrangement.lags.start
+        np.add.at(filters, places, kernel.swapaxes(1, 2))
+        # At one size, so that a recording's folds count alike.
+        return divided(filters, np.linalg.norm(filters))
+
+
+def solve(covariances: Covariances, arrangement: Arrangement, shrinkage: float) -> Pairs:
+    """Find the pairs, with the EEG's covariance shrunk by this multiple of its mean variance."""
+    eeg, sound, _ = arrangement
+    now, later = (np.trace(covariances.products[lag, eeg.signals, eeg.signals]) for lag in (0, 1))
+    of_eeg = _shrunk_factor(covariances, eeg, shrinkage, float(divided(later, now)))
+    of_sound = _shrunk_factor(covariances, sound, _SOUND_SHRINKAGE, _SOUND_REDNESS)
+    cross = linalg.solve_triangular(of_eeg, covariances.between(eeg, sound), trans="T")
+    cross = linalg.solve_triangular(of_sound, cross.T, trans="T").T
+    left, correlations, right = linalg.svd(cross, full_matrices=False)
+    return Pairs(
+        linalg.solve_triangular(of_eeg, left * correlations**2),
+        linalg.solve_triangular(of_sound, right.T),
+    )
+
+
+def _shrunk_factor(
+    covariances: Covariances, lagged: Lagged, shrinkage: float, redness: float
+) -> Floats:
+    """Return the upper Cholesky factor of a covariance to which first-order noise is added.
+
+    That is the usual shrinkage, applied after pre-emphasis. White noise would swamp the fast rates
+    of a red signal, though they hold as much evidence as the slow ones.
+    """
+    covariance, lags = covariances.between(lagged, lagged), len(lagged.lags)
+    signals = len(covariance) // lags
+    noise = linalg.toeplitz(redness ** np.arange(lags))
+    in_time = np.einsum("ikjk->ij", covariance.reshape(lags, signals, lags, signals)) / signals
+    variance = np.trace(np.linalg.solve(noise, in_time)) / lags or 1.0
+    return linalg.cholesky(covariance + shrinkage * variance * np.kron(noise, np.eye(signals)))

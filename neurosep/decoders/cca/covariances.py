@@ -1,0 +1,52 @@
+"""The covariances of EEG and features at every lag, from which all of a decoder is solved.
+
+They add up over stretches of time, and so over folds and over listeners.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from neurosep.arrays import Floats, centred
+from neurosep.decoding.ridge import Sums
+
+
+class Lagged(NamedTuple):
+    """Some of the signals, each taken at every one of these frames after the present."""
+
+    signals: slice
+    lags: range
+
+
+class Covariances(NamedTuple):
+    products: Floats  # (lags, signals, signals): the sums of z(t + lag)·z(t)ᵀ over time
+    frames: float
+
+    @classmethod
+    def of(cls, signals: Floats, lags: int) -> Self:
+        """Sum over a (signals, frames) stretch.
+
+        The stretch counts as 0 outside itself, so every matrix that `between` builds is positive.
+        """
+        frames = signals.shape[1]
+        z = np.pad(centred(signals).astype(np.float32), [(0, 0), (0, lags)])
+        products = [z[:, lag : lag + frames] @ z[:, :frames].T for lag in range(lags)]
+        return cls(np.array(products, float), frames)
+
+    def plus(self, other: Self, weight: float = 1.0) -> Self:
+        return type(self)(
+            self.products + weight * other.products, self.frames + weight * other.frames
+        )
+
+    def between(self, first: Lagged, second: Lagged) -> Floats:
+        """Return the (lags × signals, lags × signals) sums of products of two lagged sets."""
+        behind = self.products[:0:-1, second.signals, first.signals].mT
+        by_lag = np.concatenate([behind, self.products[:, first.signals, second.signals]])
+        blocks = by_lag[np.subtract.outer(first.lags, second.lags) + len(behind)]
+        return blocks.swapaxes(1, 2).reshape(len(first.lags) * by_lag.shape[1], -1)
+
+    def for_ridge(self, eeg: Lagged, targets: slice) -> Sums:
+        """Return the sums for regressing the present targets on the lagged EEG."""
+        xx, xy = self.between(eeg, eeg), self.between(eeg, Lagged(targets, range(1)))
+        yy = self.products[0].diagonal()[targets].copy()
+        return Sums(max(1, round(self.frames)), np.zeros(len(xx)), np.zeros(len(yy)), xx, xy, yy)
