@@ -25,7 +25,6 @@ from neurosep.dsp.segments import (
     share_threads,
 )
 from neurosep.errors import InputError, Parameter
-from neurosep.features import needs_bands
 from neurosep.progress import Track, untracked
 from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
@@ -110,7 +109,7 @@ def attend(
 ) -> Attention:
     candidates = proposal.candidates
     switch_every = switching(separator, switch_every)
-    envelopes = envelopes_of(candidates, needs_bands(side.matched))
+    envelopes = envelopes_of(candidates, with_bands=bool(side.matched))
     course = follow(candidates, envelopes, side, switch_every)
     if side.refit is None or separator.refits_decoder:
         return Attention(course, course)

@@ -22,6 +22,7 @@ _LEAST_SECONDS = 1.5  # from which a spectrum can be flattened
 _PATIENCE_SECONDS = 3  # with no side for longer, who is attended is no longer known
 # Closed loops are run to be switched in, and a switch that is missed cannot be gone back over.
 _SWITCHING = {np.inf: 0.3, 60: 0.7}
+_WITH_MATCHED_ROWS = {np.inf: 0.2, 60: 0.2, 20: 0.6}  # As offline, these resolve shorter spells.
 
 
 class Belief:
@@ -42,10 +43,10 @@ class Belief:
         self._side_frames = 0  # so far
         self._responses = responses.expected(response)
         self._matched = response if response and response.matched else None
-        self._prior = self._responses.prior.ravel()
+        self._prior, usual = self._responses.prior.ravel(), _SWITCHING
         if self._matched:
-            self._prior = responses.matched_prior(self._matched)
-        self._chain = markov.Filter(self._prior, 1, switch_every, _SWITCHING)
+            self._prior, usual = responses.matched_prior(self._matched), _WITH_MATCHED_ROWS
+        self._chain = markov.Filter(self._prior, 1, switch_every, usual)
         self._closed = 0  # the first second that is not yet in the chain
 
     def add_sound(self, levels: Floats, times: Floats) -> None:
@@ -109,5 +110,5 @@ class Belief:
         start = (self._side.shape[1] - self._side_frames) / self._side_rate
         side = Side(rows, self._side_rate, start)
         placed = side.at(self._times)
-        paired = side.covers(self._times) & (placed[0] > 0.999)
+        paired = side.covers(self._times) & np.isclose(placed[0], 1, atol=0.01)
         return self._times[paired], self._levels[..., paired], placed[1:, paired]

@@ -104,7 +104,8 @@ def follow_as_timed(
     if side.response and side.matched:
         rows = side.at(times)[-len(side.matched) :]
         weighed = weigh_matched(rows, side.response, side.covers(times), envelopes)
-        found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
+        usual = markov.WITH_MATCHED_ROWS
+        found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every, usual)
         shape = _mean_shape(expected, expected.prior)
     elif len(side.rows) == 1:
         weighed = evidence.weigh_envelope(side.at(times), side.covers(times), envelopes, expected)

@@ -12,7 +12,10 @@ from neurosep.arrays import Floats
 
 # The mean seconds between switches, and the prior of each. In most studies listeners never switch.
 Switching = dict[float, float]
-_IN_A_RECORDING: Switching = {np.inf: 0.6, 120: 0.15, 60: 0.15, 30: 0.1}
+IN_A_RECORDING: Switching = {np.inf: 0.6, 120: 0.15, 60: 0.15, 30: 0.1}
+# A CCA decoder's evidence is twice as strong, so it resolves spells that are a quarter as long.
+# With a weaker side, to allow for such spells would only blur the longer ones.
+WITH_MATCHED_ROWS: Switching = {np.inf: 0.4, 120: 0.1, 20: 0.5}
 # The chance that a second follows any source, whoever is attended: by a glance, or as the separator
 # has slipped. It bounds what one second can say, so that one such is not taken for two switches.
 _LAPSE = 0.1
@@ -30,7 +33,7 @@ class Filter:
         prior: Floats,
         sources: int,
         switch_every: float | None = None,
-        usual: Switching = _IN_A_RECORDING,
+        usual: Switching = IN_A_RECORDING,
     ) -> None:
         switching = usual if switch_every is None else {switch_every: 1.0}
         self._spells = np.array(list(switching))
@@ -74,10 +77,15 @@ class Smoothed(NamedTuple):
     log_evidence: float
 
 
-def smooth(log_likelihoods: Floats, prior: Floats, switch_every: float | None) -> Smoothed:
+def smooth(
+    log_likelihoods: Floats,
+    prior: Floats,
+    switch_every: float | None,
+    usual: Switching = IN_A_RECORDING,
+) -> Smoothed:
     """Who is attended in each second, given all of (seconds, responses, sources)."""
     seconds, _, sources = log_likelihoods.shape
-    chain = Filter(prior, sources, switch_every)
+    chain = Filter(prior, sources, switch_every, usual)
     past = np.empty((seconds, *chain.log_joint.shape), np.float32)
     for second, evidence in enumerate(log_likelihoods):
         chain.update(evidence)

@@ -70,7 +70,8 @@ class MatchedRows:
 
         They have (sounds, frames) amplitudes, and may have (sounds, mel bands, frames) ones.
         """
-        bands = None if bands is None else bands**COMPRESSION
+        if bands is not None:  # These give the very envelope that the decoder was trained on.
+            levels, bands = np.linalg.norm(bands, axis=1), bands**COMPRESSION
         return standardised(contours(self.names, levels[:, None] ** COMPRESSION, bands, self.rate))
 
     def copies(self, features: Iterable[Floats]) -> Floats:

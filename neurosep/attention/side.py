@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import map_coordinates, uniform_filter1d
 
 from neurosep import limits
 from neurosep.arrays import Flags, Floats, as_rows, standardised
@@ -13,6 +13,7 @@ from neurosep.errors import InputError, Message, Parameter
 
 # Framing and filtering shorten a side by a window or so; more than this is another recording.
 _SLACK_SECONDS, _SLACK_FRAMES = 0.25, 2
+_SPLINE_FRAMES = 12  # A frame this far away changes a cubic spline by under a millionth.
 
 
 class Timing(NamedTuple):
@@ -68,11 +69,14 @@ class Side(NamedTuple):
     def at(self, times: Floats) -> Floats:
         """The rows at evenly spaced times in the mixture, averaged first so as not to alias."""
         places = self.own_times(times) * self.rate
-        width = 2 * round((places[1] - places[0]) / 2) + 1
-        first = min(max(0, int(places[0]) - width), self.rows.shape[1] - 1)
-        nearby = self.rows[:, first : max(0, int(places[-1])) + width + 1].astype(np.float64)
+        width = 2 * int((places[1] - places[0]) / 2) + 1
+        reach = width + _SPLINE_FRAMES
+        first = min(max(0, int(places[0]) - reach), self.rows.shape[1] - 1)
+        nearby = self.rows[:, first : max(0, int(places[-1])) + reach + 1].astype(np.float64)
         smooth = uniform_filter1d(nearby, width, mode="nearest")
-        return np.array([np.interp(places - first, np.arange(len(row)), row) for row in smooth])
+        # By splines, as straight lines would weaken the fast rates, which hold evidence too.
+        inside = np.clip(places - first, 0, smooth.shape[1] - 1)
+        return np.array([map_coordinates(row, [inside], mode="nearest") for row in smooth])
 
     def as_one_row(self) -> "Side":
         """The rows of a source rise and fall with it, so their sum is like its envelope."""

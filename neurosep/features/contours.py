@@ -10,12 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.signal import resample_poly
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, divided
 from neurosep.features import kind_of, mel
 
 ROW_NAME = re.compile(rf"envelope|onsets|flux|mel_[1-{mel.BANDS}]|column_[1-9]\d*")
 # In Hz. Taking the rises alone makes harmonics, which would alias at lower rates.
 _LEAST_RATE = 100
+_SILENT_SHARE = 0.01  # of the frames. Their level counts as silence, as rows may have any offset.
+_KNEE = 0.2  # of the mean level. Below it the logarithm is flattened, or noise would have onsets.
 
 
 def row_names(features: Sequence[str], columns: int = 1) -> tuple[str, ...]:
@@ -57,7 +59,12 @@ def stand_in(name: str, has_bands: bool) -> str:
 
 
 def _rises(rows: Floats, rate: float) -> Floats:
-    """Return the slope where it is positive, and 0 elsewhere."""
+    """Return the slope of the logarithm where it is positive, and 0 elsewhere.
+
+    The cortex responds to a relative rise, so a soft sound after a pause counts as a loud one does.
+    """
+    levels = np.maximum(rows - np.quantile(rows, _SILENT_SHARE, axis=-1, keepdims=True), 0)
+    logs = np.log1p(divided(levels, _KNEE * levels.mean(axis=-1, keepdims=True)))
     factor = int(np.ceil(_LEAST_RATE / rate))
-    fine = resample_poly(rows, factor, 1, axis=-1, padtype="edge")
+    fine = resample_poly(logs, factor, 1, axis=-1, padtype="edge")
     return resample_poly(np.maximum(np.gradient(fine, axis=-1), 0), 1, factor, axis=-1)

@@ -22,6 +22,9 @@ def analyse(sound: AudioStream, rate: float = RATE) -> Floats:
 
 
 def in_bands(spectrogram: Floats, hz: Floats) -> Floats:
-    """Pool (..., bins, frames) amplitudes at these frequencies, to (..., BANDS, frames)."""
-    bank = mel_bank(hz, BANDS + 2, _ANALYSIS.rate / 2)[1:-1]
-    return bank.astype(spectrogram.dtype) @ spectrogram
+    """Pool (..., bins, frames) amplitudes at these frequencies, to (..., BANDS, frames).
+
+    The bands share out the power, so the root of their squares' sum is the sound's envelope.
+    """
+    bank = mel_bank(hz, BANDS, _ANALYSIS.rate / 2)
+    return np.sqrt(bank.astype(spectrogram.dtype) @ spectrogram**2)
