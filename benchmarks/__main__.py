@@ -11,6 +11,7 @@ import click
 
 from benchmarks import (
     clustering,
+    decoders,
     decoding,
     forward,
     kills,
@@ -50,6 +51,8 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "stages": quality.stages,
     "long": quality.long_recordings,
     "unseen": quality.unseen_music,
+    "decoders": decoders.beside_peers,
+    "calibration": decoders.calibration,
     "real-eeg": decoding.real_eeg,
     "listeners": studies.own_and_other_decoders,
     "null-studies": studies.null_studies,

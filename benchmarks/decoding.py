@@ -51,12 +51,15 @@ def training() -> Table:
     )
     _write_an_hour(rng)
     hour = run("neurosep", "train", "trials.csv", "--eeg-rate", 512, "-o", "decoder.npz")
+    plain = ["--method", "ridge", "-o", "ridge.npz"]
+    ridge = run("neurosep", "train", "trials.csv", "--eeg-rate", 512, *plain)
     peer = run("train", "eeg.npy", "heard.npy", 512)
 
     return [
         ("training, 64 channels", "neurosep", "mTRFpy", "ratio"),
-        versus("20 trials of 60 s at 32 Hz: time", ours, theirs, "s"),
+        versus("plain ridge on 20 trials of 60 s at 32 Hz: time", ours, theirs, "s"),
         versus("an hour at 512 Hz, whole command: time", hour.seconds, peer.seconds, "s"),
+        versus("the same with `--method ridge`", ridge.seconds, peer.seconds, "s"),
         versus("an hour at 512 Hz, whole command: peak memory", hour.gib, peer.gib, "GiB"),
     ]
 

@@ -62,8 +62,10 @@ def _race(trials: Sequence[forward.Listening], rate: int) -> list[float]:
 
     def ours() -> None:
         with blas.limit(limits=1):  # as the command has it
-            regression = forward.Regression(trials, lag_range(forward.LAGS_MS, rate), rate)
-            regression.solve(forward.best_ridge([regression]))
+            one_feature = [trial._replace(sounds=trial.sounds[None]) for trial in trials]
+            lags = lag_range(forward.LAGS_MS, rate)
+            regression = forward.Regression(one_feature, np.zeros(1, int), lags, rate)
+            regression.solve(forward.best_ridges([regression]))
 
     return race(ours, lambda: _with_mtrfpy(trials, rate, forward.RIDGES))
 

@@ -1,4 +1,4 @@
-"""From simulated EEG of music listening to stems: envelope, activations and `--refit`.
+"""From simulated EEG of music listening to stems: each decoder and feature, and `--refit`.
 
 A listener hears three pieces of one part alone, three times each, to train a decoder, and then two
 other pieces of the duo. The EEG is a simulated response on a background of real EEG.
@@ -24,7 +24,15 @@ from neurosep.arrays import Floats
 RATE, AUDIO_RATE, SECONDS, LISTENERS = 64, 16000, 25, 6
 SOLOS, DUOS = [0, 2, 4] * 3, [1, 3]
 ENVELOPE_R, IGNORED_SHARE = 0.15, 1 / 3
-WAYS = list(product(["envelope", "activations"], [False, True]))
+DECODERS = {
+    "CCA": [],
+    "CCA, envelope alone": ["--feature", "envelope"],
+    "CCA, with flux": ["--feature", "envelope,onsets,flux"],
+    "CCA, with mel": ["--feature", "envelope,onsets,mel"],
+    "ridge": ["--method", "ridge"],
+    "activations": ["--feature", "activations"],
+}
+WAYS = [*product(DECODERS, [False]), *product(["CCA", "ridge", "activations"], [True])]
 
 
 class Listener(NamedTuple):
@@ -77,12 +85,12 @@ def compare() -> Table:
         "control: p < 0.05",
     )
     table: Table = [header]
-    for (feature, refit), scores in zip(WAYS, found.transpose(1, 3, 0, 2), strict=True):
+    for (decoder, refit), scores in zip(WAYS, found.transpose(1, 3, 0, 2), strict=True):
         r, gains, p, control_gains, control_p = scores
         means = f"{r.mean():.3f}", f"{gains.mean():.2f}", f"{np.mean(gains > 0):.0%}"
         control = f"{control_gains.mean():.2f}", f"{np.mean(control_p < 0.05):.0%}"
         table.append(
-            (feature + ", `--refit`" * refit, *means, f"{np.mean(p < 0.05):.0%}", *control)
+            (decoder + ", `--refit`" * refit, *means, f"{np.mean(p < 0.05):.0%}", *control)
         )
     return table
 
@@ -113,7 +121,7 @@ def _calibrated_gain(listeners: list[Listener]) -> float:
 def _pilot(gain: float, listener: Listener) -> float:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         _write_trials(listener, gain)
-        return _train("envelope")
+        return _train("ridge")
 
 
 def _write_trials(listener: Listener, gain: float) -> None:
@@ -125,20 +133,19 @@ def _write_trials(listener: Listener, gain: float) -> None:
     Path("trials.csv").write_text("\n".join(["eeg,stimulus", *rows]))
 
 
-def _train(feature: str) -> float:
-    return report_of("train", "trials.csv", "--feature", feature, "-o", f"{feature}.npz")[
-        "correlation"
-    ]
+def _train(decoder: str) -> float:
+    flags = [*DECODERS[decoder], "--threads", 1, "-o", f"{decoder}.npz"]
+    return report_of("train", "trials.csv", *flags)["correlation"]
 
 
 def _scores(gain: float, listener: Listener) -> list[list[tuple[float, ...]]]:
     """For each way and each piece: r, then gain and p with the right EEG, and with the other's."""
     wanted, other = (listener.pieces(stem)[DUOS] for stem in (listener.attended, listener.ignored))
 
-    def separate(feature: str, refit: bool, piece: int, eeg: int) -> tuple[float, float]:
+    def separate(decoder: str, refit: bool, piece: int, eeg: int) -> tuple[float, float]:
         mix = wanted[piece] + other[piece]
         sf.write("mix.wav", mix, AUDIO_RATE, "FLOAT")
-        steering = ["--eeg", f"eeg{len(SOLOS) + eeg}.npz", "--decoder", f"{feature}.npz"]
+        steering = ["--eeg", f"eeg{len(SOLOS) + eeg}.npz", "--decoder", f"{decoder}.npz"]
         flags = ["--refit"] * refit + ["-o", "out", "--overwrite", "--threads", "1"]
         p_value = report_of("separate", "mix.wav", *steering, *flags)["p_value"]
         target = sf.read("out/target.wav", always_2d=True)[0]

@@ -113,7 +113,7 @@ def attend(
     course = follow(candidates, envelopes, side, switch_every)
     if side.refit is None or separator.refits_decoder:
         return Attention(course, course)
-    again = refitted(side, choose(candidates, course, separator.seed))
+    again = refitted(course.side, choose(candidates, course, separator.seed))
     return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every))
 
 

@@ -10,6 +10,7 @@ from neurosep.attention import groups, significance
 from neurosep.attention.groups import Z_CAP, CrossProducts
 from neurosep.attention.parts import TYPICAL_STRENGTH, sample_groups
 from neurosep.attention.responses import TYPICAL
+from neurosep.attention.side import Side
 from neurosep.dsp.segments import AudioStream
 from neurosep.separators.nmf import NMF
 from tests.support import RATE, duo, slow_noise
@@ -32,7 +33,7 @@ def fits(candidates):
 
 def rank(side, candidates):
     """The p-value, were there no search to pay for."""
-    scores = significance.shift_scores(side, candidates)
+    scores = significance.shift_scores(Side(side, candidates.frame_rate), candidates)
     return np.mean(scores >= scores[0])
 
 

@@ -28,7 +28,7 @@ def by_enumeration(log_likelihoods, prior, switching):
 def test_the_filter_and_the_smoother_match_enumeration(seed, sources, switch_every):
     rng = np.random.default_rng(seed)
     evidence, prior = rng.normal(0, 2, (4, 3, sources)), rng.dirichlet(np.ones(3))
-    switching = {switch_every: 1} if switch_every else markov._IN_A_RECORDING
+    switching = {switch_every: 1} if switch_every else markov.IN_A_RECORDING
     probabilities, log_evidence = by_enumeration(evidence, prior, switching)
     found = markov.smooth(evidence, prior, switch_every)
     np.testing.assert_allclose(found.probabilities, probabilities, atol=1e-5)

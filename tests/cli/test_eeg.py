@@ -60,7 +60,7 @@ def test_a_trained_decoder_decodes_a_new_trial(arrays):
         ]
     side, saved = np.load("h.npy"), np.load("h.npz")
     assert (side.shape, saved["rate"]) == ((1, 15 * 32), 32)
-    assert np.array_equal(saved["side"], side)
+    assert np.array_equal(saved["side"][:1], side)
     assert np.corrcoef(side, TRIALS[3][1][::2])[0, 1] > 0.8
 
 

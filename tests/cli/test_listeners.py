@@ -97,7 +97,7 @@ def test_a_bad_listener_gets_one_line_and_no_decoder_is_written(tables, change, 
 
 
 def test_scores_are_those_of_a_script(tables):
-    train("--by", "listener", "-o", "decoders")
+    train("--method", "ridge", "--by", "listener", "-o", "decoders")
     report = succeeds(*TEST, "--decoder", "decoders", "--windows", "3,0.25")
     correlations, correct = [], []
     for row in tables[1].itertuples():

@@ -9,7 +9,6 @@ from scipy.ndimage import convolve1d
 import neurosep
 from neurosep import decoders
 from neurosep.decoders.interface import Method
-from neurosep.features.contours import contours
 from neurosep.plugins import Plugin
 from tests.cli.listener import attend_to_the_left
 from tests.support import RATE, SIDE_RATE, audio, improvement, succeeds
@@ -22,12 +21,12 @@ class Forward(Method):
     """It fits each channel's response to both features. Its estimate is useless on purpose."""
 
     name = "forward"
-    matched = ("envelope", "onsets")
+    filters_sound = True
 
     def fit(self, examples, rate):
         x, y = [], []
         for each in examples:
-            features = contours(each.target[0], self.matched)
+            features = each.target[1:]
             x.append(np.vstack([np.roll(features, n, axis=1) for n in SHIFTS])[:, each.used])
             y.append(each.eeg[:, each.used])
         filters = np.linalg.lstsq(np.hstack(x).T, np.hstack(y).T, rcond=0.03)[0]

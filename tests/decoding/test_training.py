@@ -105,7 +105,7 @@ def test_a_refit_does_not_echo_a_target_that_the_eeg_does_not_hold():
     echoes = []
     for _ in range(10):
         eeg, wish = as_trial(rng.standard_normal((1280, 30)), times).eeg, slow_noise((1, 1280), rng)
-        refit = model.method.refitter(model.arrays, eeg.data, model.decode(eeg), SIDE_RATE)
+        refit = model.method.refitter(model, eeg.data, model.decode(eeg))
         echoes.append(np.corrcoef(refit(wish, times), wish)[0, 1])
     assert abs(np.mean(echoes)) < 0.04
 

@@ -89,6 +89,7 @@ class Cca(Ridge):
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield from super().sentences(reports)
+        yield "The penalty grew with the square of a lag’s distance from 120 ms."
         yield (
             "The choice between sounds came from a canonical correlation analysis (de Cheveigné et "
             "al., 2018) between the same EEG and the sound’s features, each with lags. Each pair "

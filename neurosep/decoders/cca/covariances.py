@@ -45,8 +45,11 @@ class Covariances(NamedTuple):
         blocks = by_lag[np.subtract.outer(first.lags, second.lags) + len(behind)]
         return blocks.swapaxes(1, 2).reshape(len(first.lags) * by_lag.shape[1], -1)
 
-    def for_ridge(self, eeg: Lagged, targets: slice) -> Sums:
-        """Return the sums for regressing the present targets on the lagged EEG."""
+    def for_ridge(self, eeg: Lagged, targets: slice, scales: Floats) -> Sums:
+        """Return the sums for regressing the present targets on the EEG, scaled at each lag."""
         xx, xy = self.between(eeg, eeg), self.between(eeg, Lagged(targets, range(1)))
+        by_weight = np.repeat(scales, len(xx) // len(scales))[:, None]
+        xx *= by_weight * by_weight.T
+        xy *= by_weight
         yy = self.products[0].diagonal()[targets].copy()
         return Sums(max(1, round(self.frames)), np.zeros(len(xx)), np.zeros(len(yy)), xx, xy, yy)

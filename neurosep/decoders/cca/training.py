@@ -19,6 +19,7 @@ from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import Piece, parts
 from neurosep.decoding.model import Arrays, Listening, TrainingSet
 from neurosep.decoding.preprocessing import BANDS
+from neurosep.decoding.ridge import Sums
 from neurosep.errors import InputError
 from neurosep.threads import in_order
 
@@ -30,6 +31,7 @@ _BANDS = BANDS[:2]
 _SHRINKAGES, _USUAL_SHRINKAGE = (0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0, 10.0, 30.0), 0.2
 # Listeners differ, so any amount of the others' EEG is worth only a few minutes of one's own.
 _BORROWED_SECONDS, _USUAL_SECONDS = (0.0, 15.0, 50.0, 150.0, 500.0, 1500.0, 5000.0), 150.0
+_LATENCY_SECONDS, _SPREAD_SECONDS = 0.12, 0.15  # The response is strongest from N1 to P2.
 
 
 class _Gathered(NamedTuple):
@@ -68,26 +70,41 @@ def train(method: Cca, data: TrainingSet) -> Trained:
     gathered, shrinkage, (borrowed,) = best.gathered, best.curve.chosen, best.method.borrowed
     whole = gathered.whole.plus(gathered.earlier, borrowed)
 
-    # The estimate of the sound is a ridge regression on the same covariances.
-    regression = Lagged(slice(channels), lags), slice(channels, -data.matched)
-    folds = [fold.for_ridge(*regression) for fold in gathered.folds]
-    lent = whole.plus(gathered.whole, -1)
-    always = [lent.for_ridge(*regression)] if borrowed else []
-    search = search_ridges(folds, method.ridge, data.threads, always)
-    chosen = replace(best.method, shrinkage=(shrinkage,))
-    trained = fitted(chosen, search, whole.for_ridge(*regression), data.rate)
-
+    trained = _estimator(replace(best.method, shrinkage=(shrinkage,)), gathered, borrowed, data)
     learnt_from = [whole, *gathered.without_each(borrowed)]
     for arrays, covariances in zip(
         [trained.arrays, *trained.fold_arrays], learnt_from, strict=True
     ):
         arrays["filters"] = solve(covariances, arrangement, shrinkage).filters(arrangement)
     trained.arrays["covariances"] = (whole.products / whole.frames).astype(np.float32)
-    trained.arrays.update(frames=np.array(whole.frames), band=np.array(chosen.band))
+    trained.arrays.update(frames=np.array(whole.frames), band=np.array(best.method.band))
     findings = {**trained.findings, "shrinkage": shrinkage}
     if data.start:
         findings["borrowed_seconds"] = borrowed
     return trained._replace(findings=findings, search=Search("shrinkage", shrinkage, curves))
+
+
+def _estimator(method: Cca, gathered: _Gathered, borrowed: float, data: TrainingSet) -> Trained:
+    """Fit the estimate of the sound, by ridge regression on the same covariances.
+
+    The EEG is scaled down at lags far from the brain's response, so the ridge holds those tighter.
+    """
+    channels, lags = len(data.trials[0].eeg.data), method.lag_frames(data.rate)
+    scales = 1 / np.hypot(1, (np.array(lags) / data.rate - _LATENCY_SECONDS) / _SPREAD_SECONDS)
+
+    def sums(covariances: Covariances) -> Sums:
+        eeg, targets = Lagged(slice(channels), lags), slice(channels, -data.matched)
+        return covariances.for_ridge(eeg, targets, scales)
+
+    whole = gathered.whole.plus(gathered.earlier, borrowed)
+    lent = [sums(whole.plus(gathered.whole, -1))] if borrowed else []
+    search = search_ridges(list(map(sums, gathered.folds)), method.ridge, data.threads, lent)
+    trained = fitted(method, search, sums(whole), data.rate)
+    for arrays in (trained.arrays, *trained.fold_arrays):
+        arrays["weights"] = arrays["weights"] * scales[:, None, None]
+    trained.arrays["stiffness"] /= np.mean(scales**2)
+    assert trained.pattern is not None
+    return trained._replace(pattern=trained.pattern / scales[:, None])
 
 
 def stored_covariances(arrays: Arrays, lags: int, signals: int) -> Covariances:
