@@ -44,7 +44,9 @@ def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
     """(samples, channels) blocks at this rate, and then silence without end."""
     stream = soxr.ResampleStream(sound.rate, rate, sound.channels)
     for block in sound.blocks():
-        yield block if rate == sound.rate else stream.resample_chunk(np.ascontiguousarray(block))
+        if rate != sound.rate:
+            block = stream.resample_chunk(np.ascontiguousarray(block, np.float32))
+        yield block
     silence = np.zeros((rate, sound.channels), np.float32)
     yield from chain([stream.resample_chunk(silence, last=True)], repeat(silence))
 
