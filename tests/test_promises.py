@@ -107,6 +107,15 @@ def test_a_format_4_decoder_decodes_as_it_did_and_knows_its_training_eeg():
         decoder.decode(1e-6 * trial(10, seed=1)[0], 64)
 
 
+def test_a_format_4_cca_decoder_gives_the_same_rows_and_can_be_started_from():
+    np.savez("eeg.npz", eeg=trial(10, seed=9)[0], rate=64)
+    succeeds("decode", "eeg.npz", "--decoder", FORMAT_4 / "cca_decoder.npz", "-o", "side.npz")
+    expected = np.load(FORMAT_4 / "cca_side.npy")
+    np.testing.assert_allclose(np.load("side.npz")["side"], expected, atol=1e-4)
+    earlier, (eeg, heard) = neurosep.Decoder.load(FORMAT_4 / "cca_decoder.npz"), trial(30, seed=8)
+    assert neurosep.Decoder.train([eeg], [heard], 64, start_from=earlier).report["borrowed_seconds"]
+
+
 def test_a_sessions_recording_in_format_1_replays_with_its_decoder_stems_and_settings():
     report = succeeds("live", STORED / "recording_1", "-o", "again")
     assert (report["duration"], report["settings"]["boost"]) == (5, 6)

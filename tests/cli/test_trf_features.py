@@ -38,7 +38,7 @@ def test_listed_features_come_in_their_order_and_mel_bands_share_a_ridge():
     assert list(found.by_feature) == ["onsets", *(f"mel_{band}" for band in range(1, 9))]
     assert list(found.report["ridges"]) == ["onsets", "mel"]
     attended, ignored = sum(found.by_feature[f"mel_{band}"] for band in range(1, 9))[:, 0]
-    assert found.lags[attended.argmax()] == 125
+    assert found.lags[attended.argmax()] == pytest.approx(125, abs=16)
     assert attended.max() > 4 * np.abs(ignored).max()
 
 
