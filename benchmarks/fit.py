@@ -6,10 +6,15 @@ import tempfile
 
 import click
 
-from benchmarks import prior, responses, routing
+from benchmarks import ensembles, prior, responses, routing
 from benchmarks.harness import ROOT
 
-FITS = {"responses": responses.fit, "affinity": prior.fit, "routing": routing.fit}
+FITS = {
+    "responses": responses.fit,
+    "affinity": prior.fit,
+    "routing": routing.fit,
+    "confidence": ensembles.fit,
+}
 
 
 @click.command(help=__doc__)

@@ -7,9 +7,10 @@ import numpy as np
 
 from neurosep import offline
 from neurosep.arrays import Floats
-from neurosep.attention.side import place_side
+from neurosep.attention.side import Side, place_side
 from neurosep.attention.summary import AttentionSummary, summarise
 from neurosep.dsp.segments import AudioStream
+from neurosep.pipelines.rivals import Proposals, Routed
 from neurosep.separators import auto
 
 
@@ -30,18 +31,28 @@ class Listeners:
         if solos:
             options["solos"] = {str(n): stream(solo, rate) for n, solo in enumerate(solos)}
         separators = auto.set_up(separator, options, rate)
-        self.separator = auto.route(separators, separator, mixture, 1).separator
-        self.proposal = offline.propose(mixture, self.separator, 1)
+        self._proposals = Proposals(mixture, separators, separator, 1)
+        route, self.proposal = self._proposals.first
+        self.separator = route.separator  # the audio's own best guess
 
-    def separate(self, side: Floats | None) -> tuple[Floats, AttentionSummary | None]:
-        """(stems, samples, channels), and what the side says."""
-        attention = None
-        if side is not None:
-            placed = place_side(side, self.proposal.mixture.duration)
-            attention = offline.attend(self.proposal, self.separator, placed, None)
-        parts = list(offline.render(self.proposal, self.separator, attention, 1))
-        found = attention and summarise([part.summary for part in parts], *attention)
-        return np.concatenate([part.stems for part in parts], axis=1), found
+    def separate(self, side: Floats | Side | None) -> tuple[Floats, AttentionSummary | None]:
+        """Return the (stems, samples, channels), and what the side says."""
+        if side is None:
+            return stems_of(self._proposals.first, None)
+        return stems_of(*self.settle(side))
+
+    def settle(self, side: Floats | Side) -> tuple[Routed, offline.Attention]:
+        if not isinstance(side, Side):
+            side = place_side(side, self.proposal.mixture.duration)
+        return self._proposals.settle(side, None)
+
+
+def stems_of(
+    routed: Routed, attention: offline.Attention | None
+) -> tuple[Floats, AttentionSummary | None]:
+    parts = list(offline.render(routed.proposal, routed.route.separator, attention, 1))
+    found = attention and summarise([x.summary for x in parts], attention.given, attention.steering)
+    return np.concatenate([part.stems for part in parts], axis=1), found
 
 
 def stream(audio: Floats, rate: int) -> AudioStream:

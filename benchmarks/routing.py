@@ -24,6 +24,7 @@ from neurosep.spatial.unmixing import Probes
 
 FITTED, STILL_TESTED, MOVING_TESTED = 520, 96, 24  # conversations
 HARM_DB = -1
+SURENESS = "confidence over 0.9", "of those, right"
 NOISY = ("babble", "noise")
 
 Cues = dict[str, float]
@@ -46,10 +47,12 @@ def unseen_conversations() -> Table:
             rows[name].append(found)
     del rows[None]
     table: Table = [("", "scenes", "unmixed", "count right", "mean, dB", "worst, dB", "harmed")]
+    table[0] = *table[0], *SURENESS
     for name in sorted(rows):
-        unmixed, right, gains = zip(*rows[name], strict=True)
+        unmixed, right, by_scene = zip(*rows[name], strict=True)
+        gains, *outcomes = np.concatenate(by_scene).T
         shares = f"{np.mean(unmixed):.0%}", f"{np.mean(right):.0%}"
-        table.append((name, len(gains), *shares, *_spread(np.concatenate(gains))))
+        table.append((name, len(by_scene), *shares, *spread(gains), *sureness(*outcomes)))
     return table
 
 
@@ -86,19 +89,19 @@ def fit() -> dict[str, Cues]:
         "music": is_music,
         "spatial advantage": advantages,
     }
-    return {name: _weights(cues, examples[name]) for name, cues in fitted("routing").items()}
+    return {name: weights(cues, examples[name]) for name, cues in fitted("routing").items()}
 
 
-def _weights(shipped: Cues, examples: Sequence[tuple[Cues, float]]) -> Cues:
+def weights(shipped: Cues, examples: Sequence[tuple[Cues, float]]) -> Cues:
     """Of the same cues: logistic for a yes or no, and otherwise linear."""
     names = [name for name in shipped if name != "constant"]
     cues = np.array([[each[name] for name in names] for each, _ in examples])
     outcomes = np.array([outcome for _, outcome in examples])
     model = LogisticRegression(C=3) if outcomes.dtype == bool else Ridge()
     model.fit((cues - cues.mean(axis=0)) / cues.std(axis=0), outcomes)
-    weights = model.coef_.ravel() / cues.std(axis=0)
-    constant = model.intercept_ - weights @ cues.mean(axis=0)
-    return dict(zip(["constant", *names], np.r_[constant, weights].round(2).tolist(), strict=True))
+    slopes = model.coef_.ravel() / cues.std(axis=0)
+    constant = model.intercept_ - slopes @ cues.mean(axis=0)
+    return dict(zip(["constant", *names], np.r_[constant, slopes].round(2).tolist(), strict=True))
 
 
 def _conversation_example(number: int) -> Example:
@@ -123,18 +126,18 @@ def _ensemble_example(job: tuple[Path, str]) -> Example:
     return Example(scene.name, 2, heard, [], suitability.cues(probes, 1), spatial - nmf)
 
 
-def _hear_conversation(job: tuple[int, tuple[str, ...]]) -> tuple[str, int, bool, bool, Floats]:
+def _hear_conversation(job: tuple[int, tuple[str, ...]]) -> tuple[str, int, bool, bool, list]:
     scene = conversations.conversation(job[0], unseen=True, kinds=job[1])
     listeners = _listeners(scene, "auto")
     is_unmixed = listeners.separator.name == "spatial"
     is_right = listeners.separator.source_count == len(scene.images)
-    return scene.name, len(scene.images), is_unmixed, is_right, _gains(scene, listeners)
+    return scene.name, len(scene.images), is_unmixed, is_right, cases(scene, listeners)
 
 
 def _hear_ensemble(job: tuple[Path, str]) -> list[float]:
     scene = conversations.ensemble(*job)
     found = {name: _gains(scene, _listeners(scene, name)).mean() for name in ("nmf", "spatial")}
-    return [*found.values(), found[_listeners(scene, "auto").separator.name]]
+    return [*found.values(), _gains(scene, _listeners(scene, "auto")).mean()]
 
 
 def _listeners(scene: Scene, separator: str) -> Listeners:
@@ -142,11 +145,24 @@ def _listeners(scene: Scene, separator: str) -> Listeners:
 
 
 def _gains(scene: Scene, listeners: Listeners) -> Floats:
-    """Of each source in turn, with its own envelope as the side."""
-    targets = (listeners.separate(sides.envelope(image, RATE))[0][0] for image in scene.images)
-    gains = [scene.gains(target)[number] for number, target in enumerate(targets)]
-    return np.minimum(gains, CEILING_DB)
+    return np.array([gain for gain, _, _ in cases(scene, listeners)])
 
 
-def _spread(gains: Floats) -> list[str]:
+def cases(scene: Scene, listeners: Listeners) -> list[tuple[float, bool, float]]:
+    """Steer by each source's envelope. Return its gain, whether it gains most, and the confidence."""
+    found = []
+    for number, image in enumerate(scene.images):
+        stems, summary = listeners.separate(sides.envelope(image, scene.rate))
+        gains = scene.gains(stems[0])
+        assert summary
+        found.append((min(gains[number], CEILING_DB), gains.argmax() == number, summary.confidence))
+    return found
+
+
+def sureness(rights: Floats, confidences: Floats) -> list[str]:
+    is_sure = confidences > 0.9
+    return [f"{is_sure.mean():.0%}", f"{rights[is_sure].mean():.0%}" if is_sure.any() else ""]
+
+
+def spread(gains: Floats) -> list[str]:
     return [f"{gains.mean():.1f}", f"{gains.min():.1f}", f"{np.mean(gains < HARM_DB):.0%}"]

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats
+from neurosep.attention import agreement
+from neurosep.attention.agreement import Agreement
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, choose, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
@@ -30,6 +32,10 @@ from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
 
 _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.05
+_FOLLOWS_ALL = (
+    "the side follows the whole mixture better than any part of it that was found, so the target "
+    "is the mixture"
+)
 
 
 class Proposal(NamedTuple):
@@ -46,6 +52,7 @@ class Attention(NamedTuple):
 
     given: Course
     steering: Course
+    agreement: Agreement | None  # of the side as given with the target; None if it is not to count
 
 
 class Part(NamedTuple):
@@ -105,16 +112,25 @@ def propose(
 
 
 def attend(
-    proposal: Proposal, separator: Separator, side: Side, switch_every: float | None
+    proposal: Proposal,
+    separator: Separator,
+    side: Side,
+    switch_every: float | None,
+    first: Agreement | None = None,
 ) -> Attention:
+    """Weigh the candidates by the side. For a rival's, `first` is that of the first candidates."""
     candidates = proposal.candidates
     switch_every = switching(separator, switch_every)
     envelopes = envelopes_of(candidates, with_bands=bool(side.matched))
     course = follow(candidates, envelopes, side, switch_every)
+    agreed = None
+    if separator.may_be_overruled:
+        choices = choose(candidates, course, separator.seed)
+        agreed = agreement.measure(choices, course.side, first.mixture if first else None)
     if side.refit is None or separator.refits_decoder:
-        return Attention(course, course)
+        return Attention(course, course, agreed)
     again = refitted(course.side, choose(candidates, course, separator.seed))
-    return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every))
+    return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every), agreed)
 
 
 def render(
@@ -130,11 +146,21 @@ def render(
     def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
         segment, audio, choice = inputs
         rendered = separator.render(segment, audio, choice, threads_each)
+        agreed = attention.agreement if attention else None
+        if agreed and agreed.favours_the_mixture and not rendered.caveat:
+            rendered = rendered._replace(caveat=_FOLLOWS_ALL)
+        if rendered.caveat:
+            rendered = rendered._replace(stems=[audio])
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         summary = None
         if attention and choice:
             summary = summarise_segment(choice, attention.given, rendered.shares)
-            summary = summary._replace(warnings=rendered.warnings, caveat=rendered.caveat)
+            right = summary.right * (agreed.found_the_source if agreed else 1)
+            if rendered.caveat:  # No choice was made, so it is no better than a guess.
+                right = np.full_like(right, 1 / max(2, separator.source_count))
+            summary = summary._replace(
+                right=right, warnings=rendered.warnings, caveat=rendered.caveat
+            )
         return Part(segment.candidates.span, stems, rendered, summary)
 
     segments = map(Segment, candidates, fits)

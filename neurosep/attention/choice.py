@@ -41,6 +41,18 @@ class Choice(NamedTuple):
             return self.probabilities.mean(axis=1) @ self.candidates.sets[0].groups
         return np.sum([d.share.mean() * d.posteriors[0].weights for d in self.decisions], axis=0)
 
+    @property
+    def envelope(self) -> Floats:
+        """(frames,): the envelope that the target is expected to have."""
+        if not self.decisions:
+            return np.sum(self.probabilities * self.candidates.envelopes, axis=0)
+        by_set = (
+            spell.share * (posterior.weights @ parts.energies)
+            for spell in self.decisions
+            for posterior, parts in zip(spell.posteriors, self.candidates.sets, strict=True)
+        )
+        return np.sum(list(by_set), axis=0) / len(self.candidates.sets)
+
 
 def choose(segments: Sequence[Candidates], course: Course, seed: int) -> Iterator[Choice]:
     side = course.side.estimates()

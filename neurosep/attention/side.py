@@ -23,6 +23,13 @@ class Timing(NamedTuple):
     drift: float = 0.0  # and by which it falls further behind, in each second
 
 
+class Shares(NamedTuple):
+    """The attended source's share of the mixture's power, as a guide track suggests it."""
+
+    values: Floats  # (bands, frames), at the side's rate
+    hz: Floats  # (bands,)
+
+
 class Side(NamedTuple):
     rows: Floats  # (rows, frames)
     rate: float
@@ -31,6 +38,7 @@ class Side(NamedTuple):
     response: Response | None = None  # as its decoder measured it
     timing: Timing = Timing()
     missing: Flags | None = None  # (frames,) that were NaN, and now hold each row's median
+    shares: Shares | None = None  # if it was made from audio
 
     @property
     def matched(self) -> tuple[str, ...]:

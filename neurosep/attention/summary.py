@@ -51,7 +51,7 @@ class AttentionSummary(NamedTuple):
 
     @property
     def caveat(self) -> str | None:
-        """Why the target is close to the mixture, if it is in most segments."""
+        """Why the target is the mixture, if it is in most segments."""
         caveats = [segment.caveat for segment in self.segments if segment.caveat]
         return mode(caveats) if len(caveats) > len(self.segments) / 2 else None
 
@@ -78,10 +78,10 @@ class AttentionSummary(NamedTuple):
                 f"confidence {self.confidence:.2f}), so the target may be any source, "
                 "or a blend of them"
             ]
-        if self.confidence < LOW_CONFIDENCE:
+        if self.confidence < LOW_CONFIDENCE and not self.caveat:
             return [
-                f"low confidence ({self.confidence:.2f}): the side follows the mixture but "
-                "hardly tells its sources apart, so the target may be another, or a blend of them"
+                f"low confidence ({self.confidence:.2f}): the side follows the mixture, but no one "
+                "source that was found stands out, so the target may be another, or a blend"
             ]
         return []
 

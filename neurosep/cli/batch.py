@@ -213,4 +213,9 @@ def _describe(report: Report) -> Iterator[str]:
     controls = f", of which {report['controls']} are controls" if report["controls"] else ""
     tally = "{done} done, {up_to_date} up to date, {failed} failed".format_map(report)
     yield f"{report['jobs']} job(s){controls}: {tally}"
+    if report["given_stems"]:
+        yield (
+            f"nothing was separated blindly in {report['given_stems']} job(s): the side only chose "
+            "among known streams; to test separation, give a column mix and no stems"
+        )
     yield f"wrote {report['summary']}"

@@ -57,13 +57,15 @@ def _describe(report: Report) -> Iterator[str]:
     reason = report["separator_reason"]
     yield f"separator: {report['separator']}" + (f", as {reason}" if reason else "")
     if not report.get("came_apart", True):
-        yield "no sources came apart, so the target stays close to the mixture"
+        yield "no sources came apart, so the target is the mixture"
     for name, direction in report["directions"].items():
         yield f"{name}: {_in_words(**direction)}"
     if report["p_value"] is None:
         yield f"blind: {', '.join(report['sources'])}"
         return
     yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
+    if "guide_offset" in report:
+        yield f"the mixture starts {report['guide_offset']:.2f} s into the guide track"
     yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"
     yield f"confidence = {report['confidence']:.2f}, the share of the time expected to be right"
     if report["attention"]:

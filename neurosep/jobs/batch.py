@@ -123,7 +123,8 @@ def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
     yield {"signature": report.get("signature")}
     scored = {}
     if job.reference:
-        scored = evaluate(InputFile(job.output), job.reference, job.interferers).report
+        truths = job.reference, job.interferers
+        scored = evaluate(InputFile(job.output), *truths, stoi="for speech").report
     yield {name: scored.get(name) for name in (*RATIOS, *INTELLIGIBILITY)}
     won = scored.get("right_source_won")
     yield {"right_source_won": None if won is None else int(won)}
@@ -136,7 +137,7 @@ def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
             threads=threads,
             shared=proposer,
         )
-        scored = evaluate(InputFile(control.output), job.reference, (), with_stoi=False).report
+        scored = evaluate(InputFile(control.output), job.reference, (), stoi="never").report
         yield {"mixture_improvement": scored["si_sdr_improvement"]}
 
 
@@ -148,6 +149,7 @@ def _tally(rows: list[Row], summary: Path) -> Row:
         "up_to_date": statuses.count(UP_TO_DATE),
         "failed": statuses.count(ERROR),
         "controls": sum(bool(row["control"]) for row in rows),
+        "given_stems": sum(row["separator"] == "stems" and not row["control"] for row in rows),
         "summary": str(summary),
         "warnings": [f"{_title(row)}: {row['error']}" for row in rows if row["error"]],
     }

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats
-from neurosep.dsp.segments import AudioStream
+from neurosep.dsp import music
+from neurosep.dsp.segments import AudioStream, cut
 from neurosep.dsp.streaming import conformed
 from neurosep.errors import InputError
 from neurosep.files.audio.sounds import open_sound, sound_rate
@@ -35,7 +36,7 @@ def evaluate(
     reference: InputFile,
     interferers: Sequence[InputFile],
     mixture: InputFile | None = None,
-    with_stoi: bool = True,
+    stoi: Literal["always", "for speech", "never"] = "always",
 ) -> Outcome:
     """`estimate` is one audio file, or a folder of stems that add up to the mixture."""
     is_folder = estimate.path.is_dir()
@@ -73,13 +74,22 @@ def evaluate(
         warnings.append("every interferer is silent, so there is no SIR")
     elif sounds.mixture and not is_blind:
         report["right_source_won"] = _right_source_won(sums, references, len(interferers))
-    if not with_stoi:
+    if stoi == "never" or (stoi == "for speech" and _is_music(sounds.truths[0])):
         return Outcome(DONE, estimate.path, report)
     if scores := intelligibility(sounds.truths[0], sounds.stems[choice]):
         report |= {name: round(x, 6) for name, x in zip(INTELLIGIBILITY, scores, strict=True)}
     else:
         warnings.append(f"{reference} has too little sound for STOI")
     return Outcome(DONE, estimate.path, report)
+
+
+def _is_music(sound: AudioStream) -> bool:
+    """The middle minute decides."""
+    middle, half = sound.samples // 2, 30 * sound.rate
+    (audio,) = cut(
+        sound.blocks(), [range(max(0, middle - half), min(middle + half, sound.samples))]
+    )
+    return music.is_music(audio, sound.rate)
 
 
 def _stems(folder: Path) -> list[InputFile]:

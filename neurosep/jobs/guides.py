@@ -1,8 +1,9 @@
-"""Reading what steers a separation: a side file, or EEG and its decoder."""
+"""Reading what steers a separation: a side file, a guide track, or EEG and its decoder."""
 
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.arrays.sides import read_side
+from neurosep.files.arrays.signals import has_audio_suffix
 from neurosep.files.audio.sounds import open_sound
 from neurosep.files.inputs import about
 from neurosep.jobs.requests import Request
@@ -19,6 +20,8 @@ def load_guide(request: Request, mixture: AudioStream) -> Guide | None:
         guide = _at_random(request, mixture.duration)
     elif request.eeg:
         guide = _from_eeg(request, heard, mixture.duration)
+    elif request.side and has_audio_suffix(request.side):
+        guide = _from_audio(request, mixture)
     elif request.side:
         guide = Guide(*read_side(request.side, request.side_rate, request.side_start, heard))
         if other:
@@ -29,6 +32,21 @@ def load_guide(request: Request, mixture: AudioStream) -> Guide | None:
         reference = open_sound(control.reference, mixture.rate, may_be_silent=True)
         side = sides.following_the_mixture(guide.side, mixture, reference, control.gain)
         return guide._replace(side=side)
+    return guide
+
+
+def _from_audio(request: Request, mixture: AudioStream) -> Guide:
+    """Another trial's guide track is lined up with its own mixture, and then borrowed."""
+    assert request.side
+    other = request.other_trial
+    heard = open_sound(other.mix, other.audio_rate) if other else mixture
+    sound, seed = open_sound(request.side, None), request.options.get("seed", NMF.seed)
+    with about(request.side):
+        if request.side_rate:
+            raise InputError("is audio, which has its own rate; leave out --side-rate")
+        guide = sides.from_audio(sound, heard, request.side_start, seed)
+    if other:
+        return guide._replace(side=sides.borrowed(guide.side, heard.duration, mixture.duration))
     return guide
 
 

@@ -13,7 +13,7 @@ from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.spool import Spool
 from neurosep.jobs.requests import Request
 from neurosep.options import Option
-from neurosep.pipelines.separate import Routed, propose
+from neurosep.pipelines.rivals import Proposals
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.separators.interface import Separator
@@ -78,7 +78,7 @@ class Proposer:
         self._track = track
         self._lock = threading.Lock()
         self._mixtures: dict[object, AudioStream] = {}
-        self._routed: dict[object, Routed] = {}
+        self._routed: dict[object, Proposals] = {}
 
     def mixture(self, request: Request, sha256: str) -> AudioStream:
         key = sha256, request.mix.member, request.audio_rate
@@ -89,12 +89,12 @@ class Proposer:
 
     def propose(
         self, request: Request, mixture: AudioStream, separators: list[Separator], key: object
-    ) -> tuple[Routed, bool]:
+    ) -> tuple[Proposals, bool]:
         """And whether it was there already. `key` stands for all that the candidates depend on."""
         with self._lock, about(request.mix):
             if key in self._routed:
                 return self._routed[key], True
             self._routed.clear()
             asked, threads = request.separator, self._threads
-            self._routed[key] = propose(mixture, separators, asked, threads, self._track, Spool)
+            self._routed[key] = Proposals(mixture, separators, asked, threads, self._track, Spool)
             return self._routed[key], False

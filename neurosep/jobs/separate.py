@@ -20,7 +20,8 @@ from neurosep.jobs.guides import load_guide
 from neurosep.jobs.production import produce
 from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
-from neurosep.pipelines.separate import Routed, steer
+from neurosep.pipelines.rivals import Routed
+from neurosep.pipelines.separate import steer
 from neurosep.pipelines.sides import Guide
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
@@ -61,12 +62,17 @@ def separate(
         watch.lap("read")
 
         key = _proposal_key(request, separators, inputs, rate, guide)
-        (route, proposal), reused = proposer.propose(request, mixture, separators, key)
+        proposals, reused = proposer.propose(request, mixture, separators, key)
+        (route, proposal), attention = proposals.first, None
+        if guide:
+            with about(request.mix):
+                (route, proposal), attention = proposals.settle(guide.side, request.switch_every)
         route = route._replace(separator=auto.for_listener(route.separator, separators))
         watch.lap("fit")
 
         folder.claim(stems.file_names(request, route.separator), may_replace)
-        findings = _render(request, folder, Routed(route, proposal), guide, threads, track)
+        routed = Routed(route, proposal)
+        findings = _render(request, folder, routed, guide, attention, threads, track)
         watch.lap("render")
         used = _used(request, route.separator, rate)
         findings |= {"batch": shared is not None, "fits_reused": reused}
@@ -160,6 +166,7 @@ def _render(
     folder: ResultFolder,
     routed: Routed,
     guide: Guide | None,
+    attention: offline.Attention | None,
     threads: int,
     track: Track,
 ) -> Report:
@@ -167,11 +174,13 @@ def _render(
     mixture, side = routed.proposal.mixture, guide.side if guide else None
     names = stems.stem_names(request, routed.route.separator)
     with stems.Writer(folder, names, mixture, request.products) as writer:
-        findings, found = steer(routed, side, request.switch_every, writer.write, threads, track)
+        findings, found = steer(routed, attention, writer.write, threads, track)
     findings["gain"] = gain = writer.finish()
     if guide and found:
         stems.write_attention(folder, found.times.round(4), found.by_second)
         findings |= {"side_rate_from": guide.rate_from, **guide.seen.findings()}
+        if guide.offset is not None:
+            findings["guide_offset"] = round(guide.offset, 3)
         findings["signature"] = guide.signature(mixture.duration)
         findings["warnings"][:0] = guide.warnings
     else:

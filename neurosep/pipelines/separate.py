@@ -1,7 +1,7 @@
 """`separate`: from a mixture and a side to the target and the residual.
 
-It has two steps, because a batch's listeners share the first: `propose` knows nothing of the side,
-and `steer` does all the rest.
+A batch's listeners share the `Proposals`, which are made without the side. A side then settles
+which of them is used, and `steer` makes the stems.
 """
 
 import math
@@ -21,11 +21,11 @@ from neurosep.decoding.response import Response
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
 from neurosep.files.results.reports import Report
-from neurosep.pipelines import warn
+from neurosep.pipelines import sides, warn
 from neurosep.pipelines.estimates import with_evidence
+from neurosep.pipelines.rivals import Proposals, Routed
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
-from neurosep.separators.interface import Separator
 from neurosep.threads import default_threads
 
 Sounds = Sequence[ArrayLike] | Mapping[str, ArrayLike]
@@ -41,17 +41,12 @@ class Separation:
     attention: dict[str, float] | None  # each candidate's probability, if they are whole sources
     side_offset: float  # seconds by which the side was late; 0 unless that was corrected
     side_drift: float  # likewise, in parts per million
-    came_apart: bool  # if not, the target is close to the mixture
+    came_apart: bool  # if not, the target is the mixture
     sources_found: int  # how many sources became candidates
     directions: dict[str, dict[str, list[float]]]  # of the spatial separator's, as in a report
     times: Floats  # (seconds,): the start of each
     # (seconds,) for each whole source: its probability. For mere parts, only the target's.
     attention_over_time: dict[str, Floats]
-
-
-class Routed(NamedTuple):
-    route: auto.Route
-    proposal: offline.Proposal
 
 
 class Steered(NamedTuple):
@@ -66,6 +61,7 @@ def separate(
     *,
     side_rate: float | None = None,
     side_start: float | None = None,
+    side_is_audio: bool = False,
     switch_every: float | Literal["never"] | None = None,
     response: Response | None = None,
     method: str | None = None,
@@ -88,12 +84,14 @@ def separate(
     side : (rows, frames), its transpose, or one row, which rises and falls with the source
     side_rate : in Hz; by default the side spans the audio
     side_start : the time in the side at which the audio starts, in seconds
+    side_is_audio : True if the side is a recording of the part, such as a guide track. It is then
+        (samples,) or (samples, channels) at `side_rate`, or else at the mixture's rate.
     switch_every : the mean seconds between switches of attention; by default it is inferred
     response : that of the `Decoder` which made the side
     method : "paper" for the published method
     seed : of all random choices
     threads : by default the cores, up to 8
-    separator : "spatial" or "nmf"; by default the audio decides
+    separator : "ensemble", "spatial" or "nmf"; by default the audio decides
     sources : how many the mixture holds; by default they are counted, as far as can be
     stems : this mixture's sources, to choose among; those in a list are named stem_1 and so on
     solos : other material from each source, to learn its sound; named likewise
@@ -118,17 +116,19 @@ def separate(
         separators = auto.set_up(separator, given, rate)
         offline.check(mixture, separators)
         offline.switching(separators[0], seconds)
-        rows, response = with_evidence(side, response)
-        placed = place_side(rows, mixture.duration, side_rate, side_start, response)
-        routed = propose(mixture, separators, separator, threads)
-        blocks: list[Floats] = []
-        report, found = steer(
-            routed,
-            placed,
-            seconds,
-            lambda part: blocks.append(part.stems),
-            threads,
+        if side_is_audio:
+            sound = _stream(side, round(side_rate or rate), "the side")
+            guide = sides.from_audio(sound, mixture, side_start, seed)
+            placed = guide.side
+            warn(guide.warnings)
+        else:
+            rows, response = with_evidence(side, response)
+            placed = place_side(rows, mixture.duration, side_rate, side_start, response)
+        routed, attention = Proposals(mixture, separators, separator, threads).settle(
+            placed, seconds
         )
+        blocks: list[Floats] = []
+        report, found = steer(routed, attention, lambda part: blocks.append(part.stems), threads)
     assert found
     warn(report["warnings"])
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
@@ -145,30 +145,15 @@ def separate(
     )
 
 
-def propose(
-    mixture: AudioStream,
-    separators: Sequence[Separator],
-    asked: str,
-    threads: int,
-    track: Track = untracked,
-    new_list: Callable[[], Any] = list,
-) -> Routed:
-    """Choose the first of the separators that suits the mixture, and let it make its candidates."""
-    route = auto.route(separators, asked, mixture, threads)
-    return Routed(route, offline.propose(mixture, route.separator, threads, track, new_list))
-
-
 def steer(
     routed: Routed,
-    side: Side | None,
-    switch_every: float | None,
+    attention: offline.Attention | None,
     write: Callable[[offline.Part], None],
     threads: int,
     track: Track = untracked,
 ) -> Steered:
-    """Weigh the candidates by the side, and hand each segment's stems to `write` as they come."""
-    (separator, reason, warnings), proposal = routed
-    attention = side and offline.attend(proposal, separator, side, switch_every)
+    """Hand each segment's stems to `write` as they come. With no `attention`, they are blind."""
+    (separator, reason, warnings, _), proposal = routed
     summaries, refinements = [], []
     parts = offline.render(proposal, separator, attention, threads)
     for part in track(parts, "separating", len(proposal.spans)):
@@ -184,9 +169,9 @@ def steer(
         "duration": proposal.mixture.duration,
         "warnings": list(warnings),
     }
-    if not (side and attention):
+    if not attention:
         return Steered(report, None)
-    found = summarise(summaries, *attention)
+    side, found = attention.given.side, summarise(summaries, attention.given, attention.steering)
     report["warnings"] = warnings + side.warnings() + found.warnings()
     return Steered(report | _evidence(side, found, refinements), found)
 

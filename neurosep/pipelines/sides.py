@@ -6,20 +6,22 @@ import numpy as np
 
 from neurosep.arrays import Floats, centred, interpolated, standardised
 from neurosep.attention.matched import MatchedRows
-from neurosep.attention.side import Side, place_side
+from neurosep.attention.side import Shares, Side, place_side
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import RATE, Eeg
 from neurosep.decoding.signatures import signature
 from neurosep.decoding.sketches import white_rows
 from neurosep.dsp.segments import AudioStream
 from neurosep.dsp.spectrogram import Dictionary
-from neurosep.features import confounds, envelope
+from neurosep.errors import InputError, Message, Parameter
+from neurosep.features import confounds, envelope, guide_track
 from neurosep.seeds import Stage, random_stream
 
 if TYPE_CHECKING:
     from neurosep.files.results.decoders import SavedDecoder
     from neurosep.pipelines.decode import Decoded
 
+_LEAST_GUIDE_SECONDS = 1
 _MOVED_SHARE = 0.382  # of a side: the golden section, which falls on no beat
 
 
@@ -30,6 +32,7 @@ class Guide(NamedTuple):
     dictionary: Dictionary | None = None
     seen: Seen = Seen.NEVER  # by the decoder, in training
     eeg_signature: str | None = None
+    offset: float | None = None  # the time in a guide track at which the mixture starts
 
     def signature(self, duration: float) -> str:
         """That of its EEG, or else of the side itself."""
@@ -56,6 +59,23 @@ def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: flo
     return Guide(side, "the decoder", found.warnings, decoder.dictionary, seen, own)
 
 
+def from_audio(sound: AudioStream, mixture: AudioStream, start: float | None, seed: int) -> Guide:
+    """Steer by a recording of the part. `start` is the time in it at which the mixture starts."""
+    if sound.duration - (start or 0) < _LEAST_GUIDE_SECONDS:
+        raise InputError(f"a guide track needs at least {_LEAST_GUIDE_SECONDS} s of the part")
+    found = guide_track.analyse(sound, mixture, start, random_stream(seed, Stage.SIDE))
+    side = place_side(found.rows, mixture.duration, RATE, start=0)
+    if found.shares is None:
+        warning = Message(
+            "the guide track could not be lined up with the mixture, so they are taken to start "
+            "together; if they do not, give ",
+            Parameter("side_start"),
+        )
+        return Guide(side, "the guide track", [warning])
+    side = side._replace(shares=Shares(found.shares, found.hz))
+    return Guide(side, "the guide track", [], offset=found.offset)
+
+
 def at_random(rows: int, duration: float, seed: int) -> Side:
     """Return noise for so many seconds, which is the paper's baseline."""
     rng = random_stream(seed, Stage.SIDE)
@@ -67,7 +87,7 @@ def borrowed(side: Side, heard: float, duration: float) -> Side:
     frames = np.arange(side.rows.shape[1])[round(side.start * side.rate) :]
     frames = _looped(frames[None, : max(1, round(heard * side.rate))], duration * side.rate)[0]
     missing = None if side.missing is None else side.missing[frames]
-    return side._replace(rows=side.rows[:, frames], start=0, missing=missing)
+    return side._replace(rows=side.rows[:, frames], start=0, missing=missing, shares=None)
 
 
 def following_the_mixture(

@@ -13,6 +13,7 @@ from neurosep.separators.interface import Separator
 # In the order in which they are asked.
 _TABLE = (
     "stems:Stems",
+    "ensemble:Ensemble",
     "spatial:Spatial",
     "solos:Solos",
     "nmf:NMF",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from neurosep.errors import InputError, Message, Parameter
 from neurosep.options import options_of
 from neurosep.separators import all_options, separator_classes
-from neurosep.separators.interface import Separator, Unsuitable
+from neurosep.separators.interface import Doubtful, Separator, Unsuitable
 
 if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream
@@ -24,6 +24,7 @@ class Route(NamedTuple):
     separator: Separator
     reason: str | None  # why the one before it did not take the mixture
     warnings: list[str]
+    passed_over: Sequence[Separator] = ()  # those that the audio spoke against, but not clearly
 
 
 def choices() -> list[str]:
@@ -91,18 +92,19 @@ def with_dictionary(separators: list[Separator], dictionary: Dictionary | None) 
 
 def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, threads: int) -> Route:
     """The first that suits the mixture."""
-    reason = None
+    reason, passed_over = None, []
     for separator in separators:
         insist = _family(type(separator)) == asked
         try:
             suited = separator.suited_to(mixture, insist, threads)
         except Unsuitable as objection:
             reason = str(objection)
+            passed_over += [separator] if isinstance(objection, Doubtful) else []
             continue
         warnings = list(suited.warnings)
         if not insist and asked != AUTO:
             warnings.append(f"{reason}, so {suited.name} ran in place of {asked}")
-        return Route(suited, reason, warnings)
+        return Route(suited, reason, warnings, passed_over)
     raise InputError(f"{reason}, and no other separator takes these options")
 
 

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from neurosep.dsp.segments import AudioStream, Span
 
 WINDOW_SECONDS = 0.14  # long enough to resolve the partials of bass notes
-FOLLOWS_ALL = (
-    "the sources did not come apart, so the target stays close to the mixture: the side follows "
-    "the whole of it"
-)
 
 
 class Unsuitable(Exception):
     """The reason why another separator should take this mixture."""
+
+
+class Doubtful(Unsuitable):
+    """The reason why another separator is the better guess, though a strong side may disagree."""
 
 
 class Segment(NamedTuple):
@@ -40,7 +40,7 @@ class Rendered(NamedTuple):
     refinement: float = 0.0  # the share of the target that comes from contrastive NMF
     shares: Floats | None = None  # (K,) of the first set in the target, if not the weights
     warnings: Sequence[str] = ()
-    caveat: str | None = None  # why the target is close to the mixture, if it is
+    caveat: str | None = None  # why nothing came apart, if so; the target is then the mixture
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Separator:
     family: ClassVar[str | None] = None  # the name for --separator, if it is another's
     follows_switches: ClassVar[bool] = True
     refits_decoder: ClassVar[bool] = False  # by itself, as it renders
+    may_be_overruled: ClassVar[bool] = True  # if the side fits the mixture better than its target
 
     sources: int | None = option(
         None, "In the mixture.  [default: auto]", int, within=(2, 8), may_be_auto=True
@@ -96,6 +97,13 @@ class Separator:
         With `insist`, the user has asked for it by name.
         """
         return self
+
+    def rivals(self, attended: int) -> list[Separator]:
+        """Return other ways to divide the mixture, which are tried if the side fits this one badly.
+
+        `attended` is the number of the likeliest source. Each rival is yet to be `suited_to`.
+        """
+        return []
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int

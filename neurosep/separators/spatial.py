@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from neurosep.errors import InputError, Parameter
-from neurosep.separators.interface import Unsuitable
-from neurosep.separators.solos import TakesSolos
-from neurosep.separators.unmixer import Unmixer
+from neurosep.separators.by_place import ByPlace
+from neurosep.separators.interface import Doubtful, Separator, Unsuitable
+from neurosep.separators.nmf import NMF
 
 if TYPE_CHECKING:
     from neurosep.arrays import Floats
     from neurosep.dsp.segments import AudioStream, Span
+    from neurosep.spatial.directions import Direction
     from neurosep.spatial.survey import Survey
 
 _MOST_CHANNELS = 8  # the work grows faster than the square of their number
@@ -21,36 +22,23 @@ _ONE_PLACE = "the sources seem to share a place"
 
 
 @dataclass(frozen=True)
-class Spatial(TakesSolos, Unmixer):
-    """Any solos name its outputs."""
-
+class Spatial(ByPlace):
     name = "spatial"
 
     surveyed: Survey | None = None
 
     @property
-    def source_count(self) -> int:
-        return len(self.surveyed.directions) if self.surveyed else super().source_count
+    def found(self) -> list[Direction]:
+        return self.surveyed.directions if self.surveyed else []
 
-    @property
-    def source_names(self) -> list[str]:
-        """Several that have no solo stay apart, so that no talker is lost in the rest."""
-        unnamed = range(len(self.solos) + 1, self.source_count + 1)
-        if self.solos and len(unnamed) == 1:
-            return super().source_names
-        return [*self.solos, *(f"source_{number}" for number in unnamed)]
-
-    @property
-    def directions(self) -> dict[str, dict[str, list[float]]]:
-        if self.solos or not self.surveyed:  # solos are matched to the outputs only later
-            return {}
-        return {
-            name: {
-                "delays_ms": (1000 * (direction.delays - direction.delays.min())).round(2).tolist(),
-                "levels_db": direction.levels_db.round(1).tolist(),
-            }
-            for name, direction in zip(self.source_names, self.surveyed.directions, strict=True)
-        }
+    def rivals(self, attended: int) -> list[Separator]:
+        """Talkers may have been miscounted, and music may come apart better by its notes."""
+        assert self.surveyed
+        if self.surveyed.is_music:
+            return [] if self.solos else [NMF(self.sources, self.seed)]
+        if self.solos:
+            return []
+        return [replace(self, sources=count, surveyed=None) for count in self.surveyed.other_counts]
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
         from neurosep.spatial import suitability, survey
@@ -70,7 +58,7 @@ class Spatial(TakesSolos, Unmixer):
             raise Unsuitable("the channels hold only one sound between them")
         is_music, is_suited, probed = suitability.examine(mixture, stretches, threads)
         if not (is_suited or insist):
-            raise Unsuitable("the mixture is music whose sources have no clear places")
+            raise Doubtful("the mixture is music whose sources have no clear places")
         sources = self.source_count if is_music else self.sources
         surveyed = survey.survey(mixture, sources, is_music, probed, threads)
         # Checking the solos is slow, and the next separator would do it again.
@@ -88,13 +76,4 @@ class Spatial(TakesSolos, Unmixer):
 
         assert self.surveyed
         blocks = tracking.follow(mixture, self.surveyed, self.seed, threads)
-        if not self.solos:
-            return blocks
-
-        from neurosep.dsp.segments import cut, join
-        from neurosep.dsp.spectrogram import Analysis
-        from neurosep.nmf import exemplars
-
-        analysis = Analysis(mixture.rate, *self.window(mixture.rate))
-        solos = exemplars.of_solos(self.solos.values(), analysis, self.seed, threads)
-        return join(exemplars.in_order_of_solos(cut(blocks, spans), solos, analysis), spans)
+        return self.named(blocks, mixture.rate, spans, threads)

@@ -4,18 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from neurosep.arrays import Floats, correlations, divided
+from neurosep.arrays import Floats, divided
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice
 from neurosep.attention.sources import WholeSources
-from neurosep.attention.summary import LOW_CONFIDENCE
 from neurosep.dsp.segments import Span, cut
 from neurosep.dsp.stft import magnitudes
 from neurosep.features.mel import in_bands
-from neurosep.separators.interface import FOLLOWS_ALL, Rendered, Segment
+from neurosep.separators.interface import Rendered, Segment
 
-_HARDLY_ANY = 0.06  # of the side's variance
-_FAR_BETTER = 2  # as a ratio of the variance that each leaves; a weak side never comes near it
 _BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for a side of many rows
 
 
@@ -49,28 +46,11 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
         return Rendered(list(images[:-1] + unclaimed / len(images)))
     if len(images) == 1:
         return Rendered([audio], caveat="only one source was found, so the target is the mixture")
-    if _follows_all(choice):
-        return Rendered([audio], caveat=FOLLOWS_ALL)
     weights = _at_every_sample(choice.probabilities, candidates.hop, audio.shape)
     target = weights.min(axis=0) * unclaimed
     for weight, image in zip(weights, images, strict=True):
         target += weight * image
     return Rendered([target])
-
-
-def _follows_all(choice: Choice) -> bool:
-    """Whether the side fits the sources' sum far better than the target.
-
-    It does if they are really one talker, who was heard from several directions.
-    """
-    envelopes = choice.candidates.envelopes
-    side = choice.side.at(choice.candidates.times).sum(axis=0, keepdims=True)
-    rivals = np.array([envelopes.sum(axis=0), np.sum(choice.probabilities * envelopes, axis=0)])
-    left_by_all, left_by_target = 1 - np.maximum(correlations(side, rivals)[0], 0) ** 2
-    is_in_doubt = choice.probabilities.max(axis=0).mean() < LOW_CONFIDENCE
-    if is_in_doubt and left_by_all < _HARDLY_ANY:  # the target is then nearly the sum already
-        return True
-    return bool(left_by_target > _FAR_BETTER * left_by_all + 1e-3)
 
 
 def _at_every_sample(by_frame: Floats, hop: int, shape: tuple[int, ...]) -> Floats:

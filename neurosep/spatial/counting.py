@@ -52,6 +52,14 @@ def count(probes: Probes) -> Count:
     return Count(log_probabilities, clusters)
 
 
+def left_open(log_probabilities: Floats, clusters: list[Clusters], probes: Probes) -> list[int]:
+    """Return the counts that a side may still prefer. A soft talker is easily missed."""
+    best = int(log_probabilities.argmax()) + 1
+    if best == 2 and _are_all(clusters[1], probes):
+        return []
+    return list(range(max(2, best - 1), MOST_TALKERS + 1))
+
+
 def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
     apart = directions.distances(more.directions, more.directions)
     nearest = apart[np.triu_indices_from(apart, 1)].min()

@@ -43,6 +43,16 @@ def telling_stretches(mixture: AudioStream) -> list[range]:
     return [stretches[number] for number in loudest if powers[number] > _FAINT * powers.max()]
 
 
+def is_music(mixture: AudioStream, stretches: list[range]) -> bool:
+    """Say whether most of these stretches are music."""
+    votes: list[bool] = []
+    for audio in pieces(mixture, stretches):
+        votes.append(music.is_music(audio, mixture.rate))
+        if votes.count(votes[-1]) > len(stretches) / 2:
+            break
+    return sum(votes) > len(votes) / 2
+
+
 def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdict:
     """By the majority of these stretches."""
     probed = {}

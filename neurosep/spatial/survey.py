@@ -33,12 +33,19 @@ class Stretch(NamedTuple):
     is_turning: bool
     power: float
     probes: Made
+    other_counts: Sequence[int] = ()  # that its audio leaves open
 
 
 class Survey(NamedTuple):
     stretches: list[Stretch]
     directions: list[Direction]  # where each source is first heard, from the first channel's side
     is_music: bool
+
+    @property
+    def other_counts(self) -> list[int]:
+        """The numbers of talkers that the audio leaves open, other than the one that was found."""
+        counts = {count for stretch in self.stretches for count in stretch.other_counts}
+        return sorted(counts - {len(self.directions)})
 
 
 class _Census:
@@ -105,6 +112,8 @@ class _Census:
             scores, tried = counting.count(probes)
         if self._may_turn and _is_turning(tried[: scores.argmax() + 1]):
             return np.zeros_like(scores), [stretch._replace(is_turning=True)] * len(scores)
+        if not self._sources:
+            stretch = stretch._replace(other_counts=counting.left_open(scores, tried, probes))
         return scores, [stretch._replace(directions=each.directions) for each in tried]
 
     def _follow(self, audio: Floats) -> list[Direction]:

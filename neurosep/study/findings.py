@@ -38,7 +38,9 @@ class Finding(NamedTuple):
 def findings(analysis: Results) -> list[Finding]:
     found: list[Finding] = []
     if analysis.separations:
-        found += _of_separations(analysis.separations)
+        found += (
+            _as_tested(x, analysis.separations) for x in _of_separations(analysis.separations)
+        )
     if analysis.decoding:
         found.append(_of_decoding(analysis.decoding))
     elif analysis.study.trials:
@@ -105,6 +107,18 @@ def _left_out(jobs: Separations) -> Iterator[str]:
     if lost and jobs.design.unit != "id":
         names = ", ".join(lost[:10]) + (", …" if len(lost) > 10 else "")
         yield f"No job counts for {_count(len(lost), jobs.design.noun)}: {names}."
+
+
+def _as_tested(finding: Finding, jobs: Separations) -> Finding:
+    """A choice among known streams gains far more than a separation does, so the claim says so."""
+    given = sum(job.cells.get("separator") == "stems" for job in jobs.steered)
+    if not given:
+        return finding
+    which = "" if given == len(jobs.steered) else f" in {given} of the {len(jobs.steered)} jobs"
+    return finding._replace(
+        claim=f"{finding.claim} Nothing was separated blindly{which}: the choice was among "
+        "known streams."
+    )
 
 
 def _of_separations(jobs: Separations) -> Iterator[Finding]:

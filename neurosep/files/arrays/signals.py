@@ -33,6 +33,11 @@ class Signal(NamedTuple):
     warnings: Sequence[str] = ()
 
 
+def has_audio_suffix(source: InputFile) -> bool:
+    formats = {*soundfile.available_formats(), "M4A", "MP4", "AIF", "AAC", "OPUS"}
+    return not is_archive(source) and source.path.suffix[1:].upper() in formats
+
+
 def read_signal(
     source: InputFile, what: str, rate: float | None = None, most_rows: str | None = "side rows"
 ) -> Signal:
@@ -43,7 +48,7 @@ def read_signal(
     with about(source):
         if is_archive(source):
             return _timed(read_array(source, most_rows), what, rate)
-        if source.path.suffix[1:].upper() in {*soundfile.available_formats(), "M4A", "MP4"}:
+        if has_audio_suffix(source):
             raise InputError(f"is audio, but {what} must be an array or a table of values in time")
         from neurosep.files.tables.numbers import read_table
 

@@ -6,23 +6,26 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, correlations, divided, interpolated
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Spell
 from neurosep.dsp.offsets import without_offset
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.errors import Message, Parameter
-from neurosep.nmf import caution, kernel, refinement
+from neurosep.features.envelope import COMPRESSION
+from neurosep.nmf import kernel, refinement
 from neurosep.nmf.masks import masked_audio, power_masks, with_complement
 from neurosep.nmf.updates import Factors
-from neurosep.separators.interface import FOLLOWS_ALL, Rendered, Segment
+from neurosep.separators.interface import Rendered, Segment
 
 if TYPE_CHECKING:
     from neurosep.separators.nmf import NMF
 
+_STRONG = 0.4  # a correlation with the mixture; one of two equal sources has 0.6 to 0.9
+_AGREEING, _MOST_GUIDED = (0.2, 0.5), 0.6  # two masks' correlation, and the guide's weight at most
 _SPEECH = Message(
-    "the sources did not come apart, so the target stays close to the mixture: talkers are told "
-    "apart by their directions, or by ",
+    "the sources did not come apart, so the target is the mixture: talkers are told apart by their "
+    "directions, or by ",
     Parameter("stems", flag="stem"),
 )
 
@@ -49,19 +52,38 @@ def render(
         )
         v = analysis.magnitudes(spectrum)
         found = _steered(v, fits, choice, analysis, contrast, threads)
-        levels = np.linalg.norm(analysis.by_view(v), axis=0)
-        side = choice.decisions[0].side
-        mask, kept = caution.tempered(found.masks[0], levels, side, is_music)
-        found = found._replace(masks=mask[None])
-        if not is_music:
+        if choice.side.shares:
+            found = found._replace(masks=_with_guide(found.masks[0], v, choice, analysis)[None])
+        elif not (is_music or _is_strong(choice)):
             caveat = _SPEECH
-        elif kept < 0.5:
-            caveat = FOLLOWS_ALL
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
-    if caveat and np.ptp(found.masks) == 0:
-        stems = [found.masks.flat[0] * audio]  # to the sample, and with any offset
     saved = candidates.factors(found.factors, found.groups, analysis.frequencies)
     return Rendered(stems, saved, found.refinement, caveat=caveat)
+
+
+def _with_guide(mask: Floats, v: Floats, choice: Choice, analysis: Analysis) -> Floats:
+    """Average a (bands, frames) mask with the guide track's own, as far as the two agree.
+
+    They do if the guide holds the very sound, and not if it is only a hummed tune.
+    """
+    side = choice.side
+    assert side.shares
+    values, hz = side.shares
+    frames = np.rint(side.own_times(choice.candidates.times) * side.rate).astype(int)
+    bands = np.interp(analysis.frequencies, hz, np.arange(len(hz)))
+    guided = interpolated(values.take(frames, axis=1, mode="clip").T.astype(np.float32), bands).T
+    is_known = np.outer(analysis.frequencies <= hz[-1], side.covers(choice.candidates.times))
+    loudness = np.linalg.norm(analysis.by_view(v), axis=0) * is_known + 1e-12
+    (ours, both), (_, theirs) = np.cov(mask.ravel(), guided.ravel(), aweights=loudness.ravel())
+    weight = np.interp(divided(both, np.sqrt(ours * theirs)), _AGREEING, (0, _MOST_GUIDED))
+    return (mask + weight * is_known * (guided - mask)).astype(np.float32)
+
+
+def _is_strong(choice: Choice) -> bool:
+    """Speech has no notes that return, so NMF parts talkers only a little, and by a strong side."""
+    mixture = choice.candidates.envelopes.sum(axis=0)
+    side = choice.decisions[0].side.sum(axis=0, keepdims=True)
+    return bool(correlations(side, np.array([mixture, mixture**COMPRESSION])).max() > _STRONG)
 
 
 def _blind(candidates: Candidates, fits: list[Factors], analysis: Analysis) -> Masks:

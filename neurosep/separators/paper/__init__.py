@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Paper(TakesSolos, NMF):
     name = "paper"
     follows_switches = False
+    may_be_overruled = False
     refits_decoder = True
 
     # Only the choice that is not the default makes this separator run.

@@ -1,0 +1,109 @@
+"""How well the chosen target agrees with the side, beside how well the whole mixture does.
+
+The course of attention only says which of the candidates is likeliest. This measure is the same
+for every separator. So it can choose between rival sets of candidates, and can show that none of
+them is the source.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from neurosep.arrays import Floats, correlations, standardised, weighed
+from neurosep.attention.choice import Choice
+from neurosep.attention.side import Side
+from neurosep.dsp.whitening import whitened
+from neurosep.features.envelope import COMPRESSION, is_amplitude
+from neurosep.fitted import fitted
+
+_BAND_HZ = (0.2, 10)  # At faster rates, separators' envelopes differ by their windows alone.
+_VALUES_IN_A_SECOND = 8  # independent ones; that is fewer than the band holds, as sound is bursty
+_FLATTERY = 0.98  # A group of parts was put together to suit the side, so its fit is discounted.
+PRICE = 5.0  # in nats, of trying one more set of candidates: noise pays it once in 150 times
+_CLEARLY_LESS = 1.2  # the ratio of two unexplained variances that is more than a side's own quirks
+_TELLING = (0.2, 0.4)  # A side that correlates less, as EEG does, cannot show that a fit is poor.
+
+
+class Agreement(NamedTuple):
+    target: float  # the correlation of the side with the target's envelope, with flat spectra
+    mixture: float  # the same with the mixture's
+    seconds: float
+
+    @property
+    def log_evidence(self) -> float:
+        """The log-likelihood ratio of a side that follows the target, over one that is noise."""
+        return self._log_evidence(self.target)
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether the side follows this sound well enough to pay for a search."""
+        return self._log_evidence(max(self.target, self.mixture)) > PRICE
+
+    @property
+    def favours_the_mixture(self) -> bool:
+        """Whether separating would do harm, as when one source alone has been cut up."""
+        is_likelier = self._log_evidence(self.mixture) > self.log_evidence + PRICE
+        return is_likelier and _unexplained(self.target) > _CLEARLY_LESS * _unexplained(
+            self.mixture
+        )
+
+    @property
+    def cues(self) -> dict[str, float]:
+        return {
+            "unexplained": np.log(_unexplained(self.target)),
+            "gain in fit": np.log(_unexplained(self.mixture) / _unexplained(self.target)),
+            "mixture's share": min(self.mixture / max(self.target, 0.01), 1.5),
+        }
+
+    @property
+    def found_the_source(self) -> float:
+        """The probability that the likeliest candidate really is the attended source."""
+        doubt = expit(-weighed(self.cues, fitted("confidence")["is the source"]))
+        return float(1 - doubt * np.interp(max(self.target, self.mixture), _TELLING, (0, 1)))
+
+    def _log_evidence(self, correlation: float) -> float:
+        return float(-_VALUES_IN_A_SECOND * self.seconds / 2 * np.log(_unexplained(correlation)))
+
+
+def measure(choices: Iterable[Choice], side: Side, mixture: float | None = None) -> Agreement:
+    """Compare the side with the target that these choices make.
+
+    The `mixture`'s correlation is given if the candidates do not add up to it.
+    """
+    times, envelopes = [], []
+    for choice in choices:
+        candidates, own = choice.candidates, choice.candidates.span.own
+        times.append(candidates.times[own])
+        envelopes.append(np.array([choice.envelope, candidates.envelopes.sum(axis=0)])[:, own])
+    covered, rate = side.covers(np.concatenate(times)), candidates.frame_rate
+    seconds = covered.sum() / rate
+    # A regression on more rows than this would fit anything.
+    is_wide = len(side.estimates().rows) > _VALUES_IN_A_SECOND * seconds / 4
+    rows = (side.as_one_row() if is_wide else side.estimates()).at(np.concatenate(times))
+    target, whole = _correlations(rows[:, covered], np.hstack(envelopes)[:, covered], rate)
+    discount = _FLATTERY if choice.decisions else 1
+    return Agreement(discount * target, whole if mixture is None else mixture, seconds)
+
+
+def _correlations(rows: Floats, envelopes: Floats, rate: float) -> list[float]:
+    """Return each envelope's correlation with one row, or with the best sum of several rows."""
+    if len(rows) == 1:
+        rows = np.maximum(rows, 0) ** COMPRESSION if is_amplitude(rows) else rows
+        envelopes = envelopes**COMPRESSION
+    side, sounds = _flat(rows, rate), np.vstack([_flat(x[None], rate) for x in envelopes])
+    if len(rows) == 1:
+        return np.maximum(correlations(side, sounds)[0], 0).tolist()
+    explained = np.var(side.T @ np.linalg.lstsq(side.T, sounds.T, rcond=1e-4)[0], axis=0)
+    by_chance = len(rows) * rate / (_VALUES_IN_A_SECOND * rows.shape[1])
+    return np.sqrt(np.maximum(explained - by_chance, 0) / (1 - by_chance)).tolist()
+
+
+def _flat(rows: Floats, rate: float) -> Floats:
+    white = whitened(standardised(rows), rate)
+    return standardised(white.rows(1.0 * ((white.hz > _BAND_HZ[0]) & (white.hz < _BAND_HZ[1]))))
+
+
+def _unexplained(correlation: float) -> float:
+    return max(1 - correlation**2, 1e-3)

@@ -1,0 +1,137 @@
+"""Side information from audio: a close microphone, a guide track, or someone humming the part.
+
+The guide is lined up with the mixture, and the other sources' bleed is taken out of its spectrum.
+The side's rows are then the activations of an NMF of what is left, so each follows some notes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.stats import median_abs_deviation
+
+from neurosep.arrays import Floats, divided
+from neurosep.decoding.preprocessing import RATE
+from neurosep.dsp.segments import STEP_SECONDS, AudioStream
+from neurosep.dsp.streaming import conformed, mixed_down
+from neurosep.features import activations
+from neurosep.features.envelope import COMPRESSION
+from neurosep.nmf import kernel
+from neurosep.nmf.updates import EPSILON, plain_penalty, rescaled
+
+_ROWS, _MIXTURE_COMPONENTS = 16, 32
+_CLEAR = 6  # deviations by which the true offset stands out from all the others
+_BROAD = 0.8  # the share of the smooth spectrum that is left out for lining up
+_ITERATIONS = 30
+_BANDS_SMOOTHED = 3  # A microphone or an equaliser colours neighbouring bands alike.
+_USUAL_GAIN = 0.7  # the quantile of the components' gains that is taken for the part's own
+_BLEED, _OWN = 0.1, 0.8  # a cell's gain over the part's own, at which it counts as none and as all
+
+
+class GuideTrack(NamedTuple):
+    rows: Floats  # (rows, frames) at RATE on the mixture's time line, with NaN where it has none
+    offset: float | None  # seconds by which it was late; None if it could not be lined up
+    shares: Floats | None  # (bands, frames): the part's share of the mixture's power
+    hz: Floats  # (bands,)
+
+
+def analyse(
+    guide: AudioStream, mixture: AudioStream, start: float | None, rng: np.random.Generator
+) -> GuideTrack:
+    """Make a side of the guide. `start` is the time in it at which the mixture starts, if known."""
+    guide = mixed_down(guide)
+    heard = activations.analyse(mixed_down(mixture))
+    offset = _offset(activations.analyse(guide), heard) if start is None else start
+    own = activations.analyse(_in_step(guide, offset or 0, mixture.duration))
+    own = np.pad(own, [(0, 0), (0, 1)], "edge")[:, : heard.shape[1]]
+    shares = None
+    if offset is not None:
+        count = max(1, round(mixture.duration / STEP_SECONDS))
+        pieces = zip(*(np.array_split(x, count, axis=1) for x in (own, heard)), strict=True)
+        shares = np.hstack([_shares(ours, theirs, rng) for ours, theirs in pieces])
+        own = np.maximum(own * shares, EPSILON)
+    dictionary = activations.learn([own], 1, _ROWS, rng)
+    rows = activations.express(own, dictionary) ** (1 / COMPRESSION)
+    times = (offset or 0) + np.arange(rows.shape[1]) / RATE
+    rows[:, (times < -1 / RATE) | (times > guide.duration + 1 / RATE)] = np.nan
+    return GuideTrack(rows, offset, shares, dictionary.frequencies)
+
+
+def _offset(guide: Floats, mixture: Floats) -> float | None:
+    """Return the seconds by which the guide's rises and falls are late, from (bands, frames)."""
+    size = fft.next_fast_len(guide.shape[1] + mixture.shape[1], real=True)
+    products = np.zeros(size // 2 + 1, complex)
+    for bands in zip(_partials(guide), _partials(mixture), strict=True):
+        ours, theirs = (fft.rfft(np.gradient(band), size) for band in bands)
+        products += ours * theirs.conj()
+    shorter = min(guide.shape[1], mixture.shape[1])
+    lags = np.arange(shorter // 2 - mixture.shape[1], guide.shape[1] - shorter // 2 + 1)
+    match = fft.irfft(products, size)[lags]
+    best = 1 + int(match[1:-1].argmax()) if len(lags) > 2 else 0
+    if not match[best] > _CLEAR * median_abs_deviation(match, scale="normal") > 0:
+        return None
+    before, peak, after = match[best - 1 : best + 2]
+    between = divided(after - before, 2 * (2 * peak - before - after))
+    return float(lags[best] + np.clip(between, -0.5, 0.5)) / RATE
+
+
+def _partials(spectrogram: Floats) -> Floats:
+    """Keep mostly what stands out from the bands around, as every beat's broad swell is alike."""
+    levels = np.sqrt(spectrogram)
+    return levels - _BROAD * uniform_filter1d(levels, 9, axis=0)
+
+
+def _in_step(sound: AudioStream, offset: float, seconds: float) -> AudioStream:
+    """Return so many seconds of the sound from this time on, with silence outside its ends."""
+    skipped = round(offset * sound.rate)
+
+    def blocks() -> Iterator[Floats]:
+        yield np.zeros((max(0, -skipped), sound.channels), np.float32)
+        left = max(0, skipped)
+        for block in sound.blocks():
+            yield block[left:]
+            left = max(0, left - len(block))
+
+    return conformed(sound._replace(blocks=blocks), sound.rate, round(seconds * sound.rate))
+
+
+def _shares(guide: Floats, mixture: Floats, rng: np.random.Generator) -> Floats:
+    """Return the part's share of each of the mixture's (bands, frames).
+
+    The guide's power is modelled as the mixture's, times a colour for each band and a gain for
+    each of the mixture's components, plus steady noise. Bleed then shows as components of low gain.
+    """
+    guide, mixture = (divided(x, x.mean()).astype(np.float32) for x in (guide, mixture))
+    bands, frames = mixture.shape
+    w, h = (
+        0.1 + rng.random(x) for x in ((bands, _MIXTURE_COMPONENTS), (_MIXTURE_COMPONENTS, frames))
+    )
+    start = rescaled(w, h)
+    w, h = kernel.iterate(kernel.tile(mixture), start, plain_penalty(start), 40)
+    power, by_component = guide**2, mixture**2 / (w @ h + EPSILON)
+    colour: Floats = np.ones((bands, 1))
+    gains: Floats = np.ones(len(h))
+    noise: Floats = np.quantile(power, 0.2, axis=1, keepdims=True) + EPSILON
+
+    def pulls() -> tuple[Floats, Floats, Floats]:
+        """Return the model but for noise, and the β = 1/2 divergence's pulls up and down on it."""
+        sound = colour * by_component * ((w * gains) @ h)
+        down = 1 / np.sqrt(sound + noise)
+        return sound, power * down**3, down
+
+    for _ in range(_ITERATIONS):
+        sound, *both = pulls()
+        up, down = (gaussian_filter1d(np.sum(sound * x, axis=1), _BANDS_SMOOTHED) for x in both)
+        colour *= divided(up, down)[:, None] + EPSILON
+        _, *both = pulls()
+        up, down = (np.sum(w * ((colour * by_component * x) @ h.T), axis=0) for x in both)
+        gains *= divided(up, down)
+        noise = noise * (both[0].sum(axis=1) / both[1].sum(axis=1))[:, None] + EPSILON
+
+    sizes = np.sum(w * np.sqrt(colour), axis=0) * h.sum(axis=1) * np.sqrt(gains)
+    usual = np.quantile(gains, _USUAL_GAIN, weights=sizes + EPSILON, method="inverted_cdf")
+    ours, theirs = (uniform_filter1d(x, 3).clip(0) for x in (power, mixture**2))
+    ratios = (ours - noise) / (usual * colour * theirs + noise)
+    return np.interp(ratios, (_BLEED, _OWN), (0, 1)).astype(np.float16)

@@ -1,0 +1,97 @@
+"""Counting the instruments of a stereo mix by their places between left and right.
+
+Where one source sounds alone, the channels' covariance has rank one, and its axis is that source's
+pan. So the places are the peaks in a histogram of those axes, over all cells of the spectrum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, uniform_filter
+from scipy.signal import find_peaks
+
+from neurosep.arrays import Floats, divided
+from neurosep.dsp.segments import AudioStream, each_segment, lay_out
+from neurosep.dsp.stft import fast_length, stft
+from neurosep.spatial.directions import Direction
+
+_WINDOW_SECONDS = 0.186
+_BAND_HZ = (30, 6000)  # Higher up, instruments have little but noise.
+_STEPS = 1800  # of the histogram, over the 180° after which an axis repeats
+_PUREST = 1e-4  # the ratio of a covariance's eigenvalues below which a cell counts no further
+_LEAST_PROMINENCE = np.log(3)  # of a peak over the valley that parts it from a higher one
+_CLEAR_PROMINENCE = np.log(5)
+_SLACK = np.radians(1)
+_LEAST_HEIGHT = 0.01  # of the highest peak
+_MOST_PLACES = 8
+
+
+class Places(NamedTuple):
+    angles: Floats  # (places,), rising, in radians: 0 is hard left, and π / 2 hard right
+    width: float  # in radians: how far a source's cells scatter, as by reverberation
+    prominence: float  # the faintest peak's, as the logarithm of its height over its valley
+
+    @property
+    def are_clear(self) -> bool:
+        """Whether the sources were panned. Wide ones give low peaks, and a room any at all."""
+        is_between = np.abs(self.angles - np.pi / 4) < np.pi / 4 + self.width + _SLACK
+        return bool(is_between.all()) and self.prominence > _CLEAR_PROMINENCE
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [Direction(np.zeros(2), gains**2) for gains in self.gains.astype(float)]
+
+    @property
+    def gains(self) -> Floats:
+        """(places, 2): each one's amplitude in the left and in the right channel."""
+        return np.column_stack([np.cos(self.angles), np.sin(self.angles)]).astype(np.float32)
+
+
+def histogram_of(mixture: AudioStream, threads: int) -> Floats:
+    """Return the histogram of a whole stereo recording, as an instrument may come in late."""
+    spans = lay_out(mixture, hop=1)
+    parts = each_segment(lambda _, x, __: histogram(x, mixture.rate), mixture, spans, threads)
+    return np.sum(list(parts), axis=0)
+
+
+def histogram(audio: Floats, rate: int) -> Floats:
+    """Return how much of (samples, 2) audio is heard alone at each angle, from −45° to 135°."""
+    n_fft, peak = fast_length(_WINDOW_SECONDS * rate), np.abs(audio).max()
+    lowest, highest = (round(hz * n_fft / rate) for hz in _BAND_HZ)
+    left, right = stft(divided(audio, peak), n_fft, n_fft // 2, highest)[lowest:].swapaxes(0, 1)
+    products = np.abs(left) ** 2, np.abs(right) ** 2, (left * right.conj()).real
+    on_left, on_right, shared = (uniform_filter(each, 3) for each in products)
+    power = np.maximum(on_left + on_right, 0)
+    spread = np.hypot(on_left - on_right, 2 * shared)  # between the two eigenvalues
+    impurity = np.maximum(divided(power - spread, power + spread), 0)
+    turns = np.arctan2(2 * shared, on_left - on_right) / (2 * np.pi) + 1 / 4
+    steps = np.rint(turns * _STEPS).astype(int) % _STEPS
+    # By the fourth root of the power, a soft instrument shows beside a loud one.
+    weights = power**0.25 / (impurity + _PUREST)
+    return np.sqrt(peak) * np.bincount(steps.ravel(), weights.ravel(), _STEPS)
+
+
+def find(counts: Floats, number: int | None = None) -> Places:
+    """Return the places that stand out in a histogram, or the `number` that stand out best."""
+    width = _width(gaussian_filter1d(counts, 2, mode="wrap"))
+    smooth = gaussian_filter1d(counts, max(width / (4 if number else 2), 2), mode="wrap")
+    # Three turns of the circle, so that no peak is at an end.
+    heights = np.tile(np.log(divided(smooth, smooth.max()) + 1e-9), 3)
+    least = 0 if number else _LEAST_PROMINENCE
+    peaks, found = find_peaks(heights, np.log(_LEAST_HEIGHT), prominence=least)
+    is_middle = peaks // _STEPS == 1
+    prominences = found["prominences"][is_middle]
+    best = np.argsort(-prominences)[: number or _MOST_PLACES]
+    angles = np.pi * (np.sort(peaks[is_middle][best]) / _STEPS - 5 / 4)
+    return Places(angles, np.pi * width / _STEPS, float(prominences[best].min(initial=np.inf)))
+
+
+def _width(counts: Floats) -> float:
+    """Return the deviation of the highest peak in steps, as if it were Gaussian.
+
+    It is measured far down the slopes, as reverberation makes the top ragged.
+    """
+    around = np.roll(counts, -counts.argmax()) > counts.max() / np.e**2
+    if around.all():
+        return _STEPS / 4
+    return float(around.argmin() + around[::-1].argmin()) / 4
