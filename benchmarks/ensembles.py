@@ -29,7 +29,7 @@ _GROUPS = {
     "bands": ["duos/nz?", "duos/funk?"],
 }
 _DRAWS = 2  # of each group and mix, with three instruments and with four
-_FOUND_DB = 2  # A target that gains less has not found its source.
+_FOUND_DB = 4  # A target that still holds two instruments of three gains 3 dB.
 
 
 def as_mixed() -> Table:

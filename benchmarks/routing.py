@@ -149,7 +149,7 @@ def _gains(scene: Scene, listeners: Listeners) -> Floats:
 
 
 def cases(scene: Scene, listeners: Listeners) -> list[tuple[float, bool, float]]:
-    """Steer by each source's envelope. Return its gain, whether it gains most, and the confidence."""
+    """Steer by each source's envelope. Return its gain, if it gains most, and the confidence."""
     found = []
     for number, image in enumerate(scene.images):
         stems, summary = listeners.separate(sides.envelope(image, scene.rate))

@@ -22,6 +22,7 @@ _BAND_HZ = (0.2, 10)  # At faster rates, separators' envelopes differ by their w
 _VALUES_IN_A_SECOND = 8  # independent ones; that is fewer than the band holds, as sound is bursty
 _FLATTERY = 0.98  # A group of parts was put together to suit the side, so its fit is discounted.
 PRICE = 5.0  # in nats, of trying one more set of candidates: noise pays it once in 150 times
+GOOD_ENOUGH = 0.93  # A true envelope correlates no better, if it was framed otherwise than ours.
 _CLEARLY_LESS = 1.2  # the ratio of two unexplained variances that is more than a side's own quirks
 _TELLING = (0.2, 0.4)  # A side that correlates less, as EEG does, cannot show that a fit is poor.
 
@@ -44,6 +45,8 @@ class Agreement(NamedTuple):
     @property
     def favours_the_mixture(self) -> bool:
         """Whether separating would do harm, as when one source alone has been cut up."""
+        if self.mixture > GOOD_ENOUGH:  # That leaves no room for another source.
+            return self.mixture >= self.target
         is_likelier = self._log_evidence(self.mixture) > self.log_evidence + PRICE
         return is_likelier and _unexplained(self.target) > _CLEARLY_LESS * _unexplained(
             self.mixture

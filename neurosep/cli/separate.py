@@ -34,7 +34,8 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
 
     The side is a signal that rises and falls with the attended source, such as its envelope
     decoded from EEG. It is (rows, frames) in a NumPy, MATLAB, HDF5 or text file. Name an array
-    inside a file as file::path.
+    inside a file as file::path. The side may also be audio of the part, such as a close
+    microphone, a guide track, or someone humming it.
     """
     try:
         request = Request.from_flags(flags)

@@ -24,6 +24,7 @@ from neurosep.nmf.updates import EPSILON, plain_penalty, rescaled
 _ROWS, _MIXTURE_COMPONENTS = 16, 32
 _CLEAR = 6  # deviations by which the true offset stands out from all the others
 _BROAD = 0.8  # the share of the smooth spectrum that is left out for lining up
+_EDGE_FRAMES = 3  # at each end, whose windows reach past it
 _ITERATIONS = 30
 _BANDS_SMOOTHED = 3  # A microphone or an equaliser colours neighbouring bands alike.
 _USUAL_GAIN = 0.7  # the quantile of the components' gains that is taken for the part's own
@@ -45,7 +46,8 @@ def analyse(
     heard = activations.analyse(mixed_down(mixture))
     offset = _offset(activations.analyse(guide), heard) if start is None else start
     own = activations.analyse(_in_step(guide, offset or 0, mixture.duration))
-    own = np.pad(own, [(0, 0), (0, 1)], "edge")[:, : heard.shape[1]]
+    # Any two sounds click where they are cut off, which would pass for a match.
+    own = own[:, np.arange(heard.shape[1]).clip(_EDGE_FRAMES, own.shape[1] - 1 - _EDGE_FRAMES)]
     shares = None
     if offset is not None:
         count = max(1, round(mixture.duration / STEP_SECONDS))
@@ -105,10 +107,8 @@ def _shares(guide: Floats, mixture: Floats, rng: np.random.Generator) -> Floats:
     """
     guide, mixture = (divided(x, x.mean()).astype(np.float32) for x in (guide, mixture))
     bands, frames = mixture.shape
-    w, h = (
-        0.1 + rng.random(x) for x in ((bands, _MIXTURE_COMPONENTS), (_MIXTURE_COMPONENTS, frames))
-    )
-    start = rescaled(w, h)
+    count = _MIXTURE_COMPONENTS
+    start = rescaled(0.1 + rng.random((bands, count)), 0.1 + rng.random((count, frames)))
     w, h = kernel.iterate(kernel.tile(mixture), start, plain_penalty(start), 40)
     power, by_component = guide**2, mixture**2 / (w @ h + EPSILON)
     colour: Floats = np.ones((bands, 1))

@@ -9,14 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from neurosep import offline
-from neurosep.attention.agreement import PRICE
+from neurosep.attention.agreement import GOOD_ENOUGH, PRICE
 from neurosep.attention.side import Side
 from neurosep.dsp.segments import AudioStream
 from neurosep.progress import Track, untracked
 from neurosep.separators import auto
 from neurosep.separators.interface import Separator, Unsuitable
-
-_GOOD_ENOUGH = 0.93  # A true envelope correlates no better, if it was framed otherwise than ours.
 
 
 class Routed(NamedTuple):
@@ -52,7 +50,7 @@ class Proposals:
             return best, attention
         attended = int(attention.given.probabilities.mean(axis=0).argmax())
         for separator in (*route.passed_over, *route.separator.rivals(attended)):
-            if leading.target > _GOOD_ENOUGH:
+            if leading.target > GOOD_ENOUGH:
                 break
             if not (rival := self._rival(separator)):
                 continue

@@ -118,7 +118,9 @@ def _steered(
                 refinement.refined(tiles, *fit, decision.side, contrast, threads)
                 for fit in weighted
             ]
-            mask += trust * (mean_mask(weighted) - mask)
+            mask += (
+                trust * choice.side.covers(choice.candidates.times) * (mean_mask(weighted) - mask)
+            )
         factors, weights = weighted[0]
         return Masks(mask[None], factors, with_complement(weights), trust)
 

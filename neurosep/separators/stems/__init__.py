@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from neurosep.options import Sounds, sounds
+from neurosep.separators.interface import Separator
 from neurosep.separators.unmixer import Unmixer
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Stems(Unmixer):
     )
     partial: bool = False  # the mixture has a source that no stem is for
     with_rest: bool = False  # what the stems leave is a candidate too
+    are_all: bool = False  # there is taken to be no other source, whatever the stems leave
 
     @property
     def known_sources(self) -> list[str]:
@@ -48,7 +50,9 @@ class Stems(Unmixer):
         silent = [name for name in self.stems if name not in stems]
         # A count that only counts the files says nothing once some of them are set aside.
         sources = None if silent and self.sources == len(self.stems) else self.sources
-        partial = len(stems) == 1 or leave_a_source(mixture, list(stems.values()), threads)
+        partial = len(stems) == 1 or (
+            not self.are_all and leave_a_source(mixture, list(stems.values()), threads)
+        )
         with_rest = sources > len(stems) if sources else partial
         warnings = [f"the stem {name} is silent, or nearly, so it was set aside" for name in silent]
         return replace(
@@ -59,6 +63,11 @@ class Stems(Unmixer):
             with_rest=with_rest,
             warnings=warnings,
         )
+
+    def rivals(self, attended: int) -> list[Separator]:
+        """What badly distorted stems leave of the mixture can pass for a further source."""
+        is_in_doubt = self.with_rest and len(self.stems) > 1 and not self.sources
+        return [replace(self, are_all=True)] if is_in_doubt else []
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
         from neurosep.separators.stems.images import find_in
