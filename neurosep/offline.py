@@ -12,7 +12,7 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.attention import agreement
-from neurosep.attention.agreement import Agreement
+from neurosep.attention.agreement import SideFit
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, choose, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
@@ -52,7 +52,7 @@ class Attention(NamedTuple):
 
     given: Course
     steering: Course
-    agreement: Agreement | None  # of the side as given with the target; None if it is not to count
+    agreement: SideFit | None  # of the side as given with the target; None if it is not to count
 
 
 class Part(NamedTuple):
@@ -116,7 +116,7 @@ def attend(
     separator: Separator,
     side: Side,
     switch_every: float | None,
-    first: Agreement | None = None,
+    first: SideFit | None = None,
 ) -> Attention:
     """Weigh the candidates by the side. For a rival's, `first` is that of the first candidates."""
     candidates = proposal.candidates
@@ -126,7 +126,7 @@ def attend(
     agreed = None
     if separator.may_be_overruled:
         choices = choose(candidates, course, separator.seed)
-        agreed = agreement.measure(choices, course.side, first.mixture if first else None)
+        agreed = agreement.measure(choices, course.side, proposal.mixture, first)
     if side.refit is None or separator.refits_decoder:
         return Attention(course, course, agreed)
     again = refitted(course.side, choose(candidates, course, separator.seed))
@@ -148,7 +148,7 @@ def render(
         rendered = separator.render(segment, audio, choice, threads_each)
         agreed = attention.agreement if attention else None
         if agreed and agreed.favours_the_mixture and not rendered.caveat:
-            rendered = rendered._replace(caveat=_FOLLOWS_ALL)
+            rendered = rendered._replace(caveat=_FOLLOWS_ALL, warnings=())
         if rendered.caveat:
             rendered = rendered._replace(stems=[audio])
         stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])

@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from neurosep.arrays import Floats, correlations, standardised, weighed
+from neurosep.arrays import Floats, correlations, interpolated, standardised, weighed
 from neurosep.attention.choice import Choice
 from neurosep.attention.side import Side
+from neurosep.decoding.preprocessing import RATE
+from neurosep.dsp.segments import AudioStream
 from neurosep.dsp.whitening import whitened
+from neurosep.features import envelope
 from neurosep.features.envelope import COMPRESSION, is_amplitude
 from neurosep.fitted import fitted
 
@@ -23,11 +26,12 @@ _VALUES_IN_A_SECOND = 8  # independent ones; that is fewer than the band holds, 
 _FLATTERY = 0.98  # A group of parts was put together to suit the side, so its fit is discounted.
 PRICE = 5.0  # in nats, of trying one more set of candidates: noise pays it once in 150 times
 GOOD_ENOUGH = 0.93  # A true envelope correlates no better, if it was framed otherwise than ours.
+_TIED = 0.005  # Correlations that differ by less do so by their kind of envelope.
 _CLEARLY_LESS = 1.2  # the ratio of two unexplained variances that is more than a side's own quirks
 _TELLING = (0.2, 0.4)  # A side that correlates less, as EEG does, cannot show that a fit is poor.
 
 
-class Agreement(NamedTuple):
+class SideFit(NamedTuple):
     target: float  # the correlation of the side with the target's envelope, with flat spectra
     mixture: float  # the same with the mixture's
     seconds: float
@@ -46,7 +50,7 @@ class Agreement(NamedTuple):
     def favours_the_mixture(self) -> bool:
         """Whether separating would do harm, as when one source alone has been cut up."""
         if self.mixture > GOOD_ENOUGH:  # That leaves no room for another source.
-            return self.mixture >= self.target
+            return self.mixture > self.target - _TIED
         is_likelier = self._log_evidence(self.mixture) > self.log_evidence + PRICE
         return is_likelier and _unexplained(self.target) > _CLEARLY_LESS * _unexplained(
             self.mixture
@@ -70,24 +74,33 @@ class Agreement(NamedTuple):
         return float(-_VALUES_IN_A_SECOND * self.seconds / 2 * np.log(_unexplained(correlation)))
 
 
-def measure(choices: Iterable[Choice], side: Side, mixture: float | None = None) -> Agreement:
+def measure(
+    choices: Iterable[Choice], side: Side, mixture: AudioStream, first: SideFit | None
+) -> SideFit:
     """Compare the side with the target that these choices make.
 
-    The `mixture`'s correlation is given if the candidates do not add up to it.
+    A rival's candidates need not add up to the mixture, so that keeps its fit from the `first`.
     """
-    times, envelopes = [], []
+    by_segment = []
     for choice in choices:
-        candidates, own = choice.candidates, choice.candidates.span.own
-        times.append(candidates.times[own])
-        envelopes.append(np.array([choice.envelope, candidates.envelopes.sum(axis=0)])[:, own])
-    covered, rate = side.covers(np.concatenate(times)), candidates.frame_rate
-    seconds = covered.sum() / rate
+        candidates = choice.candidates
+        kinds = [candidates.times, candidates.envelopes.sum(axis=0), *choice.envelopes]
+        by_segment.append(np.array(kinds)[:, candidates.span.own])
+    joined, rate = np.hstack(by_segment), candidates.frame_rate
+    covered = side.covers(joined[0])
+    times, envelopes, seconds = joined[0, covered], joined[1:, covered], covered.sum() / rate
     # A regression on more rows than this would fit anything.
     is_wide = len(side.estimates().rows) > _VALUES_IN_A_SECOND * seconds / 4
-    rows = (side.as_one_row() if is_wide else side.estimates()).at(np.concatenate(times))
-    target, whole = _correlations(rows[:, covered], np.hstack(envelopes)[:, covered], rate)
-    discount = _FLATTERY if choice.decisions else 1
-    return Agreement(discount * target, whole if mixture is None else mixture, seconds)
+    rows = (side.as_one_row() if is_wide else side.estimates()).at(joined[0])[:, covered]
+    whole, *of_target = _correlations(rows, envelopes, rate)
+    if first:
+        whole = first.mixture
+    elif whole > _TELLING[1]:
+        # A side may be an RMS envelope. Only a near-perfect fit counts, as parts have no such one.
+        level = interpolated(envelope.analyse(mixture), times * RATE)
+        (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
+        whole = max(whole, by_rms * (by_rms > GOOD_ENOUGH))
+    return SideFit(max(of_target) * (_FLATTERY if choice.decisions else 1), whole, float(seconds))
 
 
 def _correlations(rows: Floats, envelopes: Floats, rate: float) -> list[float]:

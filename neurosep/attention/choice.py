@@ -42,16 +42,21 @@ class Choice(NamedTuple):
         return np.sum([d.share.mean() * d.posteriors[0].weights for d in self.decisions], axis=0)
 
     @property
-    def envelope(self) -> Floats:
-        """(frames,): the envelope that the target is expected to have."""
+    def envelopes(self) -> list[Floats]:
+        """The (frames,) envelope that the target is expected to have, in each kind that is known.
+
+        The first kind is a sum of magnitudes. Whole sources also have their root mean square.
+        """
         if not self.decisions:
-            return np.sum(self.probabilities * self.candidates.envelopes, axis=0)
+            kinds, bands = [self.candidates.envelopes], self.candidates.bands
+            kinds += [] if bands is None else [np.linalg.norm(bands, axis=1)]
+            return [np.sum(self.probabilities * each, axis=0) for each in kinds]
         by_set = (
             spell.share * (posterior.weights @ parts.energies)
             for spell in self.decisions
             for posterior, parts in zip(spell.posteriors, self.candidates.sets, strict=True)
         )
-        return np.sum(list(by_set), axis=0) / len(self.candidates.sets)
+        return [np.sum(list(by_set), axis=0) / len(self.candidates.sets)]
 
 
 def choose(segments: Sequence[Candidates], course: Course, seed: int) -> Iterator[Choice]:

@@ -50,7 +50,7 @@ class Proposals:
             return best, attention
         attended = int(attention.given.probabilities.mean(axis=0).argmax())
         for separator in (*route.passed_over, *route.separator.rivals(attended)):
-            if leading.target > GOOD_ENOUGH:
+            if max(leading.target, leading.mixture) > GOOD_ENOUGH:
                 break
             if not (rival := self._rival(separator)):
                 continue

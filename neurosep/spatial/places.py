@@ -21,21 +21,29 @@ _STEPS = 1800  # of the histogram, over the 180° after which an axis repeats
 _PUREST = 1e-4  # the ratio of a covariance's eigenvalues below which a cell counts no further
 _LEAST_PROMINENCE = np.log(3)  # of a peak over the valley that parts it from a higher one
 _CLEAR_PROMINENCE = np.log(5)
-_SLACK = np.radians(1)
+_MOST_PHASE = np.radians(18)  # Reverberation gives up to 13°, and a time delay 22° or more.
 _LEAST_HEIGHT = 0.01  # of the highest peak
 _MOST_PLACES = 8
+
+
+class Histogram(NamedTuple):
+    """Sums over the cells of a spectrum, which add up over segments."""
+
+    counts: Floats  # (steps,): how much is heard alone at each angle, from −45° to 135°
+    phases: float  # the weighted sum of the channels' differences in phase
+    weight: float  # of those
 
 
 class Places(NamedTuple):
     angles: Floats  # (places,), rising, in radians: 0 is hard left, and π / 2 hard right
     width: float  # in radians: how far a source's cells scatter, as by reverberation
     prominence: float  # the faintest peak's, as the logarithm of its height over its valley
+    phase: float  # in radians: the channels' mean difference, where one source sounds alone
 
     @property
     def are_clear(self) -> bool:
-        """Whether the sources were panned. Wide ones give low peaks, and a room any at all."""
-        is_between = np.abs(self.angles - np.pi / 4) < np.pi / 4 + self.width + _SLACK
-        return bool(is_between.all()) and self.prominence > _CLEAR_PROMINENCE
+        """Whether the sources were panned, and are not wide, nor heard by two microphones."""
+        return self.prominence > _CLEAR_PROMINENCE and self.phase < _MOST_PHASE
 
     @property
     def directions(self) -> list[Direction]:
@@ -47,32 +55,43 @@ class Places(NamedTuple):
         return np.column_stack([np.cos(self.angles), np.sin(self.angles)]).astype(np.float32)
 
 
-def histogram_of(mixture: AudioStream, threads: int) -> Floats:
+def histogram_of(mixture: AudioStream, threads: int) -> Histogram:
     """Return the histogram of a whole stereo recording, as an instrument may come in late."""
     spans = lay_out(mixture, hop=1)
     parts = each_segment(lambda _, x, __: histogram(x, mixture.rate), mixture, spans, threads)
-    return np.sum(list(parts), axis=0)
+    return Histogram(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))
 
 
-def histogram(audio: Floats, rate: int) -> Floats:
-    """Return how much of (samples, 2) audio is heard alone at each angle, from −45° to 135°."""
+def histogram(audio: Floats, rate: int) -> Histogram:
+    """Go through the cells of (samples, 2) audio."""
     n_fft, peak = fast_length(_WINDOW_SECONDS * rate), np.abs(audio).max()
     lowest, highest = (round(hz * n_fft / rate) for hz in _BAND_HZ)
     left, right = stft(divided(audio, peak), n_fft, n_fft // 2, highest)[lowest:].swapaxes(0, 1)
-    products = np.abs(left) ** 2, np.abs(right) ** 2, (left * right.conj()).real
-    on_left, on_right, shared = (uniform_filter(each, 3) for each in products)
+    cross = left * right.conj()
+    products = np.abs(left) ** 2, np.abs(right) ** 2, cross.real, cross.imag
+    on_left, on_right, shared, shifted = (uniform_filter(each, 3) for each in products)
     power = np.maximum(on_left + on_right, 0)
     spread = np.hypot(on_left - on_right, 2 * shared)  # between the two eigenvalues
-    impurity = np.maximum(divided(power - spread, power + spread), 0)
+    with_phase = np.hypot(spread, 2 * shifted)  # the same, if gains may be complex
     turns = np.arctan2(2 * shared, on_left - on_right) / (2 * np.pi) + 1 / 4
     steps = np.rint(turns * _STEPS).astype(int) % _STEPS
     # By the fourth root of the power, a soft instrument shows beside a loud one.
-    weights = power**0.25 / (impurity + _PUREST)
-    return np.sqrt(peak) * np.bincount(steps.ravel(), weights.ravel(), _STEPS)
+    loudness = np.sqrt(peak) * power**0.25
+    alone = loudness / (_impurity(power, spread) + _PUREST)
+    at_any_phase = loudness / (_impurity(power, with_phase) + np.sqrt(_PUREST))
+    phases = np.abs(np.arcsin(np.clip(divided(2 * shifted, with_phase), -1, 1)))
+    counts = np.bincount(steps.ravel(), alone.ravel(), _STEPS).astype(float)
+    return Histogram(counts, float(np.sum(at_any_phase * phases)), float(at_any_phase.sum()))
 
 
-def find(counts: Floats, number: int | None = None) -> Places:
+def _impurity(power: Floats, spread: Floats) -> Floats:
+    """Return the smaller eigenvalue over the larger, from their sum and their difference."""
+    return np.maximum(divided(power - spread, power + spread), 0)
+
+
+def find(heard: Histogram, number: int | None = None) -> Places:
     """Return the places that stand out in a histogram, or the `number` that stand out best."""
+    counts = heard.counts
     width = _width(gaussian_filter1d(counts, 2, mode="wrap"))
     smooth = gaussian_filter1d(counts, max(width / (4 if number else 2), 2), mode="wrap")
     # Three turns of the circle, so that no peak is at an end.
@@ -83,7 +102,8 @@ def find(counts: Floats, number: int | None = None) -> Places:
     prominences = found["prominences"][is_middle]
     best = np.argsort(-prominences)[: number or _MOST_PLACES]
     angles = np.pi * (np.sort(peaks[is_middle][best]) / _STEPS - 5 / 4)
-    return Places(angles, np.pi * width / _STEPS, float(prominences[best].min(initial=np.inf)))
+    faintest = float(prominences[best].min(initial=np.inf))
+    return Places(angles, np.pi * width / _STEPS, faintest, heard.phases / (heard.weight or 1))
 
 
 def _width(counts: Floats) -> float:

@@ -53,7 +53,7 @@ def test_a_side_that_follows_both_talkers_is_significant_but_leaves_the_mixture(
     high, low = talkers(12)
     mix = np.c_[high, low]
     side = standardised(envelope(high)) + standardised(envelope(low))
-    with pytest.warns(UserWarning, match="low confidence|the whole of it"):
+    with pytest.warns(UserWarning, match="low confidence|the whole mixture"):
         result = separate(mix, RATE, side)
     assert result.p_value < 0.05
     np.testing.assert_allclose(result.target, mix, atol=1e-6)

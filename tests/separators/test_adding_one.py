@@ -64,7 +64,7 @@ def test_a_batch_sets_it_by_columns_and_shares_its_candidates():
     Path("jobs.csv").write_text("\n".join(["id,mix,side,pans,ridge", *rows]))
     assert run("batch", "jobs.csv", "--jobs", 1, "--threads", 1)["done"] == 4
     reports = [json.loads(Path(f"separated/{name}/report.json").read_text()) for name in "abcd"]
-    assert [report["separator"] for report in reports] == ["desk", "desk", "desk", "spatial"]
+    assert [report["separator"] for report in reports] == ["desk", "desk", "desk", "ensemble"]
     assert [report["fits_reused"] for report in reports] == [False, True, False, False]
     assert si_sdr(HIGH, audio("separated/b/target.wav")) > 40
     assert si_sdr(LOW, audio("separated/c/target.wav")) < 10

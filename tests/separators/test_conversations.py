@@ -109,7 +109,7 @@ def test_one_talker_is_left_whole(channels):
     sf.write("mix.wav", talker + hiss(talker, -30), RATE, "FLOAT")
     np.save("h.npy", envelope(talker))
     _, out, err = invoke(*SEPARATE, "--plot", "--boost", 6)
-    assert "target stays close to the mixture" in out.splitlines()[1]
+    assert "target is the mixture" in out.splitlines()[1]
     assert "the mixture" in err.splitlines()[0]
     assert not json.loads(Path("out/report.json").read_text())["came_apart"]
     heard = (audio(name).reshape(talker.shape) for name in ("out/target.wav", "mix.wav"))
@@ -122,7 +122,8 @@ def test_talkers_in_one_place_come_to_no_harm(channels, db):
     loud, soft = placed(HIGH, 6, channels), placed(LOW, 6, channels) * 10 ** (db / 20)
     with pytest.warns(UserWarning, match="the mixture"):
         decibels, result = gain(loud, loud + soft)
-    assert not result.came_apart
+    assert result.came_apart or np.array_equal(result.target, np.float32(loud + soft))
+    assert result.confidence < 0.9
     assert decibels > -1
 
 
@@ -130,14 +131,14 @@ def test_one_talker_is_left_whole_across_a_turn_of_the_head():
     is_before = np.arange(len(HIGH)) < len(HIGH) / 2
     talker = placed(HIGH * is_before, 6) + placed(HIGH * ~is_before, 2)
     mix = talker + hiss(talker, -40)
-    with pytest.warns(UserWarning, match="follows the whole of it"):
+    with pytest.warns(UserWarning, match="follows the whole mixture"):
         found = separate(mix, RATE, magnitudes(talker, 512, 125).sum(axis=0))
     assert improvement(talker, found.target, mix) > -1
 
 
 def test_an_instrument_alone_is_left_whole():
     part = duo(10)[0]
-    with pytest.warns(UserWarning, match="follows the whole of it"):
+    with pytest.warns(UserWarning, match="follows the whole mixture"):
         assert gain(part, part + hiss(part, -30))[0] > -1
 
 

@@ -96,15 +96,13 @@ def test_inverted_silent_and_copied_channels_do_no_harm(wiring):
     assert spatial_gain(LEFT @ wiring, RIGHT @ wiring) > 18
 
 
-@pytest.mark.parametrize(("reverberation", "separator"), [(0, "spatial"), (0.3, "nmf")])
-def test_panned_music_is_unpanned_only_if_it_is_dry(reverberation, separator):
+@pytest.mark.parametrize("reverberation", [0, 0.3])
+def test_panned_music_comes_apart_dry_or_not(reverberation):
     low, high = (
         np.outer(part, pan) + reverberation * placed(part, place, ring=0.4)
         for part, pan, place in zip(duo(12), [(0.9, 0.3), (0.3, 0.9)], (1, 6), strict=True)
     )
-    decibels, chosen = gain(low, high)
-    assert chosen == separator
-    assert decibels > (30 if separator == "spatial" else 10)
+    assert gain(low, high)[0] > (10 if reverberation else 30)
 
 
 @pytest.mark.slow
@@ -118,12 +116,14 @@ def test_channels_that_hold_one_sound_go_to_nmf(second):
 
 @pytest.mark.parametrize("parts", [(HIGH, LOW), duo(10)])
 def test_panning_is_undone(parts):
-    assert spatial_gain(np.outer(parts[0], [0.8, 0.6]), np.outer(parts[1], [0.5, 0.9])) > 30
+    images = np.outer(parts[0], [0.8, 0.6]), np.outer(parts[1], [0.5, 0.9])
+    assert spatial_gain(*images, separator="spatial") > 30
 
 
 def test_music_in_a_room_goes_to_nmf():
     low, high = duo(15)
-    assert gain(placed(low, 1), placed(high, 6))[1] == "nmf"
+    sf.write("mix.wav", placed(low, 1) + placed(high, 6), RATE, "FLOAT")
+    assert succeeds("separate", "mix.wav", "--blind", "-o", "out")["separator"] == "nmf"
 
 
 def test_five_seconds_are_enough():
@@ -192,5 +192,5 @@ def test_eeg_steers_it(refit):
     succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz")
     steering = ["--eeg", SAMPLES / "listener.npz", "--decoder", "d.npz", *refit]
     report = succeeds("separate", "mix.wav", *steering, "-o", "out")
-    assert (report["separator"], report["attended"]) == ("spatial", "source_2")
+    assert (report["separator"], report["attended"]) == ("ensemble", "source_2")
     assert improvement(np.c_[0 * flute, flute], audio("out/target.wav"), audio("mix.wav")) > 10

@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 
 _STRONG = 0.4  # a correlation with the mixture; one of two equal sources has 0.6 to 0.9
 _AGREEING, _MOST_GUIDED = (0.2, 0.5), 0.6  # two masks' correlation, and the guide's weight at most
-_SPEECH = Message(
-    "the sources did not come apart, so the target is the mixture: talkers are told apart by their "
-    "directions, or by ",
-    Parameter("stems", flag="stem"),
+_BY_DIRECTION = Message(
+    "talkers are told apart by their directions, or by ", Parameter("stems", flag="stem")
 )
+_NOT_APART = Message(
+    "the sources did not come apart, so the target is the mixture: ", _BY_DIRECTION
+)
+_HARDLY_APART = Message("the target still holds much of the mixture: ", _BY_DIRECTION)
 
 
 class Masks(NamedTuple):
@@ -44,6 +46,7 @@ def render(
     analysis = nmf.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(without_offset(audio))
     caveat: str | None = None
+    warnings: list[str] = []
     if choice is None:
         found = _blind(candidates, fits, analysis)
     else:
@@ -54,11 +57,13 @@ def render(
         found = _steered(v, fits, choice, analysis, contrast, threads)
         if choice.side.shares:
             found = found._replace(masks=_with_guide(found.masks[0], v, choice, analysis)[None])
-        elif not (is_music or _is_strong(choice)):
-            caveat = _SPEECH
+        elif not is_music and _is_strong(choice):
+            warnings = [_HARDLY_APART]
+        elif not is_music:
+            caveat = _NOT_APART
     stems = masked_audio(spectrum, peak, found.masks, analysis, len(audio))
     saved = candidates.factors(found.factors, found.groups, analysis.frequencies)
-    return Rendered(stems, saved, found.refinement, caveat=caveat)
+    return Rendered(stems, saved, found.refinement, warnings=warnings, caveat=caveat)
 
 
 def _with_guide(mask: Floats, v: Floats, choice: Choice, analysis: Analysis) -> Floats:
