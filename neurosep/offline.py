@@ -14,7 +14,7 @@ from neurosep.arrays import Floats
 from neurosep.attention import agreement
 from neurosep.attention.agreement import SideFit
 from neurosep.attention.candidates import Candidates
-from neurosep.attention.choice import Choice, choose, refitted
+from neurosep.attention.choice import Choice, Spell, choose, decide, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
 from neurosep.attention.side import Side
 from neurosep.attention.summary import SegmentSummary, summarise_segment
@@ -52,6 +52,7 @@ class Attention(NamedTuple):
 
     given: Course
     steering: Course
+    decisions: list[list[Spell]]  # for each segment, by the side that steers
     agreement: SideFit | None  # of the side as given with the target; None if it is not to count
 
 
@@ -116,6 +117,7 @@ def attend(
     separator: Separator,
     side: Side,
     switch_every: float | None,
+    threads: int,
     first: SideFit | None = None,
 ) -> Attention:
     """Weigh the candidates by the side. For a rival's, `first` is that of the first candidates."""
@@ -123,14 +125,17 @@ def attend(
     switch_every = switching(separator, switch_every)
     envelopes = envelopes_of(candidates, with_bands=bool(side.matched))
     course = follow(candidates, envelopes, side, switch_every)
-    agreed = None
+    decisions, agreed = decide(candidates, course, separator.seed, threads), None
     if separator.may_be_overruled:
-        choices = choose(candidates, course, separator.seed)
+        choices = choose(candidates, course, decisions)
         agreed = agreement.measure(choices, course.side, proposal.mixture, first)
     if side.refit is None or separator.refits_decoder:
-        return Attention(course, course, agreed)
-    again = refitted(course.side, choose(candidates, course, separator.seed))
-    return Attention(course, follow_as_timed(candidates, envelopes, again, switch_every), agreed)
+        return Attention(course, course, decisions, agreed)
+    again = refitted(course.side, choose(candidates, course, decisions))
+    steering = follow_as_timed(candidates, envelopes, again, switch_every)
+    return Attention(
+        course, steering, decide(candidates, steering, separator.seed, threads), agreed
+    )
 
 
 def render(
@@ -141,7 +146,7 @@ def render(
     workers, threads_each = share_threads(threads, len(spans))
     choices: Iterable[Choice | None] = [None] * len(spans)
     if attention:
-        choices = choose(candidates, attention.steering, separator.seed)
+        choices = choose(candidates, attention.steering, attention.decisions)
 
     def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
         segment, audio, choice = inputs

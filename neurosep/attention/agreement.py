@@ -42,9 +42,10 @@ class SideFit(NamedTuple):
         return self._log_evidence(self.target)
 
     @property
-    def is_significant(self) -> bool:
+    def is_strong(self) -> bool:
         """Whether the side follows this sound well enough to pay for a search."""
-        return self._log_evidence(max(self.target, self.mixture)) > PRICE
+        best = max(self.target, self.mixture)
+        return best > _TELLING[0] and self._log_evidence(best) > PRICE
 
     @property
     def favours_the_mixture(self) -> bool:

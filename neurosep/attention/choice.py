@@ -1,6 +1,7 @@
 """From the course of attention to the weights of each segment's candidates."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -14,6 +15,7 @@ from neurosep.attention.neighbours import Neighbourhood, neighbourhoods
 from neurosep.attention.parts import GroupPosterior, Parts
 from neurosep.attention.side import Side
 from neurosep.seeds import Stage, random_stream
+from neurosep.threads import in_order
 
 _FADE_SECONDS = 1.0  # over which the target passes from one group of parts to the next
 
@@ -59,16 +61,23 @@ class Choice(NamedTuple):
         return [np.sum(list(by_set), axis=0) / len(self.candidates.sets)]
 
 
-def choose(segments: Sequence[Candidates], course: Course, seed: int) -> Iterator[Choice]:
-    side = course.side.estimates()
+def decide(
+    segments: Sequence[Candidates], course: Course, seed: int, threads: int
+) -> list[list[Spell]]:
+    """Return each segment's spells. Whole sources need none, as the course says it all."""
     if not isinstance(segments[0].sets[0], Parts):
-        yield from (Choice(each, side, course.at(each.times), []) for each in segments)
-        return
-    switches = course.switches
-    for around in neighbourhoods(segments, course.side, course.shape):
-        candidates = around.here.candidates
-        decisions = _decide(around, switches, seed)
-        yield Choice(candidates, side, course.at(candidates.times), decisions)
+        return [[] for _ in range(len(segments))]
+    each = neighbourhoods(segments, course.side, course.shape)
+    return list(in_order(partial(_decide, switches=course.switches, seed=seed), each, threads))
+
+
+def choose(
+    segments: Iterable[Candidates], course: Course, decisions: Iterable[list[Spell]]
+) -> Iterator[Choice]:
+    """Put each segment's choice together, so that the candidates can stay on the disk till then."""
+    side = course.side.estimates()
+    for candidates, spells in zip(segments, decisions, strict=True):
+        yield Choice(candidates, side, course.at(candidates.times), spells)
 
 
 def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:

@@ -44,18 +44,24 @@ class Proposals:
         """Return the candidates that suit the side best, and what it says about them."""
         best = self.first
         route, proposal = best
-        attention = offline.attend(proposal, route.separator, side, switch_every)
+        attention = offline.attend(proposal, route.separator, side, switch_every, self._threads)
         first = leading = attention.agreement
-        if not (first and leading and first.is_significant):
+        if not (first and leading):
             return best, attention
         attended = int(attention.given.probabilities.mean(axis=0).argmax())
-        for separator in (*route.passed_over, *route.separator.rivals(attended)):
+        rivals = [*route.passed_over, *route.separator.rivals(attended)]
+        if not first.is_strong:
+            # A very soft talker hardly shows in the mixture, so a lone source always has one rival.
+            rivals = (
+                route.separator.rivals(attended)[:1] if route.separator.source_count == 1 else []
+            )
+        for separator in rivals:
             if max(leading.target, leading.mixture) > GOOD_ENOUGH:
                 break
             if not (rival := self._rival(separator)):
                 continue
             theirs = offline.attend(
-                rival.proposal, rival.route.separator, side, switch_every, first
+                rival.proposal, rival.route.separator, side, switch_every, self._threads, first
             )
             if theirs.agreement and theirs.agreement.log_evidence > leading.log_evidence + PRICE:
                 best, attention, leading = rival, theirs, theirs.agreement

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from neurosep.spatial.survey import Survey
 
 _MOST_CHANNELS = 8  # the work grows faster than the square of their number
+_HOPELESS_DB = -5  # Where unmixing is expected to lose more to NMF, it is not worth a try.
 _ONE_PLACE = "the sources seem to share a place"
 
 
@@ -56,9 +57,10 @@ class Spatial(ByPlace):
         stretches = suitability.telling_stretches(mixture)
         if not stretches:
             raise Unsuitable("the channels hold only one sound between them")
-        is_music, is_suited, probed = suitability.examine(mixture, stretches, threads)
-        if not (is_suited or insist):
-            raise Doubtful("the mixture is music whose sources have no clear places")
+        is_music, advantage, probed = suitability.examine(mixture, stretches, threads)
+        if not (advantage > 0 or insist):
+            objection = Doubtful if advantage > _HOPELESS_DB else Unsuitable
+            raise objection("the mixture is music whose sources have no clear places")
         sources = self.source_count if is_music else self.sources
         surveyed = survey.survey(mixture, sources, is_music, probed, threads)
         # Checking the solos is slow, and the next separator would do it again.

@@ -24,7 +24,7 @@ _FAINT = 0.01  # of the loudest stretch's power
 
 class Verdict(NamedTuple):
     is_music: bool
-    is_suited: bool
+    advantage: float  # in dB, by which unmixing is expected to beat NMF; infinite for talkers
     probed: dict[range, Made]  # by stretch
 
 
@@ -69,7 +69,7 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
         if are_music.count(are_music[-1]) > len(stretches) / 2:
             break
     is_music = bool(np.mean(are_music) > 0.5)
-    return Verdict(is_music, not is_music or sum(advantages) > 0, probed)
+    return Verdict(is_music, float(np.mean(advantages)) if is_music else np.inf, probed)
 
 
 def cues(probes: Probes, threads: int) -> dict[str, float]:

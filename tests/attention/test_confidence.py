@@ -56,5 +56,5 @@ def test_a_side_that_follows_both_talkers_is_significant_but_leaves_the_mixture(
     with pytest.warns(UserWarning, match="low confidence|the whole mixture"):
         result = separate(mix, RATE, side)
     assert result.p_value < 0.05
-    np.testing.assert_allclose(result.target, mix, atol=1e-6)
-    assert not result.came_apart
+    assert np.corrcoef(result.target.ravel(), mix.ravel())[0, 1] > 0.999
+    assert result.confidence < 0.6

@@ -21,7 +21,7 @@ from neurosep.separators.interface import Rendered, Segment
 if TYPE_CHECKING:
     from neurosep.separators.nmf import NMF
 
-_STRONG = 0.4  # a correlation with the mixture; one of two equal sources has 0.6 to 0.9
+_STRONG = 0.3  # a correlation with the mixture; one of two equal sources has 0.6 to 0.9
 _AGREEING, _MOST_GUIDED = (0.2, 0.5), 0.6  # two masks' correlation, and the guide's weight at most
 _BY_DIRECTION = Message(
     "talkers are told apart by their directions, or by ", Parameter("stems", flag="stem")
