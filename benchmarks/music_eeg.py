@@ -28,11 +28,10 @@ DECODERS = {
     "CCA": [],
     "CCA, envelope alone": ["--feature", "envelope"],
     "CCA, with flux": ["--feature", "envelope,onsets,flux"],
-    "CCA, with mel": ["--feature", "envelope,onsets,mel"],
     "ridge": ["--method", "ridge"],
     "activations": ["--feature", "activations"],
 }
-WAYS = [*product(DECODERS, [False]), *product(["CCA", "ridge", "activations"], [True])]
+WAYS = [*product(DECODERS, [False]), *product(["CCA"], [True])]
 
 
 class Listener(NamedTuple):

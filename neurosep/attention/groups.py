@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from neurosep.arrays import Flags, Floats, Ints, centred, divided, standardised
+from neurosep.arrays import Flags, Floats, Ints, divided, standardised
 from neurosep.attention.matched import MatchedRows
 from neurosep.attention.responses import STRENGTH_PRIOR, STRENGTHS
 from neurosep.compiling import compiled, vectorised
 from neurosep.decoding.response import Response
 from neurosep.dsp.whitening import Whitened, steadied, whitened
-from neurosep.features.contours import contours
 
 UNSELECTIVE = 0.03  # the prior for a side that follows the sound, but not the attention
 _LEAK = 0.4  # of the other parts' energy, which is not compressed as an envelope's is
@@ -91,10 +90,10 @@ def cross_products(
 def matched_products(matched: MatchedRows, energies: Floats, borders: Ints) -> CrossProducts:
     """Return the same sums for a decoder's matched rows, which count together as one row.
 
-    The parts' features must add up, so they are not compressed, and share the mixture's scale.
+    The parts must add up, so each one's features are scaled by how far its energy varies.
     """
-    features = centred(contours(matched.names, energies[:, None], None, matched.rate))
-    copies = matched.copies(divided(features, features.sum(axis=0).std(axis=1, keepdims=True)))
+    sizes = divided(energies.std(axis=1), energies.sum(axis=0).std())
+    copies = matched.copies(sizes[:, None, None] * matched.features_of(energies))
     products, spread = [], []
     for first, stop in pairwise(borders):
         part = copies[..., first:stop].reshape(len(copies), -1)
