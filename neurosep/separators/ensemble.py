@@ -64,16 +64,21 @@ class Ensemble(ByPlace):
         return [NMF(self.sources, self.seed), *([] if self.sources else [further, within])]
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
-        from neurosep.dsp.segments import each_segment, join
+        from neurosep.dsp.offsets import SOURCES_OWN, without_offset
+        from neurosep.dsp.segments import cut, join, share_threads
         from neurosep.seeds import Stage, random_stream
         from neurosep.spatial import panned
+        from neurosep.threads import in_order
 
-        def separate(span: Span, audio: Floats, threads: int) -> Floats:
+        def separate(part: tuple[Span, Floats]) -> Floats:
             assert self.places
+            span, audio = part
             rng = random_stream(self.seed, Stage.FIT, span.number)
-            return panned.unmix(audio, mixture.rate, self.places, rng)
+            # A small offset is the instruments' own, and was panned with them.
+            return panned.unmix(without_offset(audio, SOURCES_OWN), mixture.rate, self.places, rng)
 
-        blocks = join(each_segment(separate, mixture, spans, threads), spans)
+        parts = zip(spans, cut(mixture.blocks(), spans), strict=True)
+        blocks = join(in_order(separate, parts, share_threads(threads, len(spans))[0]), spans)
         return self.named(blocks, mixture.rate, spans, threads)
 
 
