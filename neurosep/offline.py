@@ -160,7 +160,9 @@ def render(
         summary = None
         if attention and choice:
             summary = summarise_segment(choice, attention.given, rendered.shares)
-            right = summary.right * (agreed.found_the_source if agreed else 1)
+            # A refinement makes the target out of the side's own rows, whatever the candidates.
+            doubt = (1 - agreed.found_the_source) * (1 - rendered.refinement) if agreed else 0
+            right = summary.right * (1 - doubt)
             if rendered.caveat:  # No choice was made, so it is no better than a guess.
                 right = np.full_like(right, 1 / max(2, separator.source_count))
             summary = summary._replace(

@@ -97,10 +97,14 @@ def measure(
     if first:
         whole = first.mixture
     elif whole > _TELLING[1]:
-        # A side may be an RMS envelope. Only a near-perfect fit counts, as parts have no such one.
         level = interpolated(envelope.analyse(mixture), times * RATE)
         (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
-        whole = max(whole, by_rms * (by_rms > GOOD_ENOUGH))
+        if len(rows) > 1:  # The activations of the whole sound would explain every kind.
+            whole = min(whole, by_rms)
+        elif (
+            by_rms > GOOD_ENOUGH
+        ):  # Parts have no such envelope, so only a near-perfect fit counts.
+            whole = max(whole, by_rms)
     return SideFit(max(of_target) * (_FLATTERY if choice.decisions else 1), whole, float(seconds))
 
 
