@@ -104,9 +104,19 @@ def _outcomes(heard: Scene) -> Iterator[tuple[Cues, bool]]:
         true = sides.envelope(image, heard.rate)
         noise: Floats = np.roll(true[:, ::-1], true.shape[1] // 3) * rng.uniform(0.3, 1)
         for side in (true, true + noise):
-            routed, attention = listeners.settle(side)
-            stems, found = stems_of(routed, attention)
-            if attention.agreement and found and not found.caveat:
+            weighed = listeners.settle(side)
+            attention = weighed[0].attention
+            assert attention
+            # As the candidates are, before this very model moves the target towards the mixture.
+            stems, found = stems_of(
+                [weighed[0]._replace(attention=attention._replace(agreement=None))]
+            )
+            if (
+                attention.agreement
+                and not attention.agreement.favours_the_mixture
+                and found
+                and not found.caveat
+            ):
                 gains = heard.gains(stems[0])
                 is_found = gains.argmax() == number and gains[number] > _FOUND_DB
                 yield attention.agreement.cues, bool(is_found)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from neurosep import offline
 from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
 from neurosep.attention.summary import AttentionSummary, summarise
 from neurosep.dsp.segments import AudioStream
-from neurosep.pipelines.rivals import Proposals, Routed
+from neurosep.pipelines.rivals import Proposals, Weighed, render
 from neurosep.separators import auto
 
 
@@ -37,20 +36,16 @@ class Listeners:
 
     def separate(self, side: Floats | Side | None) -> tuple[Floats, AttentionSummary | None]:
         """Return the (stems, samples, channels), and what the side says."""
-        if side is None:
-            return stems_of(self._proposals.first, None)
-        return stems_of(*self.settle(side))
+        return stems_of(self.settle(side))
 
-    def settle(self, side: Floats | Side) -> tuple[Routed, offline.Attention]:
-        if not isinstance(side, Side):
+    def settle(self, side: Floats | Side | None) -> list[Weighed]:
+        if isinstance(side, np.ndarray):
             side = place_side(side, self.proposal.mixture.duration)
-        return self._proposals.settle(side, None)
+        return self._proposals.settle(side)
 
 
-def stems_of(
-    routed: Routed, attention: offline.Attention | None
-) -> tuple[Floats, AttentionSummary | None]:
-    parts = list(offline.render(routed.proposal, routed.route.separator, attention, 1))
+def stems_of(weighed: list[Weighed]) -> tuple[Floats, AttentionSummary | None]:
+    parts, attention = list(render(weighed, 1)), weighed[0].attention
     found = attention and summarise([x.summary for x in parts], attention.given, attention.steering)
     return np.concatenate([part.stems for part in parts], axis=1), found
 

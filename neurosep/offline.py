@@ -32,6 +32,10 @@ from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
 
 _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.05
+_HARMFUL = (
+    0.7,
+    0.95,
+)  # the doubt that it is the source, over which a target gives way to the mixture
 _FOLLOWS_ALL = (
     "the side follows the whole mixture better than any part of it that was found, so the target "
     "is the mixture"
@@ -151,23 +155,17 @@ def render(
     def render_one(inputs: tuple[Segment, Floats, Choice | None]) -> Part:
         segment, audio, choice = inputs
         rendered = separator.render(segment, audio, choice, threads_each)
-        agreed = attention.agreement if attention else None
-        if agreed and agreed.favours_the_mixture and not rendered.caveat:
-            rendered = rendered._replace(caveat=_FOLLOWS_ALL, warnings=())
-        if rendered.caveat:
-            rendered = rendered._replace(stems=[audio])
-        stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         summary = None
         if attention and choice:
+            rendered, doubt = _with_caution(rendered, audio, attention.agreement)
             summary = summarise_segment(choice, attention.given, rendered.shares)
-            # A refinement makes the target out of the side's own rows, whatever the candidates.
-            doubt = (1 - agreed.found_the_source) * (1 - rendered.refinement) if agreed else 0
             right = summary.right * (1 - doubt)
             if rendered.caveat:  # No choice was made, so it is no better than a guess.
                 right = np.full_like(right, 1 / max(2, separator.source_count))
             summary = summary._replace(
                 right=right, warnings=rendered.warnings, caveat=rendered.caveat
             )
+        stems = np.stack([*rendered.stems, audio - sum(rendered.stems)])
         return Part(segment.candidates.span, stems, rendered, summary)
 
     segments = map(Segment, candidates, fits)
@@ -175,3 +173,20 @@ def render(
     crossfade = Crossfade(spans)
     for part in in_order(render_one, inputs, workers):
         yield part._replace(stems=crossfade.next_block(part.stems))
+
+
+def _with_caution(rendered: Rendered, audio: Floats, fit: SideFit | None) -> tuple[Rendered, float]:
+    """Move the target towards the mixture, as far as separating is expected to do harm.
+
+    Also return the probability that no candidate is the attended source.
+    """
+    if fit and fit.favours_the_mixture and not rendered.caveat:
+        rendered = rendered._replace(caveat=_FOLLOWS_ALL, warnings=())
+    # A refinement makes the target out of the side's own rows, whatever the candidates were.
+    doubt = (1 - fit.found_the_source) * (1 - rendered.refinement) if fit else 0.0
+    if rendered.caveat:
+        return rendered._replace(stems=[audio]), doubt
+    if share := float(np.interp(doubt, _HARMFUL, (0, 1))):
+        (target,) = rendered.stems
+        rendered = rendered._replace(stems=[target + share * (audio - target)])
+    return rendered, doubt

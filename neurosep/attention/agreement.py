@@ -37,6 +37,11 @@ class SideFit(NamedTuple):
     seconds: float
 
     @property
+    def unexplained(self) -> float:
+        """The share of the side's variance that the target leaves."""
+        return _unexplained(self.target)
+
+    @property
     def log_evidence(self) -> float:
         """The log-likelihood ratio of a side that follows the target, over one that is noise."""
         return self._log_evidence(self.target)
@@ -45,7 +50,7 @@ class SideFit(NamedTuple):
     def is_strong(self) -> bool:
         """Whether the side follows this sound well enough to pay for a search."""
         best = max(self.target, self.mixture)
-        return best > _TELLING[0] and self._log_evidence(best) > PRICE
+        return best > _TELLING[0] and self._log_evidence(best) > PRICE / 2
 
     @property
     def favours_the_mixture(self) -> bool:

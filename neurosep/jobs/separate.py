@@ -20,7 +20,7 @@ from neurosep.jobs.guides import load_guide
 from neurosep.jobs.production import produce
 from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
-from neurosep.pipelines.rivals import Routed
+from neurosep.pipelines.rivals import Weighed
 from neurosep.pipelines.separate import steer
 from neurosep.pipelines.sides import Guide
 from neurosep.progress import Track, untracked
@@ -63,16 +63,14 @@ def separate(
 
         key = _proposal_key(request, separators, inputs, rate, guide)
         proposals, reused = proposer.propose(request, mixture, separators, key)
-        (route, proposal), attention = proposals.first, None
-        if guide:
-            with about(request.mix):
-                (route, proposal), attention = proposals.settle(guide.side, request.switch_every)
-        route = route._replace(separator=auto.for_listener(route.separator, separators))
+        with about(request.mix):
+            best, *others = proposals.settle(guide.side if guide else None, request.switch_every)
+        route = best.route._replace(separator=auto.for_listener(best.route.separator, separators))
         watch.lap("fit")
 
         folder.claim(stems.file_names(request, route.separator), may_replace)
-        routed = Routed(route, proposal)
-        findings = _render(request, folder, routed, guide, attention, threads, track)
+        weighed = [best._replace(route=route), *others]
+        findings = _render(request, folder, weighed, guide, threads, track)
         watch.lap("render")
         used = _used(request, route.separator, rate)
         findings |= {"batch": shared is not None, "fits_reused": reused}
@@ -164,17 +162,16 @@ def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
 def _render(
     request: Request,
     folder: ResultFolder,
-    routed: Routed,
+    weighed: list[Weighed],
     guide: Guide | None,
-    attention: offline.Attention | None,
     threads: int,
     track: Track,
 ) -> Report:
     """Write the stems and whatever else is asked for, and give the findings."""
-    mixture, side = routed.proposal.mixture, guide.side if guide else None
-    names = stems.stem_names(request, routed.route.separator)
+    mixture, side = weighed[0].proposal.mixture, guide.side if guide else None
+    names = stems.stem_names(request, weighed[0].route.separator)
     with stems.Writer(folder, names, mixture, request.products) as writer:
-        findings, found = steer(routed, attention, writer.write, threads, track)
+        findings, found = steer(weighed, writer.write, threads, track)
     findings["gain"] = gain = writer.finish()
     if guide and found:
         stems.write_attention(folder, found.times.round(4), found.by_second)

@@ -5,8 +5,10 @@ much of a strong side unexplained, the other ways that the audio left open are t
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from neurosep import offline
 from neurosep.attention.agreement import GOOD_ENOUGH, PRICE
@@ -16,10 +18,34 @@ from neurosep.progress import Track, untracked
 from neurosep.separators import auto
 from neurosep.separators.interface import Separator, Unsuitable
 
+_SHARPNESS = 8  # A rival that leaves a tenth more of the side unexplained counts half as much.
+_LEAST_WEIGHT = 0.1
+
 
 class Routed(NamedTuple):
     route: auto.Route
     proposal: offline.Proposal
+
+
+class Weighed(NamedTuple):
+    """One set of candidates, and what the side says about them."""
+
+    route: auto.Route
+    proposal: offline.Proposal
+    attention: offline.Attention | None  # None if there is no side
+    weight: float = 1.0  # of its target, against that of the best
+
+
+def render(weighed: Sequence[Weighed], threads: int) -> Iterator[offline.Part]:
+    """Yield the first one's parts, with the others' stems averaged in where they came apart."""
+    each = (offline.render(x.proposal, x.route.separator, x.attention, threads) for x in weighed)
+    for best, *others in zip(*each, strict=True):
+        stems, total = best.stems, 1.0
+        for part, rival in zip(others, weighed[1:], strict=True):
+            if not (best.rendered.caveat or part.rendered.caveat):
+                total += rival.weight
+                stems = stems + np.float32(rival.weight / total) * (part.stems - stems)
+        yield best._replace(stems=stems)
 
 
 class Proposals:
@@ -40,21 +66,22 @@ class Proposals:
         self._lock = threading.Lock()
         self.first = self._proposed(auto.route(separators, asked, mixture, threads))
 
-    def settle(self, side: Side, switch_every: float | None) -> tuple[Routed, offline.Attention]:
-        """Return the candidates that suit the side best, and what it says about them."""
-        best = self.first
-        route, proposal = best
+    def settle(self, side: Side | None, switch_every: float | None = None) -> list[Weighed]:
+        """Return the candidates that suit the side best, and then any that come close."""
+        route, proposal = self.first
+        if side is None:
+            return [Weighed(route, proposal, None)]
         attention = offline.attend(proposal, route.separator, side, switch_every, self._threads)
+        best = Weighed(route, proposal, attention)
         first = leading = attention.agreement
         if not (first and leading):
-            return best, attention
-        attended = int(attention.given.probabilities.mean(axis=0).argmax())
-        rivals = [*route.passed_over, *route.separator.rivals(attended)]
+            return [best]
+        own = route.separator.rivals(int(attention.given.probabilities.mean(axis=0).argmax()))
+        rivals = [*route.passed_over, *own]
         if not first.is_strong:
             # A very soft talker hardly shows in the mixture, so a lone source always has one rival.
-            rivals = (
-                route.separator.rivals(attended)[:1] if route.separator.source_count == 1 else []
-            )
+            rivals = own[:1] if route.separator.source_count == 1 else []
+        tried = [(best, first)]
         for separator in rivals:
             if max(leading.target, leading.mixture) > GOOD_ENOUGH:
                 break
@@ -63,9 +90,18 @@ class Proposals:
             theirs = offline.attend(
                 rival.proposal, rival.route.separator, side, switch_every, self._threads, first
             )
-            if theirs.agreement and theirs.agreement.log_evidence > leading.log_evidence + PRICE:
-                best, attention, leading = rival, theirs, theirs.agreement
-        return best, attention
+            assert theirs.agreement
+            tried.append((Weighed(*rival, theirs), theirs.agreement))
+            if theirs.agreement.log_evidence > leading.log_evidence + PRICE:
+                best, leading = tried[-1]
+        if not leading.is_strong:
+            return [best]
+        others = [
+            each._replace(weight=(leading.unexplained / fit.unexplained) ** _SHARPNESS)
+            for each, fit in tried
+            if each is not best
+        ]
+        return [best, *(each for each in others if each.weight > _LEAST_WEIGHT)]
 
     def _rival(self, separator: Separator) -> Routed | None:
         """Return None if it cannot take this mixture, or if the user asked for another by name."""

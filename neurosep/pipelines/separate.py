@@ -23,7 +23,7 @@ from neurosep.errors import InputError
 from neurosep.files.results.reports import Report
 from neurosep.pipelines import sides, warn
 from neurosep.pipelines.estimates import with_evidence
-from neurosep.pipelines.rivals import Proposals, Routed
+from neurosep.pipelines.rivals import Proposals, Weighed, render
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.threads import default_threads
@@ -124,11 +124,9 @@ def separate(
         else:
             rows, response = with_evidence(side, response)
             placed = place_side(rows, mixture.duration, side_rate, side_start, response)
-        routed, attention = Proposals(mixture, separators, separator, threads).settle(
-            placed, seconds
-        )
+        weighed = Proposals(mixture, separators, separator, threads).settle(placed, seconds)
         blocks: list[Floats] = []
-        report, found = steer(routed, attention, lambda part: blocks.append(part.stems), threads)
+        report, found = steer(weighed, lambda part: blocks.append(part.stems), threads)
     assert found
     warn(report["warnings"])
     target, residual = np.concatenate(blocks, axis=1).reshape(2, *np.shape(audio))
@@ -146,16 +144,15 @@ def separate(
 
 
 def steer(
-    routed: Routed,
-    attention: offline.Attention | None,
+    weighed: Sequence[Weighed],
     write: Callable[[offline.Part], None],
     threads: int,
     track: Track = untracked,
 ) -> Steered:
-    """Hand each segment's stems to `write` as they come. With no `attention`, they are blind."""
-    (separator, reason, warnings, _), proposal = routed
+    """Hand each segment's stems to `write` as they come. The findings are of the first set."""
+    (separator, reason, warnings, _), proposal, attention, _ = weighed[0]
     summaries, refinements = [], []
-    parts = offline.render(proposal, separator, attention, threads)
+    parts = render(weighed, threads)
     for part in track(parts, "separating", len(proposal.spans)):
         write(part)
         summaries.append(part.summary)

@@ -57,7 +57,8 @@ def left_open(log_probabilities: Floats, clusters: list[Clusters], probes: Probe
     best = int(log_probabilities.argmax()) + 1
     if best == 2 and _are_all(clusters[1], probes):
         return []
-    return list(range(max(2, best - 1), MOST_TALKERS + 1))
+    # In a crowded scene, a spare cluster takes up noise and echoes, and leaves the talkers cleaner.
+    return list(range(max(2, best - 1), MOST_TALKERS + 2))
 
 
 def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
