@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from neurosep.arrays import Floats, divided, unit_rows
+from neurosep.arrays import Floats, unit_rows
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.segments import AudioStream
 from neurosep.dsp.spectrogram import Analysis, Dictionary
@@ -20,7 +20,8 @@ _LEARNING_FRAMES = 8000  # about four minutes, which bounds the memory
 def analyse(sound: AudioStream, rate: float = RATE) -> Floats:
     """Return the (bands, frames) spectrogram, with a mean of 1. Its frames are always at 32 Hz."""
     v = np.hstack([_ANALYSIS.pooled(part) for part in mono_magnitudes(sound, _ANALYSIS)])
-    return np.maximum(divided(v, v.mean()), EPSILON)
+    v /= v.mean() or 1  # In place, as an hour's is large.
+    return np.maximum(v, EPSILON, out=v)
 
 
 def learn(

@@ -43,22 +43,36 @@ def analyse(
 ) -> GuideTrack:
     """Make a side of the guide. `start` is the time in it at which the mixture starts, if known."""
     guide = mixed_down(guide)
-    heard = activations.analyse(mixed_down(mixture))
-    offset = _offset(activations.analyse(guide), heard) if start is None else start
-    own = activations.analyse(_in_step(guide, offset or 0, mixture.duration))
-    # Any two sounds click where they are cut off, which would pass for a match.
-    own = own[:, np.arange(heard.shape[1]).clip(_EDGE_FRAMES, own.shape[1] - 1 - _EDGE_FRAMES)]
-    shares = None
-    if offset is not None:
-        count = max(1, round(mixture.duration / STEP_SECONDS))
-        pieces = zip(*(np.array_split(x, count, axis=1) for x in (own, heard)), strict=True)
-        shares = np.hstack([_shares(ours, theirs, rng) for ours, theirs in pieces])
-        own = np.maximum(own * shares, EPSILON)
+    own, offset, shares = _cleaned(guide, mixed_down(mixture), start, rng)
     dictionary = activations.learn([own], 1, _ROWS, rng)
     rows = activations.express(own, dictionary) ** (1 / COMPRESSION)
     times = (offset or 0) + np.arange(rows.shape[1]) / RATE
     rows[:, (times < -1 / RATE) | (times > guide.duration + 1 / RATE)] = np.nan
     return GuideTrack(rows, offset, shares, dictionary.frequencies)
+
+
+def _cleaned(
+    guide: AudioStream, mixture: AudioStream, start: float | None, rng: np.random.Generator
+) -> tuple[Floats, float | None, Floats | None]:
+    """Return the guide's (bands, frames) on the mixture's time line, its offset and its shares."""
+    heard = activations.analyse(mixture)
+    offset = _offset(activations.analyse(guide), heard) if start is None else start
+    own = activations.analyse(_in_step(guide, offset or 0, mixture.duration))
+    frames = min(own.shape[1], heard.shape[1])
+    own, heard = own[:, :frames], heard[:, :frames]
+    # Any two sounds click where they are cut off, which would pass for a match.
+    own[:, :_EDGE_FRAMES], own[:, -_EDGE_FRAMES:] = (
+        own[:, [_EDGE_FRAMES]],
+        own[:, [-1 - _EDGE_FRAMES]],
+    )
+    if offset is None:
+        return own, None, None
+    count = max(1, round(mixture.duration / STEP_SECONDS))
+    pieces = zip(*(np.array_split(x, count, axis=1) for x in (own, heard)), strict=True)
+    shares = np.hstack([_shares(ours, theirs, rng) for ours, theirs in pieces])
+    own *= shares
+    own += EPSILON
+    return own, offset, shares
 
 
 def _offset(guide: Floats, mixture: Floats) -> float | None:
@@ -79,10 +93,11 @@ def _offset(guide: Floats, mixture: Floats) -> float | None:
     return float(lags[best] + np.clip(between, -0.5, 0.5)) / RATE
 
 
-def _partials(spectrogram: Floats) -> Floats:
-    """Keep mostly what stands out from the bands around, as every beat's broad swell is alike."""
-    levels = np.sqrt(spectrogram)
-    return levels - _BROAD * uniform_filter1d(levels, 9, axis=0)
+def _partials(spectrogram: Floats) -> Iterator[Floats]:
+    """Yield what stands out in each band from those around, as every beat's swell is alike."""
+    for band, own in enumerate(spectrogram):
+        around = np.sqrt(spectrogram[max(0, band - 4) : band + 5]).mean(axis=0)
+        yield np.sqrt(own) - _BROAD * around
 
 
 def _in_step(sound: AudioStream, offset: float, seconds: float) -> AudioStream:

@@ -15,7 +15,7 @@ from neurosep.dsp.stft import fast_length, istft, stft
 from neurosep.spatial.places import Places
 
 _WINDOW_SECONDS = 0.186  # long enough to part the partials of neighbouring notes
-_FRAMES_SMOOTHED = 5
+_FRAMES_SMOOTHED = 3
 _BY_PLACE, _BY_NOTES = 2, 3  # rounds of filtering
 _COMPONENTS, _NMF_ITERATIONS = 16, 10  # With more components, NMF would learn the leaks too.
 _EXPONENT = 0.4  # of the power that NMF is fitted to, so that soft partials count
@@ -28,8 +28,8 @@ def unmix(audio: Floats, rate: int, places: Places, rng: np.random.Generator) ->
     n_fft, level = fast_length(_WINDOW_SECONDS * rate), audio.std(dtype=float)
     if not level:
         return np.zeros((len(places.angles), *audio.shape), np.float32)
-    spectrum = stft((audio / level).astype(np.float32), n_fft, n_fft // 4)
-    wiener = _Wiener(spectrum, places)
+    hop = n_fft // 2  # Half of this gains 1 dB, but takes twice the time and the memory.
+    wiener = _Wiener(stft((audio / level).astype(np.float32), n_fft, hop), places)
     powers = wiener.by_nearness()
     for _ in range(_BY_PLACE):
         powers = wiener.direct_powers(_smoothed(powers))
@@ -42,8 +42,10 @@ def unmix(audio: Floats, rate: int, places: Places, rng: np.random.Generator) ->
             powers = wiener.direct_powers(powers)
         for source in range(sources):
             powers[source] = _refitted(powers[source], w[source], h[source])
-    images = [istft(each, n_fft, n_fft // 4, len(audio)) for each in wiener.images(powers)]
-    return np.float32(level) * np.array(images)
+    images = np.empty((sources, *audio.shape), np.float32)
+    for image, spectrum in zip(images, wiener.images(powers), strict=True):
+        image[:] = np.float32(level) * istft(spectrum, n_fft, hop, len(audio))
+    return images
 
 
 class _Wiener:

@@ -115,7 +115,9 @@ def _steered(
         weighted = [(fit, p.weights) for fit, p in zip(fits, decision.posteriors, strict=True)]
         mask = mean_mask(weighted)
         trust = 0.0
-        if may_refine and (decision.side > 0).any():
+        if may_refine and choice.side.shares:  # The rows are those of the very part.
+            trust = 1.0
+        elif may_refine and (decision.side > 0).any():
             trust = float(np.mean([refinement.trust(decision.side, *fit) for fit in weighted]))
         if trust:
             tiles = kernel.tile(v)
