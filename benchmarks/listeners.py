@@ -9,7 +9,7 @@ from neurosep.arrays import Floats
 from neurosep.attention.side import Side, place_side
 from neurosep.attention.summary import AttentionSummary, summarise
 from neurosep.dsp.segments import AudioStream
-from neurosep.pipelines.rivals import Proposals, Weighed, render
+from neurosep.pipelines.rivals import Contender, Proposals, render
 from neurosep.separators import auto
 
 
@@ -38,13 +38,13 @@ class Listeners:
         """Return the (stems, samples, channels), and what the side says."""
         return stems_of(self.settle(side))
 
-    def settle(self, side: Floats | Side | None) -> list[Weighed]:
+    def settle(self, side: Floats | Side | None) -> list[Contender]:
         if isinstance(side, np.ndarray):
             side = place_side(side, self.proposal.mixture.duration)
         return self._proposals.settle(side)
 
 
-def stems_of(weighed: list[Weighed]) -> tuple[Floats, AttentionSummary | None]:
+def stems_of(weighed: list[Contender]) -> tuple[Floats, AttentionSummary | None]:
     parts, attention = list(render(weighed, 1)), weighed[0].attention
     found = attention and summarise([x.summary for x in parts], attention.given, attention.steering)
     return np.concatenate([part.stems for part in parts], axis=1), found

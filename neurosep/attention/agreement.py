@@ -37,11 +37,6 @@ class SideFit(NamedTuple):
     seconds: float
 
     @property
-    def unexplained(self) -> float:
-        """The share of the side's variance that the target leaves."""
-        return _unexplained(self.target)
-
-    @property
     def log_evidence(self) -> float:
         """The log-likelihood ratio of a side that follows the target, over one that is noise."""
         return self._log_evidence(self.target)
@@ -75,6 +70,14 @@ class SideFit(NamedTuple):
         """The probability that the likeliest candidate really is the attended source."""
         doubt = expit(-weighed(self.cues, fitted("confidence")["is the source"]))
         return float(1 - doubt * np.interp(max(self.target, self.mixture), _TELLING, (0, 1)))
+
+    def weight_beside(self, best: "SideFit") -> float:
+        """Return how much this target counts in an average with the best one.
+
+        What is left unexplained tells good fits apart, and their ratio does so for a noisy side.
+        """
+        left = _unexplained(best.target) / _unexplained(self.target)
+        return min(left**8, (self.target / max(best.target, 0.01)) ** 20)
 
     def _log_evidence(self, correlation: float) -> float:
         return float(-_VALUES_IN_A_SECOND * self.seconds / 2 * np.log(_unexplained(correlation)))

@@ -65,8 +65,9 @@ def _cleaned(
         own[:, [_EDGE_FRAMES]],
         own[:, [-1 - _EDGE_FRAMES]],
     )
-    if offset is None:
-        return own, None, None
+    left_over = _offset(own, heard)
+    if offset is None or left_over is None or abs(left_over) > 1 / RATE:
+        return own, offset, None  # It is not the very sound, so it cannot be compared cell by cell.
     count = max(1, round(mixture.duration / STEP_SECONDS))
     pieces = zip(*(np.array_split(x, count, axis=1) for x in (own, heard)), strict=True)
     shares = np.hstack([_shares(ours, theirs, rng) for ours, theirs in pieces])

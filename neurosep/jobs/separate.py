@@ -20,7 +20,7 @@ from neurosep.jobs.guides import load_guide
 from neurosep.jobs.production import produce
 from neurosep.jobs.proposals import Proposer, separators_for
 from neurosep.jobs.requests import Request
-from neurosep.pipelines.rivals import Weighed
+from neurosep.pipelines.rivals import Contender
 from neurosep.pipelines.separate import steer
 from neurosep.pipelines.sides import Guide
 from neurosep.progress import Track, untracked
@@ -162,7 +162,7 @@ def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
 def _render(
     request: Request,
     folder: ResultFolder,
-    weighed: list[Weighed],
+    weighed: list[Contender],
     guide: Guide | None,
     threads: int,
     track: Track,

@@ -18,7 +18,6 @@ from neurosep.progress import Track, untracked
 from neurosep.separators import auto
 from neurosep.separators.interface import Separator, Unsuitable
 
-_SHARPNESS = 8  # A rival that leaves a tenth more of the side unexplained counts half as much.
 _LEAST_WEIGHT = 0.1
 
 
@@ -27,7 +26,7 @@ class Routed(NamedTuple):
     proposal: offline.Proposal
 
 
-class Weighed(NamedTuple):
+class Contender(NamedTuple):
     """One set of candidates, and what the side says about them."""
 
     route: auto.Route
@@ -36,7 +35,7 @@ class Weighed(NamedTuple):
     weight: float = 1.0  # of its target, against that of the best
 
 
-def render(weighed: Sequence[Weighed], threads: int) -> Iterator[offline.Part]:
+def render(weighed: Sequence[Contender], threads: int) -> Iterator[offline.Part]:
     """Yield the first one's parts, with the others' stems averaged in where they came apart."""
     each = (offline.render(x.proposal, x.route.separator, x.attention, threads) for x in weighed)
     for best, *others in zip(*each, strict=True):
@@ -66,13 +65,13 @@ class Proposals:
         self._lock = threading.Lock()
         self.first = self._proposed(auto.route(separators, asked, mixture, threads))
 
-    def settle(self, side: Side | None, switch_every: float | None = None) -> list[Weighed]:
+    def settle(self, side: Side | None, switch_every: float | None = None) -> list[Contender]:
         """Return the candidates that suit the side best, and then any that come close."""
         route, proposal = self.first
         if side is None:
-            return [Weighed(route, proposal, None)]
+            return [Contender(route, proposal, None)]
         attention = offline.attend(proposal, route.separator, side, switch_every, self._threads)
-        best = Weighed(route, proposal, attention)
+        best = Contender(route, proposal, attention)
         first = leading = attention.agreement
         if not (first and leading):
             return [best]
@@ -91,15 +90,13 @@ class Proposals:
                 rival.proposal, rival.route.separator, side, switch_every, self._threads, first
             )
             assert theirs.agreement
-            tried.append((Weighed(*rival, theirs), theirs.agreement))
+            tried.append((Contender(*rival, theirs), theirs.agreement))
             if theirs.agreement.log_evidence > leading.log_evidence + PRICE:
                 best, leading = tried[-1]
         if not leading.is_strong:
             return [best]
         others = [
-            each._replace(weight=(leading.unexplained / fit.unexplained) ** _SHARPNESS)
-            for each, fit in tried
-            if each is not best
+            x._replace(weight=fit.weight_beside(leading)) for x, fit in tried if x is not best
         ]
         return [best, *(each for each in others if each.weight > _LEAST_WEIGHT)]
 

@@ -23,7 +23,7 @@ from neurosep.errors import InputError
 from neurosep.files.results.reports import Report
 from neurosep.pipelines import sides, warn
 from neurosep.pipelines.estimates import with_evidence
-from neurosep.pipelines.rivals import Proposals, Weighed, render
+from neurosep.pipelines.rivals import Contender, Proposals, render
 from neurosep.progress import Track, untracked
 from neurosep.separators import all_options, auto
 from neurosep.threads import default_threads
@@ -144,7 +144,7 @@ def separate(
 
 
 def steer(
-    weighed: Sequence[Weighed],
+    weighed: Sequence[Contender],
     write: Callable[[offline.Part], None],
     threads: int,
     track: Track = untracked,

@@ -65,14 +65,15 @@ def from_audio(sound: AudioStream, mixture: AudioStream, start: float | None, se
         raise InputError(f"a guide track needs at least {_LEAST_GUIDE_SECONDS} s of the part")
     found = guide_track.analyse(sound, mixture, start, random_stream(seed, Stage.SIDE))
     side = place_side(found.rows, mixture.duration, RATE, start=0)
-    if found.shares is None:
+    if found.offset is None:
         warning = Message(
             "the guide track could not be lined up with the mixture, so they are taken to start "
             "together; if they do not, give ",
             Parameter("side_start"),
         )
         return Guide(side, "the guide track", [warning])
-    side = side._replace(shares=Shares(found.shares, found.hz))
+    if found.shares is not None:
+        side = side._replace(shares=Shares(found.shares, found.hz))
     return Guide(side, "the guide track", [], offset=found.offset)
 
 

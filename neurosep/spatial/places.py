@@ -22,6 +22,7 @@ _PUREST = 1e-4  # the ratio of a covariance's eigenvalues below which a cell cou
 _LEAST_PROMINENCE = np.log(3)  # of a peak over the valley that parts it from a higher one
 _CLEAR_PROMINENCE = np.log(5)
 _MOST_PHASE = np.radians(18)  # Reverberation gives up to 13°, and a time delay 22° or more.
+_DRY = np.radians(0.35)  # The histogram's own smoothing gives a width of 0.2°.
 _LEAST_HEIGHT = 0.01  # of the highest peak
 _MOST_PLACES = 8
 
@@ -42,8 +43,12 @@ class Places(NamedTuple):
 
     @property
     def are_clear(self) -> bool:
-        """Whether the sources were panned, and are not wide, nor heard by two microphones."""
-        return self.prominence > _CLEAR_PROMINENCE and self.phase < _MOST_PHASE
+        """Whether the sources were panned, and are not wide, nor heard by two microphones.
+
+        A duo must be dry too. With reverberation, NMF's two views of it part it better.
+        """
+        is_wet_duo = len(self.angles) == 2 and self.width > _DRY
+        return self.prominence > _CLEAR_PROMINENCE and self.phase < _MOST_PHASE and not is_wet_duo
 
     @property
     def directions(self) -> list[Direction]:

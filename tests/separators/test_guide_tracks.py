@@ -29,7 +29,7 @@ def test_a_guide_is_lined_up_whatever_its_start_and_rate(seconds):
 
 
 def test_a_tune_hummed_an_octave_down_picks_its_part():
-    hummed = reed(12, 0, [1, 0.2], (45, 47, 48, 50, 52))
+    hummed = reed(12, 0, [1, 0.2, 0.05, 0], (45, 47, 48, 50, 52))
     result = neurosep.separate(MIX, RATE, hummed, side_is_audio=True, side_start=0)
     assert improvement(PART, result.target, MIX) > 4
 
