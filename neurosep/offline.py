@@ -182,8 +182,7 @@ def _with_caution(rendered: Rendered, audio: Floats, fit: SideFit | None) -> tup
     """
     if fit and fit.favours_the_mixture and not rendered.caveat:
         rendered = rendered._replace(caveat=_FOLLOWS_ALL, warnings=())
-    # A refinement makes the target out of the side's own rows, whatever the candidates were.
-    doubt = (1 - fit.found_the_source) * (1 - rendered.refinement) if fit else 0.0
+    doubt = 1 - fit.found_the_source if fit else 0.0
     if rendered.caveat:
         return rendered._replace(stems=[audio]), doubt
     if share := float(np.interp(doubt, _HARMFUL, (0, 1))):

@@ -35,6 +35,7 @@ class SideFit(NamedTuple):
     target: float  # the correlation of the side with the target's envelope, with flat spectra
     mixture: float  # the same with the mixture's
     seconds: float
+    rows: int  # of the side
 
     @property
     def log_evidence(self) -> float:
@@ -68,6 +69,8 @@ class SideFit(NamedTuple):
     @property
     def found_the_source(self) -> float:
         """The probability that the likeliest candidate really is the attended source."""
+        if self.rows > 1:  # The model was fitted to envelopes, and many rows fit on another scale.
+            return 1.0
         doubt = expit(-weighed(self.cues, fitted("confidence")["is the source"]))
         return float(1 - doubt * np.interp(max(self.target, self.mixture), _TELLING, (0, 1)))
 
@@ -107,13 +110,10 @@ def measure(
     elif whole > _TELLING[1]:
         level = interpolated(envelope.analyse(mixture), times * RATE)
         (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
-        if len(rows) > 1:  # The activations of the whole sound would explain every kind.
-            whole = min(whole, by_rms)
-        elif (
-            by_rms > GOOD_ENOUGH
-        ):  # Parts have no such envelope, so only a near-perfect fit counts.
-            whole = max(whole, by_rms)
-    return SideFit(max(of_target) * (_FLATTERY if choice.decisions else 1), whole, float(seconds))
+        # One row may be either kind of envelope. The whole sound's activations would explain both.
+        whole = max(whole, by_rms) if len(rows) == 1 else min(whole, by_rms)
+    target = max(of_target) * (_FLATTERY if choice.decisions else 1)
+    return SideFit(target, whole, float(seconds), len(side.estimates().rows))
 
 
 def _correlations(rows: Floats, envelopes: Floats, rate: float) -> list[float]:

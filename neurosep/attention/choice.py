@@ -45,20 +45,17 @@ class Choice(NamedTuple):
 
     @property
     def envelopes(self) -> list[Floats]:
-        """The (frames,) envelope that the target is expected to have, in each kind that is known.
-
-        The first kind is a sum of magnitudes. Whole sources also have their root mean square.
-        """
+        """The target's expected (frames,) envelope: as a sum of magnitudes, and as their RMS."""
         if not self.decisions:
             kinds, bands = [self.candidates.envelopes], self.candidates.bands
             kinds += [] if bands is None else [np.linalg.norm(bands, axis=1)]
             return [np.sum(self.probabilities * each, axis=0) for each in kinds]
-        by_set = (
-            spell.share * (posterior.weights @ parts.energies)
+        spectrogram = sum(
+            spell.share * (cast(Parts, parts).spectra * posterior.weights @ parts.energies)
             for spell in self.decisions
             for posterior, parts in zip(spell.posteriors, self.candidates.sets, strict=True)
         )
-        return [np.sum(list(by_set), axis=0) / len(self.candidates.sets)]
+        return [np.sum(spectrogram, axis=0), np.linalg.norm(spectrogram, axis=0)]
 
 
 def decide(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from neurosep.errors import InputError, Parameter
 from neurosep.separators.by_place import ByPlace
-from neurosep.separators.interface import Doubtful, Rendered, Segment, Separator, Unsuitable
+from neurosep.separators.interface import Rendered, Segment, Separator, Unsuitable
 from neurosep.separators.nmf import NMF
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Ensemble(ByPlace):
         if len(found.angles) < max(2, self.sources or 0, len(self.solos)):
             raise Unsuitable("the sources seem to share a place")
         if not (insist or found.are_clear):
-            raise Doubtful("the sources were not plainly panned")
+            raise Unsuitable("the sources were not plainly panned")
         checked = super().suited_to(mixture, insist, threads)
         return replace(checked, sources=self.sources, places=found)
 

@@ -161,7 +161,7 @@ def test_a_side_that_follows_the_mixture_does_not_beat_its_control():
 
     def side(loud, soft, _):
         heard = envelope(loud + soft)
-        return heard / heard.std() + 2 * slow_noise(len(heard), rng)
+        return heard / heard.std() + 5 * slow_noise(len(heard), rng)  # or the target is the mixture
 
     finding, _ = batch(side)
     means = pd.read_csv("separated/summary.csv").fillna({"control": ""}).groupby("control")
