@@ -91,7 +91,14 @@ def test_the_weights_are_mtrfpys_for_the_same_settings():
 def test_each_group_gets_its_response_and_the_report_draws_them_on_the_scalp():
     write_trials()
     succeeds("trf", "t.csv", "--by", "set", "-o", "out")
-    assert list(pd.read_csv("out/trf.csv")) == ["set", "role", "channel", "lag_ms", "weight"]
+    assert list(pd.read_csv("out/trf.csv")) == [
+        "set",
+        "role",
+        "channel",
+        "lag_ms",
+        "weight",
+        "feature",
+    ]
     claims = [finding["claim"] for finding in succeeds("report", "out")["findings"]]
     assert len(claims) == 2 and "(set: y)" in claims[1] and "in channel Fz" in claims[1]
     maps = Path("report/figures/trf_maps_2.svg").read_text(encoding="utf-8")
