@@ -82,9 +82,12 @@ class Side(NamedTuple):
         first = min(max(0, int(places[0]) - reach), self.rows.shape[1] - 1)
         nearby = self.rows[:, first : max(0, int(places[-1])) + reach + 1].astype(np.float64)
         smooth = uniform_filter1d(nearby, width, mode="nearest")
-        # By splines, as straight lines would weaken the fast rates, which hold evidence too.
+        # Between frames as far apart as ours, straight lines would weaken the fast rates.
+        order = 3 if width == 1 else 1
         inside = np.clip(places - first, 0, smooth.shape[1] - 1)
-        return np.array([map_coordinates(row, [inside], mode="nearest") for row in smooth])
+        return np.array(
+            [map_coordinates(row, [inside], order=order, mode="nearest") for row in smooth]
+        )
 
     def as_one_row(self) -> "Side":
         """The rows of a source rise and fall with it, so their sum is like its envelope."""
