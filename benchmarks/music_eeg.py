@@ -26,8 +26,6 @@ SOLOS, DUOS = [0, 2, 4] * 3, [1, 3]
 ENVELOPE_R, IGNORED_SHARE = 0.15, 1 / 3
 DECODERS = {
     "CCA": [],
-    "CCA, envelope alone": ["--feature", "envelope"],
-    "CCA, with flux": ["--feature", "envelope,onsets,flux"],
     "ridge": ["--method", "ridge"],
     "activations": ["--feature", "activations"],
 }

@@ -16,6 +16,7 @@ from neurosep.attention.agreement import SideFit
 from neurosep.attention.candidates import Candidates
 from neurosep.attention.choice import Choice, Spell, choose, decide, refitted
 from neurosep.attention.course import Course, envelopes_of, follow, follow_as_timed
+from neurosep.attention.parts import Parts
 from neurosep.attention.side import Side
 from neurosep.attention.summary import SegmentSummary, summarise_segment
 from neurosep.dsp.segments import (
@@ -127,6 +128,9 @@ def attend(
     """Weigh the candidates by the side. For a rival's, `first` is that of the first candidates."""
     candidates = proposal.candidates
     switch_every = switching(separator, switch_every)
+    if isinstance(candidates[0].sets[0], Parts):
+        # Matched rows need a whole source's features. Those of its parts do not add up to them.
+        side = side.estimates()
     envelopes = envelopes_of(candidates, with_bands=bool(side.matched))
     course = follow(candidates, envelopes, side, switch_every)
     decisions, agreed = decide(candidates, course, separator.seed, threads), None

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from neurosep.arrays import Flags, Floats, Ints, divided, standardised
-from neurosep.attention.matched import MatchedRows
+from neurosep.arrays import Flags, Floats, Ints, standardised
 from neurosep.attention.responses import STRENGTH_PRIOR, STRENGTHS
 from neurosep.compiling import compiled, vectorised
 from neurosep.decoding.response import Response
@@ -85,21 +84,6 @@ def cross_products(
         )
 
     return list(map(summed, energies))
-
-
-def matched_products(matched: MatchedRows, energies: Floats, borders: Ints) -> CrossProducts:
-    """Return the same sums for a decoder's matched rows, which count together as one row.
-
-    The parts must add up, so each one's features are scaled by how far its energy varies.
-    """
-    sizes = divided(energies.std(axis=1), energies.sum(axis=0).std())
-    copies = matched.copies(sizes[:, None, None] * matched.features_of(energies))
-    products, spread = [], []
-    for first, stop in pairwise(borders):
-        part = copies[..., first:stop].reshape(len(copies), -1)
-        products.append([part @ matched.observed[:, first:stop].ravel()])
-        spread.append(part @ part.T)
-    return CrossProducts(np.array(products), np.array(spread), np.diff(borders) / matched.rate)
 
 
 def posterior(sums: CrossProducts, groups: Floats) -> Marginals:

@@ -8,8 +8,7 @@ import numpy as np
 
 from neurosep.arrays import Floats, Ints
 from neurosep.attention.candidates import Candidates
-from neurosep.attention.groups import CrossProducts, cross_products, matched_products
-from neurosep.attention.matched import MatchedRows
+from neurosep.attention.groups import CrossProducts, cross_products
 from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
@@ -63,11 +62,7 @@ def _compare(candidates: Candidates, side: Side, shape: Response) -> SegmentSums
     own = candidates.span.own
     seconds, firsts = np.unique(candidates.times[own].astype(int), return_index=True)
     borders = np.r_[own.start + firsts, own.stop]
-    rows = side.estimates().at(candidates.times)
+    rows = side.at(candidates.times)
     energies = [each.energies for each in candidates.sets]
-    if side.matched:
-        matched = MatchedRows.of_side(side, candidates.times, candidates.frame_rate)
-        sums = [matched_products(matched, each, borders) for each in energies]
-    else:
-        sums = cross_products(rows, energies, borders, candidates.frame_rate, shape)
+    sums = cross_products(rows, energies, borders, candidates.frame_rate, shape)
     return SegmentSums(candidates, rows, seconds, sums)
