@@ -110,8 +110,10 @@ def measure(
     elif whole > _TELLING[1]:
         level = interpolated(envelope.analyse(mixture), times * RATE)
         (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
-        # One row may be either kind of envelope. The whole sound's activations would explain both.
-        whole = max(whole, by_rms) if len(rows) == 1 else min(whole, by_rms)
+        if len(rows) > 1:  # The activations of the whole sound would explain every kind.
+            whole = min(whole, by_rms)
+        elif by_rms > GOOD_ENOUGH:  # The confidence was fitted to sums of magnitudes otherwise.
+            whole = max(whole, by_rms)
     target = max(of_target) * (_FLATTERY if choice.decisions else 1)
     return SideFit(target, whole, float(seconds), len(side.estimates().rows))
 
