@@ -33,10 +33,8 @@ from neurosep.separators.interface import Rendered, Segment, Separator
 from neurosep.threads import in_order
 
 _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.05
-_HARMFUL = (
-    0.7,
-    0.95,
-)  # the doubt that it is the source, over which a target gives way to the mixture
+# As the doubt that it is the source rises through this range, a target gives way to the mixture.
+_HARMFUL = (0.7, 0.95)
 _FOLLOWS_ALL = (
     "the side follows the whole mixture better than any part of it that was found, so the target "
     "is the mixture"

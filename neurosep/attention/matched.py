@@ -60,10 +60,10 @@ class MatchedRows:
         return cls(np.equal.outer(kept, nearest) @ rows, covered, rate, kept)
 
     @classmethod
-    def of_side(cls, side: Side, times: Floats, rate: float, has_bands: bool = False) -> Self:
+    def of_side(cls, side: Side, times: Floats, rate: float) -> Self:
         """Take a side's matched rows at these times in the mixture, which are at `rate` Hz."""
         rows = side.at(times)[-len(side.matched) :]
-        return cls.for_candidates(rows, side.matched, side.covers(times), rate, has_bands)
+        return cls.for_candidates(rows, side.matched, side.covers(times), rate, has_bands=False)
 
     def features_of(self, levels: Floats, bands: Floats | None = None) -> Floats:
         """Return the standardised (sounds, features, frames) features of some candidates.
