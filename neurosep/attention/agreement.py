@@ -28,7 +28,10 @@ PRICE = 5.0  # in nats, of trying one more set of candidates: noise pays it once
 GOOD_ENOUGH = 0.93  # A true envelope correlates no better, if it was framed otherwise than ours.
 _TIED = 0.005  # Correlations that differ by less do so by their kind of envelope.
 _CLEARLY_LESS = 1.2  # the ratio of two unexplained variances that is more than a side's own quirks
-_TELLING = (0.2, 0.4)  # A side that correlates less, as EEG does, cannot show that a fit is poor.
+_STRONG = 0.2  # A side that correlates less cannot choose among rival sets of candidates.
+# EEG follows the ignored sources too, so it cannot show that a fit is poor. It stays under these
+# correlations, and the sides to which the doubt was fitted lie above them.
+_TELLING = (0.4, 0.6)
 
 
 class SideFit(NamedTuple):
@@ -46,7 +49,7 @@ class SideFit(NamedTuple):
     def is_strong(self) -> bool:
         """Whether the side follows this sound well enough to pay for a search."""
         best = max(self.target, self.mixture)
-        return best > _TELLING[0] and self._log_evidence(best) > PRICE / 2
+        return best > _STRONG and self._log_evidence(best) > PRICE / 2
 
     @property
     def favours_the_mixture(self) -> bool:
@@ -107,7 +110,7 @@ def measure(
     whole, *of_target = _correlations(rows, envelopes, rate)
     if first:
         whole = first.mixture
-    elif whole > _TELLING[1]:
+    elif whole > _TELLING[0]:
         level = interpolated(envelope.analyse(mixture), times * RATE)
         (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
         if len(rows) > 1:  # The activations of the whole sound would explain every kind.
