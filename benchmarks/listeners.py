@@ -31,8 +31,8 @@ class Listeners:
             options["solos"] = {str(n): stream(solo, rate) for n, solo in enumerate(solos)}
         separators = auto.set_up(separator, options, rate)
         self._proposals = Proposals(mixture, separators, separator, 1)
-        route, self.proposal = self._proposals.first
-        self.separator = route.separator  # the audio's own best guess
+        self.proposal = self._proposals.first.proposal
+        self.separator = self._proposals.first.route.separator  # the audio's own best guess
 
     def separate(self, side: Floats | Side | None) -> tuple[Floats, AttentionSummary | None]:
         """Return the (stems, samples, channels), and what the side says."""

@@ -88,3 +88,11 @@ def require_finite(rows: Floats, name: str) -> None:
     if not np.isfinite(rows).all():
         row, frame = np.argwhere(~np.isfinite(rows))[0] + 1
         raise InputError(f"{name} has NaN or infinity (row {row}, frame {frame}); fill the gap")
+
+
+def peak_offset(curve: Floats, peak: int) -> float:
+    """Return how far from its highest sample a parabola puts a curve's peak, in samples."""
+    if not 0 < peak < len(curve) - 1:
+        return 0.0
+    before, at, after = curve[peak - 1 : peak + 2]
+    return float(np.clip(divided(after - before, 2 * (2 * at - before - after)), -0.5, 0.5))

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.special import logsumexp
 
-from neurosep.arrays import Floats, Ints, divided
+from neurosep.arrays import Floats, Ints, divided, peak_offset
 from neurosep.attention.evidence import Envelopes
 from neurosep.attention.responses import STRENGTH_PRIOR, STRENGTHS, TYPICAL
 from neurosep.attention.side import Side, Timing
@@ -54,7 +54,7 @@ def search(side: Side, envelopes: Envelopes) -> Proposed | None:
     row, column = np.unravel_index(log_posterior.argmax(), log_posterior.shape)
     offset, drift = float(offsets[column]), float(drifts[row])
     if offset:
-        offset += _between(z[row], int(column))
+        offset += peak_offset(z[row], int(column))
     if max(abs(offset), abs(offset + drift)) < _HARMLESS_SECONDS * frame_rate:
         return None
     timing = Timing(offset / frame_rate, drift / frames)
@@ -111,11 +111,3 @@ def _over_strengths(z: Floats, seconds: float) -> Floats:
     m = STRENGTHS[:, None] * np.sqrt(seconds)
     table = logsumexp(m * _Z_GRID - m**2 / 2, axis=0, b=STRENGTH_PRIOR[:, None])
     return np.interp(z, _Z_GRID, table)
-
-
-def _between(curve: Floats, peak: int) -> float:
-    """How far a parabola puts the peak from its sample."""
-    if not 0 < peak < len(curve) - 1:
-        return 0.0
-    before, at, after = curve[peak - 1 : peak + 2]
-    return float(np.clip(divided(after - before, 2 * (2 * at - before - after)), -0.5, 0.5))

@@ -12,7 +12,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.stats import median_abs_deviation
 
-from neurosep.arrays import Floats, divided
+from neurosep.arrays import Floats, divided, peak_offset
 from neurosep.decoding.preprocessing import RATE
 from neurosep.dsp.segments import STEP_SECONDS, AudioStream
 from neurosep.dsp.streaming import conformed, mixed_down
@@ -89,9 +89,7 @@ def _offset(guide: Floats, mixture: Floats) -> float | None:
     best = 1 + int(match[1:-1].argmax()) if len(lags) > 2 else 0
     if not match[best] > _CLEAR * median_abs_deviation(match, scale="normal") > 0:
         return None
-    before, peak, after = match[best - 1 : best + 2]
-    between = divided(after - before, 2 * (2 * peak - before - after))
-    return float(lags[best] + np.clip(between, -0.5, 0.5)) / RATE
+    return float(lags[best] + peak_offset(match, best)) / RATE
 
 
 def _partials(spectrogram: Floats) -> Iterator[Floats]:

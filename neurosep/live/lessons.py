@@ -38,8 +38,8 @@ def learn(audio: Floats, layout: Layout, sources: int | None) -> Lesson | Unlear
     audio = audio / np.abs(audio).max()
     whole = range(len(audio))
     mixture = AudioStream.from_array(audio, rate)
-    is_music, is_suited, probed = suitability.examine(mixture, [whole], threads=1)
-    if not is_suited:
+    is_music, advantage, probed = suitability.examine(mixture, [whole], threads=1)
+    if advantage <= 0:
         return Unlearnt(has_no_places=True)
 
     if len(audio) >= _LONG_SECONDS * rate and not is_music:

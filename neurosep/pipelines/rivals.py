@@ -21,17 +21,12 @@ from neurosep.separators.interface import Separator, Unsuitable
 _LEAST_WEIGHT = 0.1
 
 
-class Routed(NamedTuple):
-    route: auto.Route
-    proposal: offline.Proposal
-
-
 class Contender(NamedTuple):
     """One set of candidates, and what the side says about them."""
 
     route: auto.Route
     proposal: offline.Proposal
-    attention: offline.Attention | None  # None if there is no side
+    attention: offline.Attention | None = None  # None until a side has weighed them
     weight: float = 1.0  # of its target, against that of the best
 
 
@@ -61,15 +56,15 @@ class Proposals:
     ) -> None:
         self._mixture, self._asked, self._threads = mixture, asked, threads
         self._track, self._new_list = track, new_list
-        self._rivals: dict[object, Routed | None] = {}
+        self._rivals: dict[object, Contender | None] = {}
         self._lock = threading.Lock()
         self.first = self._proposed(auto.route(separators, asked, mixture, threads))
 
     def settle(self, side: Side | None, switch_every: float | None = None) -> list[Contender]:
         """Return the candidates that suit the side best, and then any that come close."""
-        route, proposal = self.first
         if side is None:
-            return [Contender(route, proposal, None)]
+            return [self.first]
+        route, proposal = self.first.route, self.first.proposal
         attention = offline.attend(proposal, route.separator, side, switch_every, self._threads)
         best = Contender(route, proposal, attention)
         first = leading = attention.agreement
@@ -90,7 +85,7 @@ class Proposals:
                 rival.proposal, rival.route.separator, side, switch_every, self._threads, first
             )
             assert theirs.agreement
-            tried.append((Contender(*rival, theirs), theirs.agreement))
+            tried.append((rival._replace(attention=theirs), theirs.agreement))
             if theirs.agreement.log_evidence > leading.log_evidence + PRICE:
                 best, leading = tried[-1]
         if not leading.is_strong:
@@ -100,7 +95,7 @@ class Proposals:
         ]
         return [best, *(each for each in others if each.weight > _LEAST_WEIGHT)]
 
-    def _rival(self, separator: Separator) -> Routed | None:
+    def _rival(self, separator: Separator) -> Contender | None:
         """Return None if it cannot take this mixture, or if the user asked for another by name."""
         if self._asked not in (auto.AUTO, separator.name):
             return None
@@ -121,6 +116,6 @@ class Proposals:
                     self._rivals[key] = self._proposed(route)
             return self._rivals[key]
 
-    def _proposed(self, route: auto.Route) -> Routed:
+    def _proposed(self, route: auto.Route) -> Contender:
         arguments = self._threads, self._track, self._new_list
-        return Routed(route, offline.propose(self._mixture, route.separator, *arguments))
+        return Contender(route, offline.propose(self._mixture, route.separator, *arguments))

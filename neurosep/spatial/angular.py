@@ -8,6 +8,7 @@ shared by all bins, which ties a source's bins together.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Complexes, Floats, standardised
@@ -72,6 +73,19 @@ def classify(directions: Floats, model: Clustered) -> tuple[Floats, Floats]:
     prior = np.ascontiguousarray(model.activity / model.activity.sum(axis=0), np.float32)
     _expect(directions, _forms(model.shapes), prior, model.shapes.shape[2], posterior, densities)
     return posterior, densities
+
+
+def with_neighbours(model: Clustered, bins: int) -> Floats:
+    """Return the masks again, with each cell's prior taken from so many bins around it.
+
+    A partial covers several bins, so they say more about a cell than its whole frame does.
+    """
+    masks = uniform_filter1d(model.masks, bins, axis=0)
+    masks += _LEAST_ACTIVITY
+    masks *= model.masks
+    masks /= model.activity
+    masks /= masks.sum(axis=1, keepdims=True) + 1e-30
+    return masks
 
 
 def _forms(shapes: Complexes) -> Floats:

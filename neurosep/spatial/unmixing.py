@@ -30,6 +30,7 @@ CLEAN_OVERLAP = 0.35
 _DRY_OVERLAP, _SMALL_STEP = 0.22, 0.75
 _PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
 _BINS_AT_ONCE = 32
+_PARTIAL_HZ = 30  # the width of a voice's partial, as its pitch glides within a window
 _ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
 
 
@@ -224,12 +225,16 @@ def _by_masks(
     spectrum, covariance, weights = _analysed(audio, rate, n_fft)
     whiten, _ = products.whitening(covariance, dimensions)
     cells = products.directions(products.outer_products(spectrum, whiten))
-    if activity is None:
-        activity = angular.best_start(cells, weights, sources, np.random.default_rng(seed))
-    fit = angular.fit(cells, weights, _stretched(activity, cells.shape[2]))
+    start = activity
+    if start is None:
+        start = angular.best_start(cells, weights, sources, np.random.default_rng(seed))
+    fit = angular.fit(cells, weights, _stretched(start, cells.shape[2]))
     del cells
+    masks = fit.masks
+    if activity is not None:  # A probe keeps its plain masks, whose overlap judges the window.
+        masks = angular.with_neighbours(fit, max(3, int(_PARTIAL_HZ * n_fft / rate)))
     images = [
-        istft(spectrum * fit.masks[:, source, None], n_fft, n_fft // 4, len(audio))
+        istft(spectrum * masks[:, source, None], n_fft, n_fft // 4, len(audio))
         for source in range(sources)
     ]
     return np.array(images), fit.activity

@@ -7,7 +7,19 @@ import pandas as pd
 import pytest
 import soundfile as sf
 
-from tests.support import RATE, SAMPLES, audio, duo, envelope, refuses, succeeds
+from tests.cli.listener import attend_to_the_left, save_eeg
+from tests.support import (
+    RATE,
+    SAMPLES,
+    audio,
+    duo,
+    eeg_for,
+    envelope,
+    invoke,
+    refuses,
+    succeeds,
+    talkers,
+)
 
 BATCH = ["batch", "jobs.csv", "--jobs", 1, "--controls"]
 
@@ -105,3 +117,22 @@ def test_the_summary_says_which_decoder_saw_its_eeg():
     Path("eeg.csv").write_text("\n".join(["id,mix,eeg", *lines]))
     succeeds("batch", "eeg.csv", "--decoder", "d.npz", "--iterations", 2, "--jobs", 1, "-o", "out")
     assert pd.read_csv("out/summary.csv")["trained_on"].tolist() == [1, 0]
+
+
+@pytest.mark.slow
+def test_a_choice_among_known_streams_is_called_so_and_only_speech_has_a_stoi():
+    rows = ["id,eeg,stimulus,ignored"]
+    for name, parts in {"music": duo(8), "speech": talkers(8)}.items():
+        for role, part in zip("ab", parts, strict=True):
+            sf.write(f"{name}_{role}.wav", part, RATE, "FLOAT")
+        save_eeg(f"{name}.npz", eeg_for(envelope(parts[0]), np.random.default_rng(0)))
+        rows.append(f"{name},{name}.npz,{name}_a.wav,{name}_b.wav")
+    Path("jobs.csv").write_text("\n".join(rows))
+    attend_to_the_left(1)  # for its decoder
+    _, said, _ = invoke(*BATCH[:-1], "--decoder", "decoder.npz")
+    assert "nothing was separated blindly in 2 job(s)" in said.lower()
+    summary = pd.read_csv("separated/summary.csv", index_col="id")
+    assert summary["stoi"].isna().to_dict() == {"music": True, "speech": False}
+    assert (
+        "Nothing was separated blindly" in succeeds("report", "separated")["findings"][0]["claim"]
+    )

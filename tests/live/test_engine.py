@@ -116,6 +116,13 @@ def test_sound_that_cannot_be_separated_does_no_harm(kind):
     assert np.sum((target - mix)[:-500] ** 2) <= 0.05 * np.sum(mix**2)
 
 
+def test_music_whose_parts_share_a_place_is_not_cut_up_by_filters():
+    parts = duo(12)
+    mix = sum(placed(part, 4, ring=ring) for part, ring in zip(parts, (0.3, 0.31), strict=True))
+    _, live = steered(mix, envelope(parts[0]))
+    assert not live.attention
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 1e-4])
 def test_channels_that_repeat_each_other_separate_as_the_pair_does(noise):
