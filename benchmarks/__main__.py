@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    closed_loop,
     clustering,
     decoders,
     decoding,
@@ -47,6 +48,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "live-eeg": live.decoding,
     "live-session": live_load.ten_minutes,
     "live-hour": live_load.an_hour,
+    "closed-loop": closed_loop.studies,
     "ensembles": scenes.ensembles,
     "wrong-solos": wrong_solos.set_aside,
     "paper": paper.protocol,

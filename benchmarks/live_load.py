@@ -187,7 +187,7 @@ def _write_recording(heard: Heard, minutes: int) -> Path:
     session = Session(
         "", settings, [], "eeg", _EEG_RATE, _CHANNELS, None, [*range(_CHANNELS)], None
     )
-    recorder = Recorder(folder, session, JACK_RATE, 2, Path("decoder.npz"))
+    recorder = Recorder(folder, session, JACK_RATE, 2, {"decoder.npz": Path("decoder.npz")})
     for _ in range(60 * minutes * JACK_RATE // len(heard.mix)):
         recorder.add_sound(heard.mix)
         recorder.add_signal(heard.eeg)

@@ -64,7 +64,7 @@ class Amplifier:
         self.clock = pylsl.local_clock
         self.start = start  # nothing is sent until it is set
         self._outlet: pylsl.StreamOutlet | None = pylsl.StreamOutlet(info)
-        self._samples, self._rate = np.ascontiguousarray(samples, np.float32), rate
+        self.samples, self._rate = np.ascontiguousarray(samples, np.float32), rate
         self._thread = threading.Thread(target=self._stream, daemon=True)
 
     def __enter__(self) -> Self:
@@ -79,8 +79,8 @@ class Amplifier:
         sent = None
         while outlet := self._outlet:
             if self.start is not None:
-                due = int(np.clip((self.clock() - self.start) * self._rate, 0, len(self._samples)))
+                due = int(np.clip((self.clock() - self.start) * self._rate, 0, len(self.samples)))
                 if sent is not None and due > sent:
-                    outlet.push_chunk(self._samples[sent:due], self.start + (due - 1) / self._rate)
+                    outlet.push_chunk(self.samples[sent:due], self.start + (due - 1) / self._rate)
                 sent = due
             time.sleep(0.02)

@@ -36,3 +36,8 @@ def in_order(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def drained(queue: deque[Item]) -> list[Item]:
+    """Take out all that a queue holds now, while another thread may go on adding to it."""
+    return [queue.popleft() for _ in range(len(queue))]

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
+from neurosep.study.labels import EEG
+
 if TYPE_CHECKING:
     from neurosep.jobs.live.session import Status
 
@@ -20,13 +22,14 @@ _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
 class Console(ExitStack):
-    """Outside a session it does nothing."""
+    """The console takes Ctrl-C, and in a session it also shows how things are going."""
 
     def __init__(self, is_session: bool, has_side: bool, quiet: bool) -> None:
         super().__init__()
         self._is_session = is_session
         self._signal = "side" if has_side else "EEG"
         self._is_shown = sys.stderr.isatty() and not quiet
+        self._warned: set[str] = set()
 
     def __enter__(self) -> Self:
         if self._is_session:
@@ -41,9 +44,10 @@ class Console(ExitStack):
         for number in (getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)):
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
                 self.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        self.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_TURN_SECONDS)
-        gc.freeze()  # a collection of all that has been imported takes many blocks' time
+        if self._is_session:
+            self.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(_TURN_SECONDS)
+            gc.freeze()  # a collection of all that has been imported takes many blocks' time
         return stop
 
     def show(self, status: "Status") -> None:
@@ -52,9 +56,18 @@ class Console(ExitStack):
         if status.attention:
             name = max(status.attention, key=status.attention.__getitem__)
             attended = f"{name} {status.attention[name]:.0%}"
+        if status.mode not in (None, EEG):
+            attended = f"steering {status.mode}: {attended}"
         health = f"{status.usable}/{status.channels}" if status.usable else "MISSING"
         levels = f"in {status.heard_db:.0f} dB, out {status.played_db:.0f} dB"
-        parts = attended, levels, f"{self._signal} {health}", f"{status.dropouts} dropouts"
+        signals = [f"{self._signal} {health}"] if status.channels else []
+        parts = attended, levels, *signals, f"{status.dropouts} dropouts"
+        for warning in status.warnings:  # The operator may still be able to put it right.
+            if self._is_shown and warning not in self._warned:
+                self._warned.add(warning)
+                self._write("")
+                with suppress(OSError):
+                    click.echo(f"warning: {warning}", err=True)
         self._write(f"{minutes}:{seconds:02}  {' | '.join(parts)}")
 
     def _write(self, line: str) -> None:

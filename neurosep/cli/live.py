@@ -6,7 +6,7 @@ import click
 
 from neurosep.cli import options
 from neurosep.cli.console import Console, libraries_silenced
-from neurosep.cli.running import Report, run
+from neurosep.cli.running import Report, aligned, run
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile
@@ -14,6 +14,7 @@ from neurosep.jobs.common import DONE, Outcome, one_line
 from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
 from neurosep.progress import Track
+from neurosep.study.labels import STEERING_MODES
 
 
 class _FileOr(click.ParamType):
@@ -46,6 +47,36 @@ class _FileOr(click.ParamType):
     type=options.SOURCE,
     multiple=True,
     help="One source of this mixture, to choose among. Repeat it for each.",
+)
+@click.option(
+    "--markers",
+    type=_FileOr("lsl"),
+    help="Listen to the experiment's markers, from a stream or from a table with the columns onset "
+    "and value. 'attend NAME' gives the listener's instruction, and 'steering MODE' the condition.",
+)
+@click.option(
+    "--steering",
+    type=options.choice(*STEERING_MODES),
+    help="Choose what moves the gains until a marker changes it: the EEG, nothing, the "
+    "instruction, or a sham. A calibration with off needs no decoder.  [default: eeg]",
+)
+@click.option(
+    "--sham",
+    type=options.PATH,
+    metavar="FOLDER",
+    help="Make the sham repeat what was decoded in another session. By default it is drawn at "
+    "random.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Fix the sham's random draw. By default each session and each replayed file has its own.",
+)
+@click.option(
+    "--listener",
+    metavar="NAME",
+    help="Name the listener, so that `report` and `trials` know which sessions belong together.",
 )
 @click.option("--play", metavar="DEVICE", help="Play the steered sound on this device.")
 @click.option(
@@ -89,7 +120,7 @@ def command(output: Path | None, overwrite: bool, is_listing: bool, **flags: Any
     """Bring out the attended source of AUDIO as it comes in, with under 10 ms of delay.
 
     AUDIO is a file, device:NAME, or the folder of an earlier session. Files are replayed as fast
-    as can be, unless they are played. Ctrl-C ends a session, and keeps its result.
+    as can be, unless they are played. Ctrl-C ends a run, and keeps its result so far.
 
     This is for research. It is no medical device, and has not been tried on a person.
     """
@@ -133,7 +164,8 @@ def _describe_list(found: Report) -> Iterator[str]:
 
 
 def _describe(report: Report) -> Iterator[str]:
-    yield f"{'EEG' if 'decoder' in report['inputs'] else 'side'}: at {report['signal_rate']:.5g} Hz"
+    if report["signal_rate"]:
+        yield f"{'EEG' if report['signal'] == 'eeg' else 'side'}: at {report['signal_rate']:.5g} Hz"
     yield "steered for {steered:.0%} of {duration:.1f} s, among {sources_found} sources".format_map(
         report
     )
@@ -141,7 +173,26 @@ def _describe(report: Report) -> Iterator[str]:
     if report["attended"]:
         each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
         yield f"attended: {report['attended']} ({each})"
+    if any(period["attend"] for period in report["periods"]):
+        yield from _conditions(report["conditions"])
     buffers = report.get("device_latency_ms")
     device = f", and {buffers:g} ms in the device" if buffers else ""
     yield f"latency: {report['latency_ms']:.1f} ms{device}"
     yield f"load: {report['realtime_factor']:.0%} of one core, {report['dropouts']} dropout(s)"
+
+
+def _conditions(conditions: dict[str, Report]) -> list[str]:
+    columns = {
+        "seconds": ("time", "{:.0f} s"),
+        "accuracy": ("accuracy", "{:.0%}"),
+        "switch_seconds": ("to follow a switch", "{:.1f} s"),
+        "gain_db": ("gain", "{:z.1f} dB"),
+        "decoded_accuracy": ("EEG's own accuracy", "{:.0%}"),
+    }
+    rows = [["steering", *(title for title, _ in columns.values())]]
+    for mode, scores in conditions.items():
+        cells = ((scores[key], form) for key, (_, form) in columns.items())
+        rows.append(
+            [mode, *("-" if value is None else form.format(value) for value, form in cells)]
+        )
+    return aligned(rows)

@@ -33,7 +33,7 @@ def command(
     overwrite: bool,
     **flags: Any,
 ) -> int:
-    """Read the folders of `batch`, `test`, `train` and `trf`, and write report.html.
+    """Read the folders of `batch`, `test`, `train`, `trf` and `live`, and write report.html.
 
     The page works offline. Its numbers are in statistics.csv, and its figures in figures/.
     """

@@ -33,6 +33,8 @@ def run(
         status, report, failure = ERROR, {"error": one_line(error)}, 1
     except KeyboardInterrupt:
         status, report, failure = ERROR, {"error": "interrupted"}, 130
+    if report.get("interrupted"):
+        failure = 130
     for warning in report.get("warnings", []):
         _tell(f"warning: {warning}")
     if flags["json"]:

@@ -23,7 +23,7 @@ def _conditions(
     return [(text.partition("=")[0].strip(), text.partition("=")[2].strip()) for text in texts]
 
 
-@click.command("trials", short_help="Write the table of trials for a BIDS or CND data set.")
+@click.command("trials", short_help="Write the table of trials for a data set or a live session.")
 @click.argument("folder", type=options.PATH)
 @click.option(
     "--where",
@@ -49,7 +49,8 @@ def command(folder: Path, output: Path, overwrite: bool, **flags: Any) -> int:
     """List the trials in FOLDER, for `train`, `test`, `trf` and `batch`.
 
     In BIDS, a trial is an event that starts a sound. The other columns of events.tsv and
-    participants.tsv are carried along.
+    participants.tsv are carried along. In a session of `live`, a trial is a stretch in which the
+    listener was told to attend to one of the stems.
     """
 
     def job(track: Track) -> Outcome:

@@ -58,10 +58,12 @@ class CausalDecoder:
         return DecodedFrames(side, self._usable)
 
     def _extend(self, frames: Floats) -> None:
-        """A frame that lacks half its channels is a gap, and the window starts again after it."""
+        """Add frames. The window starts again after one that lacks half of the live channels."""
         self._frames += frames.shape[1]
         kept = self._window[:, -round(_WINDOW_SECONDS * self._model.rate) :]
-        gaps = np.flatnonzero(np.isfinite(frames).mean(axis=0) < 0.5)
+        gaps = np.flatnonzero(
+            2 * np.isfinite(frames).sum(axis=0) < max(self._holder.has_moved.sum(), 1)
+        )
         if len(gaps):
             self._window, self._usable = frames[:, gaps[-1] + 1 :], 0
         else:
@@ -83,20 +85,27 @@ class CausalDecoder:
 
 
 class _Holder:
-    """Fills the start of each hole with the channel's last value."""
+    """The holder fills the start of each hole with the channel's last value.
+
+    A value that only repeats counts as a hole, so an amplifier that hangs is missing EEG.
+    """
 
     def __init__(self, channels: int, most_samples: int) -> None:
-        self._past = np.full((channels, most_samples), np.nan)  # as it came
+        self.has_moved = np.zeros(channels, bool)  # An input with no electrode may never do so.
+        self._past = np.full((channels, most_samples + 1), np.nan)  # as it came
 
     def push(self, samples: Floats) -> Floats:
-        """(channels, samples) to the same."""
-        most = self._past.shape[1]
+        """Take the next (channels, samples), and return them with NaN for any long hole."""
+        most = self._past.shape[1] - 1
         both = np.hstack([self._past, samples])
         self._past = both[:, samples.shape[1] :]
-        places = np.arange(both.shape[1])
-        last_known = np.maximum.accumulate(np.isfinite(both) * places, axis=1)
-        held = np.take_along_axis(both, last_known, axis=1)
-        return np.where(places - last_known <= most, held, np.nan)[:, most:]
+        before, now = both[:, :-1], both[:, 1:]
+        is_new = np.isfinite(now) & (now != before)
+        self.has_moved |= np.any(is_new & np.isfinite(before), axis=1)
+        places = np.arange(now.shape[1])
+        last_new = np.maximum.accumulate(np.where(is_new, places, -most - 1), axis=1)
+        held = np.take_along_axis(now, np.maximum(last_new, 0), axis=1)
+        return np.where(places - last_new <= most, held, np.nan)[:, most:]
 
 
 class _Resampler:

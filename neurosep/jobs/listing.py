@@ -8,8 +8,10 @@ from pathlib import Path
 from neurosep.errors import InputError
 from neurosep.files.datasets import ListedTrial, Listing, bids, cnd
 from neurosep.files.datasets.choices import Choices
+from neurosep.files.datasets.live_runs import list_runs
 from neurosep.files.inputs import InputFile, about
 from neurosep.files.results.folders import result_file
+from neurosep.files.results.live_runs import find_runs
 from neurosep.files.tables.manifests import near_miss
 from neurosep.files.tables.writing import write_csv
 from neurosep.jobs.common import DONE, UP_TO_DATE, Outcome
@@ -47,12 +49,19 @@ def list_trials(
 
 def _read(folder: Path, choices: Choices) -> Listing:
     if not folder.is_dir():
-        raise InputError("no such folder; give that of a BIDS or CND data set")
+        raise InputError(
+            "no such folder; give that of a BIDS or CND data set, or of a live session"
+        )
     if cnd.find_listeners(folder):
         return cnd.list_cnd(folder, choices)
     if bids.is_bids(folder):
         return bids.list_bids(folder, choices)
-    raise InputError("has neither BIDS's sub-… folders nor CND's dataSub1.mat; give the set's root")
+    if runs := find_runs(folder):
+        return list_runs(runs, choices)
+    raise InputError(
+        "This folder has neither BIDS's sub-… folders, nor CND's dataSub1.mat, nor a live session. "
+        "Give the data set's root, or a session's folder."
+    )
 
 
 def _cells(trial: ListedTrial, place: Path) -> dict[str, str]:
@@ -69,7 +78,8 @@ def _cells(trial: ListedTrial, place: Path) -> dict[str, str]:
     cells = {"listener": trial.listener, "eeg": path(trial.eeg), "onset": seconds(trial.onset)}
     for role in ("stimulus", "ignored", "mix"):
         cells[role] = ";".join(map(path, trial.sounds.get(role, [])))
-    return cells | {"duration": seconds(trial.duration), "audio_onset": seconds(trial.audio_onset)}
+    cells |= {"duration": seconds(trial.duration), "audio_onset": seconds(trial.audio_onset)}
+    return cells | dict(trial.flags)
 
 
 def _free(name: str, meaningful: Collection[str]) -> str:

@@ -8,7 +8,8 @@ from neurosep.files.inputs import InputFile, about, describe
 from neurosep.files.page import write_page
 from neurosep.files.page.clips import Clips, clips_of
 from neurosep.files.results.folders import ResultFolder
-from neurosep.files.results.reports import Report, read_report, recipe
+from neurosep.files.results.live_runs import APPLIED, decoded_table
+from neurosep.files.results.reports import REPORT, Report, read_report, recipe
 from neurosep.files.results.studies import StudyFiles, find_files, read_study
 from neurosep.files.tables.layouts import column_key
 from neurosep.files.tables.writing import write_records
@@ -50,6 +51,11 @@ def report(
 def _recipe(files: StudyFiles, settings: Report) -> Report:
     roles = {"summary": files.summaries, "test": files.tests, "decoder": files.decoders}
     roles |= {"attention": files.attention_tables, "trf": files.responses}
+    roles["session"] = [
+        path
+        for folder in files.sessions
+        for path in (decoded_table(folder), folder / APPLIED, folder / REPORT)
+    ]
     inputs = {
         f"{role}_{number}": describe(InputFile(path))
         for role, paths in roles.items()

@@ -109,12 +109,14 @@ class Writer(ExitStack):
         return gain
 
 
-def write_attention(folder: ResultFolder, times: Floats, sources: dict[str, Floats]) -> None:
+def write_attention(
+    folder: ResultFolder, times: Floats, sources: dict[str, Floats], file: str = ATTENTION
+) -> None:
     """A row for each time, and a column for each source's probabilities."""
     table = np.column_stack([times, *sources.values()])
     rows = ([f"{time:.10g}", *(f"{p:.4f}" for p in row)] for time, *row in table)
     names = [f"{name}_1" if name == "time" else name for name in sources]
-    write_csv(folder.staged(ATTENTION), ["time", *names], rows)
+    write_csv(folder.staged(file), ["time", *names], rows)
 
 
 def draw(

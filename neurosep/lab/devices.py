@@ -16,6 +16,8 @@ from neurosep.lab.pacing import Block, OnBlock
 
 Kind = Literal["input", "output"]
 _CLOSING_SECONDS = 3
+# PortAudio's issues 121, 135, 530 and 531 say that these drivers give wrong times, or none.
+_DRIVERS_WITHOUT_TIMES = ("MME", "Windows DirectSound", "Windows WDM-KS")
 
 
 class Device(NamedTuple):
@@ -23,6 +25,7 @@ class Device(NamedTuple):
     name: str
     rate: int  # by default
     channels: int  # of the kind that was asked for
+    driver: str  # PortAudio's host API
 
 
 def describe_devices(kind: Kind | None = None) -> list[str]:
@@ -47,7 +50,8 @@ def find_device(name: str, kind: Kind) -> Device:
             f"device {name}: matches no {kind} device, or several; the {kind} devices are: {there}"
         ) from None
     rate, channels = round(found["default_samplerate"]), found[f"max_{kind}_channels"]
-    return Device(found["index"], found["name"], rate, channels)
+    driver = library.query_hostapis(found["hostapi"])["name"]
+    return Device(found["index"], found["name"], rate, channels, driver)
 
 
 def playable_rate(speaker: Device, rate: int) -> int:
@@ -86,21 +90,41 @@ class DeviceDriver:
         elif speaker:
             kind, callback = library.OutputStream, self._play
             device, channels = speaker.number, min(speaker.channels, 2)
-        names = dict.fromkeys(each.name for each in (microphone, speaker) if each)
+        used = [each for each in (microphone, speaker) if each]
+        self._name = f"device {' and '.join(dict.fromkeys(each.name for each in used))}"
         try:
             self._stream = kind(rate, block, device, channels, "float32", "low", callback=callback)
         except library.PortAudioError as error:
-            with about(f"device {' and '.join(names)}"):
+            with about(self._name):
                 raise InputError(f"cannot be opened at {rate} Hz ({error.args[0]})") from None
-        self.latency_ms = 1000 * float(np.sum(self._stream.latency))
+        latencies = np.atleast_1d(self._stream.latency)
+        self.latency_ms = 1000 * float(latencies.sum())
+        self._stated_ahead = float(latencies[-1] if speaker else -latencies[0])
+        self._has_times = used[-1].driver not in _DRIVERS_WITHOUT_TIMES
+        self.warnings = []
+        if not self._has_times:
+            self.warnings.append(
+                f"The driver {used[-1].driver} does not say when sound is played, so the EEG was "
+                "timed by the latency that it states. For exact timing, choose the device's "
+                "WASAPI or ASIO entry."
+            )
 
     @property
     def is_running(self) -> bool:
-        return bool(self._stream.active)
+        try:
+            return bool(self._stream.active)
+        except _sounddevice().PortAudioError:
+            return False
 
     def start(self, on_block: OnBlock) -> None:
         self._on_block = on_block
-        self._stream.start()
+        try:
+            self._stream.start()
+        except _sounddevice().PortAudioError as error:
+            raise FileError(
+                f"{self._name}: The device could not be started ({error.args[0]}). Check that it "
+                "is plugged in, and that no other program is using it."
+            ) from None
 
     def close(self) -> None:
         """PortAudio waits for minutes on a device that has gone, here and as Python exits."""
@@ -126,8 +150,8 @@ class DeviceDriver:
         assert self._on_block
         at_the_ears = times.inputBufferAdcTime if out is None else times.outputBufferDacTime
         ahead = at_the_ears - times.currentTime
-        if not (times.currentTime and abs(ahead) < 1):  # some drivers keep no times
-            ahead = 0.0
+        if not (self._has_times and times.currentTime and abs(ahead) < 1):
+            ahead = self._stated_ahead
         is_late = flags.input_overflow or flags.output_underflow
         inputs = None if heard is None else heard[:, self._inputs]
         played = self._on_block(Block(inputs, time.perf_counter() + ahead, is_late))

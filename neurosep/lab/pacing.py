@@ -20,6 +20,7 @@ OnBlock = Callable[[Block], Floats]  # gives the (samples, channels) to play
 
 class Driver(Protocol):
     latency_ms: float  # of its buffers
+    warnings: list[str]
 
     @property
     def is_running(self) -> bool: ...
@@ -33,6 +34,7 @@ class Metronome:
     latency_ms = 0.0
 
     def __init__(self, rate: int, block: int) -> None:
+        self.warnings: list[str] = []
         self._seconds = block / rate
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +12,30 @@ from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.decoding.response import Response
 from neurosep.errors import InputError, Parameter
-from neurosep.live import BOOST_DB, LATENCY_MS
+from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
+from neurosep.live.ears import EarGuard
 from neurosep.live.layout import Layout
+from neurosep.live.modes import ModeSettings
 from neurosep.live.path import AudioPath
-from neurosep.live.steering import Decision, Plan, Tick
+from neurosep.live.sham import YokedSham
+from neurosep.live.steering import Plan, Tick
+from neurosep.live.timetable import Timetable
 from neurosep.live.worker import Inline, Worker
 from neurosep.pipelines.decoder import Decoder
+from neurosep.study.labels import EEG, STEERING_MODES
+from neurosep.study.markers import EventMarker, check_marker
+from neurosep.threads import drained
 
-_STALE_SECONDS = 3  # with no decision for this long, the listener hears the mixture
-_DECISIONS_KEPT = 1000
 _LOUDEST = 1e12  # float32 can still hold the squares
 _LOWEST_RATE = 8000  # that of a telephone
+
+
+class LiveBlock(NamedTuple):
+    """All three sounds have the shape of the block that came in."""
+
+    target: Floats
+    residual: Floats  # The target and the residual add up to the mixture.
+    played: Floats
 
 
 class Live:
@@ -42,6 +55,10 @@ class Live:
     boost : the most by which the attended source stands out from the rest, in dB
     latency : in milliseconds, from 2 to 60, with a block of `block_size`
     switch_every : the mean seconds between switches of attention; by default it is inferred
+    steering : the mode at the start: "eeg", "off" for the mixture, "cue" to follow the
+        instruction, or "sham". `mark` can change it. Only "eeg" needs a side or a decoder.
+    sham : the times in seconds and the (times, sources) probabilities that a sham repeats
+    seed : for a sham that is drawn at random instead. Give each listener their own.
     realtime : True with a sound device. The steering then runs in a process of its own, and
         `process` never waits for it. Otherwise it does, and the same input gives the same output.
 
@@ -62,11 +79,19 @@ class Live:
         boost: float = BOOST_DB,
         latency: float = LATENCY_MS,
         switch_every: float | Literal["never"] | None = None,
+        steering: str = EEG,
+        sham: tuple[ArrayLike, ArrayLike] | None = None,
+        seed: int = 0,
         realtime: bool = False,
     ) -> None:
         if not isinstance(decoder, Decoder | None):
             raise InputError("decoder is a Decoder; make one with Decoder.load")
+        if steering not in STEERING_MODES:
+            raise InputError(f"steering must be one of {STEERING_MODES}, and not {steering!r}.")
         signal_rate = eeg_rate if decoder else side_rate
+        can_decode = bool(decoder) or signal_rate is not None
+        if not can_decode and steering != EEG:
+            signal_rate = rate if eeg_rate is None else eeg_rate
         if not (signal_rate and 0 < signal_rate < math.inf):
             raise InputError("give a side_rate, or a decoder and an eeg_rate, above 0")
         seconds = math.inf if switch_every == "never" else switch_every
@@ -82,21 +107,23 @@ class Live:
         layout = Layout.of(int(rate), channels, latency)
         if stems:
             layout = layout._replace(look_ahead=0)  # gains need none
-        self._plan = plan = Plan(layout, signal_rate, model, response, seconds, len(stems), sources)
         self._stems = list(stems)
+        names = self.source_names(len(stems) or sources or MOST_TALKERS)
+        modes = ModeSettings(steering, names, sham and _yoked(*sham), seed)
+        self._plan = plan = Plan(
+            layout, signal_rate, model, response, seconds, len(stems), sources, modes, can_decode
+        )
         self._rest_gain = np.float32(10 ** (-boost / 20))
 
         self._path = AudioPath(layout, plan.inputs)
-        self._wanted = self._path.passing  # the filter of the latest decision that has come due
+        self._ears = EarGuard(layout.rate, channels)
         self._samples = 0  # so far
         self._tick = np.zeros((layout.tick, plan.inputs), np.float32)
         self._signal: deque[Floats] = deque()
+        self._markers: deque[EventMarker] = deque()
         self._rows = model.channels if model else None
-        self._coming: deque[Decision] = deque()
-        self._latest: Decision | None = None
-        self.decisions: deque[Decision] = deque(maxlen=_DECISIONS_KEPT)
-        self.most_late = 0.0  # the seconds by which a decision has missed its time
-        self._slow = Worker(plan, self._coming) if realtime else Inline(plan, self._coming)
+        self.timetable = Timetable(layout, self._path.passing)
+        self._slow = (Worker if realtime else Inline)(plan, self.timetable.coming)
 
     def hear(self, frames: ArrayLike) -> None:
         """The side's next (frames,) or (frames, rows), or the EEG's next (samples, channels).
@@ -113,40 +140,52 @@ class Live:
         self._rows = len(rows)
         self._signal.append(rows)
 
+    def mark(self, value: str, onset: float | None = None) -> None:
+        """Take a marker, such as "attend a.wav" or "steering sham". Any thread may call this.
+
+        The marker counts from `onset`, in seconds of sound, or else from now. One that names an
+        unknown source or mode raises ValueError, and an unknown source also ends the instruction.
+        """
+        now = self._samples / self._plan.layout.rate
+        self._markers.append(EventMarker(now if onset is None else onset, value))
+        check_marker(value, self._plan.modes.names, self._plan.can_decode)
+
     def process(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> Floats:
         """The next (samples, channels) of the mixture, to as many to play, `delay` samples late.
 
-        Each of the `stems` has the block's shape. Blocks may have any length.
+        Each of the `stems` has the block's shape. Blocks may have any length. Full scale is 1.
         """
-        return self.mix(*self.split(block, stems))
+        return self.outputs(block, stems).played
 
     def split(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> tuple[Floats, Floats]:
         """In place of `process`: the target and the residual, which add up to the mixture."""
-        shape = np.shape(block)
-        inputs = self._inputs(block, stems)
+        return self.outputs(block, stems)[:2]
+
+    def outputs(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> LiveBlock:
+        """Do the work of `process`, and return the target and the residual with what is played."""
+        inputs, step = self._inputs(block, stems), self._plan.layout.step
         target = np.empty((len(inputs), self._plan.layout.channels), np.float32)
-        residual = np.empty_like(target)
+        mixture = np.empty_like(target)
         done = 0
         while done < len(inputs):
             # Filters change only at fixed samples, so the blocks' lengths make no difference.
-            into_step = self._samples % self._path.most_samples
-            if into_step == 0:
-                self._change_filter()
-            piece = slice(done, min(done + self._path.most_samples - into_step, len(inputs)))
-            residual[piece], target[piece] = self._path.process(inputs[piece])
+            if self._samples % step == 0 and not self._path.is_fading:
+                wanted = self.timetable.filter_at(self._samples)
+                if wanted is not self._path.filter:
+                    self._path.fade_to(wanted)
+            piece = slice(done, min(done + step - self._samples % step, len(inputs)))
+            mixture[piece], target[piece] = self._path.process(inputs[piece])
             self._pass_on(inputs[piece])
             done = piece.stop
-        residual -= target
-        return target.reshape(shape), residual.reshape(shape)
-
-    def mix(self, target: Floats, residual: Floats) -> Floats:
-        """What is played. The rest is turned down, so the boost never makes the sound louder."""
-        return target + self._rest_gain * residual
+        residual = mixture - target
+        played = target + self._rest_gain * residual  # The boost only turns the rest down.
+        self._ears.limit(played, mixture)
+        return LiveBlock(*(x.reshape(np.shape(block)) for x in (target, residual, played)))
 
     @property
     def attention(self) -> dict[str, float]:
         """Each source's probability now. It is empty until there are sources to choose among."""
-        probabilities = self._latest.probabilities.tolist() if self._latest else []
+        probabilities = self.timetable.latest.probabilities.tolist()
         return dict(zip(self.source_names(len(probabilities)), probabilities, strict=True))
 
     @property
@@ -179,13 +218,12 @@ class Live:
         return self._slow.cpu_seconds
 
     def source_names(self, count: int) -> list[str]:
-        return self._stems[:count] or [f"source_{number}" for number in range(1, count + 1)]
+        """Return the names of the first so many sources."""
+        return source_names(self._stems, count)
 
     def close(self) -> None:
         self._slow.close()
-        most_late = self.most_late  # the last ones have had no block in which to be taken
-        self._take_decisions()
-        self.most_late = most_late
+        self.timetable.close(self._samples)
 
     def __enter__(self) -> Self:
         return self
@@ -206,33 +244,32 @@ class Live:
         inputs[~(np.abs(inputs) < _LOUDEST)] = 0
         return inputs
 
-    def _change_filter(self) -> None:
-        self._take_decisions()
-        decided = self._latest.sample if self._latest else 0
-        is_stale = self._samples - decided > _STALE_SECONDS * self._plan.layout.rate
-        wanted = self._path.passing if is_stale else self._wanted
-        if wanted is not self._path.filter and not self._path.is_fading:
-            self._path.fade_to(wanted)
-
-    def _take_decisions(self) -> None:
-        while self._coming and self._coming[0].sample <= self._samples:
-            decision = self._coming.popleft()
-            late = (self._samples - decision.sample) / self._plan.layout.rate
-            self.most_late = max(self.most_late, late)
-            if decision.filter is not None:
-                self._wanted = decision.filter if decision.filter.size else self._path.passing
-            self._latest = decision._replace(filter=None)
-            self.decisions.append(self._latest)
-
     def _pass_on(self, inputs: Floats) -> None:
         """To the slow path, a tick at a time."""
         self._tick[self._samples % len(self._tick) :][: len(inputs)] = inputs
         self._samples += len(inputs)
         if self._samples % len(self._tick):
             return
-        tick = Tick(self._tick, [self._signal.popleft() for _ in range(len(self._signal))])
+        tick = Tick(self._tick, drained(self._signal), drained(self._markers))
         self._tick = np.empty_like(self._tick)
         self._slow.give(tick)
+
+
+def source_names(stems: Sequence[str], count: int) -> list[str]:
+    """Return the first so many stems' names, or else number the talkers."""
+    return list(stems[:count]) or [f"source_{number}" for number in range(1, count + 1)]
+
+
+def _yoked(times: ArrayLike, probabilities: ArrayLike) -> YokedSham:
+    sham = YokedSham(np.asarray(times, float), np.asarray(probabilities, float))
+    has_shape = sham.table.ndim == 2 and sham.times.shape == sham.table.shape[:1]
+    is_valid = has_shape and len(sham.times) > 1 and np.all((sham.table >= 0) & (sham.table <= 1))
+    if not (is_valid and sham.times[0] == 0 and np.all(np.diff(sham.times) > 0)):
+        raise InputError(
+            "The sham's course cannot be used. Give times that rise from 0, and a row of "
+            "probabilities for each."
+        )
+    return sham
 
 
 def check_sound(rate: int, channels: int, stems: int) -> None:

@@ -35,6 +35,11 @@ class Layout(NamedTuple):
         return HOPS_IN_A_TICK * self.hop
 
     @property
+    def step(self) -> int:
+        """The audio path can change its filter once in so many samples, four times in a tick."""
+        return 2 * self.hop
+
+    @property
     def most_taps(self) -> int:
         """Longer filters gain no more in real rooms."""
         return 2 * self.tick

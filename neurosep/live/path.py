@@ -15,19 +15,18 @@ class AudioPath:
     """The inputs are the mixture's channels, and then those of any stems."""
 
     def __init__(self, layout: Layout, inputs: int) -> None:
-        self.most_samples = 2 * layout.hop  # at once
-        self._convolver = Convolver(inputs, layout.block, layout.most_taps, self.most_samples)
+        self._convolver = Convolver(inputs, layout.block, layout.most_taps, layout.step)
         self.passing = partitioned(layout.passing(inputs), layout.block)
         self.filter = self._outgoing = self.passing
         self._fade = np.hanning(layout.tick + 1)[layout.tick // 2 :, None].astype(np.float32)
         self._faded = len(self._fade)  # samples of it that have gone by
         self._look_ahead = layout.look_ahead
-        self._delay = np.zeros((layout.look_ahead + self.most_samples, layout.channels), np.float32)
+        self._delay = np.zeros((layout.look_ahead + layout.step, layout.channels), np.float32)
         self._release = float(np.exp(-1 / (_RELEASE_SECONDS * layout.rate)))
         self._limiter = np.array([0.0, 1.0])  # the input's recent peak, and the gain
 
         # Load the compiled code now, and not in the first block that needs it.
-        spare = Convolver(inputs, layout.block, layout.most_taps, self.most_samples)
+        spare = Convolver(inputs, layout.block, layout.most_taps, layout.step)
         spare.push(np.zeros((layout.block, inputs), np.float32))
         silence = spare.filtered(self.passing).copy()
         _limit(silence, silence, self._release, self._limiter)
@@ -42,7 +41,7 @@ class AudioPath:
         self._faded = 0
 
     def process(self, samples: Floats) -> tuple[Floats, Floats]:
-        """(samples, inputs) to the mixture and the target, both late by the look-ahead."""
+        """Turn up to a step of (samples, inputs) into the mixture and the target, both delayed."""
         count, channels = len(samples), self._delay.shape[1]
         self._delay[self._look_ahead :][:count] = samples[:, :channels]
         mixture = self._delay[:count].copy()

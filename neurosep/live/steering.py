@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosep.arrays import Floats
+from neurosep.arrays import Flags, Floats
 from neurosep.attention.belief import Belief
 from neurosep.decoders.causal import CausalDecoder
 from neurosep.decoders.model import Model
 from neurosep.decoding.response import Response
 from neurosep.live.convolution import partitioned
 from neurosep.live.layout import Layout
+from neurosep.live.modes import ModeSettings, ModeSwitch
 from neurosep.live.room import Room
 from neurosep.live.sources import Separating, Sources, Streams
+from neurosep.study.markers import EventMarker
 
 # Seconds that each is allowed for its way here. A side also waits for 400 ms of EEG.
 EEG_DELAY, SIDE_DELAY = 0.2, 0.6
@@ -33,6 +35,8 @@ class Plan(NamedTuple):
     switch_every: float | None
     stems: int  # that follow the mixture's channels; with none, the sources are unmixed
     sources: int | None
+    modes: ModeSettings
+    can_decode: bool  # If it is False, the signal is only watched, as in a calibration.
 
     @property
     def inputs(self) -> int:
@@ -46,16 +50,23 @@ class Plan(NamedTuple):
 class Tick(NamedTuple):
     samples: Floats  # (samples, inputs)
     signal: list[Floats]  # the (rows, frames) of side or EEG that have come since the last
+    markers: list[EventMarker]  # likewise
 
 
 class Decision(NamedTuple):
-    sample: int  # of the input, from which it counts
+    """The slow path gives one decision for each tick."""
+
+    sample: int  # of the input, from which it is due
     filter: Floats | None  # `partitioned`; empty for the mixture, and None for no change
-    probabilities: Floats  # (sources,), all alike if it is not known; empty with no sources
-    is_steered: bool  # whether there were sources and a side to choose by
+    probabilities: Floats  # (sources,) that steer; all alike if none do, and empty with no sources
+    decoded: Floats  # the same by the listener's EEG, whatever the mode
+    is_steered: bool  # whether there were sources, and something to choose by
+    mode: str
     side: Floats | None  # (rows, frames), as newly decoded from EEG
     usable: int  # channels of EEG, or rows of the side
-    arrived: int  # frames of it that had come by this tick
+    arrived: int  # frames of the signal that had come by this tick
+    markers: int  # that had come by this tick
+    late: int = 0  # samples after its time at which the audio path applied it
 
 
 class Steering:
@@ -70,6 +81,7 @@ class Steering:
         self._decoder = plan.model and CausalDecoder(plan.model, plan.signal_rate)
         side_rate = plan.model.rate if plan.model else plan.signal_rate
         self._belief = Belief(layout.rate / layout.hop, side_rate, plan.response, plan.switch_every)
+        self._switch = ModeSwitch(plan.modes)
         self._ticks = 0
         self._waiting: deque[Floats] = deque()  # of the signal, until its time has come
         self._arrived = self._released = 0  # frames of it
@@ -89,16 +101,28 @@ class Steering:
             centres = now - layout.hop * np.arange(levels.shape[2], 0, -1) - layout.look_ahead
             self._belief.add_sound(levels, centres / layout.rate)
 
-        decoded = None
+        self._switch.advance(tick.markers, now / layout.rate)
+        present = sources.present if sources else np.zeros(0, bool)
+        side = None
         if self._ticks % _TICKS_IN_A_DECISION == 0:
-            decoded = self._hear_until(now / layout.rate - self._plan.delay)
+            side = self._hear_until(now / layout.rate - self._plan.delay)
             self._believed = self._belief.probabilities() if sources else None
-        probabilities = self._among_present(sources) if sources else np.zeros(0)
-        is_steered = sources is not None and self._believed is not None
-        parts = self._filter(sources if is_steered else None, probabilities)
-        # This step is allowed a quarter of a tick.
-        due = now + layout.tick // 4
-        return Decision(due, parts, probabilities, is_steered, decoded, self._usable, self._arrived)
+            if sources:
+                self._switch.move_sham(now / layout.rate, len(present))
+        steering = self._switch.steering(self._believed, len(present)) if sources else None
+        probabilities = _among_present(steering, present)
+        return Decision(
+            sample=now + layout.tick // 4,  # This step is allowed a quarter of a tick.
+            filter=self._filter(None if steering is None else sources, probabilities),
+            probabilities=probabilities,
+            decoded=_among_present(self._believed, present),
+            is_steered=steering is not None,
+            mode=self._switch.condition.mode,
+            side=side,
+            usable=self._usable,
+            arrived=self._arrived,
+            markers=self._switch.markers_received,
+        )
 
     def _hear_until(self, time: float) -> Floats | None:
         """Pass the signal on up to then, as far as it has come. Gives what was decoded from it."""
@@ -115,6 +139,9 @@ class Steering:
             return None
         signal = np.hstack(pieces)
         self._released += signal.shape[1]
+        if not self._plan.can_decode:
+            self._usable = int(np.sum(np.fmax.reduce(signal, 1) > np.fmin.reduce(signal, 1)))
+            return None
         if not self._decoder:
             self._usable = int(np.isfinite(signal[:, -1]).sum())
             self._belief.add_side(signal)
@@ -122,13 +149,6 @@ class Steering:
         side, self._usable = self._decoder.decode(signal)
         self._belief.add_side(side)
         return side
-
-    def _among_present(self, sources: Sources) -> Floats:
-        believed = np.ones(len(sources.present))
-        if self._believed is not None:  # which may be from before someone joined
-            believed *= self._believed.mean()
-            believed[: len(self._believed)] = self._believed + 1e-12
-        return believed * sources.present / believed[sources.present].sum()
 
     def _filter(self, sources: Sources | None, probabilities: Floats) -> Floats | None:
         """What belongs to no source counts as the least likely one."""
@@ -148,10 +168,19 @@ class Steering:
 
 
 def weights(probabilities: Floats) -> Floats:
-    """Each source's amplitude in the target, which is 1 for the likeliest.
+    """Return each source's amplitude in the target, from probabilities along the last axis.
 
-    It falls with the square of the log-odds. So the wandering of a weak side is hardly heard: odds
-    of 11 to 9 make 0.5 dB, and 2 to 1 make 6.5 dB.
+    The likeliest source has 1, and the others fall with the square of the log-odds. So the
+    wandering of a weak side is hardly heard: odds of 11 to 9 make 0.5 dB, and 2 to 1 make 6.5 dB.
     """
-    log_odds = np.log(np.maximum(probabilities, 1e-12) / probabilities.max())
-    return np.exp(-((log_odds / _DOUBT) ** 2))
+    odds = np.maximum(probabilities, 1e-12) / probabilities.max(axis=-1, keepdims=True)
+    return np.exp(-((np.log(odds) / _DOUBT) ** 2))
+
+
+def _among_present(believed: Floats | None, present: Flags) -> Floats:
+    """Share the probability among the sources that are there now, and equally if none is known."""
+    shares = np.ones(len(present))
+    if believed is not None and len(present):  # The belief may be from before someone joined.
+        shares *= believed.mean()
+        shares[: len(believed)] = believed + 1e-12
+    return shares * present / shares[present].sum()

@@ -58,7 +58,9 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent
+            # In a group of its own, the worker does not get the terminal's Ctrl-C.
+            process_group=0 if os.name == "posix" else None,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._exchange(plan)
         if self.failure:

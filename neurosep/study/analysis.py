@@ -7,11 +7,12 @@ import numpy as np
 
 from neurosep.arrays import Floats
 from neurosep.errors import InputError
-from neurosep.study import decoding, separation
+from neurosep.study import closed_loop, decoding, separation
+from neurosep.study.closed_loop import ClosedLoop
 from neurosep.study.comparisons import Comparison
 from neurosep.study.contrasts import Contrast
 from neurosep.study.decoding import DecoderScore, Decoding
-from neurosep.study.records import FOLDER, DecoderRecord, Record, Study, has_column
+from neurosep.study.records import FOLDER, LISTENER, DecoderRecord, Record, Study, has_column
 from neurosep.study.responses import ROLES, MeanResponse, mean_responses
 from neurosep.study.separation import Separations
 from neurosep.study.statistics import Estimate
@@ -30,12 +31,19 @@ class Results(NamedTuple):
     decoding: Decoding | None
     decoders: list[DecoderScore]
     responses: list[MeanResponse]
+    closed_loop: ClosedLoop | None
 
 
 def analyse(study: Study, unit: str | None, by: str | None) -> Results:
     """`unit` and `by` are columns' names, as the records have them."""
     records = [*study.jobs, *study.trials]
-    for column in filter(None, (unit, by) if records or not study.responses else ()):
+    if study.sessions and not records and (by or unit not in (None, LISTENER)):
+        raise InputError(
+            "Live sessions are always compared by mode of steering, across listeners. "
+            "Leave out --by and --unit."
+        )
+    has_columns = records or not (study.responses or study.sessions)
+    for column in filter(None, (unit, by) if has_columns else ()):
         if not has_column(records, column):
             there = dict.fromkeys([*(name for record in records for name in record.cells), FOLDER])
             raise InputError(f"no table has a column {column!r}; they have {', '.join(there)}")
@@ -46,6 +54,7 @@ def analyse(study: Study, unit: str | None, by: str | None) -> Results:
         decoding.analyse(trials, unit, by) if trials else None,
         decoding.decoder_scores(study.decoders),
         list(mean_responses(study.responses)),
+        closed_loop.analyse(study.sessions) if study.sessions else None,
     )
 
 
@@ -59,6 +68,9 @@ def table(analysis: Results, examples: dict[str, Record]) -> list[Row]:
 
 
 def _rows(analysis: Results, examples: dict[str, Record]) -> Iterator[Row]:
+    if loop := analysis.closed_loop:
+        for comparison in [*loop.means, *loop.comparisons]:
+            yield from _comparison_rows(comparison)
     if found := analysis.separations:
         for comparison in found.comparisons:
             yield from _comparison_rows(comparison)
@@ -93,7 +105,7 @@ def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
     """The means across units and their difference, and then each unit's own."""
     question = comparison.question
     asked = question._asdict()
-    is_accuracy = question.measure == "accuracy"
+    is_accuracy = question.window is not None and question.measure == "accuracy"
     chance = decoding.pooled_chance(comparison) if is_accuracy else None
     yield asked | _across(comparison.mean) | {"chance": chance}
     if comparison.control and comparison.difference:

@@ -6,20 +6,21 @@ count as attention, an effect must also beat that of a listener who only follows
 
 from collections.abc import Iterator
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
+from neurosep.study import closed_loop
 from neurosep.study.analysis import Results
+from neurosep.study.claims import Claims, Finding, counted, interval_and_p, tested
 from neurosep.study.comparisons import Comparison
 from neurosep.study.contrasts import Contrast
 from neurosep.study.decoding import DecoderScore, Decoding
 from neurosep.study.labels import MIXTURE, grouped, label_key
-from neurosep.study.measures import MEASURES, Measure, p_text
-from neurosep.study.records import LISTENER, Design
+from neurosep.study.measures import MEASURES
+from neurosep.study.records import Design
 from neurosep.study.responses import MeanResponse
 from neurosep.study.separation import Separations
-from neurosep.study.statistics import LEAST_UNITS, LEVEL, Estimate
+from neurosep.study.statistics import LEVEL
 
 _NO_MIXTURE_CONTROL = (
     "The {0} has no mixture control, so a stream that is louder or always attended can pass for "
@@ -27,16 +28,10 @@ _NO_MIXTURE_CONTROL = (
 )
 
 
-class Finding(NamedTuple):
-    topic: str  # steering, blind, decoding, decoders, responses, or a part's name and " by group"
-    claim: str
-    evidence: str
-    p_value: float | None = None
-    supported: bool = False  # the test shows the effect that a study hopes for
-
-
 def findings(analysis: Results) -> list[Finding]:
     found: list[Finding] = []
+    if analysis.closed_loop:
+        found += closed_loop.findings(analysis.closed_loop)
     if analysis.separations:
         found += (
             _as_tested(x, analysis.separations) for x in _of_separations(analysis.separations)
@@ -61,6 +56,8 @@ def findings(analysis: Results) -> list[Finding]:
 def caveats(analysis: Results) -> list[str]:
     """What could make the findings mislead."""
     found = list(analysis.study.caveats)
+    if analysis.closed_loop:
+        found += analysis.closed_loop.design.caveats
     for noun, records in {"job": analysis.study.jobs, "trial": analysis.study.trials}.items():
         if learnt := {
             (record.folder, record.cells["id"]) for record in records if record.was_learnt
@@ -106,7 +103,7 @@ def _left_out(jobs: Separations) -> Iterator[str]:
     lost = [label for label in everyone if label_key(label) not in tested]
     if lost and jobs.design.unit != "id":
         names = ", ".join(lost[:10]) + (", …" if len(lost) > 10 else "")
-        yield f"No job counts for {_count(len(lost), jobs.design.noun)}: {names}."
+        yield f"No job counts for {counted(len(lost), jobs.design.noun)}: {names}."
 
 
 def _as_tested(finding: Finding, jobs: Separations) -> Finding:
@@ -137,25 +134,25 @@ def _of_separations(jobs: Separations) -> Iterator[Finding]:
     if other_trial := overall.get("other-trial"):
         claims = _STEERING if jobs.primary == "si_sdr_improvement" else _STEERING_UNSCORED
         names = "the trial's own decoded envelope", "another trial's"
-        finding = _tested("steering", other_trial, claims, names, noun)
+        finding = tested("steering", other_trial, claims, names, noun)
         yield _beyond_the_mixture(finding, overall.get(MIXTURE), noun)
     else:
         mean = next(iter(overall.values())).mean
         yield Finding(
             "steering",
             "These jobs cannot show that attention steered the separation.",
-            f"{measure.title}: {measure.amount(mean.value)}, over {_count(mean.units, noun)}. They "
-            "have no other-trial control; add one with batch --controls other-trial.",
+            f"{measure.title}: {measure.amount(mean.value)}, over {counted(mean.units, noun)}. "
+            "They have no other-trial control; add one with batch --controls other-trial.",
         )
     if blind := overall.get("blind"):
-        yield _tested("blind", blind, _BLIND, ("steering", "blind, at its best pairing"), noun)
+        yield tested("blind", blind, _BLIND, ("steering", "blind, at its best pairing"), noun)
 
 
 def _of_decoding(decoded: Decoding) -> Finding:
     claims, names = _DECODING, ("the attended sound", "its rival")
     if "mismatch" in decoded.rivals:
         claims, names = _MATCHING, ("the stimulus", "its rival")
-    finding = _tested("decoding", decoded.correlations[0], claims, names, decoded.design.noun)
+    finding = tested("decoding", decoded.correlations[0], claims, names, decoded.design.noun)
     finding = _beyond_the_mixture(
         finding, next(iter(decoded.advantages), None), decoded.design.noun
     )
@@ -173,7 +170,7 @@ def _beyond_the_mixture(finding: Finding, comparison: Comparison | None, noun: s
     if not (finding.supported and comparison):
         return finding
     names = "the decoded envelope", "its part that follows the whole mixture"
-    stricter = _tested(finding.topic, comparison, _BEYOND_MIXTURE, names, noun)
+    stricter = tested(finding.topic, comparison, _BEYOND_MIXTURE, names, noun)
     if not stricter.supported:
         return stricter
     p_value = max(finding.p_value or 0, stricter.p_value or 0)
@@ -211,10 +208,10 @@ def _of_contrasts(topic: str, contrasts: list[Contrast], design: Design) -> Find
     difference, pair = first.difference, f"{design.by} {first.first} and {first.second}"
     evidence = f"The difference is {measure.amount(difference.value)}"
     if difference.low is None:
-        units = _count(difference.units, design.noun)
+        units = counted(difference.units, design.noun)
         claim = f"With {units}, there are too few to tell whether {pair} differ."
         return Finding(topic, claim, f"{evidence}.", first.p_value)
-    evidence += f" {_interval_and_p(measure, difference, first.p_value, design.noun)}"
+    evidence += f" {interval_and_p(measure, difference, first.p_value, design.noun)}"
     if first.effect_size is not None:
         size = "Paired, Cohen's d(z)" if first.is_paired else "Unpaired, Hedges' g"
         evidence += f" {size} is {first.effect_size:.2f}.".replace("-", "−")
@@ -231,26 +228,19 @@ def _of_decoders(scores: list[DecoderScore]) -> Finding:
     mean = MEASURES["correlation"].amount(fmean(score.correlation for score in scores))
     return Finding(
         "decoders",
-        f"In training, {above} of {_count(len(scores), 'held-out score')} beat chance.",
+        f"In training, {above} of {counted(len(scores), 'held-out score')} beat chance.",
         f"The mean held-out correlation is {mean}. By luck alone, one in twenty would.",
     )
 
 
-class _Claims(NamedTuple):
-    above: str
-    below: str
-    neither: str
-    question: str  # completes "too few to tell whether"
-
-
-_STEERING = _Claims(
+_STEERING = Claims(
     "The listener's decoded envelope steered the separation towards the attended source.",
     "The listener's own decoded envelope did worse than another trial's. "
     "Check which source is the reference.",
     "There is no clear evidence that the listener's decoded envelope steered the separation.",
     "the decoded envelope steered the separation",
 )
-_STEERING_UNSCORED = _Claims(
+_STEERING_UNSCORED = Claims(
     "Decoded envelopes fit their own audio better than other audio. Without references, it is "
     "not known whether the right source won.",
     "Decoded envelopes fit other audio better than their own. Check how they are paired.",
@@ -258,7 +248,7 @@ _STEERING_UNSCORED = _Claims(
     "audio.",
     "decoded envelopes fit their own audio",
 )
-_BEYOND_MIXTURE = _Claims(
+_BEYOND_MIXTURE = Claims(
     "The effect is more than following the whole mixture gives.",
     "There is no evidence of attention: following the whole mixture would favour the attended "
     "stream even more, as it is the louder or is never ignored.",
@@ -266,63 +256,22 @@ _BEYOND_MIXTURE = _Claims(
     "attended stream as much.",
     "the effect is more than following the whole mixture gives",
 )
-_BLIND = _Claims(
+_BLIND = Claims(
     "Steering beat blind separation, even with the best blind output picked afterwards.",
     "Steering fell short of the best blind output, which only the true source can pick out.",
     "Steering did not clearly differ from the best blind output.",
     "steering differs from the best blind output",
 )
-_DECODING = _Claims(
+_DECODING = Claims(
     "The decoded EEG follows the attended sound more than its rival.",
     "The decoded EEG follows the rival more than the attended sound. Check the tables' columns.",
     "There is no clear evidence that the decoded EEG favours the attended sound.",
     "the decoded EEG follows the attended sound",
 )
-_MATCHING = _Claims(
+_MATCHING = Claims(
     "The decoded EEG follows the stimulus more than a mismatch. Without ignored sources, that does "
     "not show attention.",
     "The decoded EEG follows a mismatch more than the stimulus. Check the timing.",
     "There is no clear evidence that the decoded EEG follows the stimulus.",
     "the decoded EEG follows the stimulus",
 )
-
-
-def _tested(
-    topic: str, comparison: Comparison, claims: _Claims, names: tuple[str, str], noun: str
-) -> Finding:
-    measure = MEASURES[comparison.question.measure]
-    difference = comparison.difference
-    assert comparison.control and difference
-    units = _count(difference.units, noun)
-    evidence = (
-        f"{measure.title}: {measure.amount(comparison.mean.value)} for {names[0]}, and "
-        f"{measure.amount(comparison.control.value)} for {names[1]}. "
-        f"The difference is {measure.amount(difference.value)}"
-    )
-    if difference.units < LEAST_UNITS:
-        claim = f"With {units}, there are too few to tell whether {claims.question}."
-        needed = f"No test across {noun}s can reach p < 0.05 with fewer than {LEAST_UNITS}."
-        if difference.units == 1 and noun == LISTENER:
-            needed += " For this listener alone, test across trials with --unit id."
-        return Finding(topic, claim, f"{evidence}. {needed}", comparison.p_value)
-    assert comparison.p_value
-    evidence += f" {_interval_and_p(measure, difference, comparison.p_value, noun)}"
-    if not comparison.is_significant:
-        return Finding(topic, claims.neither, evidence, comparison.p_value)
-    above = difference.value > 0
-    return Finding(
-        topic, claims.above if above else claims.below, evidence, comparison.p_value, above
-    )
-
-
-def _interval_and_p(measure: Measure, difference: Estimate, p_value: float, noun: str) -> str:
-    """With enough digits to show on which side of zero, and of the level, each lies."""
-    assert difference.low is not None and difference.high is not None
-    low, high = map(measure.bound, (difference.low, difference.high))
-    p = p_text(p_value)
-    units = _count(difference.units, noun)
-    return f"(95% interval {low} to {high}; p {'' if '<' in p else '= '}{p} across {units})."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -8,6 +8,7 @@ Item = TypeVar("Item")
 
 CONTROLS = ("other-trial", "blind")
 MIXTURE = "mixture"  # a control that comes with other-trial
+STEERING_MODES = EEG, OFF, CUE, SHAM = "eeg", "off", "cue", "sham"  # of a live run
 _LISTENER = re.compile(r"(listener|subject|subj|sub|participant)[\s_-]*(id|nr|no|number)?", re.I)
 
 

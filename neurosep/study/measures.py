@@ -38,10 +38,18 @@ OF_JOBS = {
     "confidence": Measure("Confidence"),
     "significant": Measure("Jobs with p < 0.05", "%", 0),
 }
-MEASURES = OF_JOBS | {
+# These are the scores of each mode of steering in a live session. The first is the primary one.
+OF_SESSIONS = {
+    "gain_db": Measure("Gain of the instructed source", "dB", 1),
+    "accuracy": Measure("Accuracy", "%", 0),
+    "switch_seconds": Measure("Time to follow a switch", "s", 1),
+    "decoded_accuracy": Measure("Accuracy of the decoded EEG", "%", 0),
+}
+MEASURES = OF_JOBS | OF_SESSIONS
+MEASURES |= {
+    "balanced_gain_db": Measure("Gain, with all instructed sources counted alike", "dB", 1),
     "correlation": Measure("Correlation", digits=3),
     "advantage": Measure("Attended less ignored correlation", digits=3),
-    "accuracy": Measure("Accuracy", "%", 0),
 }
 
 

@@ -14,6 +14,7 @@ from neurosep.study.analysis import Results
 from neurosep.study.measures import MEASURES
 from neurosep.study.records import DecoderRecord
 from neurosep.study.responses import TrfRecord
+from neurosep.study.sessions import LiveRecord
 from neurosep.wording import either, joined, span
 
 _REFERENCES = {
@@ -40,6 +41,7 @@ _REFERENCES = {
 }
 _SEPARATORS = {
     "spatial": "by the sources’ directions, with independent vector analysis",
+    "ensemble": "by the instruments’ places in the stereo mix",
     "nmf": "by contrastive non-negative matrix factorisation, adapted from the method of "
     "neuro-steered music separation (Cantisani et al., 2021)",
     "paper": "by contrastive non-negative matrix factorisation (Cantisani et al., 2021)",
@@ -68,6 +70,7 @@ def methods(analysis: Results, job_reports: Sequence[dict[str, Any]]) -> Methods
         [*_decoders(analysis.study.decoders), *_decoding(analysis)],
         list(_responses(analysis.study.responses)),
         list(_separations(analysis, job_reports)),
+        list(_sessions(analysis.study.sessions)),
         list(_statistics(analysis)),
     ]
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
@@ -196,6 +199,27 @@ def _separations(analysis: Results, reports: Sequence[dict[str, Any]]) -> Iterat
         )
 
 
+def _sessions(records: Sequence[LiveRecord]) -> Iterator[str]:
+    if not records:
+        return
+    reports = [record.report for record in records]
+    yield (
+        f"The sound was steered in {len(reports)} runs of neurosep "
+        f"{either(r['version'] for r in reports)}, by up to "
+        f"{either(r['settings']['boost'] for r in reports)} dB, with an algorithmic latency of "
+        f"{span(round(r['latency_ms'], 1) for r in reports)} ms."
+    )
+    shammed = [record.report for record in records if "sham" in record.conditions]
+    if shammed:
+        kinds = {True: "repeated another session’s decoded course", False: "followed a random walk"}
+        yield f"Sham steering {either(kinds['sham' in r['inputs']] for r in shammed)}."
+    yield (
+        "The primary measure was the gain applied to the instructed source relative to the other "
+        "sources, averaged over time. An effect was claimed only if that gain exceeded both the "
+        "gain under any sham steering and, with all instructed sources counted alike, zero."
+    )
+
+
 def _separator_of(report: dict[str, Any]) -> str:
     """Up to version 1.1, the paper's method had another separator's name, or none."""
     if report["settings"].get("method") == "paper":
@@ -213,8 +237,8 @@ def _settings_used(report: dict[str, Any]) -> dict[str, Any]:
 
 def _statistics(analysis: Results) -> Iterator[str]:
     parts = [part for part in (analysis.separations, analysis.decoding) if part]
-    if parts:
-        nouns = either(part.design.noun for part in parts)
+    if designs := [part.design for part in (*parts, analysis.closed_loop) if part]:
+        nouns = either(design.noun for design in designs)
         yield (
             f"Scores were averaged within each {nouns}, and differences were tested across those "
             "by two-sided sign-flip permutation tests. Each 95% interval holds the values that its "

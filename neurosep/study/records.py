@@ -9,6 +9,7 @@ from neurosep.arrays import Floats
 from neurosep.decoders.interface import Method
 from neurosep.study.labels import grouped, label_key
 from neurosep.study.responses import TrfRecord
+from neurosep.study.sessions import LiveRecord
 from neurosep.study.units import sharing_recordings
 
 LISTENER = "listener"
@@ -48,6 +49,7 @@ class Study(NamedTuple):
     decoders: list[DecoderRecord]
     caveats: Sequence[str] = ()
     responses: Sequence[TrfRecord] = ()
+    sessions: Sequence[LiveRecord] = ()
 
 
 class Design(NamedTuple):

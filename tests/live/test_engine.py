@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import neurosep
-from neurosep.live import convolution, path
+from neurosep.live import convolution, ears, path
 from tests.support import (
     RATE,
     SIDE_RATE,
@@ -139,17 +139,17 @@ def test_a_process_of_its_own_decides_the_same_and_its_death_brings_back_the_mix
     _, inline = steered(mix, side)
     before = set(psutil.Process().children())
     with neurosep.Live(RATE, side_rate=SIDE_RATE, realtime=True) as live:
-        kernels = [convolution._multiply, convolution._remember, path._limit]
+        kernels = [convolution._multiply, convolution._remember, path._limit, ears._guard]
         compiled = [len(kernel.signatures) for kernel in kernels]
         live.hear(side)
         live.process(mix)
 
         def has_caught_up():
             live.process(mix[:16])
-            return len(live.decisions) >= len(inline.decisions)
+            return len(live.timetable.decisions) >= len(inline.timetable.decisions)
 
         wait_for(has_caught_up)
-        for ours, theirs in zip(live.decisions, inline.decisions, strict=False):
+        for ours, theirs in zip(live.timetable.decisions, inline.timetable.decisions, strict=False):
             np.testing.assert_allclose(ours.probabilities, theirs.probabilities, atol=1e-6)
         assert gain(images[0], np.roll(live.split(mix)[0], -live.delay, 0), mix, 1, 2) > 5
         assert compiled == [len(kernel.signatures) for kernel in kernels]

@@ -1,6 +1,6 @@
 """The trials of a whole data set, from its own description of itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from neurosep.files.inputs import InputFile
@@ -14,6 +14,7 @@ class ListedTrial(NamedTuple):
     sounds: dict[str, list[InputFile]]  # by column: stimulus, and any of ignored and mix
     audio_onset: float | None
     others: dict[str, str]  # the data set's own columns
+    flags: Mapping[str, str] = {}  # that the recording needs, such as its channels
 
 
 class Tally(NamedTuple):

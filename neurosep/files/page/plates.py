@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from neurosep.files.pictures import responses
+from neurosep.files.pictures import responses, sessions
 from neurosep.files.pictures import study as pictures
 from neurosep.files.pictures.journal import Drawing
 from neurosep.study.analysis import Results
+from neurosep.study.closed_loop import ClosedLoop
 from neurosep.study.comparisons import Comparison
 from neurosep.study.contrasts import DETAILED_GROUPS
 from neurosep.study.decoding import Decoding
@@ -37,11 +38,26 @@ class Plate(NamedTuple):
 def plates(analysis: Results) -> dict[str, list[Plate]]:
     """By the page's section."""
     return {
+        "closed_loop": list(_of_modes(analysis.closed_loop)) if analysis.closed_loop else [],
+        "sessions": list(_of_sessions(analysis)),
         "separation": list(_of_separations(analysis.separations)) if analysis.separations else [],
         "decoding": list(_of_decoding(analysis.decoding)) if analysis.decoding else [],
         "decoders": list(_of_decoders(analysis)),
         "responses": list(_of_responses(analysis.responses)),
     }
+
+
+def _of_modes(loop: ClosedLoop) -> Iterator[Plate]:
+    for name in dict.fromkeys(each.question.measure for each in loop.means):
+        means = [each for each in loop.means if each.question.measure == name]
+        caption = f"{MEASURES[name].title}, in each mode of steering."
+        yield Plate(f"live_{name}", caption, partial(sessions.by_mode, means))
+
+
+def _of_sessions(analysis: Results) -> Iterator[Plate]:
+    for number, record in enumerate(analysis.study.sessions, 1):
+        caption = f"The session {record.name}: each source's probability over time."
+        yield Plate(f"session_{number}", caption, partial(sessions.over_time, record))
 
 
 def _of_separations(jobs: Separations) -> Iterator[Plate]:

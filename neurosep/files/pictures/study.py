@@ -42,7 +42,9 @@ def paired(comparisons: Sequence[Comparison], title: str | None) -> Figure:
             lines = pairs.T[: len(names)]
             axes.plot(lines, color=GREY, linewidth=0.6, marker="o", markersize=2)
         for x, (mean, style) in zip((-0.2, 1.2), means, strict=False):
-            axes.errorbar(x, measure.scale * mean.value, _errors([mean], measure.scale), **style)
+            axes.errorbar(
+                x, measure.scale * mean.value, interval_lengths([mean], measure.scale), **style
+            )
         axes.set_xticks(range(len(names)), names)
         axes.set_xlim(-0.5, len(names) - 0.5)
         if comparison.p_value is not None:
@@ -68,7 +70,7 @@ def differences(comparisons: Sequence[Comparison]) -> Figure:
         axes.errorbar(
             [measure.scale * estimate.value for estimate in estimates],
             [groups.index(str(each.question.group)) + offset for each in own],
-            xerr=_errors(estimates, measure.scale),
+            xerr=interval_lengths(estimates, measure.scale),
             linestyle="none",
             label=own[0].question.condition + (f" − {plain(control)}" if control else ""),
             **styles[number % len(styles)],
@@ -99,7 +101,7 @@ def accuracy(comparisons: Sequence[Comparison], noun: str, title: str | None) ->
     axes.plot(windows, of_all, ":_", color="black", label="chance, all together")
     means = [each.mean for each in comparisons]
     values = [100 * mean.value for mean in means]
-    axes.errorbar(windows, values, _errors(means, 100), label="mean", zorder=3, **_FILLED)
+    axes.errorbar(windows, values, interval_lengths(means, 100), label="mean", zorder=3, **_FILLED)
     guessing = 100 * min(unit.control for each in comparisons for unit in each.units)
     axes.set_xscale("log")
     axes.set_xticks(windows, [f"{seconds:g}" for seconds in windows])
@@ -137,7 +139,7 @@ def patterns(records: Sequence[DecoderRecord]) -> Figure:
     return figure
 
 
-def _errors(estimates: Sequence[Estimate], scale: float) -> np.ndarray:
+def interval_lengths(estimates: Sequence[Estimate], scale: float) -> np.ndarray:
     """(2, estimates): how far each interval reaches below and above its mean."""
     ends = np.array([(each.low, each.high) for each in estimates], float).T
     return scale * np.abs(ends - [each.value for each in estimates])

@@ -3,6 +3,7 @@
 import configparser
 import filecmp
 import math
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,10 @@ from neurosep.files.inputs import require_file
 from neurosep.files.recordings.gaps import Note
 from neurosep.files.recordings.triggers import Event
 from neurosep.files.text import as_text
+
+# These are the prefixes of volts, as streams spell them. LSL's convention for EEG is microvolts.
+_PREFIXES = {"": "", "milli": "m", "m": "m", "nano": "n", "n": "n"}
+_PREFIXES |= dict.fromkeys(["micro", "u", "µ", "μ"], "µ")
 
 
 def find_parts(header: Path) -> dict[str, Path]:
@@ -72,6 +77,42 @@ def read_notes(markers: Path, rate: float, names: Sequence[str]) -> list[Note]:
                 continue
         notes.append(Note(Event(time, f"{kind}/{text}".replace(r"\1", ",")), seconds, channels))
     return notes
+
+
+def growing_header(
+    samples_file: str, rate: float, names: Sequence[str], units: Sequence[str] | None
+) -> str:
+    """Return a header for multiplexed float32 samples. It does not count them, so they can grow."""
+    channels = zip(names, units or [""] * len(names), strict=True)
+    lines = [
+        "Brain Vision Data Exchange Header File Version 1.0",
+        "[Common Infos]",
+        "Codepage=UTF-8",
+        f"DataFile={samples_file}",
+        "DataFormat=BINARY",
+        "DataOrientation=MULTIPLEXED",
+        f"NumberOfChannels={len(names)}",
+        f"SamplingInterval={1e6 / rate!r}",
+        "[Binary Infos]",
+        "BinaryFormat=IEEE_FLOAT_32",
+        "[Channel Infos]",
+        *(
+            f"Ch{number}={_escaped(name) or number},,1,{_escaped(_symbol(unit))}"
+            for number, (name, unit) in enumerate(channels, 1)
+        ),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _symbol(unit: str) -> str:
+    volts = re.fullmatch(r"(.*?)[ -]?v(?:olts?)?", unit.lower() or "uv")
+    return f"{_PREFIXES[volts[1]]}V" if volts and volts[1] in _PREFIXES else unit
+
+
+def _escaped(text: str) -> str:
+    """Keep text in its own field. The format can escape a comma, but no bracket or line break."""
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    return printable.strip().translate({ord(","): r"\1", ord("["): "(", ord("]"): ")"})
 
 
 def _read_date(text: str) -> float:

@@ -45,7 +45,7 @@ class ResultFolder:
         self._names: Sequence[str] = []
 
     def is_up_to_date(self) -> bool:
-        if not (self.existing and self._has_recipe()):
+        if not (self.existing and self._has_recipe()) or self.existing.get("interrupted"):
             return False
         return self.is_unedited() and all((self.path / n).exists() for n in self.existing["files"])
 

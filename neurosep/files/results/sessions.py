@@ -6,7 +6,7 @@ are whole after each `flush`.
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile as sf
 
-from neurosep.arrays import Floats, Ints
+from neurosep.arrays import Floats
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, parsing
+from neurosep.files.recordings.brainvision import growing_header
+from neurosep.study.markers import EventMarker
 
-RECORDING_FORMAT = 1
-FOLDER, DECODER = "recording", "decoder.npz"
-_HEADER, _ARRIVALS = "session.json", "arrivals.csv"
+RECORDING_FORMAT = 2
+FOLDER, DECODER, SHAM = "recording", "decoder.npz", "sham.csv"
+_HEADER, _ARRIVALS, _MARKERS = "session.json", "arrivals.csv", "markers.jsonl"
 
 
 class Session(NamedTuple):
@@ -29,12 +31,17 @@ class Session(NamedTuple):
     started: str
     settings: dict[str, Any]  # of `Live`
     stems: list[str]
-    signal: str  # "eeg" or "side"
+    signal: str  # "eeg", "side" or "none"
     signal_rate: float
     channels: int  # of the signal
     names: list[str] | None
     picks: list[int]  # the channels that were used, from 0
     response: dict[str, Any] | None  # of a side's decoder
+    # Format 1 has none of the following.
+    units: list[str] | None = None  # of the channels, as their stream stated them
+    has_decoder: bool = True  # if the signal is EEG; a calibration has none
+    has_markers: bool = False
+    chosen_channels: str | None = None  # as given to --channels
 
     @property
     def sounds(self) -> list[str]:
@@ -45,28 +52,48 @@ class Session(NamedTuple):
         return f"{self.signal}.eeg"
 
 
+class Arrival(NamedTuple):
+    """This is what had come in for one decision, and how late the decision was applied."""
+
+    time: float  # at which it was due, in seconds of sound
+    frames: int  # of the signal
+    markers: int = 0
+    late: float = 0.0  # in seconds
+
+
 class Recorder:
+    """The recorder makes the folder `recording`. `copies` are files to keep in it, by name."""
+
     def __init__(
-        self, output: Path, session: Session, rate: int, channels: int, decoder: Path | None
+        self, output: Path, session: Session, rate: int, channels: int, copies: Mapping[str, Path]
     ) -> None:
         self._folder = folder = output / FOLDER
         self._session = session
         self._sound: list[Floats] = []
         self._signal: list[Floats] = []
-        self._arrivals = ["time,frames\n"]
+        self._lines = {_MARKERS: [], _ARRIVALS: [",".join(Arrival._fields)]}
+        self._earlier = None
         if folder.exists():
             aside = (output / f"{FOLDER}_{number}" for number in count(1))
-            folder.rename(next(path for path in aside if not path.exists()))
+            self._earlier = folder.rename(next(path for path in aside if not path.exists()))
         folder.mkdir()
-        if decoder:
-            shutil.copyfile(decoder, folder / DECODER)
+        for name, path in copies.items():
+            shutil.copyfile(path, folder / name)
         for name in session.sounds:  # RF64 is WAV without the limit of 4 GB
             with (folder / name).open("wb") as file:
                 sf.write(file, np.zeros((0, channels)), rate, "FLOAT", format="RF64")
-        (folder / f"{session.signal}.vhdr").write_text(_brainvision_header(session), "utf-8")
+        names = session.names or [str(n) for n in range(1, session.channels + 1)]
+        text = growing_header(session.samples_file, session.signal_rate, names, session.units)
+        (folder / f"{session.signal}.vhdr").write_text(text, "utf-8")
         self.flush()
         header = {"tool": "neurosep", "format": RECORDING_FORMAT} | session._asdict()
         (folder / _HEADER).write_text(json.dumps(header, indent=2) + "\n")
+
+    def discard(self) -> None:
+        """Remove a recording to which no sound came, and put back any that was moved aside."""
+        shutil.rmtree(self._folder)
+        if self._earlier:
+            self._earlier.rename(self._folder)
 
     def add_sound(self, inputs: Floats) -> None:
         """(samples, the mixture's channels and then each stem's)"""
@@ -76,33 +103,52 @@ class Recorder:
         """(frames, channels)"""
         self._signal.append(frames)
 
-    def add_arrival(self, time: float, frames: int) -> None:
-        """So many frames of the signal had come for the decision at this time."""
-        self._arrivals.append(f"{time:.3f},{frames}\n")
+    def add_marker(self, marker: EventMarker) -> None:
+        """Keep a marker exactly as it came, whatever characters it has."""
+        self._lines[_MARKERS].append(json.dumps(marker._asdict()))
+
+    def add_arrival(self, arrival: Arrival) -> None:
+        """Keep what a replay needs in order to decide, and to steer, as this session did."""
+        self._lines[_ARRIVALS].append("{:.3f},{},{},{:.3f}".format(*arrival))
 
     def flush(self) -> None:
         """The sound comes last, so that all of it has its signal."""
         with (self._folder / self._session.samples_file).open("ab") as samples:
             samples.writelines(frames.astype("<f4").tobytes() for frames in self._signal)
-        with (self._folder / _ARRIVALS).open("a") as table:
-            table.writelines(self._arrivals)
+        for name, lines in self._lines.items():
+            with (self._folder / name).open("a") as text:
+                text.writelines(f"{line}\n" for line in lines)
+            lines.clear()
         if self._sound:
             names = self._session.sounds
             sounds = np.hsplit(np.concatenate(self._sound), len(names))
             for name, sound in zip(names, sounds, strict=True):
                 _append(self._folder / name, sound)
-        self._sound, self._signal, self._arrivals = [], [], []
+        self._sound, self._signal = [], []
 
 
 class Recorded(NamedTuple):
     folder: Path
     session: Session
-    arrivals: tuple[Floats, Ints]  # times, and the frames that had come by then
+    arrivals: Floats  # (4, decisions), with the fields of an Arrival
+    markers: list[EventMarker]
+
+    @property
+    def decoder(self) -> Path | None:
+        """Return the copy of the session's decoder, if it had one."""
+        has_one = self.session.signal == "eeg" and self.session.has_decoder
+        return self.folder / DECODER if has_one else None
 
     @property
     def files(self) -> list[Path]:
         names = [_HEADER, _ARRIVALS, *self.session.sounds, self.session.samples_file]
-        return [self.folder / name for name in names]
+        return [self.folder / name for name in names + [_MARKERS] * self.session.has_markers]
+
+    @property
+    def signal_seconds(self) -> float:
+        """Return the length of the signal, which may end a little before the sound."""
+        frames = (self.folder / self.session.samples_file).stat().st_size // 4
+        return frames // self.session.channels / self.session.signal_rate
 
     def read_signal(self, start: int, stop: int) -> Floats:
         """(frames, channels), as far as they were recorded."""
@@ -113,11 +159,16 @@ class Recorded(NamedTuple):
         return values[: len(values) - len(values) % channels].reshape(-1, channels)
 
 
+def has_recording(output: Path) -> bool:
+    """Say whether a session has been recorded in this folder."""
+    return (output / FOLDER / _HEADER).is_file()
+
+
 def check_free(output: Path, overwrite: bool) -> None:
     """Before a session. Even with `overwrite`, an earlier recording is only moved aside."""
     if not (output / FOLDER).exists():
         return
-    if not (output / FOLDER / _HEADER).is_file():
+    if not has_recording(output):
         raise InputError(f"there is a {FOLDER} that neurosep did not write; choose another -o")
     if not overwrite:
         raise InputError("holds a session's recording; add --overwrite, or choose another -o")
@@ -133,12 +184,19 @@ def open_recorded(path: Path) -> Recorded:
             header = json.loads((folder / _HEADER).read_bytes())
             if header["format"] > RECORDING_FORMAT:
                 raise InputError(f"saved in format {header['format']}; upgrade neurosep to read it")
-            session = Session(*(header[name] for name in Session._fields))
-            if session.signal not in ("eeg", "side") or max(session.picks) >= session.channels:
+            session = Session(**{name: header[name] for name in header.keys() & Session._fields})
+            has_channels = all(pick < session.channels for pick in session.picks)
+            if session.signal not in ("eeg", "side", "none") or not has_channels:
                 raise ValueError(f"in {_HEADER}")
-            _, *rows, _ = (folder / _ARRIVALS).read_text().split("\n")  # a kill may cut the last
-            times, frames = np.array([row.split(",") for row in rows], float).reshape(-1, 2).T
-    return Recorded(folder, session, (times, frames.astype(int)))
+            rows = [Arrival(*line.split(",")) for line in _whole_lines(folder / _ARRIVALS)[1:]]  # type: ignore[arg-type]
+            lines = _whole_lines(folder / _MARKERS) if session.has_markers else []
+            markers = [EventMarker(float(x["onset"]), x["value"]) for x in map(json.loads, lines)]
+            return Recorded(folder, session, np.array(rows, float).reshape(-1, 4).T, markers)
+
+
+def _whole_lines(path: Path) -> list[str]:
+    """Return a file's lines, without a last one that a kill has cut short."""
+    return path.read_text().split("\n")[:-1]
 
 
 def _append(path: Path, sound: Floats) -> None:
@@ -149,24 +207,3 @@ def _append(path: Path, sound: Floats) -> None:
             wav.write(sound)
     except (sf.LibsndfileError, AssertionError):  # soundfile asserts a full write
         raise InputError("cannot write all of the recording; is the disk full?") from None
-
-
-def _brainvision_header(session: Session) -> str:
-    """Its samples' file can grow, as the header does not count them."""
-    names: Sequence[str] = session.names or [str(n) for n in range(1, session.channels + 1)]
-    escaped = [" ".join(name.split()).replace(",", r"\1") for name in names]
-    lines = [
-        "Brain Vision Data Exchange Header File Version 1.0",
-        "[Common Infos]",
-        "Codepage=UTF-8",
-        f"DataFile={session.samples_file}",
-        "DataFormat=BINARY",
-        "DataOrientation=MULTIPLEXED",
-        f"NumberOfChannels={session.channels}",
-        f"SamplingInterval={1e6 / session.signal_rate!r}",
-        "[Binary Infos]",
-        "BinaryFormat=IEEE_FLOAT_32",
-        "[Channel Infos]",
-        *(f"Ch{number}={name},,1,µV" for number, name in enumerate(escaped, 1)),
-    ]
-    return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""Reading back what `batch`, `test`, `train` and `trf` wrote, in this release or an earlier one."""
+"""Reading back what `batch`, `test`, `train`, `trf` and `live` wrote, in any release."""
 
 import math
 import re
@@ -13,6 +13,7 @@ import numpy as np
 from neurosep.errors import InputError
 from neurosep.files.inputs import about, listed, parsing
 from neurosep.files.results.decoders import load_decoder
+from neurosep.files.results.live_runs import find_runs, read_run
 from neurosep.files.results.reports import read_report
 from neurosep.files.tables.delimited import require_table_file
 from neurosep.files.tables.layouts import column_key
@@ -43,6 +44,7 @@ class StudyFiles(NamedTuple):
     tests: list[Path]
     decoders: list[Path]
     responses: list[Path]
+    sessions: list[Path]  # the folders of runs of `live`
     caveats: list[str]
 
     @property
@@ -54,7 +56,7 @@ class StudyFiles(NamedTuple):
 
 def find_files(paths: Sequence[Path]) -> StudyFiles:
     """In these folders. A decoder or a summary may also be given itself."""
-    found = StudyFiles([], [], [], [], [])
+    found = StudyFiles([], [], [], [], [], [])
     for path in {path.resolve(): path for path in paths}.values():
         with about(path):
             if not path.exists():
@@ -62,7 +64,7 @@ def find_files(paths: Sequence[Path]) -> StudyFiles:
             own = _in_folder(path) if path.is_dir() else _one_file(path)
             if not any(own):
                 raise InputError(
-                    "holds no result of `batch`, `test`, `train` or `trf`; check the path"
+                    "holds no result of `batch`, `test`, `train`, `trf` or `live`; check the path"
                 )
         for kind, files in own._asdict().items():
             everyone = getattr(found, kind)
@@ -91,6 +93,7 @@ def read_study(files: StudyFiles) -> Study:
         decoders,
         files.caveats,
         [record for path in files.responses for record in _responses(path)],
+        list(map(read_run, files.sessions)),
     )
 
 
@@ -100,7 +103,7 @@ def _in_folder(folder: Path) -> StudyFiles:
     tests = [folder / "trials.csv"] if command == "test" else []
     responses = [folder / "trf.csv"] if command == "trf" else []
     decoders = sorted(filter(_is_decoder, folder.glob("*.npz")))
-    return StudyFiles(summaries, tests, decoders, responses, caveats)
+    return StudyFiles(summaries, tests, decoders, responses, find_runs(folder), caveats)
 
 
 def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
@@ -133,9 +136,9 @@ def _count_rows(path: Path) -> int:
 
 def _one_file(path: Path) -> StudyFiles:
     return (
-        StudyFiles([], [], [path], [], [])
+        StudyFiles([], [], [path], [], [], [])
         if zipfile.is_zipfile(path)
-        else StudyFiles([path], [], [], [], [])
+        else StudyFiles([path], [], [], [], [], [])
     )
 
 

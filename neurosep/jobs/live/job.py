@@ -1,29 +1,29 @@
-"""From what was asked for to a folder of results."""
+"""This job runs `live`, from what was asked for to a folder of results."""
 
 import math
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
-from neurosep.files.inputs import InputFile, describe
-from neurosep.files.recordings.lab_formats import describe_recording
 from neurosep.files.results import responses, sessions
 from neurosep.files.results.folders import ResultFolder
-from neurosep.files.results.reports import Report, recipe
+from neurosep.files.results.live_runs import DECODED
+from neurosep.files.results.reports import Report
 from neurosep.files.results.sessions import Recorded, Recorder, Session
+from neurosep.files.tables.markers import MARKERS, write_markers
 from neurosep.jobs.common import ERROR, Outcome, Stopwatch
-from neurosep.jobs.live.request import LiveRequest, Named
+from neurosep.jobs.live import experiment, provenance
+from neurosep.jobs.live.experiment import MarkerLog
+from neurosep.jobs.live.request import LiveRequest
 from neurosep.jobs.live.results import SIDE, SOUNDS, LiveResults
-from neurosep.jobs.live.session import RunningSession, Status, Wiring, split_inputs
+from neurosep.jobs.live.session import RunningSession, Status, Wiring, outputs_of
 from neurosep.jobs.live.signals import LiveSignal, open_signal
 from neurosep.jobs.live.sounds import Sound, open_live_sound
 from neurosep.jobs.production import produce
@@ -31,10 +31,12 @@ from neurosep.jobs.stems import ATTENTION
 from neurosep.lab.clock import SoundClock
 from neurosep.lab.devices import Device, DeviceDriver, find_device
 from neurosep.lab.pacing import Driver, Metronome
-from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
-from neurosep.live.engine import Live
+from neurosep.live import MOST_TALKERS
+from neurosep.live.engine import Live, source_names
 from neurosep.pipelines.decoder import Decoder
 from neurosep.progress import Track
+from neurosep.study.labels import EEG
+from neurosep.study.markers import periods
 
 _BEATS_IN_A_TICK = 8  # with no device, small blocks would gain nothing
 _LATE_SECONDS = 1  # for a decision, and worth a warning
@@ -49,138 +51,150 @@ class Operator(NamedTuple):
 
 class _Setup(NamedTuple):
     request: LiveRequest
-    settings: dict[str, Any]  # of `Live`
-    decoder: Path | None
+    settings: Report  # the recipe's
+    copies: dict[str, Path]  # the decoder and the sham's table, by their names in a recording
     speaker: Device | None
     sound: Sound
     signal: LiveSignal
+    names: list[str]  # of all the sources that there may be
+    markers: MarkerLog
+    has_markers: bool
     clock: SoundClock
 
 
 def live(
     request: LiveRequest, output: Path, overwrite: bool, track: Track, operator: Operator
 ) -> Outcome:
+    """Run a session or a replay. What there is so far is kept if it fails or is interrupted."""
     watch = Stopwatch()
     if request.is_realtime:
         require_extra("live", "a device or a stream")
     recorded = sessions.open_recorded(request.folder) if request.folder else None
-    decoder = request.decoder
-    if recorded and recorded.session.signal == "eeg":
-        decoder = decoder or recorded.folder / sessions.DECODER
-    settings = _settings(request, recorded)
+    wanted = {
+        sessions.DECODER: request.decoder or (recorded.decoder if recorded else None),
+        sessions.SHAM: experiment.sham_table(request, recorded),
+    }
+    copies = {name: path for name, path in wanted.items() if path}
+    asked = provenance.live_recipe(request, recorded, copies)
+    settings = asked["settings"]
+    has_markers = bool(request.markers or (recorded and recorded.session.has_markers))
+    is_experiment = has_markers or settings["steering"] != EEG
 
     def work(folder: ResultFolder) -> Report:
-        folder.claim([*SOUNDS, ATTENTION, *([SIDE] if decoder else [])], overwrite)
+        optional = {SIDE: sessions.DECODER in copies, MARKERS: has_markers, DECODED: is_experiment}
+        folder.claim([*SOUNDS, ATTENTION, *filter(optional.get, optional)], overwrite)
         if request.is_recorded:
             sessions.check_free(output, overwrite)
-        speaker = find_device(request.play, "output") if request.play is not None else None
-        sound = open_live_sound(request, recorded, speaker)
-        clock = SoundClock(sound.rate)
-        signal = open_signal(request, recorded, decoder, sound.duration, clock)
-        setup = _Setup(request, settings, decoder, speaker, sound, signal, clock)
-        with _engine(setup) as engine:
+        setup = _set_up(request, recorded, settings, copies, has_markers)
+        with _engine(setup, recorded) as engine:
             watch.lap("prepare")
             cpu_seconds = time.process_time()
-            with LiveResults(folder, engine, sound, signal) as results:
+            with LiveResults(folder, engine, setup.sound, setup.signal) as results:
                 if request.is_realtime:
-                    findings = _session(setup, engine, results, folder, operator)
+                    running = _session(setup, engine, results, output, operator)
                 else:
-                    findings = _replay(setup, engine, results, track)
+                    running = _replay(setup, engine, results, track, operator.begin())
             cpu_seconds = time.process_time() - cpu_seconds + engine.steering_seconds
         watch.lap("run")
-        findings |= results.finish()
-        findings["signal_rate"] = signal.rate
-        findings["latency_ms"] = round(engine.latency_ms, 3)
-        findings["realtime_factor"] = round(cpu_seconds / findings["duration"], 4)
-        findings["warnings"] += [*sound.warnings, *signal.warnings, *signal.feed.warnings]
-        if engine.most_late > _LATE_SECONDS:
-            late = f"{engine.most_late:.1f} s"
-            findings["warnings"].append(
-                f"decisions came up to {late} late; the computer is too busy"
-            )
-        return findings
+        markers = sorted(setup.markers.markers, key=lambda marker: marker.onset)
+        if has_markers:
+            write_markers(folder.staged(MARKERS), markers)
+        spans = periods(markers, setup.names, settings["steering"], results.duration)
+        findings = results.finish(spans, settings["boost"], is_experiment)
+        warnings = [*findings["warnings"], *running.pop("warnings", [])]
+        return (running | findings) | {
+            "signal": setup.signal.kind,
+            "signal_rate": setup.signal.rate if setup.signal.picks else None,
+            "signal_id": provenance.signal_id(asked, recorded),
+            "trial_files": provenance.trial_files(request, setup.sound, setup.signal, output),
+            "latency_ms": round(engine.latency_ms, 3),
+            "realtime_factor": round(cpu_seconds / results.duration, 4),
+            "warnings": warnings + _warnings(setup, engine, findings),
+        }
 
-    asked = recipe("live", _inputs(request, recorded, decoder), settings | _origins(request))
     with threadpool_limits(1):
         outcome = produce(output, asked, work, watch)
-    if failure := outcome.report.get("failure"):
+    failure = outcome.report.get("failure") or (outcome.report.get("interrupted") and "interrupted")
+    if failure:
         error = f"{failure}; what there was is in {output}"
         return Outcome(ERROR, output, outcome.report | {"error": error})
     return outcome
 
 
-def _settings(request: LiveRequest, recorded: Recorded | None) -> dict[str, Any]:
-    """A replay has its session's, but for those that are given anew."""
-    settings: dict[str, Any] = {"boost": BOOST_DB, "latency": LATENCY_MS}
-    settings |= {"switch_every": None, "sources": None}
-    for name in settings:
-        if (given := getattr(request, name)) is not None:
-            settings[name] = "never" if given == math.inf else given  # JSON has no inf
-        elif recorded:
-            settings[name] = recorded.session.settings.get(name)
-    return settings
+def _set_up(
+    request: LiveRequest,
+    recorded: Recorded | None,
+    settings: Report,
+    copies: dict[str, Path],
+    has_markers: bool,
+) -> _Setup:
+    speaker = find_device(request.play, "output") if request.play is not None else None
+    sound = open_live_sound(request, recorded, speaker)
+    clock = SoundClock(sound.rate)
+    signal = open_signal(request, recorded, copies.get(sessions.DECODER), sound.duration, clock)
+    can_decode = bool(signal.decoder) or signal.kind == "side"
+    if settings["steering"] == EEG and not can_decode:
+        raise InputError("This session had no decoder. To steer by its EEG, give --decoder.")
+    names = source_names(sound.stems, len(sound.stems) or settings["sources"] or MOST_TALKERS)
+    markers = experiment.open_markers(request, recorded, clock, names, can_decode)
+    return _Setup(
+        request, settings, copies, speaker, sound, signal, names, markers, has_markers, clock
+    )
 
 
-def _inputs(request: LiveRequest, recorded: Recorded | None, decoder: Path | None) -> Report:
-    files = {f"stem_{number}": stem for number, stem in enumerate(request.stems, 1)}
-    if recorded:
-        files |= {path.name: InputFile(path) for path in recorded.files if path.stat().st_size}
-    elif isinstance(request.audio, InputFile):
-        files["mix"] = request.audio
-    if isinstance(request.side, InputFile):
-        files["side"] = request.side
-    if decoder:
-        files["decoder"] = InputFile(decoder)
-    inputs = {role: describe(file) for role, file in files.items()}
-    if isinstance(request.eeg, InputFile):
-        inputs |= describe_recording("eeg", request.eeg)
-    return inputs
-
-
-def _origins(request: LiveRequest) -> Report:
-    """The rest of the recipe. With its time in it, a session is never up to date."""
-    flags = ["audio_rate", "side_rate", "side_start", "microphones", "play"]
-    origins = {name: getattr(request, name) for name in flags} | asdict(request.excerpt)
-    for name in ("audio", "side", "eeg"):
-        if isinstance(getattr(request, name), Named):
-            origins[name] = str(getattr(request, name))
-    if request.is_realtime:
-        origins["started"] = datetime.now().astimezone().isoformat(timespec="milliseconds")
-    return origins | {"known_sources": [stem.path.name for stem in request.stems]}
-
-
-def _engine(setup: _Setup) -> Live:
-    sound, signal = setup.sound, setup.signal
-    return Live(
+def _engine(setup: _Setup, recorded: Recorded | None) -> Live:
+    sound, signal, sham = setup.sound, setup.signal, setup.copies.get(sessions.SHAM)
+    engine = Live(
         sound.rate,
         sound.channels,
-        side_rate=signal.rate,
+        side_rate=signal.rate if signal.kind == "side" else None,
         response=signal.response,
         decoder=signal.decoder and Decoder(signal.decoder),
         eeg_rate=signal.rate,
         stems=sound.stems,
+        sham=experiment.read_sham(sham, sound.stems) if sham else None,
         realtime=setup.request.is_realtime,
-        **setup.settings,
+        **{name: setup.settings[name] for name in provenance.ENGINE_SETTINGS},
     )
+    if recorded:
+        engine.timetable.recorded_delays = recorded.arrivals[-1].tolist()
+    return engine
 
 
-def _replay(setup: _Setup, engine: Live, results: LiveResults, track: Track) -> Report:
+def _warnings(setup: _Setup, engine: Live, findings: Report) -> list[str]:
+    signal = setup.signal
+    warnings = [*setup.sound.warnings, *signal.warnings, *signal.feed.warnings]
+    warnings += setup.markers.warnings + experiment.yoked_warnings(setup.request.sham, findings)
+    if (late := engine.timetable.most_late) > _LATE_SECONDS:
+        warnings.append(f"decisions came up to {late:.1f} s late; the computer is too busy")
+    if setup.has_markers and not any(period["attend"] for period in findings["periods"]):
+        warnings.append(
+            "No marker told the listener which source to attend to, so nothing was scored. "
+            f"Send markers such as 'attend {setup.names[0]}', with onsets in seconds."
+        )
+    return warnings
+
+
+def _replay(setup: _Setup, engine: Live, results: LiveResults, track: Track, stop: Event) -> Report:
     sound, signal, tick = setup.sound, setup.signal, engine.tick_size
     blocks = track(sound.blocks(tick), "replaying", math.ceil(sound.samples / tick))
     for number, inputs in enumerate(blocks, 1):
         engine.hear(signal.feed.take(number * tick / sound.rate)[:, signal.picks])
-        results.write(*split_inputs(engine, inputs, sound.channels))
+        setup.markers.pass_on(engine, number * tick / sound.rate)
+        results.write(outputs_of(engine, inputs, sound.channels))
         results.take_decisions()
+        if stop.is_set():
+            break
     results.flush()
     engine.close()
     results.take_decisions()
-    return {"dropouts": 0}
+    return {"dropouts": 0, "interrupted": results.samples < sound.samples}
 
 
 def _session(
-    setup: _Setup, engine: Live, results: LiveResults, folder: ResultFolder, operator: Operator
+    setup: _Setup, engine: Live, results: LiveResults, output: Path, operator: Operator
 ) -> Report:
-    from neurosep.lab.streams import Publisher
+    from neurosep.lab.publisher import Publisher
 
     sound, speaker = setup.sound, setup.speaker
     driver: Driver
@@ -193,14 +207,15 @@ def _session(
     with closing(driver):
         publisher = Publisher(engine.source_names(len(sound.stems) or MOST_TALKERS))
         stop = operator.begin()
-        recorder = _recorder(setup, folder) if setup.request.is_recorded else None
-        parts = setup.clock, results, recorder, publisher, speaker is not None
-        session = RunningSession(
-            Wiring(engine, sound, setup.signal, driver, block, *parts), operator.show
-        )
+        recorder = _recorder(setup, output) if setup.request.is_recorded else None
+        parts = driver, block, setup.clock, results, recorder, publisher, speaker is not None
+        wiring = Wiring(engine, sound, setup.signal, setup.markers, *parts)
+        session = RunningSession(wiring, operator.show)
         failure = session.run(stop)
     session.finish()
     if not results.samples:
+        if recorder:
+            recorder.discard()
         raise InputError(failure or "it was stopped before any sound had come")
     if engine.failure:
         failure = f"the steering stopped ({engine.failure}), so the mixture was played"
@@ -208,21 +223,27 @@ def _session(
         "dropouts": session.dropouts,
         "block_load": session.block_load,
         "device_latency_ms": round(driver.latency_ms, 1),
+        "stream_id": publisher.source_id,
         "failure": failure,
+        "warnings": driver.warnings,
     }
 
 
-def _recorder(setup: _Setup, folder: ResultFolder) -> Recorder:
+def _recorder(setup: _Setup, output: Path) -> Recorder:
     sound, signal = setup.sound, setup.signal
     session = Session(
-        started=folder.recipe["settings"]["started"],
-        settings=setup.settings,
+        started=setup.settings["started"],
+        settings={name: setup.settings[name] for name in (*provenance.ENGINE_SETTINGS, "listener")},
         stems=list(sound.stems),
-        signal="eeg" if signal.decoder else "side",
+        signal=signal.kind,
         signal_rate=signal.rate,
         channels=signal.channels,
         names=signal.names,
         picks=signal.picks,
         response=signal.response and responses.as_json(signal.response),
+        units=signal.units,
+        has_decoder=signal.decoder is not None,
+        has_markers=setup.has_markers,
+        chosen_channels=setup.request.excerpt.channels,
     )
-    return Recorder(folder.path, session, sound.rate, sound.channels, setup.decoder)
+    return Recorder(output, session, sound.rate, sound.channels, setup.copies)

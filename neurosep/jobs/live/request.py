@@ -11,6 +11,7 @@ from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.common import folder_of, short_name
 from neurosep.jobs.requests import taken
 from neurosep.options import dashed
+from neurosep.study.labels import CUE, EEG
 
 
 class Named(NamedTuple):
@@ -30,6 +31,11 @@ class LiveRequest:
     eeg: InputFile | Named | None = None
     decoder: Path | None = None
     stems: tuple[InputFile, ...] = ()
+    markers: InputFile | Named | None = None
+    steering: str | None = None
+    sham: Path | None = None
+    seed: int | None = None
+    listener: str | None = None
     play: str | None = None
     microphones: tuple[int, ...] | None = None  # from 1
     boost: float | None = None
@@ -44,10 +50,16 @@ class LiveRequest:
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> Self:
         request = taken(cls, flags | {"excerpt": taken(Excerpt, flags)})
-        if not request.folder and bool(request.side) == bool(request.eeg):
+        must_decode = not request.folder and request.steering in (None, EEG)
+        if (request.side and request.eeg) or (must_decode and not request.signal):
             raise InputError("give one of --side and --eeg, unless AUDIO is a session's folder")
-        if request.eeg and not (request.decoder or request.folder):
-            raise InputError("--eeg needs --decoder; make one with `neurosep train`")
+        if must_decode and request.eeg and not request.decoder:
+            raise InputError(
+                "Steering by --eeg needs --decoder, which `neurosep train` makes. To record a "
+                "calibration without one, give --steering off."
+            )
+        if request.steering == CUE and not (request.markers or request.folder):
+            raise InputError("--steering cue follows the instructions, so it needs --markers.")
         for what, names in request._misfits().items():
             for name in names:
                 if flags.get(name) not in (None, ()):
@@ -68,7 +80,7 @@ class LiveRequest:
     @property
     def is_recorded(self) -> bool:
         """Whether something comes in that no file holds."""
-        return isinstance(self.audio, Named) or isinstance(self.signal, Named)
+        return any(isinstance(each, Named) for each in (self.audio, self.signal, self.markers))
 
     @property
     def is_realtime(self) -> bool:
@@ -100,6 +112,8 @@ class LiveRequest:
             misfits["--side"] = of_eeg
         if self.eeg:
             misfits["--eeg"] = ["side_rate", "side_start"]
+        if not (self.signal or self.folder):
+            misfits["a run without --eeg or --side"] = [*of_eeg, "side_rate", "side_start"]
         if self.stems:
             misfits["--stem"] = ["sources"]
         return misfits

@@ -1,5 +1,6 @@
 """The files and findings of a live run, written as it goes."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Self
 
@@ -9,14 +10,19 @@ from neurosep.arrays import Floats
 from neurosep.dsp.segments import AudioStream
 from neurosep.files.audio.writing import fits_in_wav, rescale, wav_writer
 from neurosep.files.results.folders import ResultFolder
+from neurosep.files.results.live_runs import DECODED
 from neurosep.files.results.reports import Report
 from neurosep.files.results.responses import save_side
 from neurosep.files.spool import Spool
 from neurosep.jobs.live.signals import LiveSignal
 from neurosep.jobs.live.sounds import Sound
 from neurosep.jobs.stems import write_attention
-from neurosep.live.engine import Live
+from neurosep.live.conditions import SteeringLog, score_conditions, shares_of_lead
+from neurosep.live.engine import Live, LiveBlock
 from neurosep.live.steering import Decision
+from neurosep.live.timetable import Applied
+from neurosep.study.markers import Period
+from neurosep.threads import drained
 
 SOUNDS = ["target.wav", "residual.wav", "enhanced.wav"]
 SIDE = "side.npz"
@@ -40,6 +46,7 @@ class LiveResults(ExitStack):
         self._like = AudioStream(lambda: iter([]), sound.rate, sound.samples, sound.channels)
         self._stems = len(sound.stems)
         self._decisions = Spool[Decision]()
+        self._applied: list[Applied] = []
         self._to_drop = live.delay
         self.samples = 0  # written
 
@@ -48,37 +55,57 @@ class LiveResults(ExitStack):
         self._files = [self.enter_context(wav_writer(path, self._like)) for path in paths]
         return self
 
-    def write(self, target: Floats, residual: Floats) -> None:
-        """The next (samples, channels), as they came out of `Live`."""
-        dropped = min(self._to_drop, len(target))
+    def write(self, block: LiveBlock) -> None:
+        """Append the next (samples, channels) of each sound, as they came out of `Live`."""
+        dropped = min(self._to_drop, len(block.target))
         self._to_drop -= dropped
-        self.samples += len(target) - dropped
-        sounds = target, residual, self._live.mix(target, residual)
-        for append, sound in zip(self._files, sounds, strict=True):
+        self.samples += len(block.target) - dropped
+        for append, sound in zip(self._files, block, strict=True):
             append(sound[dropped:])
 
-    def take_decisions(self) -> list[Decision]:
-        waiting = self._live.decisions
-        new = [waiting.popleft() for _ in range(len(waiting))]
-        for decision in new:
+    def take_decisions(self) -> tuple[list[Decision], list[Applied]]:
+        """Keep and return the new decisions, and the changes that the audio path has applied."""
+        timetable = self._live.timetable
+        decisions, applied = drained(timetable.decisions), drained(timetable.applied)
+        for decision in decisions:
             self._decisions.append(decision)
-        return new
+        self._applied += applied
+        return decisions, applied
 
     def flush(self) -> None:
         """Draw out the sound that is still inside `Live`."""
         silence = np.zeros((self._live.delay, self._like.channels), np.float32)
-        self.write(*self._live.split(silence, [silence] * self._stems))
+        self.write(self._live.outputs(silence, [silence] * self._stems))
 
-    def finish(self) -> Report:
+    @property
+    def duration(self) -> float:
+        """Return the seconds of sound that have been written."""
+        return self.samples / self._like.rate
+
+    def finish(self, periods: Sequence[Period], boost: float, is_experiment: bool) -> Report:
+        """Write the tables and the decoded side, and return the findings."""
         written = self._like._replace(samples=self.samples)
         if fits_in_wav(written) and not fits_in_wav(self._like):  # more programs open plain WAV
             for name in SOUNDS:
                 rescale(self._folder.staged(name), self._folder.staged("scratch"), written)
         if self._signal.decoder:
-            self._write_side(written.duration)
-        findings = self._attention(written.duration)
-        missing = self._seconds_missing()
-        findings |= {"duration": written.duration, "signal_missing": round(missing, 2)}
+            self._write_side(self.duration)
+        found = max([self._stems, *(len(each.probabilities) for each in self._applied)])
+        instructed = (1 + period.instructed for period in periods if period.instructed)
+        names = self._live.source_names(max(found, _LEAST_SOURCES, *instructed))
+        log = self._log(len(names))
+        times = log.times.round(3)
+        write_attention(self._folder, times, dict(zip(names, log.applied.T, strict=True)))
+        if is_experiment:
+            decoded = dict(zip(names, log.decoded.T, strict=True))
+            write_attention(self._folder, times, decoded, DECODED)
+        findings = {"sources_found": found} | self._attention(log, names)
+        findings |= {"duration": self.duration, "signal_missing": round(self._seconds_missing(), 2)}
+        findings["conditions"] = score_conditions(log, periods, names, boost)
+        findings["periods"] = [
+            {"start": start, "stop": stop, "mode": mode, "attend": None if n is None else names[n]}
+            for start, stop, mode, n in periods
+        ]
         return findings | {"warnings": self._warnings(findings)}
 
     def _write_side(self, duration: float) -> None:
@@ -94,27 +121,25 @@ class LiveResults(ExitStack):
                 done += new.shape[1]
         save_side(self._folder.staged(SIDE), side, model.rate, self._signal.decoder.response)
 
-    def _attention(self, duration: float) -> Report:
-        """A row for the start, and one for each decision, which holds until the next."""
-        found = max((len(each.probabilities) for each in self._decisions), default=self._stems)
-        names = self._live.source_names(max(found, _LEAST_SOURCES))
-        times = np.zeros(1 + len(self._decisions))
-        table = np.zeros((len(times), len(names)))
-        is_steered = np.zeros(len(times), bool)
-        unknown = self._stems or _LEAST_SOURCES
-        table[0, :unknown] = 1 / unknown
-        for row, decision in enumerate(self._decisions, 1):
-            times[row] = (decision.sample - self._live.delay) / self._like.rate
-            probabilities = with_unknown(decision.probabilities)
-            table[row, : len(probabilities)] = probabilities
-            is_steered[row] = decision.is_steered
-        write_attention(self._folder, times.round(3), dict(zip(names, table.T, strict=True)))
+    def _log(self, sources: int) -> SteeringLog:
+        """Return a row for the start, and one for each change that the audio path applied."""
+        unknown = np.ones(self._stems) / max(self._stems, 1)
+        rows = [Applied(self._live.delay, unknown, unknown, False), *self._applied]
+        tables = np.zeros((2, len(rows), sources))
+        for number, row in enumerate(rows):
+            both = with_unknown(row.probabilities), with_unknown(row.decoded)
+            tables[:, number, : len(both[0])] = both
+        times = (np.array([row.sample for row in rows]) - self._live.delay) / self._like.rate
+        return SteeringLog(times, tables[0], tables[1], np.array([row.is_steered for row in rows]))
 
-        shares = np.diff(times, append=duration) / duration
-        attention = dict(zip(names, (shares @ table).round(4).tolist(), strict=True))
+    def _attention(self, log: SteeringLog, names: Sequence[str]) -> Report:
+        shares = np.diff(log.times, append=self.duration) / self.duration
+        attention = dict(zip(names, (shares @ log.applied).round(4).tolist(), strict=True))
+        # Whatever steers, only the EEG says how likely the target is to be the attended source.
+        right = np.sum(shares_of_lead(log.applied) * log.decoded, axis=1)
+        is_steered = log.is_steered
         return {
-            "sources_found": found,
-            "confidence": round(float(shares @ table.max(axis=1)), 4),
+            "confidence": round(float(shares @ right), 4),
             "steered": round(float(shares @ is_steered), 4),
             "attention": attention,
             "attended": max(names, key=attention.__getitem__) if is_steered.any() else None,
@@ -125,13 +150,13 @@ class LiveResults(ExitStack):
         return ticks * self._live.tick_size / self._like.rate
 
     def _warnings(self, findings: Report) -> list[str]:
-        signal = "EEG" if self._signal.decoder else "side"
+        signal = "EEG" if self._signal.kind == "eeg" else "side"
         warnings = []
         if not findings["sources_found"]:
             warnings.append(
                 "no sources came apart, so the target is the mixture; that takes 3 s of talkers "
                 "in different places on two live channels, or else --stem"
             )
-        if findings["signal_missing"] > _WORTH_TELLING_SECONDS:
+        if self._signal.picks and findings["signal_missing"] > _WORTH_TELLING_SECONDS:
             warnings.append(f"there was no usable {signal} for {findings['signal_missing']:.0f} s")
         return warnings

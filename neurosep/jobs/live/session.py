@@ -15,17 +15,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from neurosep.arrays import Floats
-from neurosep.files.results.sessions import Recorder
+from neurosep.errors import InputError
+from neurosep.files.results.sessions import Arrival, Recorder
+from neurosep.jobs.live.experiment import MarkerLog
 from neurosep.jobs.live.results import LiveResults, with_unknown
 from neurosep.jobs.live.signals import LiveSignal
 from neurosep.jobs.live.sounds import Sound
 from neurosep.lab.clock import SoundClock
 from neurosep.lab.pacing import Block, Driver
-from neurosep.live.engine import Live
+from neurosep.live.engine import Live, LiveBlock
 from neurosep.live.steering import Decision
+from neurosep.threads import drained
 
 if TYPE_CHECKING:
-    from neurosep.lab.streams import Publisher
+    from neurosep.lab.publisher import Publisher
 
 _ROUND_SECONDS = 0.03  # from one look at the streams and the queues to the next
 _SAVING_SECONDS = 0.5  # the most that a crash can lose
@@ -42,6 +45,8 @@ class Status(NamedTuple):
     usable: int  # channels of the signal
     channels: int
     dropouts: int
+    mode: str | None  # of steering, from the first decision on
+    warnings: list[str]  # all so far
 
 
 class Wiring(NamedTuple):
@@ -50,6 +55,7 @@ class Wiring(NamedTuple):
     live: Live
     sound: Sound
     signal: LiveSignal
+    markers: MarkerLog
     driver: Driver
     block: int  # samples, as the driver asks for them
     clock: SoundClock
@@ -65,7 +71,7 @@ class RunningSession:
         self._show = show
         self._unread = wiring.sound.blocks(wiring.block) if wiring.sound.files else iter(())
         self._ahead: deque[Floats] = deque()
-        self._filtered: deque[tuple[Floats, Floats, Floats]] = deque()  # inputs, target, residual
+        self._filtered: deque[tuple[Floats, ...]] = deque()  # the inputs, and then a LiveBlock
         self._silence = np.zeros((0, wiring.sound.channels), np.float32)
         self._samples = 0
         self._latest: Decision | None = None
@@ -83,7 +89,10 @@ class RunningSession:
         """Until the sound ends, or `stop` is set. Gives the reason if the device failed."""
         wiring = self._wiring
         self._read_ahead()
-        wiring.driver.start(self._on_block)
+        try:
+            wiring.driver.start(self._on_block)
+        except InputError as error:
+            return str(error)
         saved = moved = time.perf_counter()
         samples = 0
         while samples < wiring.sound.samples and not stop.wait(_ROUND_SECONDS):
@@ -104,6 +113,7 @@ class RunningSession:
     def finish(self) -> None:
         """After the driver is closed."""
         self._unread = iter(())  # or a resampler inside it outlives its library
+        self._hear(self._samples / self._wiring.sound.rate)
         self._save()
         self._wiring.results.flush()
         self._wiring.live.close()
@@ -123,13 +133,12 @@ class RunningSession:
         inputs = self._ahead.popleft() if block.inputs is None else block.inputs[:left]
         # What is played now came in `delay` samples ago.
         self._wiring.clock.note(self._samples - live.delay * self._wiring.is_played, block.time)
-        target, residual = split_inputs(live, inputs, sound.channels)
-        self._filtered.append((inputs, target, residual))
+        outputs = outputs_of(live, inputs, sound.channels)
+        self._filtered.append((inputs, *outputs))
         self._samples += len(inputs)
-        played = live.mix(target, residual)
         load = (time.perf_counter() - began) * sound.rate / self._wiring.block
         self._loads[min(math.ceil(100 * load), _MOST_PERCENT)] += 1
-        return played
+        return outputs.played
 
     def _read_ahead(self) -> None:
         wanted = _AHEAD_SECONDS * self._wiring.sound.rate // self._wiring.block
@@ -143,46 +152,50 @@ class RunningSession:
             frames = frames.astype(np.float32)  # as a replay will find them
             recorder.add_signal(frames)
         self._wiring.live.hear(frames[:, signal.picks])
+        for marker in self._wiring.markers.pass_on(self._wiring.live, seconds):
+            if recorder:
+                recorder.add_marker(marker)
 
     def _pass_on_decisions(self) -> None:
-        wiring = self._wiring
-        for decision in wiring.results.take_decisions():
-            self._latest = decision
-            seconds = decision.sample / wiring.sound.rate
-            when = wiring.clock.origin + seconds - wiring.live.delay / wiring.sound.rate
-            wiring.publisher.push(with_unknown(decision.probabilities), when)
+        wiring, rate = self._wiring, self._wiring.sound.rate
+        decisions, applied = wiring.results.take_decisions()
+        for row in applied:
+            when = wiring.clock.origin + (row.sample - wiring.live.delay) / rate
+            wiring.publisher.push(with_unknown(row.probabilities), when)
+        for each in decisions:
+            self._latest = each
             if wiring.recorder:
-                wiring.recorder.add_arrival(seconds, decision.arrived)
+                arrival = Arrival(each.sample / rate, each.arrived, each.markers, each.late / rate)
+                wiring.recorder.add_arrival(arrival)
 
     def _save(self) -> None:
         wiring = self._wiring
-        blocks = [self._filtered.popleft() for _ in range(len(self._filtered))]
-        if blocks:
-            inputs, target, residual = map(np.concatenate, zip(*blocks, strict=True))
-            heard, played = target + residual, wiring.live.mix(target, residual)
-            self._peaks = np.array([np.abs(heard).max(), np.abs(played).max()])
+        if blocks := drained(self._filtered):
+            inputs, target, residual, played = map(np.concatenate, zip(*blocks, strict=True))
+            self._peaks = np.array([np.abs(target + residual).max(), np.abs(played).max()])
             if wiring.recorder:
                 wiring.recorder.add_sound(np.nan_to_num(inputs, posinf=0, neginf=0))
-            wiring.results.write(target, residual)
+            wiring.results.write(LiveBlock(target, residual, played))
         if wiring.recorder:
             wiring.recorder.flush()
 
     def _status(self) -> Status:
         live, latest = self._wiring.live, self._latest
-        is_steered = latest is not None and latest.is_steered and not live.failure
         heard_db, played_db = 20 * np.log10(np.maximum(self._peaks, 1e-5))
         return Status(
             self._samples / self._wiring.sound.rate,
-            live.attention if is_steered else {},
+            live.attention if live.timetable.latest.is_steered else {},
             heard_db,
             played_db,
             latest.usable if latest else 0,
             len(self._wiring.signal.picks),
             self.dropouts,
+            latest.mode if latest else None,
+            [*self._wiring.signal.feed.warnings, *self._wiring.markers.warnings],
         )
 
 
-def split_inputs(live: Live, inputs: Floats, channels: int) -> tuple[Floats, Floats]:
-    """The target and the residual, from (samples, the mixture's channels and then each stem's)."""
+def outputs_of(live: Live, inputs: Floats, channels: int) -> LiveBlock:
+    """Steer a block of (samples, the mixture's channels and then each stem's)."""
     mixture, *stems = inputs.reshape(len(inputs), -1, channels).swapaxes(0, 1)
-    return live.split(mixture, stems)
+    return live.outputs(mixture, stems)

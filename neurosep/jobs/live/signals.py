@@ -46,6 +46,10 @@ class LiveSignal(NamedTuple):
     decoder: SavedDecoder | None = None
     response: Response | None = None  # of a side
     warnings: Sequence[str] = ()
+    units: list[str] | None = None  # of all the channels, if a stream has stated them
+    start: float = 0.0  # the seconds into an EEG file at which the sound starts
+    seconds: float = np.inf  # of it from there on
+    kind: str = "side"  # or "eeg", or "none" in a run that has neither
 
 
 class _StoredFeed:
@@ -75,18 +79,22 @@ def open_signal(
     """`duration` is that of the sound, if it is known."""
     decoder = load_decoder(decoder_path) if decoder_path else None
     source = request.signal or request.audio
+    kind = recorded.session.signal if recorded else "eeg" if request.eeg else "side"
+    if not (recorded or request.signal):
+        nothing = _StoredFeed(lambda start, stop: np.zeros((0, 1)), int)
+        return LiveSignal(nothing, 1, 1, None, [], kind="none")
     with about(source):
         if recorded:
             signal = _from_recorded(request, recorded, decoder)
         elif isinstance(source, Named):
             signal = _from_stream(request, source.name, decoder, clock)
-        elif decoder:
+        elif request.eeg:
             signal = _from_eeg_file(request, source, decoder, duration)
         else:
             signal = _from_side_file(request, source, duration)
         if decoder:
             require_fit(decoder, len(signal.picks), signal.rate)
-    return signal._replace(decoder=decoder)
+    return signal._replace(decoder=decoder, kind=kind)
 
 
 def _from_side_file(request: LiveRequest, source: InputFile, duration: float | None) -> LiveSignal:
@@ -100,9 +108,9 @@ def _from_side_file(request: LiveRequest, source: InputFile, duration: float | N
 
 
 def _from_eeg_file(
-    request: LiveRequest, source: InputFile, decoder: SavedDecoder, duration: float | None
+    request: LiveRequest, source: InputFile, decoder: SavedDecoder | None, duration: float | None
 ) -> LiveSignal:
-    located = locate(source, request.excerpt, duration, decoder.channels)
+    located = locate(source, request.excerpt, duration, decoder.channels if decoder else None)
     channels = len(located.marked_bad)
 
     def read(start: int, stop: int) -> Floats:
@@ -111,7 +119,7 @@ def _from_eeg_file(
             return np.zeros((0, channels), np.float32)
         with about(source):
             eeg, _ = read_with_holes(located.selection, channels, stretch)
-        if _was_trained_on(eeg, located.rate, decoder):
+        if decoder and _was_trained_on(eeg, located.rate, decoder):
             feed.warnings = [f"{source}: {_TRAINED_ON}"]
         eeg[located.marked_bad] = np.nan
         return eeg.T
@@ -120,7 +128,9 @@ def _from_eeg_file(
     feed = _StoredFeed(read, lambda time: int((time // 10 + 1) * 10 * located.rate))
     warnings = each_about(source, located.warnings)
     picks = list(range(channels))
-    return LiveSignal(feed, located.rate, channels, located.names, picks, warnings=warnings)
+    signal = LiveSignal(feed, located.rate, channels, located.names, picks, warnings=warnings)
+    start, seconds = (x / located.rate for x in (located.stretch.start, len(located.stretch)))
+    return signal._replace(start=start, seconds=seconds)
 
 
 def _was_trained_on(eeg: Floats, rate: float, decoder: SavedDecoder) -> bool:
@@ -133,22 +143,23 @@ def _was_trained_on(eeg: Floats, rate: float, decoder: SavedDecoder) -> bool:
 def _from_stream(
     request: LiveRequest, name: str, decoder: SavedDecoder | None, clock: SoundClock
 ) -> LiveSignal:
-    from neurosep.lab.streams import Receiver, StreamFeed, find_stream
+    from neurosep.lab.feeds import StreamFeed
+    from neurosep.lab.receiver import Receiver
+    from neurosep.lab.streams import find_stream
 
-    receiver = Receiver(find_stream(name))
+    receiver = Receiver(find_stream(name, "eeg" if request.eeg else "side"))
     channels, names = receiver.channels, receiver.names
-    if decoder:
+    if request.eeg:
         rate = eeg_rate(receiver.rate or None, request.excerpt.eeg_rate)
-        picks, warnings = _for_decoder(names, channels, request, decoder)
+        picks, warnings = _eeg_channels(names, channels, request, decoder)
     else:
         rate = request.side_rate or receiver.rate
         if not rate:
             raise InputError("the stream has no fixed rate; add --side-rate")
         limits.check("side rows", channels)
         picks, warnings = list(range(channels)), []
-    return LiveSignal(
-        StreamFeed(receiver, rate, clock), rate, channels, names, picks, warnings=warnings
-    )
+    feed = StreamFeed(receiver, rate, clock)
+    return LiveSignal(feed, rate, channels, names, picks, warnings=warnings, units=receiver.units)
 
 
 def _from_recorded(
@@ -156,7 +167,7 @@ def _from_recorded(
 ) -> LiveSignal:
     """Each frame comes as late as it did then, so that the decisions are the same."""
     session = recorded.session
-    times, frames = recorded.arrivals
+    times, frames, _, _ = recorded.arrivals
 
     def frames_by(time: float) -> int:
         decision = np.searchsorted(times, time)
@@ -165,21 +176,22 @@ def _from_recorded(
     picks = session.picks
     warnings: list[str] = []
     if request.decoder or request.excerpt.channels:
-        if session.signal != "eeg" or not decoder:
-            raise InputError("was steered by a side, so --decoder and --channels do not go with it")
-        picks, warnings = _for_decoder(session.names, session.channels, request, decoder)
+        if session.signal != "eeg":
+            raise InputError("has no EEG, so --decoder and --channels do not go with it")
+        picks, warnings = _eeg_channels(session.names, session.channels, request, decoder)
     with parsing("a session's recording"):
         response = responses.from_json(session.response) if session.response else None
     feed = _StoredFeed(recorded.read_signal, frames_by)
     rate, channels, names = session.signal_rate, session.channels, session.names
-    return LiveSignal(feed, rate, channels, names, picks, None, response, warnings)
+    return LiveSignal(feed, rate, channels, names, picks, None, response, warnings, session.units)
 
 
-def _for_decoder(
-    names: list[str] | None, total: int, request: LiveRequest, decoder: SavedDecoder
+def _eeg_channels(
+    names: list[str] | None, total: int, request: LiveRequest, decoder: SavedDecoder | None
 ) -> tuple[list[int], list[str]]:
     channels = Channels(names, total, range(total))
-    picks, warnings = pick_channels(channels, request.excerpt.channels, decoder.channels)
-    if decoder.channels and not (names or request.excerpt.channels):
+    wanted = decoder.channels if decoder else None
+    picks, warnings = pick_channels(channels, request.excerpt.channels, wanted)
+    if wanted and not (names or request.excerpt.channels):
         warnings.append(_UNNAMED)
     return picks, each_about(request.signal or request.audio, warnings)

@@ -36,6 +36,7 @@ class Sound(NamedTuple):
     microphone: Device | None = None
     inputs: Sequence[int] = ()  # its channels, from 0
     warnings: Sequence[str] = ()
+    has_own_stems: bool = True  # False if they had to be found in the mixture
 
     def blocks(self, size: int) -> Iterator[Floats]:
         """The files side by side, as (samples, inputs)."""
@@ -98,7 +99,9 @@ def _from_files(request: LiveRequest, source: InputFile) -> Sound:
         return mixture._replace(blocks=lambda: (block[number] for block in images))
 
     files = [mixture, *map(image, range(len(stems.source_names)))]
-    return _of(mixture, files, stems.source_names)._replace(warnings=stems.warnings)
+    return _of(mixture, files, stems.source_names)._replace(
+        warnings=stems.warnings, has_own_stems=False
+    )
 
 
 def _add_up(stems: Sequence[AudioStream], mixture: AudioStream) -> bool:
