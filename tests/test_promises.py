@@ -122,6 +122,17 @@ def test_a_sessions_recording_in_format_1_replays_with_its_decoder_stems_and_set
     assert report["attended"] == "left.wav" and report["attention"]["right.wav"] < 0.4
 
 
+def test_a_sessions_recording_in_format_2_replays_with_its_markers_and_its_sham():
+    report = succeeds("live", STORED / "recording_2", "-o", "again")
+    assert report["settings"]["listener"] == "s01" and list(report["conditions"]) == ["cue", "sham"]
+    for table in ("attention.csv", "markers.csv"):
+        pd.testing.assert_frame_equal(
+            *(pd.read_csv(x / table) for x in (Path("again"), STORED / "recording_2"))
+        )
+    assert succeeds("trials", "again")["trials"] == 1
+    assert succeeds("report", "again")["findings"][0]["topic"] == "closed loop"
+
+
 def test_a_format_1_result_opens_and_its_model_assigns_as_it_did():
     shutil.copytree(FORMAT_1 / "clustered", "old")
     shutil.copy("old/model.npz", "model.npz")

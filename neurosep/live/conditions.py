@@ -61,6 +61,8 @@ def score_conditions(
             waits = [_wait(log, lead == 1, period) for period in switched]
             median = float(np.median(waits)) if waits else np.inf
             found[f"{prefix}switch_seconds"] = round(median, 2) if median < np.inf else None
+        if not np.ptp(log.decoded, axis=1).any():  # There was no decoder, or no EEG.
+            found["decoded_accuracy"] = None
         by_source = {
             name: _mean(log, gains, of_source)
             for number, name in enumerate(names)

@@ -129,6 +129,7 @@ def test_a_calibration_needs_no_decoder_and_its_trials_train_one():
     calibration = [*MARKED, "--eeg", "eeg.npz", "--onset", 4, "--steering", "off"]
     report = succeeds(*calibration, "--listener", "s1", "-o", "study/first")
     assert report["steered"] == 0 and report["signal_missing"] < 1
+    assert report["conditions"]["off"]["decoded_accuracy"] is None
     succeeds("trials", "study/first", "-o", "tables/trials.csv")
     table = pd.read_csv("tables/trials.csv")
     assert table.stimulus.tolist() == ["../ann.wav", "../bob.wav"] * 2

@@ -28,10 +28,7 @@ def test_a_replay_is_in_step_with_the_mixture_and_the_same_every_time():
     report = succeeds("live", "mix.wav", "--side", "side.npy", "--boost", 6, "-o", "a")
     target, residual = audio("a/target.wav"), audio("a/residual.wav")
     np.testing.assert_allclose(target + residual, audio("mix.wav"), atol=1e-6)
-    boosted = target + 10**-0.3 * residual
-    assert (
-        np.mean(np.abs(audio("a/enhanced.wav") - boosted) < 1e-6) > 0.9
-    )  # The guard has the rest.
+    np.testing.assert_allclose(audio("a/enhanced.wav"), target + 10**-0.3 * residual, atol=1e-6)
     assert gain(left, "a", 7) > 10
     assert (report["sources_found"], report["attended"], report["dropouts"]) == (2, "source_1", 0)
     assert report["latency_ms"] < 10 and report["realtime_factor"] > 0 and not report["warnings"]
