@@ -89,7 +89,9 @@ def _shared_values(column: Floats) -> list[tuple[float, bool, bool]]:
     for value, remote in zip(values[is_shared], is_remote[is_shared], strict=True):
         nearest, further = np.quantile(np.abs(rest - value), [0.05, 0.3])
         is_apart = remote or nearest - step > further - nearest
-        is_heap = not rest.min() < value < rest.max() or np.mean(x == value) > _LEAST_INNER_SHARE
-        if is_apart or is_heap:
+        is_point_mass = (
+            not rest.min() < value < rest.max() or np.mean(x == value) > _LEAST_INNER_SHARE
+        )
+        if is_apart or is_point_mass:
             found.append((value, is_apart, remote or value < 0 <= rest.min()))
     return found

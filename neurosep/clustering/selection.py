@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, Ints
-from neurosep.clustering import criteria, em, starts, strays
+from neurosep.clustering import criteria, em, outlying, starts
 from neurosep.clustering.families import FAMILIES, LOW_RANK
 from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP
@@ -184,7 +184,7 @@ def _agreeing(sample: em.Sample, model: Gaussians, labels: Ints) -> list[Flags]:
     if model.hurdles:
         rest, outcomes = model.hurdles.split(rest)
         groups += list(outcomes[np.flatnonzero(model.hurdles.is_apart)] > 0)
-    groups += list(strays.unexplained(rest, model)[1].T)
+    groups += list(outlying.unexplained(rest, model)[1].T)
     distinct = {rows.tobytes(): rows for rows in groups if rows.sum() >= LEAST_GROUP}
     return sorted(distinct.values(), key=np.count_nonzero)[-_GROUPS_TRIED:]
 
@@ -193,7 +193,7 @@ def _candidate(points: Floats, runs: list[Run], asked: em.Options) -> Candidate:
     options, result, score = runs[0]
     family, model = options.covariance_type, result.model
     parameters = em.n_parameters(model, family)
-    placed = strays.place(points.copy(), model, screen=asked.bulk is not None)
+    placed = outlying.place(points.copy(), model, screen=asked.bulk is not None)
     bic = em.bic(placed.found.log_densities.mean(), len(points), parameters)
     if asked.covariance_type in FAMILIES:
         score = em.bic(result.log_likelihood, len(points), parameters)

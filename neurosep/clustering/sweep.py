@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from neurosep.clustering.holes import Holes, Marginaliser
 
 REACH_SDS = 6  # A cluster does not explain a value that lies further from its mean than this.
-STRAY_PRIOR = 1e-6  # The Gaussian's density at that distance is about that of a stray value.
+OUTLIER_PRIOR = 1e-6  # The Gaussian's density at that distance is about that of a stray value.
 WIDTH_SDS = 8  # of the flat density of whatever fits no cluster
 _BLOCK_CELLS = 120_000
 # Expanding (x − μ)ᵀΣ⁻¹(x − μ) loses as many digits as its terms outgrow it.
@@ -40,15 +40,17 @@ class Background(NamedTuple):
         """Return the (rows,) log-densities of the values that (rows, d) points have."""
         return np.log(self.share) - ~np.isnan(block) @ np.log(self.widths)
 
-    def without_strays(self, block: Floats, model: Gaussians) -> tuple[Floats, float]:
+    def without_outlying(self, block: Floats, model: Gaussians) -> tuple[Floats, float]:
         """Return the block with NaN for values beyond all clusters, and their log-likelihood."""
         reaches = REACH_SDS * model.deviations()
         lowest, highest = (model.means - reaches).min(axis=0), (model.means + reaches).max(axis=0)
-        is_stray = (block < lowest) | (block > highest)
-        if not is_stray.any():
+        is_outlying = (block < lowest) | (block > highest)
+        if not is_outlying.any():
             return block, 0.0
-        prior = np.log(STRAY_PRIOR) * is_stray.any(axis=1).sum()
-        return np.where(is_stray, np.nan, block), prior - is_stray.sum(axis=0) @ np.log(self.widths)
+        prior = np.log(OUTLIER_PRIOR) * is_outlying.any(axis=1).sum()
+        return np.where(is_outlying, np.nan, block), prior - is_outlying.sum(axis=0) @ np.log(
+            self.widths
+        )
 
 
 def moments(
@@ -63,7 +65,7 @@ def moments(
             sweep.marginaliser.add(holes, responsibilities)
     found = sweep.form.unpack(sums)
     found = sweep.marginaliser.completed(found) if sweep.met_holes else found
-    return found._replace(outcomes=sweep.outcomes), (total + sweep.of_strays) / len(points)
+    return found._replace(outcomes=sweep.outcomes), (total + sweep.of_outlying) / len(points)
 
 
 def posteriors(points: Floats, model: Gaussians) -> Iterator[tuple[Floats, Floats]]:
@@ -223,7 +225,7 @@ def _form(model: Gaussians) -> _Form:
 class _Sweep:
     def __init__(self, model: Gaussians, background: Background | None = None) -> None:
         self.model, self.form, self.background = model, _form(model), background
-        self.met_holes, self.outcomes, self.of_strays = False, np.zeros(()), 0.0
+        self.met_holes, self.outcomes, self.of_outlying = False, np.zeros(()), 0.0
 
     @cached_property
     def marginaliser(self) -> "Marginaliser":
@@ -239,8 +241,11 @@ class _Sweep:
             if hurdles := self.model.hurdles:
                 block, outcomes = hurdles.split(block)
             if self.background:
-                block, of_strays = self.background.without_strays(block, self.model)
-                floor, self.of_strays = self.background.log_joint(block), self.of_strays + of_strays
+                block, of_outlying = self.background.without_outlying(block, self.model)
+                floor, self.of_outlying = (
+                    self.background.log_joint(block),
+                    self.of_outlying + of_outlying,
+                )
             if np.isnan(block.min()):
                 holes, self.met_holes = self.marginaliser.find(block), True
                 block = holes.x + self.marginaliser.centre

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, Ints, correlations, runs
-from neurosep.decoding.sketches import Match
+from neurosep.decoding.sign_hashes import Match
 from neurosep.errors import InputError
 
 MOST_FOLDS = 5  # each fit then has 80% of the data, and more folds cost time

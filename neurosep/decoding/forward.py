@@ -15,7 +15,7 @@ from neurosep.decoding import ridge
 from neurosep.decoding.curves import beyond
 from neurosep.decoding.folds import guard_frames, parts, plan_folds
 from neurosep.decoding.model import Listening
-from neurosep.decoding.sketches import Match
+from neurosep.decoding.sign_hashes import Match
 
 RATE = 128.0  # N1 and P2 are some 80 ms apart
 LAGS_MS = (-100.0, 500.0)  # a baseline, and the response up to its late waves

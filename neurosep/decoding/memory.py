@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from neurosep.arrays import Flags, Floats, Ints
-from neurosep.decoding.sketches import Match, Sketches
+from neurosep.decoding.sign_hashes import Match, SignHashes
 
 UNSEEN = -1
 
@@ -39,26 +39,28 @@ class Memory:
     """Decoders of formats 1 and 2, and those that take raw EEG, have only the fingerprints."""
 
     fingerprints: Ints
-    sketches: Sequence[Flags] = ()  # of each training trial
+    sign_hashes: Sequence[Flags] = ()  # of each training trial
     folds: Sequence[Ints] = ()  # (frames,) for each: the fold in which a frame was held out
 
-    def recall(self, samples: Floats, sketch: Flags | None, reach: int) -> tuple[Seen, Ints | None]:
+    def recall(
+        self, samples: Floats, sign_hash: Flags | None, reach: int
+    ) -> tuple[Seen, Ints | None]:
         """Say whether the decoder was trained on some of these (channels, samples).
 
         If their sketch is found, also return each frame's fold. A fold counts for `reach` frames
         past its end.
         """
-        if self.sketches and sketch is not None:
-            folds = self.folds_in(sketch, reach)
+        if self.sign_hashes and sign_hash is not None:
+            folds = self.folds_in(sign_hash, reach)
             if np.any(folds != UNSEEN):
                 return Seen.HELD_OUT, folds
         is_known = np.isin(fingerprints(samples), self.fingerprints).any()
         return Seen.LEARNT if is_known else Seen.NEVER, None
 
-    def folds_in(self, sketch: Flags, reach: int) -> Ints:
+    def folds_in(self, sign_hash: Flags, reach: int) -> Ints:
         """Return the fold in which each of a sketch's frames was held out, or UNSEEN."""
-        found = np.full(sketch.shape[1], UNSEEN)
-        matches = self._searchable.matches(Sketches([sketch]))
+        found = np.full(sign_hash.shape[1], UNSEEN)
+        matches = self._searchable.matches(SignHashes([sign_hash]))
         for margin in (reach, 0):
             for trial, _, shift in matches:
                 folds = np.pad(self.folds[trial], margin, "edge")
@@ -67,8 +69,8 @@ class Memory:
         return found
 
     @cached_property
-    def _searchable(self) -> Sketches:
-        return Sketches(self.sketches)
+    def _searchable(self) -> SignHashes:
+        return SignHashes(self.sign_hashes)
 
 
 def fingerprints(eeg: Floats) -> Ints:

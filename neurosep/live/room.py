@@ -14,10 +14,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from neurosep.arrays import Floats
-from neurosep.live import lessons
+from neurosep.live import estimation
+from neurosep.live.estimation import EstimationFailed, FilterEstimate
 from neurosep.live.following import Following
 from neurosep.live.layout import Layout
-from neurosep.live.lessons import Lesson, Unlearnt
 from neurosep.live.sources import Filtering, Sources
 from neurosep.spatial import directions
 from neurosep.spatial.directions import Direction
@@ -65,20 +65,20 @@ class Room:
         self._layout = layout
         self._sources = sources
         silence = np.zeros((layout.tick, layout.channels), np.float32)
-        self._past = deque([silence] * _TICKS_IN_REACH, layout.ticks(lessons.MOST_SECONDS))
+        self._past = deque([silence] * _TICKS_IN_REACH, layout.ticks(estimation.MOST_SECONDS))
         self._now = 0
 
-        self._teacher = ThreadPoolExecutor(1) if in_background else None
-        self._learning: Callable[[], Lesson | Unlearnt] | None = None
+        self._background = ThreadPoolExecutor(1) if in_background else None
+        self._learning: Callable[[], FilterEstimate | EstimationFailed] | None = None
         self._due = 0  # of that lesson
         self._changed = 0  # no lesson reaches back past this
-        self._last_lesson = 0  # when it began
+        self._last_estimate = 0  # when it began
         self._places: list[Direction] = []  # where each source was last heard
 
         self._following = Following(layout)
-        self._taught: list[_Rival] = []  # the newest first
+        self._estimated: list[_Rival] = []  # the newest first
         self._follower: _Rival | None = None
-        self._taught_won: int | None = None  # when one of those last did
+        self._estimate_won: int | None = None  # when one of those last did
         self._best: _Rival | None = None
         self._given = 0  # the last tick of which there were sources
         self._numbered: tuple[Filtering | None, Floats] = None, np.zeros(0)
@@ -89,10 +89,10 @@ class Room:
         if self._learning and self._now >= self._due:
             self._take(self._learning())
             self._learning = None
-        if self._taught:
+        if self._estimated:
             self._judge(self._audio_until(self._now))
         if not self._learning and self._is_time_to_learn():
-            self._start_lesson()
+            self._start_estimate()
         return self._sources_of(self._best) if self._best else None
 
     def _audio_until(self, tick: int) -> Floats:
@@ -100,10 +100,10 @@ class Room:
         return np.concatenate([self._past[n] for n in range(stop - _TICKS_IN_REACH, stop)])
 
     def _judge(self, audio: Floats) -> None:
-        for rival in self._taught:
+        for rival in self._estimated:
             rival.judge(audio)
-        scores = [rival.overlap * _OLDER**age for age, rival in enumerate(self._taught)]
-        self._best = self._taught[int(np.argmin(scores))]
+        scores = [rival.overlap * _OLDER**age for age, rival in enumerate(self._estimated)]
+        self._best = self._estimated[int(np.argmin(scores))]
         handicap = _FOLLOWING if len(self._best.numbers) == 2 else _SPLIT
         if min(scores) < _APART:
             self._follower = None
@@ -111,15 +111,19 @@ class Room:
             self._best = self._follower
 
         if self._best is not self._follower:
-            self._taught_won = self._now
-        elif self._taught_won and self._now - self._taught_won > self._layout.ticks(_MOVED_SECONDS):
-            self._changed, self._taught_won = self._taught_won, None
+            self._estimate_won = self._now
+        elif self._estimate_won and self._now - self._estimate_won > self._layout.ticks(
+            _MOVED_SECONDS
+        ):
+            self._changed, self._estimate_won = self._estimate_won, None
 
-    def _follow(self, audio: Floats, taught: _Rival) -> _Rival:
+    def _follow(self, audio: Floats, estimated: _Rival) -> _Rival:
         """Its outputs are that lesson's first two talkers, and it starts level with it."""
         filters = self._following.update(audio[-2 * self._layout.tick :])
-        left, right = sorted(sorted(taught.numbers)[:2], key=lambda n: self._places[n].laterality)
-        so_far = self._follower or taught
+        left, right = sorted(
+            sorted(estimated.numbers)[:2], key=lambda n: self._places[n].laterality
+        )
+        so_far = self._follower or estimated
         filtering = Filtering(filters, self._layout)
         self._follower = _Rival(filtering, [left, right], so_far.shared, so_far.total)
         self._follower.judge(audio)
@@ -127,43 +131,45 @@ class Room:
 
     def _is_time_to_learn(self) -> bool:
         ticks = self._layout.ticks
-        if self._last_lesson <= self._changed:
+        if self._last_estimate <= self._changed:
             return self._now >= self._changed + ticks(_FIRST_SECONDS)
         is_in_doubt = self._best is None or self._best is self._follower
-        is_in_doubt |= bool(self._taught) and len(self._taught[0].numbers) > 2  # may be a miscount
+        is_in_doubt |= (
+            bool(self._estimated) and len(self._estimated[0].numbers) > 2
+        )  # may be a miscount
         longest = ticks(_LONGEST_WAIT_IN_DOUBT if is_in_doubt else _LONGEST_WAIT)
-        heard = self._last_lesson - self._changed
+        heard = self._last_estimate - self._changed
         if heard < ticks(_EAGER_SECONDS) and not is_in_doubt:
             return True
-        return self._now >= self._last_lesson + min((_GROWTH - 1) * heard, longest)
+        return self._now >= self._last_estimate + min((_GROWTH - 1) * heard, longest)
 
-    def _start_lesson(self) -> None:
+    def _start_estimate(self) -> None:
         layout = self._layout
         audio = np.concatenate(list(self._past)[self._changed - self._now :])
-        learn = partial(lessons.learn, audio, layout, self._sources)
-        self._learning = self._teacher.submit(learn).result if self._teacher else learn
-        allowed = lessons.seconds_to_learn(len(audio) / layout.rate, layout, self._sources)
-        self._last_lesson = self._now
+        learn = partial(estimation.learn, audio, layout, self._sources)
+        self._learning = self._background.submit(learn).result if self._background else learn
+        allowed = estimation.seconds_to_learn(len(audio) / layout.rate, layout, self._sources)
+        self._last_estimate = self._now
         self._due = self._now + layout.ticks(allowed)
 
-    def _take(self, lesson: Lesson | Unlearnt) -> None:
-        if isinstance(lesson, Unlearnt):
-            if lesson.is_turning:
-                self._changed = max(self._changed, self._last_lesson)
-            if lesson.has_no_places:
-                self._taught, self._best = [], None
+    def _take(self, estimate: FilterEstimate | EstimationFailed) -> None:
+        if isinstance(estimate, EstimationFailed):
+            if estimate.is_turning:
+                self._changed = max(self._changed, self._last_estimate)
+            if estimate.has_no_places:
+                self._estimated, self._best = [], None
             return
-        filtering = Filtering(lesson.filters, self._layout)
+        filtering = Filtering(estimate.filters, self._layout)
         if self._has_split_a_talker(filtering):
-            self._changed = max(self._changed, self._last_lesson)
+            self._changed = max(self._changed, self._last_estimate)
             return
-        new = _Rival(filtering, self._numbers_of(lesson.directions))
-        if not self._taught:
-            self._taught = [new]
+        new = _Rival(filtering, self._numbers_of(estimate.directions))
+        if not self._estimated:
+            self._estimated = [new]
             return
-        better = min(self._taught, key=lambda rival: rival.overlap)
+        better = min(self._estimated, key=lambda rival: rival.overlap)
         new.shared, new.total = better.shared, better.total
-        self._taught = [new, better] if set(better.numbers) == set(new.numbers) else [new]
+        self._estimated = [new, better] if set(better.numbers) == set(new.numbers) else [new]
 
     def _has_split_a_talker(self, filtering: Filtering) -> bool:
         """By the audio that came while it was being learnt."""
@@ -171,7 +177,7 @@ class Room:
         if outputs == 2 or not self._follower or self._best is not self._follower:
             return False
         rival = _Rival(filtering, list(range(outputs)))
-        for tick in range(max(self._last_lesson + 1, self._now - 2 * _JUDGING_TICKS), self._now):
+        for tick in range(max(self._last_estimate + 1, self._now - 2 * _JUDGING_TICKS), self._now):
             rival.judge(self._audio_until(tick))
         return rival.overlap > _SPLIT * self._follower.overlap
 

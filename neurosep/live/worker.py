@@ -17,7 +17,7 @@ from contextlib import suppress
 import numpy as np
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from neurosep.live import lessons
+from neurosep.live import estimation
 from neurosep.live.following import Following
 from neurosep.live.steering import Decision, Plan, Steering, Tick
 
@@ -113,7 +113,7 @@ def _warm_up(plan: Plan) -> None:
     heard = [sum(np.roll(bursts[:, n], n * c) for n in range(3)) for c in range(layout.channels)]
     audio = np.array(heard, np.float32).T.copy()
     for sources in (2, 3):
-        lessons.learn(audio, layout, sources)
+        estimation.learn(audio, layout, sources)
     Following(layout).update(audio[: 2 * layout.tick])
 
 

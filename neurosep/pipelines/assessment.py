@@ -11,7 +11,7 @@ from neurosep.arrays import Flags, Floats, Ints, standardised
 from neurosep.attention.matched import MatchedRows
 from neurosep.decoding import scores
 from neurosep.decoding.preprocessing import RATE
-from neurosep.decoding.sketches import Match
+from neurosep.decoding.sign_hashes import Match
 from neurosep.errors import InputError, Message, Parameter
 from neurosep.features import confounds
 from neurosep.files.results.reports import Report

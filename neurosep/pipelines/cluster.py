@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from neurosep.arrays import Flags, Floats, Ints
 from neurosep.clustering import description, em, matching
 from neurosep.clustering.families import FAMILIES, LOW_RANK
-from neurosep.clustering.strays import Placed, place
+from neurosep.clustering.outlying import Placed, place
 from neurosep.errors import InputError, Message
 from neurosep.files.inputs import about
 from neurosep.files.results.cluster_models import (
@@ -219,9 +219,9 @@ def _fit(
         **_design(model, left_out),
         "rows": tables.rows,
         "rows_used": len(points),
-        "missing_cells": int(empty_cells) - len(placed.strays),
+        "missing_cells": int(empty_cells) - len(placed.outlying),
         **shared,
-        **findings.suspects(columns, placed.strays, warnings),
+        **findings.suspects(columns, placed.outlying, warnings),
         "outliers": int(placed.is_outlier.sum()),
         "log_likelihood": log_likelihood,
         "bic": em.bic(log_likelihood, len(points), parameters),

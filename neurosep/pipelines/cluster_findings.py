@@ -126,11 +126,11 @@ def leave_out_marks(
     return report
 
 
-def suspects(columns: Columns, strays: Ints, warnings: list[str]) -> Report:
+def suspects(columns: Columns, outlying: Ints, warnings: list[str]) -> Report:
     """`strays` are (cells, 2): their places among the used rows, and among the features."""
     tables, rows, cells = columns.tables, np.flatnonzero(columns.used), []
     as_written = cache(columns.as_written)
-    for row, place in strays[:_MOST_SUSPECTS].tolist():
+    for row, place in outlying[:_MOST_SUSPECTS].tolist():
         source, line = tables.locate(int(rows[row]))
         name, value = columns.name(place), float(as_written(place)[row])
         cells.append({"file": str(source), "line": line, "column": name, "value": value})
@@ -141,7 +141,7 @@ def suspects(columns: Columns, strays: Ints, warnings: list[str]) -> Report:
             f"{len(strays):,} stray value(s) are left out, such as {'; '.join(each)}; "
             "report.json lists them"
         )
-    return {"suspect_cells": len(strays), "suspects": cells}
+    return {"suspect_cells": len(outlying), "suspects": cells}
 
 
 def distinctive(contrasts: Floats, names: list[str]) -> list[dict[str, float]]:

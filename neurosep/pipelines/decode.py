@@ -9,7 +9,7 @@ from neurosep.decoding.folds import guard_frames
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import Eeg, resampled, resampled_marks, screened
 from neurosep.decoding.response import Response
-from neurosep.decoding.sketches import white_rows
+from neurosep.decoding.sign_hashes import white_rows
 from neurosep.errors import InputError, Parameter, each_about
 from neurosep.files.inputs import about, listed
 from neurosep.files.recordings.electrodes import not_signals

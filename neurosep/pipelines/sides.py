@@ -9,8 +9,8 @@ from neurosep.attention.matched import MatchedRows
 from neurosep.attention.side import Shares, Side, place_side
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import RATE, Eeg
+from neurosep.decoding.sign_hashes import white_rows
 from neurosep.decoding.signatures import signature
-from neurosep.decoding.sketches import white_rows
 from neurosep.dsp.segments import AudioStream
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError, Message, Parameter

@@ -17,7 +17,7 @@ from neurosep.decoding.memory import Memory, Seen, fingerprints
 from neurosep.decoding.model import Listening, TrainingSet
 from neurosep.decoding.preprocessing import BANDS, RATE, Preprocessing, resampled
 from neurosep.decoding.response import Response, measure
-from neurosep.decoding.sketches import Match
+from neurosep.decoding.sign_hashes import Match
 from neurosep.errors import InputError, Parameter
 from neurosep.files.inputs import about
 from neurosep.files.recordings.reading import Recording
@@ -103,7 +103,7 @@ def train(
         trials, heard, _ = _read(newcomer, reader, earlier)
         overlaps = find_overlaps([trial.identity for trial in heard], rate)
         decoded = Spool(
-            model.decode(trial.eeg, memory.folds_in(own.identity.sketch, len(model.lags)))
+            model.decode(trial.eeg, memory.folds_in(own.identity.sign_hash, len(model.lags)))
             for trial, own in zip(trials, heard, strict=True)
         )
         sides: Callable[[], Iterable[tuple[int, Floats]]] = partial(enumerate, decoded)
@@ -156,7 +156,7 @@ def _require_adaptable(
             f"its stimulus has {len(trial.sounds.target)} column(s), but the decoder to start "
             f"from was trained on {earlier.model.estimated}"
         )
-    if earlier.memory.recall(recording.data, trial.identity.sketch, 0)[0] is not Seen.NEVER:
+    if earlier.memory.recall(recording.data, trial.identity.sign_hash, 0)[0] is not Seen.NEVER:
         raise InputError(
             "the decoder to start from was trained on this EEG, so nothing could be held out; "
             "start from one that was trained on other listeners, or on another session"
@@ -194,8 +194,8 @@ def _memory(
         hashes = np.union1d(hashes, earlier.memory.fingerprints)
     if method.takes_raw_eeg:
         return Memory(hashes)
-    sketches = [trial.identity.sketch for trial in heard]
-    return Memory(hashes, sketches, list(map(plan.folds_of, range(len(heard)))))
+    sign_hashes = [trial.identity.sign_hash for trial in heard]
+    return Memory(hashes, sign_hashes, list(map(plan.folds_of, range(len(heard)))))
 
 
 def _response(model: Model, decoded: Sequence[Floats], heard: Sequence[Heard]) -> Response:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from neurosep.arrays import Flags, Floats
 from neurosep.decoding.preprocessing import RATE, Eeg
+from neurosep.decoding.sign_hashes import Match, SignHashes, white_rows
 from neurosep.decoding.signatures import signature
-from neurosep.decoding.sketches import Match, Sketches, white_rows
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError, each_about
 from neurosep.features.contours import row_names
@@ -23,7 +23,7 @@ class Identity(NamedTuple):
 
     recording: Hashable
     start: int  # in frames at RATE
-    sketch: Flags
+    sign_hash: Flags
     signature: str
 
     @classmethod
@@ -32,7 +32,7 @@ class Identity(NamedTuple):
 
     @property
     def stop(self) -> int:
-        return self.start + self.sketch.shape[1]
+        return self.start + self.sign_hash.shape[1]
 
 
 class Heard(NamedTuple):
@@ -50,10 +50,10 @@ def find_overlaps(identities: Sequence[Identity], rate: float = RATE) -> list[Ma
     Places reveal even the shortest overlap within a file, and contents reveal a copy in another.
     """
     found = {}
-    for rows in {len(each.sketch) for each in identities}:
-        numbers = [n for n, each in enumerate(identities) if len(each.sketch) == rows]
-        for first, second, shift in Sketches(
-            [identities[n].sketch for n in numbers]
+    for rows in {len(each.sign_hash) for each in identities}:
+        numbers = [n for n, each in enumerate(identities) if len(each.sign_hash) == rows]
+        for first, second, shift in SignHashes(
+            [identities[n].sign_hash for n in numbers]
         ).among_themselves():
             found[numbers[first], numbers[second]] = shift
     earlier: dict[object, list[int]] = {}

@@ -20,7 +20,7 @@ _MEMORY_SECONDS = 0.7  # in which a slow turn moves a talker by a few degrees
 _BANDS_HZ = (2000, 4000)
 _FOLLOWED_HZ = 8000  # above this, speech has too little power to repay the memory
 _EXCHANGE_COST = 1.0  # about what one clear block says of the sources' order
-_POSTURE_AXES, _POSTURE_WIDTH = 5, 0.1  # the width is a distance between unit filters
+_POSITION_AXES, _POSITION_WIDTH = 5, 0.1  # the width is a distance between unit filters
 
 
 class _Band(NamedTuple):
@@ -105,9 +105,9 @@ def unmix(audio: Floats, rate: int) -> Floats:
     start = blocks.powers_of(rough)
     by_time = [band.refine(start[band.bins], blocks.near_in_time, 3, True) for band in blocks.bands]
     filters, powers = (np.concatenate(each) for each in zip(*by_time, strict=True))
-    kernel = _near_in_posture(filters, blocks.weights)
-    by_posture = [band.refine(powers[band.bins], kernel, 3, True)[0] for band in blocks.bands]
-    return blocks.images(by_posture)
+    kernel = _near_in_head_position(filters, blocks.weights)
+    by_position = [band.refine(powers[band.bins], kernel, 3, True)[0] for band in blocks.bands]
+    return blocks.images(by_position)
 
 
 def bands(hz: Floats) -> list[slice]:
@@ -154,7 +154,7 @@ def _out_of_order(filters: Complexes, band: _Band) -> Flags:
     return paths.best(np.column_stack([clarity, -clarity]), _EXCHANGE_COST) == 1
 
 
-def _near_in_posture(filters: Complexes, weights: Floats) -> Floats:
+def _near_in_head_position(filters: Complexes, weights: Floats) -> Floats:
     """(blocks, blocks): a head rests, and comes back, so blocks with like filters can share data.
 
     A few principal axes hold how the head stands, and leave out each block's own errors.
@@ -164,6 +164,6 @@ def _near_in_posture(filters: Complexes, weights: Floats) -> Floats:
     terms = (terms * np.sqrt(weights)[:, None, None]).reshape(-1, filters.shape[3])
     terms -= terms.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(terms.T @ terms)
-    postures = (axes * np.sqrt(np.maximum(variances, 0)))[:, -_POSTURE_AXES:]
-    distances = np.sum((postures[:, None] - postures) ** 2, axis=2)
-    return np.exp(-distances / _POSTURE_WIDTH**2 / 2)
+    positions = (axes * np.sqrt(np.maximum(variances, 0)))[:, -_POSITION_AXES:]
+    distances = np.sum((positions[:, None] - positions) ** 2, axis=2)
+    return np.exp(-distances / _POSITION_WIDTH**2 / 2)

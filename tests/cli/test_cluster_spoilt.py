@@ -219,7 +219,7 @@ def test_on_a_coarse_scale_only_a_remote_value_is_a_code(table, scale):
 def test_a_detection_limit_takes_no_cluster(table, limit, family):
     table["d"] = np.random.default_rng(0).normal(5, 2, 300).clip(limit)
     report, _ = clustered(table, "-k", "auto", "--covariance", family)
-    assert [heap["value"] for heap in report["heaps"]] == [limit]
+    assert [point_mass["value"] for point_mass in report["heaps"]] == [limit]
     assert (report["k"], report["ari"]) == (3, 1)
     np.testing.assert_allclose(report["means"], table.groupby("label").mean())
 

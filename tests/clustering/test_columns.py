@@ -62,9 +62,9 @@ def test_only_positive_columns_with_a_long_tail_are_logged():
 
 
 @pytest.mark.parametrize("stray", [0, -150, 0.001, 1e9])
-def test_a_stray_value_neither_brings_a_logarithm_nor_prevents_one(stray):
+def test_a_stray_value_neither_brings_a_logarithm_nor_prevents_one(outlying):
     values = np.c_[100 * np.exp(FEATURE / 1.5), 100 + FEATURE]
-    values[3, 0] = values[8, 1] = stray
+    values[3, 0] = values[8, 1] = outlying
     found = learnt(values)
     assert found.logged.tolist() == [True, False]
     np.testing.assert_allclose(found.scales, FEATURE.std() / np.r_[1.5, 1], rtol=0.02)

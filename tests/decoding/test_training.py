@@ -15,7 +15,7 @@ from neurosep.decoding.curves import Curve
 from neurosep.decoding.folds import plan_folds
 from neurosep.decoding.model import Listening, TrainingSet
 from neurosep.decoding.preprocessing import Eeg, resampled, screened
-from neurosep.decoding.sketches import Match
+from neurosep.decoding.sign_hashes import Match
 from neurosep.features import envelope
 from tests.support import SIDE_RATE, eeg_for, slow_noise, trial
 

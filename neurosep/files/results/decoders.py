@@ -15,7 +15,7 @@ from neurosep.decoding.model import Arrays
 from neurosep.decoding.preprocessing import RATE
 from neurosep.decoding.response import Response
 from neurosep.decoding.scores import as_cross_validated
-from neurosep.decoding.sketches import sketch_rows
+from neurosep.decoding.sign_hashes import hash_rows
 from neurosep.dsp.spectrogram import Dictionary
 from neurosep.errors import InputError
 from neurosep.features import FEATURES
@@ -49,8 +49,8 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
     arrays["fingerprints"] = memory.fingerprints
     if decoder.pattern is not None:
         arrays["pattern"] = decoder.pattern
-    if memory.sketches:
-        arrays["sketches"] = np.packbits(np.hstack(memory.sketches), axis=0)[0]
+    if memory.sign_hashes:
+        arrays["sketches"] = np.packbits(np.hstack(memory.sign_hashes), axis=0)[0]
         arrays["folds"] = np.concatenate(memory.folds).astype(np.uint8)
         arrays["lengths"] = np.array(list(map(len, memory.folds)))
         for fold, own in enumerate(model.fold_arrays):
@@ -132,10 +132,10 @@ def _read_memory(arrays: Arrays, model: Model) -> Memory:
     fits = 0 <= folds.min() <= folds.max() < len(model.fold_arrays)
     if not (fits and lengths.min() > 0 and lengths.sum() == len(folds) == len(arrays["sketches"])):
         raise InputError("the decoder is damaged: its folds do not match its weights")
-    rows = sketch_rows(model.channels)
-    sketches = np.unpackbits(arrays["sketches"][None], axis=0, count=rows).astype(bool)
+    rows = hash_rows(model.channels)
+    sign_hashes = np.unpackbits(arrays["sketches"][None], axis=0, count=rows).astype(bool)
     borders = np.cumsum(lengths)[:-1]
-    return Memory(fingerprints, np.hsplit(sketches, borders), np.split(folds, borders))
+    return Memory(fingerprints, np.hsplit(sign_hashes, borders), np.split(folds, borders))
 
 
 def decoder_report(path: Path) -> dict[str, Any] | None:

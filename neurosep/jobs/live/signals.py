@@ -11,7 +11,7 @@ from neurosep.arrays import Floats
 from neurosep.decoding.memory import Seen
 from neurosep.decoding.preprocessing import Eeg, resampled
 from neurosep.decoding.response import Response
-from neurosep.decoding.sketches import sketch
+from neurosep.decoding.sign_hashes import sign_hash
 from neurosep.errors import InputError, each_about
 from neurosep.files.arrays.sides import read_side
 from neurosep.files.inputs import InputFile, about, parsing
@@ -135,8 +135,8 @@ def _from_eeg_file(
 
 def _was_trained_on(eeg: Floats, rate: float, decoder: SavedDecoder) -> bool:
     """The EEG is (channels, samples), and may have NaN."""
-    can_sketch = eeg.shape[1] >= rate and np.isfinite(eeg).all()
-    own = sketch(Eeg(resampled(eeg, rate), np.ones(len(eeg), bool))) if can_sketch else None
+    can_hash = eeg.shape[1] >= rate and np.isfinite(eeg).all()
+    own = sign_hash(Eeg(resampled(eeg, rate), np.ones(len(eeg), bool))) if can_hash else None
     return decoder.memory.recall(eeg, own, 0)[0] is not Seen.NEVER
 
 

@@ -17,35 +17,35 @@ _LONG_SECONDS = 12  # in less, talkers cannot be counted, and long filters would
 _FIT_ITERATIONS = 20, 40  # for long filters, and for short ones, where they cost little
 
 
-class Lesson(NamedTuple):
+class FilterEstimate(NamedTuple):
     filters: Floats  # (sources, channels, channels, taps)
     directions: list[Direction]
 
 
-class Unlearnt(NamedTuple):
+class EstimationFailed(NamedTuple):
     """Why there is no lesson, if it is not just that one talker was alone."""
 
     is_turning: bool = False
     has_no_places: bool = False  # it is music, which filters would only cut up
 
 
-def learn(audio: Floats, layout: Layout, sources: int | None) -> Lesson | Unlearnt:
+def learn(audio: Floats, layout: Layout, sources: int | None) -> FilterEstimate | EstimationFailed:
     """From (samples, channels). Unless `sources` is given, they are counted."""
     rate = layout.rate
     audio = without_offset(audio)
     if unmixing.independent_channels(unmixing.channel_products(audio[::3])) < 2:
-        return Unlearnt()
+        return EstimationFailed()
     audio = audio / np.abs(audio).max()
     whole = range(len(audio))
     mixture = AudioStream.from_array(audio, rate)
     is_music, advantage, probed = suitability.examine(mixture, [whole], threads=1)
     if advantage <= 0:
-        return Unlearnt(has_no_places=True)
+        return EstimationFailed(has_no_places=True)
 
     if len(audio) >= _LONG_SECONDS * rate and not is_music:
         stretch = survey.latest(mixture, sources, probed)
         if stretch.is_turning:
-            return Unlearnt(is_turning=True)
+            return EstimationFailed(is_turning=True)
         audio = audio[stretch.samples.start :]
         count, made = max(len(stretch.directions), 2), stretch.probes
         may_be_panned = not any(each.has_delay for each in stretch.directions)
@@ -55,7 +55,7 @@ def learn(audio: Floats, layout: Layout, sources: int | None) -> Lesson | Unlear
     images = unmixing.unmix(audio, rate, count, 0, 1, made, may_be_panned)
     images = images[images.any(axis=(1, 2))]
     if len(images) < 2:
-        return Unlearnt()
+        return EstimationFailed()
 
     is_short = len(audio) < _LONG_SECONDS * rate
     taps = layout.most_taps // 2 if is_short else layout.most_taps
@@ -63,7 +63,9 @@ def learn(audio: Floats, layout: Layout, sources: int | None) -> Lesson | Unlear
     correlations = fir.correlate(audio, wanted, taps, layout.look_ahead)
     filters = fir.fit(correlations, _FIT_ITERATIONS[is_short])
     found = [directions.of_image(image, rate) for image in images]
-    return Lesson(filters.reshape(len(images), layout.channels, layout.channels, taps), found)
+    return FilterEstimate(
+        filters.reshape(len(images), layout.channels, layout.channels, taps), found
+    )
 
 
 def seconds_to_learn(seconds: float, layout: Layout, sources: int | None) -> float:

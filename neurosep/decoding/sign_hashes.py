@@ -44,7 +44,7 @@ class Match(NamedTuple):
         return slice(start, stop), slice(start - self.shift, stop - self.shift)
 
 
-def sketch_rows(channels: int) -> int:
+def hash_rows(channels: int) -> int:
     return int(np.clip(channels - 1, 1, _MOST_ROWS))
 
 
@@ -63,22 +63,22 @@ def white_rows(eeg: Eeg) -> Floats:
     whitening = divided(axes, np.sqrt(np.abs(powers) + _FLOOR * powers.mean())) @ axes.T
     channels = len(eeg.data)
     cosines = fft.dct(np.eye(channels), axis=0, norm="ortho")[channels > 1 :]
-    return cosines[: sketch_rows(channels), eeg.usable] @ whitening @ data * eeg.good
+    return cosines[: hash_rows(channels), eeg.usable] @ whitening @ data * eeg.good
 
 
-def sketch(eeg: Eeg) -> Flags:
+def sign_hash(eeg: Eeg) -> Flags:
     return white_rows(eeg) > 0
 
 
-class Sketches:
+class SignHashes:
     """Of several stretches, ready to be searched. Each is (rows, frames), with the same rows.
 
     If two stretches overlap, an end of one lies within the other. So only ends are looked for.
     """
 
-    def __init__(self, sketches: Sequence[Flags]) -> None:
-        self._signals = list(map(_analytic, sketches))
-        self._rows = len(sketches[0])
+    def __init__(self, sign_hashes: Sequence[Flags]) -> None:
+        self._signals = list(map(_analytic, sign_hashes))
+        self._rows = len(sign_hashes[0])
         # End to end, each after enough silence for a probe.
         self._starts = _PROBE + np.cumsum([0, *(x.shape[1] + _PROBE for x in self._signals)])
 

@@ -7,7 +7,7 @@ import numpy as np
 from neurosep.arrays import Flags, Floats, Ints
 from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP
-from neurosep.clustering.sweep import REACH_SDS, STRAY_PRIOR, WIDTH_SDS, Assignment, assign
+from neurosep.clustering.sweep import OUTLIER_PRIOR, REACH_SDS, WIDTH_SDS, Assignment, assign
 
 _LEAST_COMPANY = 0.2  # of a column's unexplained values; mistyped ones are spread more thinly
 
@@ -15,7 +15,7 @@ _LEAST_COMPANY = 0.2  # of a column's unexplained values; mistyped ones are spre
 class Placed(NamedTuple):
     found: Assignment
     is_outlier: Flags  # (rows,)
-    strays: Ints  # (cells, 2): the rows and columns of the values that were left out
+    outlying: Ints  # (cells, 2): the rows and columns of the values that were left out
 
 
 def place(points: Floats, model: Gaussians, screen: bool) -> Placed:
@@ -32,7 +32,7 @@ def place(points: Floats, model: Gaussians, screen: bool) -> Placed:
     points[is_lone], is_present[is_lone] = np.nan, False
 
     found = assign(points, model)
-    background = np.log(STRAY_PRIOR * model.weights)[found.clusters]
+    background = np.log(OUTLIER_PRIOR * model.weights)[found.clusters]
     for widths, column in zip(WIDTH_SDS * model.deviations().T, is_present.T, strict=True):
         background -= np.log(widths)[found.clusters] * column
     return Placed(found, is_outlier | (found.log_densities < background), np.argwhere(is_lone))

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from neurosep.decoding.preprocessing import Eeg, resampled
+from neurosep.decoding.sign_hashes import SignHashes, white_rows
 from neurosep.decoding.signatures import same_pairs, signature
-from neurosep.decoding.sketches import Sketches, white_rows
 from tests.support import SIDE_RATE, eeg_for, research_data, slow_noise
 
 BAND = signal.butter(4, [1, 8], "bandpass", fs=SIDE_RATE, output="sos")
@@ -40,9 +40,9 @@ def test_a_recording_is_known_again_and_others_of_the_same_story_are_not(change,
     if is_real:
         paths = sorted(research_data("eeg/dtu").glob("*.npz"))[:5]
         recordings = [np.load(path)["eeg"].T for path in paths]
-    known = Sketches([white(eeg) > 0 for eeg in recordings])
+    known = SignHashes([white(eeg) > 0 for eeg in recordings])
     assert not known.among_themselves()
-    (match,) = known.matches(Sketches([white(*SAVED_AGAIN[change](recordings[3])) > 0]))
+    (match,) = known.matches(SignHashes([white(*SAVED_AGAIN[change](recordings[3])) > 0]))
     assert match.first == 3 and abs(match.shift) <= 4
 
 
@@ -51,7 +51,7 @@ def test_any_excerpt_that_shares_a_few_seconds_is_placed(start, seconds, is_firs
     eeg = listeners()[0]
     pair = [eeg[:, start:][:, : seconds * SIDE_RATE], eeg[:, 3 * SIDE_RATE : 44 * SIDE_RATE]]
     pair = pair if is_first else pair[::-1]
-    (match,) = Sketches([white(x) > 0 for x in pair]).among_themselves()
+    (match,) = SignHashes([white(x) > 0 for x in pair]).among_themselves()
     assert abs(match.shift - (3 * SIDE_RATE - start) / 2 * (1 if is_first else -1)) <= 2
 
 
