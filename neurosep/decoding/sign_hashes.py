@@ -87,12 +87,12 @@ class SignHashes:
         found = (x if x.first < x.second else _flipped(x) for x in self._holding(self, False))
         return sorted({match[:2]: match for match in found}.values())
 
-    def matches(self, other: "Sketches") -> list[Match]:
+    def matches(self, other: "SignHashes") -> list[Match]:
         """The first of a match is one of these."""
         found = [*self._holding(other, True), *map(_flipped, other._holding(self, True))]
         return sorted({match[:2]: match for match in found}.values())
 
-    def _holding(self, other: "Sketches", same_numbers_too: bool) -> Iterator[Match]:
+    def _holding(self, other: "SignHashes", same_numbers_too: bool) -> Iterator[Match]:
         """Those of these that hold an end of one of the others."""
         owners, places, spectra = other._probes
         least = np.sqrt(_WORTH_A_LOOK / self._values_in(_PROBE)) * self._rows * _PROBE
@@ -110,7 +110,7 @@ class SignHashes:
                     if (same_numbers_too or holder != match.second) and self._is_true(match, other):
                         yield match._replace(shift=_STEP * shift)
 
-    def _is_true(self, match: Match, other: "Sketches") -> bool:
+    def _is_true(self, match: Match, other: "SignHashes") -> bool:
         """By all that the two would share. Of few rows, the response could be most."""
         ours, theirs = self._signals[match.first], other._signals[match.second]
         in_ours, in_theirs = match.shared(ours.shape[1], theirs.shape[1])

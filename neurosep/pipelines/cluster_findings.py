@@ -138,7 +138,7 @@ def suspects(columns: Columns, outlying: Ints, warnings: list[str]) -> Report:
         where = "line {line} of {file}" if len(tables.sources) > 1 else "line {line}"
         each = [("{value:g} in {column}, " + where).format_map(cell) for cell in cells[:3]]
         warnings.append(
-            f"{len(strays):,} stray value(s) are left out, such as {'; '.join(each)}; "
+            f"{len(outlying):,} stray value(s) are left out, such as {'; '.join(each)}; "
             "report.json lists them"
         )
     return {"suspect_cells": len(outlying), "suspects": cells}
