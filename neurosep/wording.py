@@ -18,3 +18,8 @@ def either(values: Iterable[object]) -> str:
 def joined(texts: Sequence[str], word: str) -> str:
     *most, last = texts
     return f"{', '.join(most)} {word} {last}" if most else last
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Return the number with its noun, as in `1 trial` or `2,000 trials`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"

@@ -6,6 +6,7 @@ from neurosep.study.comparisons import Comparison
 from neurosep.study.measures import MEASURES, Measure, p_text
 from neurosep.study.records import LISTENER
 from neurosep.study.statistics import LEAST_UNITS, Estimate
+from neurosep.wording import counted
 
 
 class Finding(NamedTuple):
@@ -58,7 +59,3 @@ def interval_and_p(measure: Measure, difference: Estimate, p_value: float, noun:
     p = p_text(p_value)
     units = counted(difference.units, noun)
     return f"(95% interval {low} to {high}; p {'' if '<' in p else '= '}{p} across {units})."
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from neurosep.study.claims import Claims, Finding, counted, tested
+from neurosep.study.claims import Claims, Finding, tested
 from neurosep.study.comparisons import Comparison, Observation, Question, adjusted, compare
 from neurosep.study.labels import CUE, EEG, OFF, SHAM, STEERING_MODES, grouped
 from neurosep.study.measures import MEASURES, OF_SESSIONS
 from neurosep.study.records import LISTENER, Design
 from neurosep.study.sessions import LiveRecord
+from neurosep.wording import counted
 
 TOPIC, _GAIN, _BALANCED = "closed loop", "gain_db", "balanced_gain_db"
 _NO_STEERING = "no steering"

@@ -11,7 +11,7 @@ import numpy as np
 
 from neurosep.study import closed_loop
 from neurosep.study.analysis import Results
-from neurosep.study.claims import Claims, Finding, counted, interval_and_p, tested
+from neurosep.study.claims import Claims, Finding, interval_and_p, tested
 from neurosep.study.comparisons import Comparison
 from neurosep.study.contrasts import Contrast
 from neurosep.study.decoding import DecoderScore, Decoding
@@ -21,6 +21,7 @@ from neurosep.study.records import Design
 from neurosep.study.responses import MeanResponse
 from neurosep.study.separation import Separations
 from neurosep.study.statistics import LEVEL
+from neurosep.wording import counted
 
 _NO_MIXTURE_CONTROL = (
     "The {0} has no mixture control, so a stream that is louder or always attended can pass for "
