@@ -1,1 +1,1 @@
-"""Reading and writing: every format, and every message about a bad file."""
+"""Read and write every file format, and explain what is wrong with a bad file."""

@@ -1,4 +1,4 @@
-"""Libraries that only an optional extra installs."""
+"""Check for the libraries that only an optional extra installs."""
 
 from importlib.util import find_spec
 
@@ -8,6 +8,13 @@ _MODULES = {"plot": "matplotlib", "eeg": "mne", "live": "pylsl", "distributed": 
 
 
 def require_extra(extra: str, purpose: str, module: str | None = None) -> None:
-    """`module` is the one that is needed, if not the extra's chief one."""
+    """Raise FileError, with the pip command to run, unless an optional extra is installed.
+
+    `purpose` completes the words "is needed for", as in "--plot". `module` names a further module
+    to look for, besides the extra's main one.
+    """
     if find_spec(_MODULES[extra]) is None or (module and find_spec(module) is None):
-        raise FileError(f'{purpose} needs an extra; run: pip install "neurosep[{extra}]"')
+        raise FileError(
+            f'An optional extra is needed for {purpose}. Run `pip install "neurosep[{extra}]"` to '
+            "install it."
+        )

@@ -1,4 +1,4 @@
-"""Naming an input, checking that it is there, and blaming it for what goes wrong."""
+"""Name, check and hash input files, and put a file's name in the errors that it causes."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,17 +9,18 @@ from typing import Any, NamedTuple, Self
 
 from neurosep.errors import InputError
 
-_LARGE_BYTES = 2**27  # a smaller file is hashed again in no time
+_LARGE_BYTES = 2**27  # A smaller file is quick to hash again, so its hash is not cached.
 
 
 class InputFile(NamedTuple):
-    """A file, or an array inside one, written `file::path`."""
+    """An InputFile names a file, or an array or sheet inside one, and is written `file::path`."""
 
     path: Path
     member: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Split text of the form `file` or `file::path` into the file and the path inside it."""
         path, _, member = text.partition("::")
         return cls(Path(path), member.strip("/"))
 
@@ -28,27 +29,35 @@ class InputFile(NamedTuple):
 
 
 class FileError(InputError):
-    """An error whose message already names its file."""
+    """A FileError is an InputError whose message already names the file at fault."""
 
 
 @contextmanager
 def about(name: object) -> Iterator[None]:
-    """Put a file's name in front of any complaint, ours or the operating system's."""
+    """Put a file's name in front of any InputError or OSError that the block raises.
+
+    The error is raised again as a FileError. An error that is already a FileError is left as it is.
+    """
     try:
         yield
     except FileError:
         raise
     except InputError as error:
-        if not name:  # as for an array
+        if not name:  # An array in memory has no name.
             raise
         raise FileError(f"{name}: ", error.message) from error
     except OSError as error:
-        raise FileError(f"{name}: {error.strerror or error}") from None
+        raise FileError(
+            f"{name}: The operating system reported an error ({error.strerror or error})."
+        ) from None
 
 
 @contextmanager
 def at_line(manifest: Path, line: int) -> Iterator[None]:
-    """Say which row a complaint is about, even if it already names a file."""
+    """Put a manifest's name and a line number in front of any InputError that the block raises.
+
+    Unlike `about`, this adds its prefix even if the message already names a file.
+    """
     try:
         yield
     except InputError as error:
@@ -57,45 +66,55 @@ def at_line(manifest: Path, line: int) -> Iterator[None]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Around another library's parser, which may raise anything at all on a damaged file."""
+    """Turn the errors of another library's parser into an InputError about a damaged file.
+
+    A parser may raise any exception at all on a damaged file. `kind` completes the words "cannot be
+    read as", as in "a spreadsheet".
+    """
     try:
         yield
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:
         detail = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"cannot be read as {kind}; is it damaged? ({detail})") from None
+        raise InputError(
+            f"The file cannot be read as {kind} ({detail}). Check whether the file is damaged."
+        ) from None
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
-    """For a message."""
+    """Join names with commas for a message, showing an ellipsis after the first `most`."""
     return ", ".join([*names[:most], "…"] if len(names) > most else names)
 
 
 def require_file(path: Path) -> None:
+    """Raise FileError unless the path is a regular file whose content is present and not empty."""
     with about(path):
         if _is_placeholder(path):
             raise InputError(
-                "only stands in for a file that is not here; if it is in a DataLad data set, "
-                "fetch it with `datalad get`"
+                "The path is only a placeholder for a file that is not here. If it belongs to a "
+                "DataLad data set, fetch the file with `datalad get`."
             )
         if not path.exists():
-            raise InputError("no such file; check the path")
+            raise InputError("There is no such file. Check the path.")
         if not path.is_file():
-            raise InputError("is a folder or a pipe; give a file")
+            raise InputError("The path is a folder or a pipe. Give a file instead.")
         if not path.stat().st_size:
-            raise InputError("the file is empty")
+            raise InputError("The file is empty. Check that it was copied completely.")
 
 
 def is_hdf5(path: Path) -> bool:
-    """By its signature, which a block of the user's own may precede."""
+    """Return whether the file has the HDF5 signature, at its start or after a user block."""
     with path.open("rb") as file:
         start = file.read(4100)
     return any(start.startswith(b"\x89HDF", place) for place in (0, 512, 1024, 2048, 4096))
 
 
 def describe(source: InputFile) -> dict[str, str]:
-    """An input's entry in a report. An HDF5 file's hash covers the files that it points to."""
+    """Return an input's entry in a report, with its path, its SHA-256 hash and any member.
+
+    The hash of an HDF5 file also covers the files that it links to.
+    """
     require_file(source.path)
     with about(source.path):
         linked = _remember_if_large(_find_linked, source.path)
@@ -106,26 +125,32 @@ def describe(source: InputFile) -> dict[str, str]:
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 hash of the file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class InputWatch:
-    """Notices an input that changes while it is in use, as parts of two versions make nonsense."""
+    """An InputWatch detects input files that change while they are in use.
+
+    A result that was computed from parts of two versions of a file would be meaningless.
+    """
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self._versions = {path: _version(path) for path in paths}
 
     def require_unchanged(self) -> None:
+        """Raise FileError if any of the files has changed since the watch began."""
         for path, version in self._versions.items():
             if _version(path) != version:
                 raise FileError(
-                    f"{path}: changed during the run, so nothing was kept; run it again"
+                    f"{path}: The file changed during the run, so no results were kept. Run the "
+                    "command again."
                 )
 
     @contextmanager
     def blame_changes(self) -> Iterator[None]:
-        """If the block fails and an input has changed, report the change instead."""
+        """Report a changed input in place of the block's own error, if the block fails."""
         try:
             yield
         except Exception:
@@ -134,7 +159,10 @@ class InputWatch:
 
 
 def _is_placeholder(path: Path) -> bool:
-    """git-annex leaves a link to nothing or, where there are no links, a line of text."""
+    """Return whether the path is a git-annex or Git LFS placeholder for missing content.
+
+    git-annex leaves a broken link or, on file systems without links, a line of text.
+    """
     if path.is_symlink() and not path.exists():
         return True
     is_small = path.is_file() and path.stat().st_size < 1024
@@ -144,7 +172,10 @@ def _is_placeholder(path: Path) -> bool:
 
 
 def _remember_if_large(work: Callable[[Path], Any], path: Path) -> Any:
-    """A study may name hundreds of arrays in one data set of several gigabytes."""
+    """Return `work(path)`, and cache the result if the file is large.
+
+    A study may name hundreds of arrays in one data set of several gigabytes.
+    """
     status = path.stat()
     if status.st_size <= _LARGE_BYTES:
         return work(path)
@@ -157,7 +188,7 @@ def _remember(work: Callable[[Path], Any], path: Path, version: object) -> Any:
 
 
 def _find_linked(path: Path) -> list[Path]:
-    if path.suffix.lower() in (".mat", ".set") or not is_hdf5(path):  # MATLAB makes no links
+    if path.suffix.lower() in (".mat", ".set") or not is_hdf5(path):  # MATLAB makes no links.
         return []
     from neurosep.files.arrays.hdf5 import find_linked_files
 

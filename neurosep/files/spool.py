@@ -1,4 +1,4 @@
-"""A list that moves to the disk as it grows, so that memory does not grow with it."""
+"""Keep a growing list in a temporary file, so that memory use does not grow with the list."""
 
 import io
 import pickle
@@ -16,7 +16,11 @@ _MEMORY_BYTES = 2**22
 
 
 class Spool(Sequence[Item]):
-    """The file has no name and goes with this object, so only what was put in is ever unpickled."""
+    """A Spool is an append-only list whose items move to a temporary file once they fill 4 MB.
+
+    The file has no name and is deleted with the Spool, so only the items that were appended are
+    ever unpickled.
+    """
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._starts: list[int] = []
@@ -27,6 +31,7 @@ class Spool(Sequence[Item]):
             self.append(item)
 
     def append(self, item: Item) -> None:
+        """Add an item at the end, or raise FileError if the temporary folder cannot hold it."""
         with self._seeking:
             try:
                 self._starts.append(self._file.seek(0, io.SEEK_END))
@@ -34,7 +39,8 @@ class Spool(Sequence[Item]):
                 self._file.flush()
             except OSError as error:
                 raise FileError(
-                    f"the temporary folder: {error.strerror}; free some space, or set TMPDIR"
+                    f"The temporary folder cannot be written to ({error.strerror}). Free some "
+                    "space, or set TMPDIR to another folder."
                 ) from None
 
     def __len__(self) -> int:
@@ -47,5 +53,5 @@ class Spool(Sequence[Item]):
 
 
 def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # closing tries again to write what did not fit
+    with suppress(OSError):  # Closing the file tries again to write data that did not fit.
         file.close()

@@ -1,15 +1,17 @@
-"""The one place where bytes become text."""
+"""Decode bytes into text, by the same rules for every kind of file."""
 
 import logging
 
-# Tried in turn, after any byte-order mark. Latin-1 cannot fail, so nothing is ever guessed.
+# A byte-order mark decides the encoding. Without one, these encodings are tried in turn. Latin-1
+# cannot fail, so the library never has to guess.
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it takes empty text for a failure
+# The library logs empty text as a failure to decode.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def as_text(data: bytes) -> str:
     """Decode UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Line ends are kept."""
-    from bs4.dammit import UnicodeDammit  # here, as it is slow to load
+    from bs4.dammit import UnicodeDammit  # The import is here because it is slow.
 
     return UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""

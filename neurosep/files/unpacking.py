@@ -1,4 +1,4 @@
-"""Gzipped files, which are unpacked into the temporary folder for libraries that need a path."""
+"""Unpack gzipped files into the temporary folder, for libraries that need a path to read."""
 
 import gzip
 import shutil
@@ -14,7 +14,10 @@ _BLOCK_BYTES = 2**24
 
 
 class Unpacked:
-    """A file's content at `path`. A temporary copy lasts for as long as this object does."""
+    """An Unpacked object gives the `path` at which a file's uncompressed content can be read.
+
+    If that path is a temporary copy, the copy is deleted when the object is.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,6 +29,10 @@ def plain_name(path: Path) -> Path:
 
 
 def unpacked(path: Path) -> Unpacked:
+    """Unpack a `.gz` file into a temporary copy, or return any other file's path as it is.
+
+    Keep the returned object for as long as its `path` is in use.
+    """
     if plain_name(path) == path:
         return Unpacked(path)
     status = path.stat()
@@ -35,7 +42,7 @@ def unpacked(path: Path) -> Unpacked:
 @lru_cache(maxsize=2)  # The next trial is likely to be in the same recording.
 def _unpack(path: Path, version: object) -> Unpacked:
     copy = Unpacked(Path(tempfile.mkdtemp(prefix="neurosep-"), plain_name(path).name))
-    # A batch's workers run these finalisers as they exit, but not those of `weakref`.
+    # A batch's worker processes run `Finalize` as they exit, but not `weakref.finalize`.
     Finalize(copy, shutil.rmtree, (copy.path.parent, True), exitpriority=0)
     with parsing("a gzip file"), gzip.open(path) as packed, copy.path.open("wb", 0) as plain:
         while block := packed.read(_BLOCK_BYTES):
@@ -45,6 +52,7 @@ def _unpack(path: Path, version: object) -> Unpacked:
                     block = block[plain.write(block) :]
             except OSError as error:
                 raise FileError(
-                    f"the temporary folder: {error.strerror}; free some space, or set TMPDIR"
+                    f"The temporary folder cannot be written to ({error.strerror}). Free some "
+                    "space, or set TMPDIR to another folder."
                 ) from None
     return copy

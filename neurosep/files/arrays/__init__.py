@@ -1,1 +1,1 @@
-"""Arrays inside files, and the signals over time that they or tables hold."""
+"""Read arrays from inside files, and read time series from arrays or tables."""

@@ -1,4 +1,4 @@
-"""Arrays inside files: NumPy, MATLAB and HDF5, seen as trees of named or numbered nodes."""
+"""Find and read arrays in NumPy, MATLAB and HDF5 files, which are opened as trees of nodes."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -21,20 +21,25 @@ from neurosep.files.unpacking import unpacked
 _TIME_NAME = re.compile(r"t|tvec|times?(_?(stamps|vec|vector|axis|s|ms))?", re.I)
 _PADDING_NAME = re.compile("paddingStartSample", re.I)
 _PIPELINE_NAME = re.compile("processingPipeline", re.I)
-_HEADER_NAME = re.compile(r"info|meta(data)?|hdr|header|starting_time", re.I)  # the last is NWB's
+# NWB keeps the rate as an attribute of `starting_time`.
+_HEADER_NAME = re.compile(r"info|meta(data)?|hdr|header|starting_time", re.I)
 _MOST_LISTED, _DEEPEST = 8, 12
-_SPARE_ROWS = 16  # past a limit on rows, for the clocks and other inputs among them
+# An array may exceed a limit on rows by this many, as some rows are time stamps or other inputs.
+_SPARE_ROWS = 16
 
 
 class Stored(NamedTuple):
+    """A Stored array holds its values, and the metadata found beside or above it in the file."""
+
     values: np.ndarray
-    rate: float | None = None  # as the file gives it, beside or above the array
-    names: list[str] | None = None  # of channels, likewise
-    times: np.ndarray | None = None  # of its frames, likewise
+    rate: float | None = None  # in Hz
+    names: list[str] | None = None  # of the channels
+    times: np.ndarray | None = None  # the time stamp of each frame
     padding: float = 0.0  # CND's count of the frames before the sound starts
 
 
 def is_archive(source: InputFile) -> bool:
+    """Return whether the source is a NumPy, MATLAB or HDF5 file, which may be gzipped."""
     require_file(source.path)
     with about(source.path):
         return _choose_opener(unpacked(source.path).path) is not None
@@ -42,18 +47,25 @@ def is_archive(source: InputFile) -> bool:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[Node]:
+    """Open a NumPy, MATLAB or HDF5 file, and yield the root of its tree."""
     require_file(path)
     with about(path), parsing("an array file"):
         plain = unpacked(path)
         opener = _choose_opener(plain.path)
         if opener is None:
-            raise InputError("not a NumPy, MATLAB or HDF5 file")
+            raise InputError(
+                "The file is not a NumPy, MATLAB or HDF5 file. Save the array in one of those "
+                "formats."
+            )
         with opener(plain.path) as root:
             yield root
 
 
 def read_array(source: InputFile, most_rows: str | None = None) -> Stored:
-    """`most_rows` names the limit on its shorter axis."""
+    """Read the array that the source names, or the file's only array, with its metadata.
+
+    `most_rows` is the key in `limits.LIMITS` of the limit on the array's shorter axis.
+    """
     with open_archive(source.path) as root:
         leaf, ancestors, path = _locate(root, source)
         limits.check("numbers in an array", leaf.size)
@@ -73,7 +85,10 @@ def _choose_opener(path: Path) -> Callable[[Path], AbstractContextManager[Node]]
         start = file.read(8)
     suffix = path.suffix.lower()
     if start.startswith(b"\x80") and start[1:2] in b"\2\3\4\5":
-        raise InputError("this is a pickle, which is never opened; save it with numpy.save")
+        raise InputError(
+            "The file is a pickle, which is never opened because it can run code. Save the array "
+            "with numpy.save."
+        )
     if start.startswith(b"\x93NUMPY"):
         return formats.open_npy
     if start.startswith(b"PK\3\4") and suffix not in WORKBOOKS:
@@ -89,9 +104,10 @@ def _choose_opener(path: Path) -> Callable[[Path], AbstractContextManager[Node]]
 
 
 def _locate(root: Node, source: InputFile) -> tuple[Leaf, list[Branch], list[str]]:
-    """Follow the path, and from its end take the only array there is.
+    """Follow the source's path through the tree, then take the only array at or below its end.
 
-    Gives the branches above it too, and the steps from each, the nearest first.
+    Return the array, the branches above it, and the name that was followed from each branch. Both
+    lists start with the branch nearest to the array.
     """
     node, ancestors, walked = root, list[Branch](), list[str]()
     steps = [step for step in source.member.split("/") if step]
@@ -99,19 +115,28 @@ def _locate(root: Node, source: InputFile) -> tuple[Leaf, list[Branch], list[str
         steps = steps or _find_only_signal(node, InputFile(source.path, "/".join(walked)))
         step = steps.pop(0)
         if isinstance(node, Leaf) and step == "1":
-            continue  # MATLAB's cell of one array is read as the array
+            continue  # A MATLAB cell that holds one array is read as that array.
         if step == "1" and steps and steps[0] != "1" and _is_row_of_arrays(node):
-            continue  # and a cell of one row as that row, as in CND with a single feature
+            continue  # A cell array of one row is read as that row, as in CND with one feature.
         if isinstance(node, Leaf) or step not in node:
             there = "one array" if isinstance(node, Leaf) else listed(list(node), _MOST_LISTED)
-            raise InputError(f"{'/'.join(walked) or 'the file'} has no {step!r}, but {there}")
+            raise InputError(
+                f"There is no entry {step!r} in {'/'.join(walked) or 'the file'}, which holds "
+                f"{there or 'nothing'}. Check the path after '::'."
+            )
         ancestors.insert(0, node)
         node = node[step]()
         walked.append(step)
     if node is MATLAB_OBJECT:
-        raise InputError("only MATLAB can read this kind of value; save it as a full numeric array")
+        raise InputError(
+            "The entry is not a plain array, and only MATLAB can read this kind of value. Save it "
+            "as a full numeric array."
+        )
     if node.kind == "O":
-        raise InputError("holds pickled objects, which are never opened; save a numeric array")
+        raise InputError(
+            "The array holds pickled objects, which are never opened because they can run code. "
+            "Save a numeric array instead."
+        )
     return node, ancestors, walked[::-1]
 
 
@@ -123,13 +148,17 @@ def _find_only_signal(node: Node, place: InputFile) -> list[str]:
     found = list(islice(_find_signals(node, []), 4 * _MOST_LISTED))
     found = [path for path in found if not any(map(_TIME_NAME.fullmatch, path))] or found
     if not found:
-        raise InputError("holds no numeric array (pickled objects are never opened)")
+        raise InputError(
+            "The file holds no numeric array (pickled objects are never opened). "
+            "Save the signal as a numeric array."
+        )
     if len(found) > 1:
         named = [
             InputFile(place.path, "/".join([place.member, *path]).strip("/")) for path in found
         ]
         raise InputError(
-            f"holds several arrays; name one: {listed(list(map(str, named)), _MOST_LISTED)}"
+            "The file holds several arrays. Name one of these: "
+            f"{listed(list(map(str, named)), _MOST_LISTED)}."
         )
     return found[0]
 
@@ -148,29 +177,41 @@ def _find_named(places: list[Branch], pattern: re.Pattern[str]) -> Iterator[Node
 
 
 def find_rate(places: list[Branch], path: list[str], has_times: bool) -> float | None:
-    """One named for the array, as `audio_fs` is; or else the nearest; or else a header's."""
+    """Return an array's sampling rate in Hz as the file gives it, or None if it gives none.
+
+    `places` are the branches to search and `path` is the names that lead to the array, both with
+    the nearest first. A rate that is named after the array, such as `audio_fs`, is preferred. Next
+    comes the nearest rate, and last a rate in a header, unless the array has time stamps.
+    """
     own = re.escape(next((step for step in path if not step.isdecimal()), ""))
     rate = _find_number(places[:2], re.compile(f"{own}_?{nodes.RATE}|{nodes.RATE}_?{own}", re.I))
     if rate is None:
         rate = _find_number(places, nodes.RATE_NAME)
-    if rate is None and not has_times:  # a header may date from before a resampling
+    if rate is None and not has_times:  # A header may date from before a resampling.
         found = _find_named(places[:2], _HEADER_NAME)
         headers = [each.attributes or {} if isinstance(each, Leaf) else each for each in found]
         rate = _find_number(headers, nodes.RATE_NAME)
     if rate is not None and not 0 < rate < np.inf:
-        raise InputError(f"gives its rate as {rate:g} Hz; mend that")
+        raise InputError(
+            f"The file gives the sampling rate as {rate:g} Hz. Save it again with a positive, "
+            "finite rate."
+        )
     return rate
 
 
 def find_padding(places: list[Branch]) -> float:
-    """Return CND's count of frames before the sound. CNSP's scripts keep it when they cut them."""
+    """Return the number of frames that a CND file has before the sound starts.
+
+    CNSP's scripts leave this count in the file after they remove the padding, so return 0 if the
+    file's processing pipeline lists that step.
+    """
     steps = [text for node in _find_named(places, _PIPELINE_NAME) for text in read_texts(node)]
     is_removed = any("paddingremoval" in step.lower() for step in steps)
     return 0.0 if is_removed else _find_number(places, _PADDING_NAME) or 0.0
 
 
 def _find_number(places: list[Branch], pattern: re.Pattern[str]) -> float | None:
-    """From the nearest place that has one, which may be written as text."""
+    """Return the nearest number whose name matches the pattern, even if it is stored as text."""
     for place in places:
         numbers = set()
         for node in _find_named([place], pattern):
@@ -180,14 +221,17 @@ def _find_number(places: list[Branch], pattern: re.Pattern[str]) -> float | None
                     numbers.add(float(text.lower().removesuffix("hz")))
         if len(numbers) > 1:
             names = " and ".join(filter(pattern.fullmatch, place))
-            raise InputError(f"{names} differ; name the array's own rate after it, as in eeg_rate")
+            raise InputError(
+                f"The values of {names} differ, so the array's rate is unclear. Store the right "
+                "rate under a name that includes the array's, such as eeg_rate for eeg."
+            )
         if numbers:
             return numbers.pop()
     return None
 
 
 def _find_times(ancestors: list[Branch], path: list[str], frames: int) -> np.ndarray | None:
-    """A time vector beside the array, or in a cell beside its cell, as FieldTrip has it."""
+    """Return the time vector beside the array, or in a parallel cell array as FieldTrip has it."""
     for height, (branch, own) in enumerate(zip(ancestors[:2], path, strict=False)):
         for name in branch:
             if name == own or not _TIME_NAME.fullmatch(name):
@@ -205,8 +249,8 @@ def _find_names(places: list[Branch], are_needed: bool) -> list[str] | None:
     for node in _find_named(places, nodes.LABEL_NAME):
         if node is MATLAB_OBJECT and are_needed:
             raise InputError(
-                "only MATLAB can read its channels' names; save them with cellstr(), or choose "
-                "the electrodes by number with --channels"
+                "The channel names are stored in a form that only MATLAB can read. Save them with "
+                "cellstr(), or choose the electrodes by number with --channels."
             )
         if any(names := read_texts(node)):
             return names
@@ -214,6 +258,7 @@ def _find_names(places: list[Branch], are_needed: bool) -> list[str] | None:
 
 
 def read_texts(node: Node) -> list[str]:
+    """Return all the strings at or below a node, such as channel names, in order."""
     if isinstance(node, dict):
         children = [node["labels"]] if "labels" in node else node.values()  # EEGLAB's chanlocs
         return [text for child in children for text in read_texts(child()) or [""]]

@@ -1,4 +1,4 @@
-"""NumPy's files, and MATLAB's up to v7, as trees."""
+"""Open NumPy files, and MATLAB files up to v7, as trees of nodes."""
 
 import math
 import threading
@@ -16,7 +16,7 @@ from neurosep import limits
 from neurosep.files.arrays.nodes import MATLAB_OBJECT, Branch, Leaf, Node, as_node
 from neurosep.files.text import as_text
 
-# NumPy parses a header with `ast`, which before Python 3.11.8 can fail if two threads are in it.
+# NumPy parses headers with `ast`, which can fail in two threads at once before Python 3.11.8.
 _PARSING = threading.Lock()
 
 
@@ -35,14 +35,17 @@ def _read_numpy_header(open_file: Callable[[], IO[bytes]], load: Callable[[], np
 
 @contextmanager
 def open_npy(path: Path) -> Iterator[Node]:
+    """Open a `.npy` file, and yield its array as a leaf that is memory-mapped when loaded."""
     yield _read_numpy_header(lambda: path.open("rb"), partial(np.load, path, mmap_mode="r"))
 
 
 @contextmanager
 def open_npz(path: Path) -> Iterator[Node]:
+    """Open a `.npz` file, and yield a branch that has a leaf for each of its arrays."""
     with zipfile.ZipFile(path) as archive:
 
         def leaf(name: str) -> Leaf:
+            """Describe one of the archive's arrays from its header, without reading the values."""
             opened = partial(archive.open, name)
             return _read_numpy_header(opened, lambda: np.lib.format.read_array(opened()))
 
@@ -51,10 +54,14 @@ def open_npz(path: Path) -> Iterator[Node]:
 
 @contextmanager
 def open_mat(path: Path) -> Iterator[Node]:
+    """Open a MATLAB file of v7 or earlier, and yield a branch with a node for each variable."""
     from scipy.io.matlab import loadmat, varmats_from_mat, whosmat
 
     def load(name: str) -> Node:
-        """In MATLAB's own types, unless that drops an imaginary part. It stores 1.0 in a byte."""
+        """Load a variable in its MATLAB class, unless that would drop an imaginary part.
+
+        The stored type is no guide to the class, as MATLAB may store the double 1.0 in one byte.
+        """
         read = partial(loadmat, path, variable_names=[name], simplify_cells=True, spmatrix=False)
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             try:
@@ -65,13 +72,14 @@ def open_mat(path: Path) -> Iterator[Node]:
     tree: Branch = {}
     try:
         variables = whosmat(path)
-    except TypeError:  # it cannot list a MATLAB object, so each variable is tried alone
+    except TypeError:  # SciPy cannot list a MATLAB object, so try each variable alone.
         variables = []
         with path.open("rb") as file:
             for name, alone in varmats_from_mat(file):
                 try:
                     variables += whosmat(alone)
-                except TypeError:  # SciPy before 1.18 has an object's name only inside it
+                # Before SciPy 1.18, an object's name is found only inside the object.
+                except TypeError:
                     own = as_text(loadmat(alone)[name][0][0]) if name == "None" else name
                     tree[own] = lambda: MATLAB_OBJECT
     for _, shape, kind in variables:

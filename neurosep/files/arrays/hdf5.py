@@ -1,4 +1,4 @@
-"""HDF5 files, which MATLAB's v7.3 files also are, and the other files that they point to."""
+"""Read HDF5 files, including MATLAB v7.3 files, and find the other files that they link to."""
 
 import os
 from collections.abc import Iterator
@@ -17,11 +17,15 @@ from neurosep.files.arrays.nodes import Branch, Leaf, Node, as_node
 
 @contextmanager
 def open_tree(path: Path) -> Iterator[Node]:
+    """Open an HDF5 file, and yield the root of its tree of groups, cells and datasets."""
     first_ways: dict[Any, object] = {}
 
     def enter(item: Any, way: object) -> Node:
-        """`way` is the link that led here. A branch is entered by one only, as links may circle."""
-        if not isinstance(item, h5py.Group | h5py.Dataset):  # such as a link to nothing
+        """Return an HDF5 object as a node, where `way` identifies the link that led to it.
+
+        Links may form a cycle, so a branch is opened only through the first link that reached it.
+        """
+        if not isinstance(item, h5py.Group | h5py.Dataset):  # For example, the link is broken.
             return {}
         if "MATLAB_object_decode" in item.attrs or "MATLAB_sparse" in item.attrs:
             return nodes.MATLAB_OBJECT
@@ -35,9 +39,11 @@ def open_tree(path: Path) -> Iterator[Node]:
         return enter_cell(np.squeeze(item[()].T), item.id) if item.size <= nodes.MOST_LABELS else {}
 
     def enter_child(group: Any, name: str) -> Node:
+        """Return the named member of a group as a node."""
         return enter(group.get(name), (group.id, name))
 
     def enter_cell(references: Any, way: object) -> Node:
+        """Return a MATLAB cell array, which is stored as references, as a node."""
         if not np.ndim(references):
             return enter(file[np.asarray(references).item()], way)
         parts = enumerate(references, 1)
@@ -48,10 +54,11 @@ def open_tree(path: Path) -> Iterator[Node]:
 
 
 def find_linked_files(path: Path) -> list[Path]:
-    """Those that hold some of its content, by way of any number of others."""
+    """Return the other files that hold part of this file's content, directly or indirectly."""
     found = [path.resolve()]
 
     def visit(file: Any, name: str, link: Any) -> None:
+        """Add the files that one link leads to, unless they have already been found."""
         targets = []
         if isinstance(link, h5py.ExternalLink):
             targets = _find_targets(link.filename, file, "HDF5_EXT_PREFIX")
@@ -60,7 +67,7 @@ def find_linked_files(path: Path) -> list[Path]:
         found.extend(target for target in dict.fromkeys(targets) if target not in found)
 
     for holder in found:
-        # Raw storage is no HDF5 file, and a damaged one is refused when it is read.
+        # Skip raw storage, which is not HDF5, and damaged files, which are refused when read.
         with suppress(OSError, RuntimeError, KeyError), h5py.File(holder, "r") as file:
             file.visititems_links(partial(visit, file))
     return found[1:]
@@ -75,9 +82,12 @@ def _as_leaf(dataset: Any) -> Node:
         return as_node(np.array(["".join(map(chr, row)) for row in rows], str))
 
     def load() -> np.ndarray:
+        """Read the dataset's values, with a MATLAB array's axes in MATLAB's order."""
         for name, places in _find_storage(dataset).items():
-            if not places:  # HDF5 would give zeros
-                raise InputError(f"its values are in {name}, which is missing; put it back")
+            if not places:  # HDF5 would silently return zeros.
+                raise InputError(
+                    f"The array's values are stored in {name}, which is missing. Restore that file."
+                )
         if matlab_class == "logical":
             return dataset[()].T.astype(bool)
         return np.asarray(dataset[()].T if matlab_class else dataset[()])
@@ -87,14 +97,17 @@ def _as_leaf(dataset: Any) -> Node:
 
 
 def _read_attributes(item: Any) -> Branch:
-    """Only those that describe an array, so that none is taken for one."""
+    """Return only the attributes that give a rate or channel names.
+
+    Any other attribute could be mistaken for the array that the user wants.
+    """
     patterns = (nodes.RATE_NAME, nodes.LABEL_NAME)
     names = [name for name in item.attrs if any(each.fullmatch(name) for each in patterns)]
     return {name: partial(as_node, item.attrs[name]) for name in names}
 
 
 def _find_storage(dataset: Any) -> dict[str, list[Path]]:
-    """The files that a virtual or externally stored dataset names, and where each is found."""
+    """Map each file that a virtual or external dataset names to the paths where it is found."""
     if dataset.is_virtual:
         names = [each.file_name for each in dataset.virtual_sources() if each.file_name != "."]
         return {name: _find_targets(name, dataset.file, "HDF5_VDS_PREFIX") for name in names}
@@ -103,7 +116,10 @@ def _find_storage(dataset: Any) -> dict[str, list[Path]]:
 
 
 def _find_targets(name: str, holder: Any, variable: str) -> list[Path]:
-    """Every file that HDF5 may take the name for. `variable` adds folders to its search."""
+    """Return every existing file that HDF5 might open for this name.
+
+    `variable` is the environment variable that adds folders to HDF5's search.
+    """
     beside = Path(holder.filename).parent
     prefixes = os.environ.get(variable, "").replace("${ORIGIN}", str(beside)).split(os.pathsep)
     folders = [beside, Path(), *map(Path, prefixes)]

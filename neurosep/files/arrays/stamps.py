@@ -1,7 +1,8 @@
-"""The true times of samples whose stamps were given as they arrived.
+"""Recover the true times of samples that were time-stamped when they arrived.
 
-Such a stamp is the sample's time plus a delay, which varies and soon passes. A loss of samples
-makes every later stamp later for good. So a loss is a lasting step in the stamps' lower envelope.
+Each stamp is the sample's true time plus a transmission delay, which varies but does not last. When
+samples are lost, however, all the following stamps stay late for their position in the recording. A
+loss therefore shows as a lasting step in the lower envelope of the stamps.
 """
 
 from typing import NamedTuple
@@ -18,11 +19,15 @@ _LAGS = (1, 8, 64, 512)  # in stamps, over which the sampling period is first me
 
 
 class Gap(NamedTuple):
-    sample: int  # the first one after it
-    missing: int | None  # samples, if the file says how many
+    """A Gap is a place in a recording where samples are missing or the clock was reset."""
+
+    sample: int  # the index of the first sample after the gap
+    missing: int | None  # the number of lost samples, or None if the file does not tell
 
 
 class Timeline(NamedTuple):
+    """A Timeline holds the sampling period, the gaps and the sample times that fit some stamps."""
+
     period: float  # seconds between samples
     gaps: list[Gap]
     times: Floats  # (samples,), on the stamps' clock and without their jitter
@@ -38,7 +43,7 @@ def fit_timeline(stamps: Floats) -> Timeline | None:
     set_back = np.cumsum(np.r_[0, np.where(steps < -_RESTART, rough - steps, 0)])
     elapsed = stamps - stamps[0] + set_back
 
-    # Where a chunk's samples share a stamp, it is that of the last one, as in LSL.
+    # If a chunk's samples share a stamp, the stamp belongs to the last sample, as in LSL.
     ends = np.flatnonzero(np.r_[np.diff(elapsed) > rough / 4, True])
     if len(ends) < 2:
         return None
@@ -46,7 +51,8 @@ def fit_timeline(stamps: Floats) -> Timeline | None:
     if not period > 0:
         return None
     window = max(2, round(_LONGEST_DELAY / period / np.diff(ends).mean()))
-    for _ in range(_PASSES):  # The losses that are found give a better period, and that finds more.
+    # Each pass finds losses, which give a better period, which in turn reveals more losses.
+    for _ in range(_PASSES):
         firsts = np.r_[0, _lasting_steps(elapsed[ends] / period - ends, window)]
         # All stretches between losses share one period, and each has its own offset.
         centred = np.concatenate([own - own.mean() for own in np.split(ends, firsts[1:])])
@@ -65,17 +71,23 @@ def fit_timeline(stamps: Floats) -> Timeline | None:
 
 
 def _first_period(samples: Ints, elapsed: Floats) -> float:
-    """Jitter spoils short spans and losses spoil long ones, so take the span that agrees best."""
+    """Return a first estimate of the sampling period, in seconds.
+
+    Jitter spoils estimates over short lags and losses spoil those over long lags, so the lag whose
+    estimates agree best is used.
+    """
     lags = [lag for lag in _LAGS if lag == 1 or 4 * lag < len(samples)]
     tried = [(elapsed[n:] - elapsed[:-n]) / (samples[n:] - samples[:-n]) for n in lags]
     return float(np.median(min(tried, key=lambda x: np.ptp(np.quantile(x, [0.1, 0.5])))))
 
 
 def _lasting_steps(late: Floats, window: int) -> Ints:
-    """Return the places from which the stamps stay later, by more than their envelope wavers."""
+    """Return the indices from which the stamps stay later than noise in their envelope explains."""
     ahead = minimum_filter1d(late, window, mode="nearest", origin=-(window // 2))
     behind = minimum_filter1d(late, window, mode="nearest", origin=(window - 1) // 2)
     rises = ahead[1:] - behind[:-1]
-    least = np.full(len(rises), max(0.5, -2 * np.quantile(rises, 0.01)))  # Losses never lower it.
-    least[-window:] += 2 * np.max(late - ahead)  # The last delays have no time to pass.
+    # Losses never lower the envelope, so its falls measure the noise.
+    least = np.full(len(rises), max(0.5, -2 * np.quantile(rises, 0.01)))
+    # A delay near the end has no time to pass, so a step there must be larger.
+    least[-window:] += 2 * np.max(late - ahead)
     return np.flatnonzero((np.diff(ahead) > 0.5) & (rises > least)) + 1
