@@ -1,1 +1,1 @@
-"""How close an estimate is to the true source."""
+"""Measure how close a separated estimate is to the true source."""

@@ -1,4 +1,4 @@
-"""Lining an estimate up with its reference: in time, and between one channel and several."""
+"""Align an estimate with its reference in time, and match mono sounds to multichannel ones."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -11,10 +11,12 @@ from neurosep.arrays import Floats, divided
 from neurosep.dsp.segments import BLOCK, AudioStream, cut
 from neurosep.dsp.streaming import mixed_down
 
-MOST_DELAY_SECONDS = 1  # more than any codec or filter adds
-_LEAST_DB = -10  # of SI-SDR; under it, the best delay may be an accident
-_WORTHWHILE_DB, _CLEARLY_DB = 0.5, 3  # a smaller gain from lining up may be chance
-_MOSTLY = 1.25  # times the reference's gain in the mix-down
+MOST_DELAY_SECONDS = 1  # No codec or filter adds a longer delay.
+_LEAST_DB = -10  # Below this SI-SDR, the best delay may be an accident.
+# A delay must gain the first of these, and a channel the second, as less may be chance.
+_WORTHWHILE_DB, _CLEARLY_DB = 0.5, 3
+# A channel also wins if it fits better, and has this many times the mix-down's reference gain.
+_MOSTLY = 1.25
 
 
 class _Fit(NamedTuple):
@@ -24,50 +26,64 @@ class _Fit(NamedTuple):
 
 
 def loudest_part(reference: AudioStream) -> range:
-    """The samples on which sounds are compared, so that a long recording costs no more."""
+    """Return the range of samples in the reference's loudest two consecutive blocks.
+
+    Sounds are aligned on this range alone, so that a long recording takes no longer to align.
+    """
     energies = [np.square(block, dtype=float).sum() for block in reference.blocks()]
     start = BLOCK * int(np.argmax(np.convolve(energies, [1, 1])[1:]))
     return range(start, min(start + 2 * BLOCK, reference.samples))
 
 
 def delay(reference: AudioStream, estimate: AudioStream, part: range) -> int:
-    """The samples by which the estimate is late, or 0 unless that is clear."""
+    """Return the number of samples by which the estimate is late, or 0 if no delay is clear."""
     return _fit(reference, estimate, part).delay
 
 
 def matching_channel(
     reference: AudioStream, estimates: Sequence[AudioStream], part: range
 ) -> int | None:
-    """Where some are mono: the others' channel that they stand for, or None for the mix-down."""
+    """Return the channel of the multichannel sounds that the mono sounds correspond to.
+
+    Return None if the mix-down should be used instead. That is the case when no channel fits
+    clearly better than the mix-down, and when the sounds are not a mix of mono and one other number
+    of channels.
+    """
     channels = {sound.channels for sound in (reference, *estimates)}
     if len(channels) != 2 or 1 not in channels:
         return None
 
     def best(channel: int | None) -> _Fit:
+        """Return the fit of the estimate that matches the reference best on this channel."""
         fits = (_fit(view(reference, channel), view(x, channel), part) for x in estimates)
         return max(fits, key=lambda fit: fit.db)
 
     mixed, fits = best(None), [best(channel) for channel in range(max(channels))]
     channel = max(range(len(fits)), key=lambda n: fits[n].db)
     better = fits[channel].db - mixed.db
-    # A channel that merely has less interference has no more of the reference.
+    # A channel may fit better only because it has less interference, so compare the gains too.
     more = fits[channel].gain / max(mixed.gain, 1e-30) if reference.channels == 1 else 1
     is_clear = (better > _CLEARLY_DB and more >= 1) or (better > 0 and more > _MOSTLY)
     return channel if is_clear and fits[channel].db > _LEAST_DB else None
 
 
 def view(sound: AudioStream, channel: int | None) -> AudioStream:
+    """Return one channel of the sound, or its mono mix-down if `channel` is None."""
     if channel is None or sound.channels == 1:
         return mixed_down(sound)
     return sound._replace(blocks=lambda: (x[:, [channel]] for x in sound.blocks()), channels=1)
 
 
 def excerpt(sound: AudioStream, start: int, samples: int) -> AudioStream:
-    """In blocks that line up with any other's. Past the sound's end it is silent."""
+    """Return `samples` samples of the sound from `start`, padded with silence past its end.
+
+    All excerpts of the same length are cut into the same blocks, so their blocks can be paired.
+    """
     stop = start + samples
     spans = [range(at, min(at + BLOCK, stop)) for at in range(start, stop, BLOCK)]
 
     def blocks() -> Iterator[Floats]:
+        """Return the excerpt's (samples, channels) blocks."""
         silence = np.zeros((max(stop - sound.samples, 0), sound.channels), np.float32)
         return cut(chain(sound.blocks(), [silence]), spans)
 

@@ -1,4 +1,4 @@
-"""STOI (Taal and others, 2011) and extended STOI (Jensen and Taal, 2016), through pystoi."""
+"""Compute STOI (Taal et al., 2011) and extended STOI (Jensen and Taal, 2016) with pystoi."""
 
 import threading
 import warnings
@@ -12,18 +12,20 @@ from neurosep.arrays import Floats
 from neurosep.dsp.segments import AudioStream, cut
 from neurosep.dsp.streaming import mixed_down
 
-_MOST_SECONDS = 300  # at once: pystoi holds some thirty copies of its spectrogram
-_LEAST_SECONDS = 0.4  # STOI compares stretches of 384 ms
-_TOO_LITTLE_SPEECH = 1e-5  # what pystoi then returns
+# Longer sounds are scored in parts, as pystoi holds some thirty copies of its spectrogram.
+_MOST_SECONDS = 300
+_LEAST_SECONDS = 0.4  # STOI compares stretches of 384 ms.
+_TOO_LITTLE_SPEECH = 1e-5  # pystoi returns this value when there is too little speech.
 _SEEDING = threading.Lock()
 
 warnings.filterwarnings("ignore", "Not enough STFT frames", module="pystoi")
 
 
 def intelligibility(reference: AudioStream, estimate: AudioStream) -> tuple[float, float] | None:
-    """STOI and extended STOI of the mono mix-downs. None if the reference has too little sound.
+    """Return the STOI and the extended STOI of the sounds' mono mix-downs.
 
-    A long recording is scored in equal parts, and gets their mean.
+    Return None if the reference has too little sound to score. A long recording is cut into equal
+    parts, and the scores are the means over the parts.
     """
     if reference.duration < _LEAST_SECONDS:
         return None
@@ -36,7 +38,7 @@ def intelligibility(reference: AudioStream, estimate: AudioStream) -> tuple[floa
         clean, heard = (part[:, 0].astype(np.float64) for part in pair)
         if not clean.any():
             continue
-        if reference.rate != FS:  # as pystoi would, but once for both scores
+        if reference.rate != FS:  # Resample as pystoi would, but only once for both scores.
             clean, heard = (resample_oct(x, FS, reference.rate) for x in (clean, heard))
         plain = pystoi.stoi(clean, heard, FS)
         if plain != _TOO_LITTLE_SPEECH:
@@ -48,7 +50,10 @@ def intelligibility(reference: AudioStream, estimate: AudioStream) -> tuple[floa
 
 
 def _extended(clean: Floats, heard: Floats) -> float:
-    """pystoi adds NumPy's global noise against a division by zero. In silence it sees only that."""
+    """Return the extended STOI, with NumPy's global random state seeded to make it repeatable.
+
+    pystoi adds random noise to avoid a division by zero, and in silence that noise is all it sees.
+    """
     with _SEEDING:
         state = np.random.get_state()
         np.random.seed(0)

@@ -1,7 +1,7 @@
-"""SI-SDR, and BSS Eval's SDR, SIR and SAR (Vincent, Gribonval and Févotte, 2006).
+"""Compute SI-SDR, and BSS Eval's SDR, SIR and SAR (Vincent, Gribonval and Févotte, 2006).
 
-All are ratios of the energies of projections, so correlations gathered block by block are enough.
-Each channel has its own distortion filter, and the channels' energies are summed.
+All four are ratios of the energies of projections, so they need only correlations, which are summed
+block by block. Each channel has its own distortion filter, and the channels' energies are summed.
 """
 
 from collections.abc import Iterable
@@ -13,20 +13,26 @@ from scipy.linalg import toeplitz
 
 from neurosep.arrays import Floats
 
-TAPS = 512  # as in BSS Eval
-_CEILING = 1e15  # a perfect estimate scores 150 dB, as JSON has no infinity
+TAPS = 512  # The distortion filter has this length in BSS Eval.
+_CEILING = 1e15  # A perfect estimate scores 150 dB, because JSON has no infinity.
 
 
 class ReferenceSums(NamedTuple):
+    """ReferenceSums holds the correlations and energies from which every metric is computed.
+
+    The signals are numbered with the references first, followed by the estimates.
+    """
+
     lagged: Floats  # (channels, references, signals, TAPS): Σₜ reference(t − lag) · signal(t)
     energies: Floats  # (signals,)
 
     def si_sdr(self, reference: int, estimate: int) -> float:
+        """Return the scale-invariant SDR in dB of one signal against one reference, by index."""
         wanted = self.lagged[:, reference, estimate, 0].sum() ** 2 / self.energies[reference]
         return _decibels(wanted, self.energies[estimate] - wanted)
 
     def bss_eval(self, estimate: int) -> tuple[float, float, float]:
-        """SDR, SIR and SAR, with the first reference as the target."""
+        """Return a signal's SDR, SIR and SAR in dB, with the first reference as the target."""
         target = sum(_projected(channel[:1], estimate) for channel in self.lagged)
         sources = sum(_projected(channel, estimate) for channel in self.lagged)
         whole = self.energies[estimate]
@@ -38,7 +44,11 @@ class ReferenceSums(NamedTuple):
 
 
 def correlate(blocks: Iterable[Floats], references: int) -> ReferenceSums:
-    """From (signals, samples, channels) blocks, whose first signals are the references."""
+    """Sum the correlations of the references with every signal, at lags up to `TAPS` samples.
+
+    Each block is (signals, samples, channels), and its first `references` signals are the
+    references.
+    """
     lagged, energies, past = np.zeros(()), np.zeros(()), None
     for block in blocks:
         signals = np.ascontiguousarray(block.transpose(2, 0, 1), np.float64)
@@ -54,12 +64,13 @@ def correlate(blocks: Iterable[Floats], references: int) -> ReferenceSums:
 
 
 def _projected(lagged: Floats, estimate: int) -> float:
-    """The energy of the estimate's projection on all delays of these references."""
+    """Return the energy of the estimate's projection onto all delays of these references."""
     heard = [i for i in range(len(lagged)) if lagged[i, i, 0] > 0]
     if not heard:
         return 0.0
     gram = np.block([[toeplitz(lagged[i, j], lagged[j, i]) for j in heard] for i in heard])
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-14  # in case one reference repeats another
+    # This keeps the system solvable if one reference repeats another.
+    gram[np.diag_indices_from(gram)] *= 1 + 1e-14
     products = lagged[heard, estimate].ravel()
     return float(products @ np.linalg.solve(gram, products))
 

@@ -1,1 +1,1 @@
-"""Audio files, and audio inside arrays."""
+"""Read and write audio files, and read audio that is stored as an array."""

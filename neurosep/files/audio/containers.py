@@ -1,4 +1,4 @@
-"""Whether a file that libsndfile knows is whole. It reads a cut one without a word."""
+"""Check that an audio file is complete, as libsndfile reads a truncated file without warning."""
 
 import io
 import re
@@ -10,14 +10,14 @@ from neurosep.errors import InputError
 from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, FalseSize
 
 _DECLARE_LENGTH = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"caff", b".snd", b"dns.")
-# The sizes, in bytes, that programs give when they write to a pipe and cannot know.
+# Programs that write to a pipe cannot know the size, and declare one of these in bytes.
 _PLACEHOLDERS = (0x7F000000, 2**31, 2**32, 2**63, 2**64)
-_PADDING_BYTES = 4096  # some recorders fill up their last block
+_PADDING_BYTES = 4096  # Some recorders pad their last block.
 _OGG_BEGINS, _OGG_ENDS = 2, 4  # flags on a stream's first and last page
 
 
 def require_whole(path: Path, samples: int) -> None:
-    """Hold the samples that were decoded against those that the header declares."""
+    """Raise InputError if the decoded `samples`, or the file's size, fall short of its header."""
     outer_size = _read_outer_size(path)
     if _is_placeholder(outer_size):
         return
@@ -29,7 +29,10 @@ def require_whole(path: Path, samples: int) -> None:
 
 
 def measure_leading_tag(path: Path) -> int:
-    """The bytes of an ID3 tag, which some programs put before any format, or 0."""
+    """Return the size in bytes of an ID3 tag at the start of the file, or 0 if there is none.
+
+    Some programs put such a tag in front of any audio format.
+    """
     head = _read_at(path, 0, 10)
     if not head.startswith(b"ID3"):
         return 0
@@ -37,23 +40,31 @@ def measure_leading_tag(path: Path) -> int:
 
 
 def read_kind(path: Path) -> bytes:
-    """The first four bytes, after any tag."""
+    """Return the four bytes that identify the file's format, skipping any leading ID3 tag."""
     return _read_at(path, measure_leading_tag(path), 4)
 
 
 def ends_in_tag(path: Path) -> bool:
+    """Return whether the file ends in an ID3v1 tag."""
     return _read_at(path, max(0, path.stat().st_size - 128), 3) == b"TAG"
 
 
 def has_uncounted_samples(path: Path) -> bool:
-    """Whether a WAV's samples run on past its declared size, as when the recorder was stopped."""
+    """Return whether a WAV or AIFF file has more samples than its header declares.
+
+    This happens when a recorder is stopped before it can update the header. Raise InputError if
+    what follows the samples is another file.
+    """
     kind = _read_at(path, 0, 4)
     if kind not in (b"RIFF", b"RF64", b"FORM"):
         return False
     end = _read_declared(path)[1] or _read_outer_size(path)
     after = _read_at(path, end, _PADDING_BYTES).lstrip(b"\0")
     if after.startswith(kind) or _read_at(path, _read_outer_size(path) or 1, 4) == kind:
-        raise InputError("this is several files, end to end; join them with an audio tool")
+        raise InputError(
+            "The file consists of several audio files joined end to end. Join the original files "
+            "with an audio tool instead."
+        )
     left = path.stat().st_size - end
     is_padding = left < _PADDING_BYTES or not after
     is_chunk = re.match(rb"[\w ]{4}", after) and int.from_bytes(after[4:8], "little") <= left
@@ -62,9 +73,11 @@ def has_uncounted_samples(path: Path) -> bool:
 
 
 def find_ogg_links(path: Path) -> list[list[int]]:
-    """For each link of a chain, as `cat` makes one, the byte at which each of its streams begins.
+    """Return the byte offsets at which the streams begin, for each link of an Ogg chain.
 
-    Ogg declares no length, but flags a stream's last page. Neither library passes that on.
+    Joining Ogg files with `cat` makes a chain. Raise InputError if a stream is unfinished. Ogg
+    declares no length but flags each stream's last page, and neither libsndfile nor FFmpeg reports
+    that flag.
     """
     links: list[list[int]] = []
     unfinished = 0
@@ -86,7 +99,7 @@ def find_ogg_links(path: Path) -> list[list[int]]:
 
 
 def _read_declared(path: Path) -> tuple[int, int]:
-    """The samples that the header declares, and the byte at which they end. 0 is for unknown."""
+    """Return the declared number of samples and the byte at which they end, each 0 if unknown."""
     if read_kind(path) not in _DECLARE_LENGTH:
         return 0, 0
     try:
@@ -104,7 +117,7 @@ def _read_declared(path: Path) -> tuple[int, int]:
 
 
 def _read_outer_size(path: Path) -> int:
-    """In bytes, as the first field of a WAV, AIFF or W64 file gives it, or else 0."""
+    """Return the size in bytes that a WAV, AIFF or W64 header declares, or 0 for other formats."""
     head = _read_at(path, 0, 24)
     sizes = {
         b"RIFF": 8 + int.from_bytes(head[4:8], "little"),

@@ -1,4 +1,4 @@
-"""MP3, M4A, the sound of videos, and what libsndfile would misread, through PyAV."""
+"""Decode MP3, M4A, the sound of videos, and files that libsndfile would misread, with PyAV."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,34 +14,38 @@ from neurosep.errors import InputError
 from neurosep.files.audio.containers import measure_leading_tag, read_kind
 from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, AudioDecoding, FalseSize
 
-# Not playlists, which would have FFmpeg open other files and addresses.
+# Playlists are left out, because they would make FFmpeg open other files and addresses.
 _FORMATS = "mov,matroska,avi,asf,flv,mpeg,mpegts,mp3,aac,ac3,ogg,wv,flac,wav,aiff,caf,nistsphere"
-# The formats that declare a length, and a size with which FFmpeg neither cuts it nor guesses one.
+# Each of these formats declares a length. Given the false file size listed here, FFmpeg neither
+# trims that length nor guesses one.
 _FALSE_SIZES = {"avi": ENDLESS, "asf": 0}
 _FALSE_SIZES |= dict.fromkeys(["matroska", "flv", "mp3", "wv", "flac", "nistsphere"], 1)
 _WAV_ORDER = ["FL", "FR", "FC", "LFE", "BL", "BR", "FLC", "FRC", "BC", "SL", "SR"]
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS", b"\0\0\0\0")
-_PLACEHOLDER_SECONDS = 10**6  # a longer length was written to a pipe, and means nothing
-_CODEC_SECONDS = 0.15  # an encoder's delay and padding, which a declared length may count
-_JITTER_SECONDS = 0.05  # of time stamps, in a file that lacks nothing
-_RESTART_SECONDS = 0.5  # stamps that fall back by more belong to another stream, joined on
-# PyAV 19 lost this option, and no longer fails on a tag that is not UTF-8.
+_PLACEHOLDER_SECONDS = 10**6  # A longer length is a placeholder from writing to a pipe.
+_CODEC_SECONDS = 0.15  # A declared length may include an encoder's delay and padding.
+_JITTER_SECONDS = 0.05  # Time stamps may jitter this much even if no sound is missing.
+_RESTART_SECONDS = 0.5  # Stamps that go back further belong to another stream that was appended.
+# PyAV 19 removed the `metadata_errors` option, and accepts tags that are not UTF-8.
 _IS_STRICT = int(av.__version__.split(".")[0]) < 19
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _IS_STRICT else {}
 
 
 def start_decoding(path: Path, ignore_length: bool) -> AudioDecoding:
-    """`ignore_length` is for a WAV whose samples run on past its declared size."""
+    """Read the header of a file that has one audio track, and prepare to decode the track.
+
+    Set `ignore_length` for a WAV file that has more samples than its header declares.
+    """
     with _open(path, path.stat().st_size) as container:
         tracks = container.streams.audio
         if len(tracks) > 1:
             raise InputError(
-                f"has {len(tracks)} audio tracks; export the one to use, or all as one file's "
-                "channels, to WAV"
+                f"The file has {len(tracks)} audio tracks. Export the track that you want to WAV, "
+                "or export all the tracks as the channels of one WAV file."
             )
         codec = tracks[0].codec_context if tracks else None
         if not (codec and codec.sample_rate):
-            raise InputError("holds no audio that can be read; convert it to WAV or FLAC")
+            raise InputError("The file holds no audio that can be read. Convert it to WAV or FLAC.")
         return AudioDecoding(
             codec.sample_rate, codec.layout.nb_channels, _decode(path, ignore_length)
         )
@@ -50,7 +54,7 @@ def start_decoding(path: Path, ignore_length: bool) -> AudioDecoding:
 @contextmanager
 def _open(path: Path, size: int, **options: str) -> Iterator[Any]:
     options["format_whitelist"] = _FORMATS
-    if read_kind(path) in (b"RIFF", b"FORM"):  # FFmpeg expects no tag before these
+    if read_kind(path) in (b"RIFF", b"FORM"):  # FFmpeg does not expect a tag before WAV or AIFF.
         options["skip_initial_bytes"] = str(measure_leading_tag(path))
     with FalseSize(path, size) as file:
         try:
@@ -58,7 +62,8 @@ def _open(path: Path, size: int, **options: str) -> Iterator[Any]:
                 yield container
         except av.FFmpegError:
             raise InputError(
-                "not audio that can be read, or damaged or cut short; export it again, as WAV"
+                "The file is not audio that can be read, or it is damaged or cut short. Export it "
+                "again as WAV."
             ) from None
 
 
@@ -73,6 +78,7 @@ def _decode(path: Path, ignore_length: bool) -> Iterator[Floats]:
         others_end = 0.0
 
         def read_packets() -> Iterator[Any]:
+            """Yield the audio track's packets, and note the time at which the other streams end."""
             nonlocal others_end
             for packet in container.demux():
                 if packet.stream.index == track.index:
@@ -92,20 +98,24 @@ def _decode(path: Path, ignore_length: bool) -> Iterator[Floats]:
 
 
 def _read_declared(path: Path, container: Any) -> tuple[float, float]:
-    """In seconds: the sound's own length, and the time at which the file ends. 0 is for unknown."""
+    """Return the declared lengths of the sound and of the file in seconds, each 0 if unknown."""
     kind = container.format.name.split(",")[0]
     if kind not in (*_FALSE_SIZES, "mov"):
         return 0.0, 0.0
     with _open(path, _FALSE_SIZES.get(kind, path.stat().st_size)) as header:
         track = header.streams.audio[0]
         own = float((track.duration or 0) * track.time_base)
-        if kind in ("matroska", "asf", "flv"):  # the picture may outlast the sound
+        if kind in ("matroska", "asf", "flv"):  # The video may last longer than the sound.
             return 0.0, (header.duration or 0) / av.time_base
         return (own if own < _PLACEHOLDER_SECONDS else 0.0), 0.0
 
 
 def _decode_packets(packets: Iterable[Any], kind: str) -> Iterator[Any]:
-    """A bare stream may have tags between files that were joined, and anything after its end."""
+    """Yield the packets' frames, and raise InputError if the stream is damaged.
+
+    A stream without a container may have tags between files that were joined, and any bytes at all
+    after its end. Neither counts as damage.
+    """
     is_damaged = False
     for packet in packets:
         try:
@@ -119,7 +129,7 @@ def _decode_packets(packets: Iterable[Any], kind: str) -> Iterator[Any]:
 
 
 def _keep_time(frames: Iterable[Any], codec: Any) -> Iterator[Floats]:
-    """The frames' (samples, channels), with silence where their time stamps show a dropout."""
+    """Yield the frames as (samples, channels), with silence where time stamps show a dropout."""
     rate, channels = codec.sample_rate, codec.layout.nb_channels
     order = _find_wav_order(codec.layout)
     converter = av.AudioResampler("flt")
@@ -127,7 +137,10 @@ def _keep_time(frames: Iterable[Any], codec: Any) -> Iterator[Floats]:
     samples = filled = 0
     for frame in frames:
         if (frame.rate, frame.layout.nb_channels) != (rate, channels):
-            raise InputError("its rate or channels change on the way; convert it to WAV")
+            raise InputError(
+                "The sample rate or the number of channels changes partway through the file. "
+                "Convert the file to WAV."
+            )
         if frame.time is not None:
             own_origin = frame.time - samples / rate
             if origin is None or own_origin < origin - _RESTART_SECONDS:
@@ -142,7 +155,9 @@ def _keep_time(frames: Iterable[Any], codec: Any) -> Iterator[Floats]:
             samples += converted.samples
             yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, channels)[:, order]
     if 2 * filled > samples:
-        raise InputError("by its time stamps, most of the sound is missing; export it again")
+        raise InputError(
+            "The time stamps show that most of the sound is missing. Export the file again."
+        )
 
 
 def _find_wav_order(layout: Any) -> list[int] | slice:

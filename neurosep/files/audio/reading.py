@@ -1,4 +1,4 @@
-"""Reading an audio file: it is decoded once, checked, and kept for all later passes."""
+"""Decode an audio file once, check it, and keep the samples for all later passes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,20 +17,27 @@ from neurosep.files.unpacking import unpacked
 
 
 def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
-    """Decode all of the file, so that a fault at its end shows before any work is done."""
+    """Decode and check a whole audio file, and return it as a stream that can be read many times.
+
+    Decoding everything first means that a fault at the end of the file shows before any work is
+    done.
+    """
     require_file(path)
     with about(path):
-        plain = unpacked(path)  # which keeps a temporary copy until it is decoded
+        plain = unpacked(path)  # This reference keeps a temporary copy alive during decoding.
     rate, channels, pieces = start_decoding(path)
     samples = 0
     is_audible = False
 
     def check_blocks() -> Iterator[Floats]:
+        """Yield the decoded blocks, while counting their samples and checking their values."""
         nonlocal samples, is_audible
         for block in _join_into_blocks(pieces):
             if not np.isfinite(block).all():
                 at = (samples + np.argwhere(~np.isfinite(block))[0, 0]) / rate
-                raise InputError(f"the audio has NaN or infinity at {at:.2f} s; export it again")
+                raise InputError(
+                    f"The audio has NaN or infinity at {at:.2f} s. Export the file again."
+                )
             samples += len(block)
             is_audible = is_audible or bool(block.any())
             limits.check("hours of audio", samples / rate / 3600)
@@ -40,14 +47,17 @@ def open_audio(path: Path, *, may_be_silent: bool = False) -> AudioStream:
         blocks = Spool(check_blocks())
         containers.require_whole(plain.path, samples)
         if not samples:
-            raise InputError("the file holds no samples")
+            raise InputError("The file holds no samples. Export it again.")
         if not (is_audible or may_be_silent):
-            raise InputError("the audio is silent")
+            raise InputError("The audio is silent. Check that this is the right file.")
     return AudioStream(lambda: iter(blocks), rate, samples, channels)
 
 
 def start_decoding(path: Path) -> AudioDecoding:
-    """Read the header. No sample is decoded until the first piece is asked for."""
+    """Read an audio file's header, and prepare to decode it with libsndfile or FFmpeg.
+
+    No sample is decoded until the first piece is asked for.
+    """
     require_file(path)
     with about(path):
         plain = unpacked(path)
@@ -63,7 +73,10 @@ def start_decoding(path: Path) -> AudioDecoding:
 
 
 def _join_into_blocks(pieces: Iterable[Floats]) -> Iterator[Floats]:
-    """Of BLOCK samples but for the last, so that the blocks of two files line up."""
+    """Regroup pieces into blocks of `BLOCK` samples, so that the blocks of two files line up.
+
+    Only the last block may be shorter.
+    """
     held: list[Floats] = []
     count = 0
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""WAV, FLAC, AIFF, Ogg and the like, through libsndfile, which loads faster than FFmpeg."""
+"""Decode WAV, FLAC, AIFF, Ogg and similar files with libsndfile, which loads faster than FFmpeg."""
 
 import io
 import os
@@ -23,13 +23,17 @@ from neurosep.files.audio.decoding import CUT_SHORT, ENDLESS, AudioDecoding
 
 class _Sequential(sf.SoundFile):
     def seekable(self) -> bool:
-        """Or soundfile seeks after every read, which is slow and inexact in compressed audio."""
+        """Return False, so that soundfile does not seek after every read.
+
+        Seeking is slow and inexact in compressed audio.
+        """
         return False
 
 
 def start_decoding(path: Path) -> AudioDecoding | None:
-    """None for a file that it cannot read, or would misread."""
-    # It reads an MP3 only as far as a guessed length, and may hang on a cut file behind a tag.
+    """Prepare to decode a file, or return None if libsndfile cannot read it or would misread it."""
+    # libsndfile reads an MP3 only up to a guessed length, and may hang on a truncated file that
+    # starts with a tag.
     if measure_leading_tag(path) or read_kind(path).startswith((b"\xff", b"\0\0\0\0")):
         return None
     links = find_ogg_links(path)
@@ -37,7 +41,8 @@ def start_decoding(path: Path) -> AudioDecoding | None:
         return None
     try:
         sound = next(_open_links(path, []))
-    except (sf.LibsndfileError, TypeError):  # soundfile wants to be told a .raw file's form
+    # TypeError means a .raw file, whose format soundfile must be told.
+    except (sf.LibsndfileError, TypeError):
         return None
     with sound:
         ignores_length = sound.format == "NIST" or sound.subtype.startswith("MPEG")
@@ -50,9 +55,10 @@ def start_decoding(path: Path) -> AudioDecoding | None:
 
 
 def _open_links(path: Path, starts: list[int]) -> Iterator[sf.SoundFile]:
-    """The file or, as libsndfile stops after the first, each link of an Ogg chain."""
+    """Open the file, or each link of an Ogg chain in turn, as libsndfile reads only the first."""
     if len(starts) < 2:
-        # soundfile cannot encode a name that is not UTF-8, and on Windows takes bytes for ANSI.
+        # soundfile cannot encode a name that is not UTF-8, so the name is passed as bytes, except
+        # on Windows, where bytes would be read as ANSI.
         yield _Sequential(path if os.name == "nt" else os.fsencode(path))
         return
     with path.open("rb") as file:
@@ -65,7 +71,10 @@ def _decode(path: Path, starts: list[int], form: tuple[int, int]) -> Iterator[Fl
         for sound in _open_links(path, starts):
             with sound:
                 if (sound.samplerate, sound.channels) != form:
-                    raise InputError("its rate or channels change on the way; convert it to WAV")
+                    raise InputError(
+                        "The sample rate or the number of channels changes partway through the "
+                        "file. Convert the file to WAV."
+                    )
                 left = sound.frames if sound.frames < ENDLESS else 0
                 limits.check("hours of audio", left / sound.samplerate / 3600)
                 while len(piece := sound.read(BLOCK, dtype="float32", always_2d=True)):

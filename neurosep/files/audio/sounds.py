@@ -1,4 +1,4 @@
-"""Audio wherever a user gives it: an audio file, or an array inside a data set."""
+"""Read audio from either kind of input: an audio file, or an array inside a data set."""
 
 import numpy as np
 
@@ -14,31 +14,39 @@ from neurosep.files.unpacking import plain_name
 
 _ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".csv", ".tsv", ".txt", ".dat"}
 _ARRAY_SUFFIXES |= {*WORKBOOKS, *PARQUET}
-_LEAST_RATE = 2000  # a lower one beside the array is that of the EEG, or of an envelope
+_LEAST_RATE = 2000  # A lower rate beside the array belongs to the EEG or to an envelope.
 
 
 def open_sound(source: InputFile, rate: int | None, *, may_be_silent: bool = False) -> AudioStream:
-    """`rate` is for an array whose file gives none."""
+    """Read and check the sound in an audio file or an array.
+
+    `rate` is the sample rate in Hz to use for an array whose file gives none.
+    """
     if not _is_array(source):
         return open_audio(source.path, may_be_silent=may_be_silent)
     sound = _read_samples(source, rate)
     with about(source):
         if sound is None:
-            raise InputError("the file does not give this audio's sample rate; add --audio-rate")
+            raise InputError(
+                "The file does not give the sample rate of this audio, so add --audio-rate."
+            )
         if not (may_be_silent or any(block.any() for block in sound.blocks())):
-            raise InputError("the audio is silent")
+            raise InputError("The audio is silent. Check that this is the right array.")
     return sound
 
 
 def sound_rate(source: InputFile, rate: int | None) -> int:
-    """Of an audio file, from its header alone."""
+    """Return a sound's sample rate in Hz, reading only the header if it is an audio file."""
     if _is_array(source):
         return open_sound(source, rate, may_be_silent=True).rate
     return start_decoding(source.path).rate
 
 
 def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
-    """None for an array of features: one that has no audio rate, or does not swing about 0."""
+    """Return a stimulus as sound, or None if it holds features rather than audio.
+
+    An array is taken as features if it has no audio sample rate, or does not oscillate about zero.
+    """
     if is_audio(source):
         return open_audio(source.path)
     sound = _read_samples(source, rate, "side rows") if is_archive(source) else None
@@ -52,7 +60,10 @@ def stimulus_sound(source: InputFile, rate: int | None) -> AudioStream | None:
 
 
 def is_audio(source: InputFile) -> bool:
-    """By the name, so that damaged audio is reported as such and not as a bad table."""
+    """Return whether the source's name suggests an audio file rather than an array or a table.
+
+    Only the name is used, so that damaged audio is reported as audio and not as a bad table.
+    """
     return not source.member and plain_name(source.path).suffix.lower() not in _ARRAY_SUFFIXES
 
 
@@ -63,7 +74,10 @@ def _is_array(source: InputFile) -> bool:
 def _read_samples(
     source: InputFile, rate: int | None, most_rows: str = "audio channels"
 ) -> AudioStream | None:
-    """None if its rate is unknown. A path that ends in #2 names the second channel alone."""
+    """Read an array as audio, or return None if its sample rate is unknown.
+
+    A path that ends in `#2` selects the second channel alone.
+    """
     member, _, channel = source.member.partition("#")
     stored = read_array(source._replace(member=member), most_rows)
     with about(source):
@@ -74,14 +88,17 @@ def _read_samples(
         rows = as_rows(stored.values, "the audio")
         if channel:
             if not (channel.isdecimal() and 1 <= int(channel) <= len(rows)):
-                raise InputError(f"has channels 1 to {len(rows)}, and no #{channel}")
+                raise InputError(
+                    f"The array has channels 1 to {len(rows)}, and no #{channel}. Give a channel "
+                    "in that range after the #."
+                )
             rows = rows[[int(channel) - 1]]
         limits.check("audio channels", len(rows))
         limits.check("Hz of sample rate", rate)
         limits.check("hours of audio", rows.shape[1] / rate / 3600)
         samples = np.array(rows.T, np.float32, order="C")
         require_finite(samples.T, "the audio")
-        if stored.values.dtype.kind in "iu":  # PCM, as a sound file would scale it
+        if stored.values.dtype.kind in "iu":  # Integers are PCM, and are scaled as in a sound file.
             half = 2 ** (8 * stored.values.dtype.itemsize - 1)
             samples = samples / half - (stored.values.dtype.kind == "u")
     return AudioStream.from_array(samples, rate)
