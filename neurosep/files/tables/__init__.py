@@ -1,1 +1,1 @@
-"""Tables. Libraries parse them, and the rules for which rows are data are ours."""
+"""Read and write tables, using libraries to parse them and our own rules to find the data."""

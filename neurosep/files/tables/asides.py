@@ -1,4 +1,4 @@
-"""The rows under a header that are no data: comments, repeated headers, notes and totals."""
+"""Find the rows under a header that are not data: comments, repeated headers, notes and totals."""
 
 import re
 from itertools import takewhile
@@ -8,22 +8,28 @@ from neurosep.files.tables.numerals import is_word, mostly_numbers
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"}
 _MEANS = {"mean", "average", "avg", "median", "mittelwert", "moyenne", "gemiddelde"}
-# These are also people's names and initials, so they count only beside one of those.
+# These words can also be people's names or initials, so they count as summaries only in a footer
+# that also has a total or a mean.
 _STATISTICS = {"sd", "std", "stdev", "se", "sem", "min", "max", "n", "count", "variance"}
 
 
 def is_comment(cells: list[str], layout: TableLayout) -> bool:
-    if cells == layout.header:  # files that were joined repeat it
+    """Return whether a row is a `#` comment or a repeat of the header."""
+    if cells == layout.header:  # Files that were concatenated repeat the header.
         return True
-    # Where the first column is text, a whole row may have a name that starts with #.
+    # If the first column is text, a full row of data may have a name that starts with #.
     could_be_data = len(cells) == layout.width and 0 not in layout.numeric and any(cells[1:])
     return cells[0].startswith("#") and is_word(cells[0]) and not could_be_data
 
 
 def find_footer(tail: list[Row], layout: TableLayout) -> tuple[list[int], list[str]]:
-    """Among a table's last rows, the lines of the notes and summaries, and warnings about them."""
+    """Return the line numbers of the notes and summaries among a table's last rows.
+
+    Also return a warning for each row that is left out as a mean or a median.
+    """
 
     def could_be_footer(row: Row) -> bool:
+        """Return whether the row looks like a summary or a note."""
         return _is_summary(row, tail, layout) or (_is_prose(row) and len(layout.names) > 1)
 
     last_rows = list(takewhile(could_be_footer, reversed(tail)))[::-1]
@@ -36,7 +42,7 @@ def find_footer(tail: list[Row], layout: TableLayout) -> tuple[list[int], list[s
         if is_note or (has_totals and (footer or _is_summary(row, tail, layout))):
             footer.append(row)
     warnings = [
-        f"line {line} ({_label(cells)!r}) is left out as a summary of the rows above it"
+        f"The row on line {line} ({_label(cells)!r}) is left out as a summary of the rows above it."
         for line, cells in footer
         if _label(cells) in _MEANS
     ]
@@ -44,18 +50,22 @@ def find_footer(tail: list[Row], layout: TableLayout) -> tuple[list[int], list[s
 
 
 def _is_summary(row: Row, tail: list[Row], layout: TableLayout) -> bool:
-    """A label that other rows have too is a class, whatever it is called."""
+    """Return whether a row has a label such as "total" or "mean" that no other row shares.
+
+    A label that several rows share is the name of a class, whatever the word is.
+    """
     cells = row.cells
     if _label(cells) not in _TOTALS | _MEANS | _STATISTICS:
         return False
-    if not layout.numeric and sum(map(is_word, cells)) > 1:  # a job or a trial with such a name
+    # The row is a job or a trial that happens to have such a name.
+    if not layout.numeric and sum(map(is_word, cells)) > 1:
         return False
     place = next(place for place, cell in enumerate(cells) if cell)
     return sum(other.cells[place : place + 1] == [cells[place]] for other in tail) == 1
 
 
 def _is_prose(row: Row) -> bool:
-    """One cell of words, and not a row of data that was saved with another separator."""
+    """Return whether a row is a single cell of words, rather than data with another separator."""
     first, *others = row.cells
     return is_word(first) and not any(others) and not mostly_numbers(re.split(r"[\t;|, ]", first))
 

@@ -1,4 +1,7 @@
-"""CSV and its kin. Python's `csv` splits a sample to find the layout, and PyArrow all the rest."""
+"""Read CSV and other delimited text.
+
+Python's `csv` module splits a sample of lines to find the layout, and PyArrow parses the data.
+"""
 
 import csv
 import io
@@ -23,29 +26,32 @@ from neurosep.files.tables.cells import Cells, as_numpy
 from neurosep.files.tables.layouts import Row, TableLayout
 from neurosep.files.tables.numerals import is_word, readings, split_unit
 from neurosep.files.text import as_text
+from neurosep.wording import counted
 
-_DELIMITERS = "\t;|, "  # on a tie the rarer character wins, as commas and spaces occur in cells
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000  # at least both
-_TAIL_ROWS, _TAIL_CELLS = 20, 100_000  # at least both are searched for a footer
+_DELIMITERS = "\t;|, "  # On a tie the rarer character wins, as commas and spaces occur in cells.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000  # The sample has at least this many of each.
+_TAIL_ROWS, _TAIL_CELLS = 20, 100_000  # At least this many of each are searched for a footer.
 _CHUNK_BYTES = 2**24
-# Text that has numbers in rows, and would be misread as a table of them.
+# These text formats have rows of numbers, and would be misread as tables.
 _OTHER_FORMATS = {
-    r"(?im)^@(relation|attribute)\s": "ARFF (openSMILE writes CSV with -csvoutput)",
-    r'\A(File type = )?"ooTextFile': "a Praat object (Praat saves a Table as CSV)",
+    r"(?im)^@(relation|attribute)\s": "ARFF (openSMILE can write CSV with -csvoutput)",
+    r'\A(File type = )?"ooTextFile': "a Praat object (Praat can save a Table as CSV)",
     r'\A\s*(\{\s*"|\[\s*[\[{]|\[\s*-?[\d.e+-]+\s*,)': "JSON",
     r"\A\s*<[?!\w]": "XML or HTML",
-    r"(?ms)^# name: .*^# name: ": "several of Octave's variables (or save them with -v7)",
+    r"(?ms)^# name: .*^# name: ": "Octave text with several variables (-v7 files can be read)",
 }
 
-csv.field_size_limit(2**31 - 1)  # a wide row is one huge field under the wrong delimiter
+csv.field_size_limit(2**31 - 1)  # With the wrong separator, a wide row is one huge field.
 
 
 def require_table_file(path: Path) -> None:
+    """Raise InputError unless the path is a file within the size limit for a table."""
     require_file(path)
     limits.check("MB in a table", path.stat().st_size / 1e6)
 
 
 def read_delimited(path: Path, required: Sequence[str]) -> Cells:
+    """Read a text table, detecting its encoding, its separator and its header."""
     _check_cell_count(path)
     text = as_text(path.read_bytes())
     sample = _take_sample(text)
@@ -54,14 +60,14 @@ def read_delimited(path: Path, required: Sequence[str]) -> Cells:
     layout = layouts.named_layout(rows, required) if required else layouts.numeric_layout(rows)
     text = text[sum(map(len, sample[: layout.first_line - 1])) :]
     body = _without_padding(text.encode(), delimiter)
-    del text  # a large table is held once
+    del text  # This avoids holding a large table twice.
     is_indented = any(line.startswith(" ") for line in sample)
     cells = _keep_data(*_parse(body, delimiter, layout, is_indented))
     return cells._replace(empty=_possible_rows(cells, body, delimiter))
 
 
 def _check_cell_count(path: Path) -> None:
-    """Count the separators of a file that is large enough to hold too many, without holding it."""
+    """Check the limit on cells by counting a large file's separators, without loading it whole."""
     if path.stat().st_size <= limits.LIMITS["table cells"]:
         return
     cells = 0
@@ -73,24 +79,26 @@ def _check_cell_count(path: Path) -> None:
 
 
 def _take_sample(text: str) -> list[str]:
-    """The first lines, which must look like a table's."""
+    """Return the first lines of the text, or raise InputError if they are not those of a table."""
     lines = []
     for line in re.finditer(r"[^\r\n]*(\r\n?|\n|\Z)", text):
         lines.append(line[0])
         if len(lines) >= _SAMPLE_LINES and line.end() >= _SAMPLE_CHARACTERS:
             break
     if any("\0" in line for line in lines):
-        raise InputError("not a text table; save it as CSV, in UTF-8")
+        raise InputError("The file is not a text table, so save it as CSV, in UTF-8.")
     for pattern, kind in _OTHER_FORMATS.items():
         if re.search(pattern, text[:_SAMPLE_CHARACTERS]):
-            raise InputError(f"this is {kind}, and not a table; export CSV instead")
+            raise InputError(
+                f"The file is not a table, but {kind}. Export the data as CSV instead."
+            )
     return lines
 
 
 def _split(
     lines: Iterable[str], delimiter: str, strict: bool = False, first_line: int = 1
 ) -> Iterator[Row]:
-    """The rows that are not empty."""
+    """Split lines into cells, and yield the rows that are not empty."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = first_line
     try:
@@ -100,12 +108,16 @@ def _split(
             line = first_line + reader.line_num
     except csv.Error:
         raise InputError(
-            f"line {line} has a quotation mark that is not closed in its cell"
+            f"Line {line} has a quotation mark that is not closed in its cell. Close or remove the "
+            "quotation mark."
         ) from None
 
 
 def _find_delimiter(sample: list[str], required: Sequence[str]) -> str:
-    """The one that shows the required columns, or else that puts most digits into numbers."""
+    """Return the separator that reveals the required columns.
+
+    If no columns are required, return the separator that puts the most digits into valid numbers.
+    """
     rows = {each: list(islice(_split(sample, each), 200)) for each in _DELIMITERS}
     if required:
         return min(",;\t| ", key=lambda each: len(layouts.missing_columns(rows[each], required)))
@@ -122,7 +134,10 @@ def _score_split(rows: list[Row]) -> tuple[float, bool]:
 
 
 def _is_one_decimal_column(sample: list[str]) -> bool:
-    """Whether `0,05` is one number and not two: by a lone heading, or by the zero in `05`."""
+    """Return whether lines such as `0,05` hold one number with a decimal comma, rather than two.
+
+    The evidence is a header with a single name, a leading zero as in `05`, or an exponent.
+    """
     lines = [",".join(row.cells) for row in _split(sample, ",")]
     heading = next((line for line in reversed(lines) if is_word(line)), "")
     numbers = lines[lines.index(heading) + 1 :] if heading else lines
@@ -132,10 +147,14 @@ def _is_one_decimal_column(sample: list[str]) -> bool:
 
 
 def _without_padding(body: bytes, delimiter: str) -> bytes:
-    """PyArrow would take spaces that only line things up for cells, or miss a quote after them."""
+    """Remove the spaces that only align columns.
+
+    PyArrow would read those spaces as cells, or would miss a quotation mark that follows them.
+    """
     if delimiter == " ":
         return re.sub(rb'("[^"]*")|(?<![^ \r\n]) +', rb"\1", body)
-    if b'"' in body and b' "' in body:  # one byte is found many times faster than two
+    # Searching for one byte is many times faster than for two, so that test comes first.
+    if b'"' in body and b' "' in body:
         separator = re.escape(delimiter.encode())
         return re.sub(rb'(?m)(?:^|(?<=%s)) *("(?:[^"]|"")*")' % separator, rb"\1", body)
     return body
@@ -144,19 +163,20 @@ def _without_padding(body: bytes, delimiter: str) -> bytes:
 def _parse(
     body: bytes, delimiter: str, layout: TableLayout, is_indented: bool
 ) -> tuple[Cells, list[Row]]:
-    """The rows that have the usual number of cells, and the others."""
+    """Parse the body, and return the rows of the usual width separately from the ragged rows."""
     others: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
+        """Keep a ragged row for later, and tell PyArrow to skip it."""
         others[layout.first_line + row.number - 1] = row.text
         return "skip"
 
     names = list(map(str, range(layout.width)))
-    block = min(2**30, max(_CHUNK_BYTES, 1000 * layout.width))  # a row must fit in one
+    block = min(2**30, max(_CHUNK_BYTES, 1000 * layout.width))  # A whole row must fit in one block.
     with parsing("a table"):
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body or b"\n"),
-            # Only in one thread does it number the rows that it sets aside.
+            # PyArrow numbers the rows that it skips only when it runs in one thread.
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
@@ -168,7 +188,7 @@ def _parse(
         )
     columns = table.columns
     if b'"' in body and any(pc.any(pc.match_substring(c, "\n")).as_py() for c in columns):
-        # A cell of several lines may be a quotation that ran on. PyArrow would not say.
+        # A cell of several lines may come from an unclosed quote, which PyArrow does not report.
         text = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="")
         for _ in _split(text, delimiter, True, layout.first_line):
             pass
@@ -182,7 +202,7 @@ def _parse(
 
 
 def _keep_data(cells: Cells, ragged: list[Row]) -> Cells:
-    """Without empty rows, comments and the footer, and without a trailing separator's column."""
+    """Drop empty rows, comments, the footer, and any column that a trailing separator makes."""
     layout, width = cells.layout, len(cells.layout.names)
     is_empty = _rows_equal_to(cells, [""] * layout.width)
     keep = ~is_empty
@@ -209,7 +229,10 @@ def _keep_data(cells: Cells, ragged: list[Row]) -> Cells:
 
 
 def _rows_equal_to(cells: Cells, wanted: list[str]) -> Flags:
-    """Column by column, and only for as long as some row still is."""
+    """Return a (rows,) mask of the rows whose cells equal `wanted`.
+
+    The columns are compared in turn, and the comparison stops as soon as no row matches.
+    """
     equal = np.ones(len(cells.lines), bool)
     for column, cell in zip(cells.columns, wanted, strict=False):
         if not equal.any():
@@ -226,7 +249,8 @@ def _rows_at(cells: Cells, wanted: Flags) -> list[Row]:
 def _select(cells: Cells, keep: Flags) -> Cells:
     first = int(keep.argmax()) if keep.any() else 0
     count = int(keep.sum())
-    if keep[first : first + count].all():  # as is usual, and then nothing is copied
+    # Usually the rows are contiguous, and then nothing needs to be copied.
+    if keep[first : first + count].all():
         columns = [column.slice(first, count) for column in cells.columns]
     else:
         mask = pa.array(keep)
@@ -235,13 +259,14 @@ def _select(cells: Cells, keep: Flags) -> Cells:
 
 
 def _add_rows(cells: Cells, ragged: list[Row]) -> Cells:
-    """They may differ from the rest only in their trailing separators."""
+    """Put ragged rows back in place, if they differ from the rest only in trailing separators."""
     width = len(cells.columns)
     for line, row in ragged:
         if len(row) < width or len(layouts.trimmed(row)) > width:
             raise InputError(
-                f"line {line} has {len(row)} cells where the table has {width} columns; "
-                "mend that row, and quote any cell that holds the separator"
+                f"Line {line} has {counted(len(row), 'cell')}, but the table has "
+                f"{counted(width, 'column')}. Correct that row, and put quotation marks round any "
+                "cell that contains the separator."
             )
     lines = np.concatenate([cells.lines, [row.line for row in ragged]])
     order = np.argsort(lines)
@@ -253,14 +278,15 @@ def _add_rows(cells: Cells, ragged: list[Row]) -> Cells:
 
 
 def _possible_rows(cells: Cells, body: bytes, delimiter: str) -> Ints:
-    """Of the empty lines, those that could be rows whose values are missing."""
+    """Return the numbers of the empty lines that could be rows whose values are all missing."""
     empty = cells.empty[cells.empty < cells.lines.max(initial=0)]
     if not len(empty):
         return empty
     has_separators = cells.layout.width > 1 and delimiter != " "
     mark = re.escape(delimiter.encode()) if has_separators else b'"'
     written = b'[ "]*%s[ "%s]*[\\r\\n]' % (mark, mark)
-    if any(re.search(start + written, body) for start in (b"^", b"\n", b"\r")):  # apart, for speed
-        return empty  # some are written out, as in `,,` or `""`
-    # A bare line can only be a row where rows have no separators, and not above the first.
+    # Three separate searches are faster than one combined pattern.
+    if any(re.search(start + written, body) for start in (b"^", b"\n", b"\r")):
+        return empty  # Some empty rows are written out, as `,,` or `""`.
+    # A blank line can be a row only if rows have no separators, and only below the first row.
     return empty[:0] if has_separators else empty[empty > cells.lines[0]]

@@ -1,4 +1,4 @@
-"""Feature tables as `cluster` reads and writes them: several files with the same columns."""
+"""Combine the feature tables that `cluster` reads, and write their rows with the clusters found."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,20 +22,23 @@ from neurosep.files.tables.writing import FORMULA_STARTS, inert, write_csv
 
 _ADDED = ["source_file", "row", "cluster", "probability", "log_density", "outlier"]
 _ROWS_AT_ONCE = 2**16
-_LEAST_WRITTEN = -1e14  # which still fits in 18 digits
+_LEAST_WRITTEN = -1e14  # Lower values are clipped, so that they fit in 18 digits.
 
 
 class Verdicts(NamedTuple):
-    """Each is (rows,)."""
+    """Verdicts holds the result of clustering for every row, as arrays of shape (rows,)."""
 
-    clusters: Ints  # from 0, with -1 for a row that has none; the file counts from 1
+    clusters: Ints  # from 0, or -1 for a row with no cluster; the output file counts from 1
     probabilities: Floats
     log_densities: Floats
     is_outlier: Flags
 
 
 class FeatureTables:
-    """Columns are numbered as in the first file, and found in the others by name."""
+    """FeatureTables presents several tables that have the same columns as one long table.
+
+    Columns are indexed as in the first table, and are matched by name in the others.
+    """
 
     def __init__(self, named: Iterable[tuple[InputFile | str, Table]]) -> None:
         self.sources, self.tables, cells = [], [], 0
@@ -50,26 +53,32 @@ class FeatureTables:
         self.rows = sum(len(table.numbers) for table in self.tables)
 
     def find(self, name: str) -> int:
+        """Return the index of the named column, or raise InputError if there is no such column."""
         place = _place(name, self.names)
         if place is None:
-            raise InputError(f"there is no column {name!r}; the columns are {listed(self.names)}")
+            raise InputError(f"There is no column {name!r}. The columns are {listed(self.names)}.")
         return place
 
     def column(self, index: int) -> Floats:
+        """Return a column's (rows,) values from all the tables, with NaN for missing or text."""
         parts = [table.numbers[:, place] for table, place in self._each(index)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def is_text(self, index: int) -> bool:
+        """Return whether a column is text, having at least as many words as numbers overall."""
         words = sum(t.words[place].cells for t, place in self._each(index) if t.is_text(place))
         return words > 0 and words >= int(np.count_nonzero(~np.isnan(self.column(index))))
 
     def is_index(self, index: int) -> bool:
+        """Return whether a column is part of the pandas index in any of the tables."""
         return any(place < table.cells.index_levels for table, place in self._each(index))
 
     def first_word(self, index: int) -> str:
+        """Return the first cell of a column that is neither a number nor missing."""
         return next(t.words[place].first for t, place in self._each(index) if place in t.words)
 
     def first_cells(self, index: int, count: int) -> list[str]:
+        """Return a column's first `count` cells from each table, as text."""
         return [
             cell or ""
             for t, place in self._each(index)
@@ -77,7 +86,7 @@ class FeatureTables:
         ]
 
     def locate(self, row: int) -> tuple[InputFile | str, int]:
-        """The file and the line of a row, which counts from 0 through all the tables."""
+        """Return the file and the line of a row, given its index from 0 across all the tables."""
         for source, table in zip(self.sources, self.tables, strict=True):
             if row < len(table.numbers):
                 return source, int(table.cells.lines[row])
@@ -85,13 +94,17 @@ class FeatureTables:
         raise IndexError(row)
 
     def require_numbers(self, index: int) -> None:
+        """Raise InputError if the column has a cell that is neither a number nor missing."""
         for table, place in self._each(index):
             table.require_numbers(
-                place, Message("mend it, or leave the column out with ", Parameter("exclude"))
+                place,
+                Message(
+                    "Correct that cell, or leave the column out with ", Parameter("exclude"), "."
+                ),
             )
 
     def classes(self, index: int) -> tuple[list[str], Ints]:
-        """The labels' names in order, and each row's place among them, or -1 if it has none."""
+        """Return a label column's sorted class names, and each row's class index or else -1."""
         if not any(_is_named_by_text(table, place) for table, place in self._each(index)):
             values = self.column(index)
             known = np.unique(values[np.isfinite(values)])
@@ -105,6 +118,10 @@ class FeatureTables:
         return names, np.array([numbers.get(label, -1) for label in labels])
 
     def write_clusters(self, path: Path, verdicts: Verdicts) -> None:
+        """Write every input row to one CSV file, followed by its origin and its cluster.
+
+        An input column whose name clashes with an added column gains the suffix `_input`.
+        """
         names = []
         for name in self.names:
             while name.lower() in _ADDED or name in names:
@@ -132,14 +149,17 @@ class FeatureTables:
         if odd:
             with about(table.path):
                 raise InputError(
-                    f"the column {odd[0]!r} is not in both this table and {self.tables[0].path}; "
-                    "tables that are clustered together need the same columns"
+                    f"The column {odd[0]!r} is not in both this table and {self.tables[0].path}. "
+                    "Tables that are clustered together need the same columns."
                 )
         return [place for place in places if place is not None]
 
 
 def _is_named_by_text(table: Table, place: int) -> bool:
-    """A float32 label of 0.1 would otherwise be called 0.100000001490116."""
+    """Return whether a label column's classes should be named by its text, not by its values.
+
+    A float32 label of 0.1 would otherwise be called 0.100000001490116.
+    """
     return place in table.words or table.cells.columns[place].type == pa.float32()
 
 
@@ -149,6 +169,7 @@ def _verdicts(source: InputFile | str, verdicts: Verdicts, rows: slice) -> list[
     unassigned = clusters < 0
 
     def with_decimals(values: Floats, places: int) -> Column:
+        """Round values to `places` decimals, leaving the rows without a cluster empty."""
         whole = np.rint(values.clip(_LEAST_WRITTEN) * 10**places).astype(np.int64)
         return pa.array(whole, mask=unassigned).view(pa.decimal64(18, places))
 
@@ -163,7 +184,7 @@ def _verdicts(source: InputFile | str, verdicts: Verdicts, rows: slice) -> list[
 
 
 def _inert(table: Table, place: int) -> Column:
-    """`inert` for a whole column. It is asked only about what might be a formula."""
+    """Escape the cells of a column that look like formulas, calling `inert` only on suspects."""
     if holds_numbers(table.cells.columns[place]):
         return table.cells.columns[place]
     cells = table.text(place)
@@ -186,7 +207,10 @@ def _append(file: IO[bytes], rows: Any) -> None:
 
 
 def _as_csv(batch: Any, quoting: str = "none") -> Any:
-    """PyArrow quotes all text or none, so none is tried first."""
+    """Return a batch of rows as CSV, without quotation marks if no cell needs them.
+
+    PyArrow quotes either all text or none of it, so no quoting is tried first.
+    """
     written = pa.BufferOutputStream()
     options = pyarrow.csv.WriteOptions(include_header=False, eol="\r\n", quoting_style=quoting)
     try:
@@ -199,7 +223,7 @@ def _as_csv(batch: Any, quoting: str = "none") -> Any:
 
 
 def _place(name: str, names: list[str]) -> int | None:
-    """By the exact name, or else by the only one that differs just in case or spacing."""
+    """Return the index of a name, or of the only name that differs just in case or spacing."""
     if name in names:
         return names.index(name)
     close = [place for place, other in enumerate(names) if column_key(other) == column_key(name)]

@@ -1,4 +1,4 @@
-"""A table of markers has the columns onset and value."""
+"""Read and write tables of event markers, which have the columns `onset` and `value`."""
 
 import math
 from collections.abc import Iterable

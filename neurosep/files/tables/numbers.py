@@ -1,4 +1,4 @@
-"""The values of a table of numbers."""
+"""Convert a table's cells to numbers, and keep track of the cells that are text."""
 
 import re
 from collections import Counter
@@ -32,19 +32,20 @@ from neurosep.files.tables.numerals import (
 )
 from neurosep.files.tables.reading import read_cells
 
-_SAMPLE_CELLS = 100_000  # searched for the decimal marks
-_MOST_COLUMNS_ALONE = 2000  # more are frames or bins, which are alike and are parsed as one
+_SAMPLE_CELLS = 100_000  # This many cells are searched for the decimal separator.
+# In a wider table the columns are frames or bins, which are alike and are parsed together.
+_MOST_COLUMNS_ALONE = 2000
 _PLAIN = {mark: rf"^-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?$" for mark in ".,"}
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?")
 _MAY_BE_NUMBER = r"(?i)^[-+−－'’%.．,e\p{Nd}\s\p{Z}]+$|^[-+−]?inf"
 
 
 class Words(NamedTuple):
-    """The cells of a column that are neither numbers nor missing."""
+    """Words summarises the cells of a column that are neither numbers nor missing."""
 
-    cells: int
-    line: int  # of the first
-    first: str
+    cells: int  # how many there are
+    line: int  # the line of the first one
+    first: str  # the text of the first one
 
 
 class _Parsed(NamedTuple):
@@ -55,25 +56,30 @@ class _Parsed(NamedTuple):
 
 
 class Table:
+    """A Table holds a table's values in `numbers`, as (rows, columns), beside its original cells.
+
+    A cell that is missing or is text has the value NaN. Methods take a column's index as `place`.
+    """
+
     def __init__(self, cells: Cells, path: Path | str = "", wide: bool = False) -> None:
         self.path = path  # empty for a table that is only in memory
         self.cells = cells
         layout, rows = self.cells.layout, len(self.cells.lines)
         self.names = _distinct(layout.names)
         if not rows:
-            raise InputError("the table has a header but no rows")
+            raise InputError("The table has a header but no rows. Add the data below the header.")
         if not wide:
             limits.check("table columns", len(self.names))
         limits.check("table cells", rows * len(self.names))
         self.numbers = np.empty((rows, len(self.names)), order="F")  # NaN if missing or a word
-        self.units = dict(enumerate(layout.units))  # from a row of them, or from the cells
+        self.units = dict(enumerate(layout.units))  # from a row of units, or from the cells
         self.words: dict[int, Words] = {}
         self._respelt: set[int] = set()  # columns whose numbers Python or R would not read
 
         self._read_columns()
 
     def text(self, place: int) -> Column:
-        """A column's cells, with numbers in their plain spelling."""
+        """Return a column's cells as text, with numbers spelt as Python and R read them."""
         cells = as_strings(self.cells.columns[place])
         if place not in self._respelt or self.is_text(place):
             return cells
@@ -82,7 +88,10 @@ class Table:
         return pc.if_else(as_written, cells, pa.array(numbers).cast(pa.string()))
 
     def elapsed_seconds(self, place: int) -> Floats | None:
-        """Since the first row, if the column holds time stamps, typed or written as ISO 8601."""
+        """Return the seconds since the first row, or None unless the column holds time stamps.
+
+        The time stamps may be typed values, or text in ISO 8601 format.
+        """
         column = self.cells.columns[place]
         if pa.types.is_string(column.type) and _TIME_OF_DAY.fullmatch(column[0].as_py() or ""):
             padded = pc.replace_substring_regex(column, r"^(\d:)", r"0\1")
@@ -90,28 +99,30 @@ class Table:
         for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
             if pa.types.is_string(column.type):
                 with suppress(pa.ArrowInvalid):
-                    column[:100].cast(kind)  # text fails here, and quickly
+                    column[:100].cast(kind)  # Other text fails quickly on this sample.
                     column = column.cast(kind)
         if not (pa.types.is_timestamp(column.type) or pa.types.is_time(column.type)):
             return None
         return as_numpy(as_seconds(pc.subtract(column, column[0])))
 
     def is_text(self, place: int) -> bool:
+        """Return whether a column is text, having at least as many words as numbers."""
         if place not in self.words:
             return False
         words, numbers = self.words[place], np.count_nonzero(~np.isnan(self.numbers[:, place]))
-        # Among plain numbers, (0.5) and 0.5- are numbers too, in a spelling that we do not read.
+        # Among plain numbers, (0.5) and 0.5- are unsupported spellings of numbers, not text.
         is_misspelt = numbers and readings(words.first.strip("()- "))
         return words.cells >= int(numbers) and not is_misspelt
 
     def require_numbers(self, place: int, remedy: str) -> None:
+        """Raise InputError at the column's first word, ending the message with `remedy`."""
         if place in self.words:
             _, line, word = self.words[place]
             cell = f"the text {word[:40]!r}" if readings(word) else repr(word[:40])
             with about(self.path):
                 raise InputError(
-                    f"line {line} has {cell} in the column {self.names[place]!r}, where a "
-                    f"number should be; ",
+                    f"Line {line} has {cell} in the column {self.names[place]!r}, where a number "
+                    "should be. ",
                     remedy,
                 )
 
@@ -132,7 +143,7 @@ class Table:
             self._store(places, self._unwrapped(column, places, parsed))
 
     def _unwrapped(self, column: Column, places: range, parsed: _Parsed) -> _Parsed:
-        """pandas saves an array of one number as `[123.05]`."""
+        """Parse a column again without brackets, as pandas saves an array as `[123.05]`."""
         if not parsed.is_word.any():
             return parsed
         row = int(parsed.is_word.argmax())
@@ -144,7 +155,7 @@ class Table:
         return again._replace(is_respelt=False) if is_better else parsed
 
     def _is_written(self, column: Column) -> bool:
-        """Whether numbers have to be read out of its text."""
+        """Return whether the column is untyped text, from which numbers have to be parsed."""
         return pa.types.is_string(column.type) and not self.cells.has_schema
 
     def _store(self, places: range, parsed: _Parsed) -> None:
@@ -160,7 +171,7 @@ class Table:
                 self.words[place] = Words(int(is_word.sum()), int(self.cells.lines[row]), word)
 
     def _parse_with_unit(self, cells: Column, places: range, marks: set[str]) -> _Parsed:
-        """A unit that follows every number, as in `61.2 dB`, is taken off. Mixed ones are not."""
+        """Parse a column, removing a unit such as `dB` if the same unit follows every number."""
         parsed = self._parse(cells, places, marks)
         _, unit = split_unit(cells[int(parsed.is_word.argmax())].as_py() or "")
         if not unit:
@@ -170,11 +181,11 @@ class Table:
         return parsed if again.is_word.any() else _Parsed(again.numbers, again.is_word, unit=unit)
 
     def _parse(self, cells: Column, places: range, marks: set[str]) -> _Parsed:
-        """PyArrow reads the plain spellings, and `read_number` each distinct cell of the rest."""
+        """Parse plain numbers with PyArrow, and each distinct other cell with `read_number`."""
         mark = "," if marks == {","} else "."
         if mark == ".":
             with suppress(pa.ArrowInvalid):
-                _plain_numbers(cells[:100])  # text fails here, and quickly
+                _plain_numbers(cells[:100])  # Text fails quickly on this sample.
                 return _Parsed(_plain_numbers(cells), np.zeros(len(cells), bool))
         text = pc.utf8_trim_whitespace(as_strings(cells))
         is_plain = pc.match_substring_regex(text, _PLAIN[mark])
@@ -195,7 +206,7 @@ class Table:
 
 
 def _plain_numbers(cells: Column) -> Floats:
-    """With holes as Python and R write them. Any other cell raises ArrowInvalid."""
+    """Parse plain numbers, with NaN for "" and "NA", and raise ArrowInvalid at any other cell."""
     with suppress(pa.ArrowInvalid):
         cells[:1000].cast(pa.float64())
         return as_numpy(cells.cast(pa.float64()))
@@ -219,7 +230,10 @@ def _find_marks(cells: Column) -> set[str]:
 
 
 def read_table(path: Path, sheet: str = "", *, wide: bool = False) -> Table:
-    """`wide` lifts the limit on columns, for a table whose columns may be frames."""
+    """Read a table of numbers from a text file, a workbook or a Parquet file.
+
+    `wide` lifts the limit on columns, for a table whose columns may be frames.
+    """
     with about(path):
         return Table(read_cells(path, sheet), path, wide)
 

@@ -1,4 +1,4 @@
-"""Parquet files, whose schema says what the names are and what each column holds."""
+"""Read Parquet files, whose schema gives the name and the type of each column."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +15,7 @@ from neurosep.files.tables.layouts import Row, TableLayout, require_columns
 
 
 def read_parquet(path: Path, required: Sequence[str]) -> Cells:
+    """Read a Parquet file's cells, and check that it has the `required` columns."""
     with parsing("Parquet"):
         return arrow_cells(_read_table(path), required)
 
@@ -43,7 +44,7 @@ def arrow_cells(table: Any, required: Sequence[str] = ()) -> Cells:
 
 
 def _read_table(path: Path) -> Any:
-    """In batches, as a small file may unpack into more than memory holds."""
+    """Read the file in batches, as a small file may expand to more than memory can hold."""
     from pyarrow.parquet import ParquetFile
 
     with path.open("rb") as file:
@@ -58,15 +59,20 @@ def _read_table(path: Path) -> Any:
 
 
 def _is_category(described: dict[str, Any]) -> bool:
-    """Only pandas' own description tells these from numbers."""
+    """Return whether pandas' metadata marks a column as categories or periods.
+
+    Nothing else in the file distinguishes such a column from a column of numbers.
+    """
     return described["pandas_type"] == "categorical" or "period" in str(described["numpy_type"])
 
 
 def _as_plain_type(name: str, column: Column, is_category: bool) -> Column:
-    """Numbers, dates, times and booleans stay as they are, and all else is a label."""
+    """Convert a column to text labels, unless it holds numbers, dates, times or booleans."""
     kind = column.type
     if pa.types.is_nested(getattr(kind, "storage_type", kind)):
-        raise InputError(f"the column {name!r} holds lists; give each a column")
+        raise InputError(
+            f"The column {name!r} holds lists. Put each element in a column of its own."
+        )
     if isinstance(kind, pa.UuidType):
         return pa.chunked_array([pa.array(str(value or "") for value in column.to_pylist())])
     if not is_category and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
@@ -74,4 +80,6 @@ def _as_plain_type(name: str, column: Column, is_category: bool) -> Column:
     try:
         return column.cast(pa.string())
     except pa.ArrowInvalid:
-        raise InputError(f"the column {name!r} holds binary data; leave it out") from None
+        raise InputError(
+            f"The column {name!r} holds binary data. Save the table without that column."
+        ) from None

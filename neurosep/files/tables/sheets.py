@@ -1,8 +1,9 @@
-"""A workbook's sheets as rows of typed cells.
+"""Read a workbook's sheets as rows of typed cells.
 
-calamine reads every format quickly, but gives merged cells, errors and formulas that were never
-calculated as empty. So merged cells are filled in here, and the others are looked up in the XML.
-openpyxl could tell them too, but takes two slow passes, and refuses files that calamine reads.
+calamine reads every format quickly, but it reports merged cells, errors and uncalculated formulas
+as empty. This module therefore fills in the merged cells, and looks up the errors and formulas in
+the XML. openpyxl could identify those cells too, but it needs two slow passes, and it refuses some
+files that calamine reads.
 """
 
 import io
@@ -24,10 +25,13 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 _ODS_FORMULA_OR_MERGE = rb':formula=|:number-rows-spanned="(?!1")|:value-type="error"'
-_NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'  # as a script leaves it, with zeros for results
+# A script that writes formulas sets this flag, and may store zeros as their results.
+_NEVER_CALCULATED = rb'fullCalcOnLoad="(1|true)"'
 
 
 class Sheet(NamedTuple):
+    """A Sheet holds the typed cells of one worksheet, with merged cells filled in."""
+
     name: str
     rows: list[list[Any]]  # from A1, with "" for an empty cell
     is_hidden: bool
@@ -35,15 +39,15 @@ class Sheet(NamedTuple):
 
 
 class Faults(NamedTuple):
-    """The cells that have no value, by their line and the index of their column."""
+    """Faults lists a sheet's errors and uncalculated formulas, each as (line, column index)."""
 
     errors: set[tuple[int, int]]
     uncalculated: set[tuple[int, int]]
-    are_known: bool  # or else any empty cell could be one
+    are_known: bool  # If this is False, any empty cell could hide a fault.
 
 
 def read_sheets(path: Path, name: str) -> list[Sheet]:
-    """The sheet of that name, or all of them if it is empty."""
+    """Read the sheet with this name, ignoring case, or every sheet if the name is empty."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with parsing("a spreadsheet"), path.open("rb") as file:
@@ -57,12 +61,18 @@ def read_sheets(path: Path, name: str) -> list[Sheet]:
             if each.typ == SheetTypeEnum.WorkSheet and name.casefold() in ("", each.name.casefold())
         ]
     if not sheets:
-        raise InputError(f"has no sheet {name!r}, but {listed(book.sheet_names)}")
+        raise InputError(
+            f"The workbook has no sheet {name!r}. Its sheets are {listed(book.sheet_names)}."
+        )
     return sheets
 
 
 def find_faults(path: Path, sheet: Sheet) -> Faults:
-    """Also puts an error's text in each of those cells, so that it does not look empty."""
+    """Find the sheet's errors and uncalculated formulas, where the file format shows them.
+
+    An error text such as `#N/A` is also written into each of those cells of `sheet`, so that the
+    cell does not look empty.
+    """
     faults = Faults(set(), set(), are_known=True)
     with parsing("a spreadsheet"):
         if not zipfile.is_zipfile(path):
@@ -85,7 +95,7 @@ def find_faults(path: Path, sheet: Sheet) -> Faults:
 
 
 def _find_part(packed: zipfile.ZipFile, name: str) -> str:
-    """The member of an .xlsx archive that holds the sheet of this name."""
+    """Return the member of an .xlsx archive that holds the sheet with this name."""
     sheets = ElementTree.XML(packed.read("xl/workbook.xml")).iterfind("{*}sheets/*")
     attributes = next(each.attrib for each in sheets if each.get("name") == name)
     link = next(value for key, value in attributes.items() if key.endswith("}id"))
@@ -95,8 +105,9 @@ def _find_part(packed: zipfile.ZipFile, name: str) -> str:
 
 
 def _computed_cells(xml: bytes) -> Iterator[tuple[int, int, ElementTree.Element]]:
-    """The line, the column's index and the element of each formula and each error."""
-    if not any(mark in xml for mark in (b"f>", b'"e"', b"'e'")):  # as is usual, and quickly seen
+    """Yield the line, the column index and the XML element of each formula and each error."""
+    # Most sheets have no formulas or errors, which this quick test shows.
+    if not any(mark in xml for mark in (b"f>", b'"e"', b"'e'")):
         return
     line = 0
     for _, row in ElementTree.iterparse(io.BytesIO(xml)):
@@ -109,7 +120,7 @@ def _computed_cells(xml: bytes) -> Iterator[tuple[int, int, ElementTree.Element]
 
 
 def _column_index(address: str) -> int:
-    """27 for AB5."""
+    """Return the zero-based column index of a cell address, such as 27 for AB5."""
     number = 0
     for letter in address.rstrip(string.digits):
         number = 26 * number + string.ascii_uppercase.index(letter) + 1
@@ -117,7 +128,7 @@ def _column_index(address: str) -> int:
 
 
 def _put(rows: list[list[Any]], line: int, place: int, text: str) -> None:
-    """The cell may lie beyond those that calamine saw."""
+    """Set a cell's text, first enlarging the rows if the cell lies beyond those calamine saw."""
     width = len(rows[0]) if rows else 0
     rows += ([""] * width for _ in range(line - len(rows)))
     if place >= width:
@@ -132,7 +143,7 @@ def _read_sheet(book: Any, name: str, is_hidden: bool) -> Sheet:
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:  # in .ods, where `find_faults` looks for them
+    except MergedCellsNotSupported:  # For .ods files, `find_faults` looks for merged cells instead.
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     height, width = (end + 1 for end in sheet.end or (-1, -1))
     limits.check("table cells", height * width)

@@ -1,4 +1,4 @@
-"""The table in a workbook. Its cells keep their types."""
+"""Read the table in a spreadsheet workbook, keeping the types of its cells."""
 
 import datetime
 from collections.abc import Collection, Iterable, Sequence
@@ -18,13 +18,18 @@ from neurosep.files.tables.layouts import Row, TableLayout
 from neurosep.files.tables.numerals import decimal_marks, is_word, read_number, readings
 from neurosep.files.tables.sheets import Faults, Sheet, find_faults, read_sheets
 
-_SAMPLE_ROWS = 500  # at the head for the layout, and at the foot for notes and totals
+# This many rows are searched at the top for the layout, and at the foot for notes and totals.
+_SAMPLE_ROWS = 500
 _TIMES = {datetime.datetime, datetime.time, datetime.timedelta}
 
 
 def read_workbook(
     path: Path, name: str, required: Sequence[str], settings: Collection[str]
 ) -> Cells:
+    """Read the table on the named sheet, or on the only sheet with a table if `name` is empty.
+
+    `required` and `settings` have the same meaning as in `read_cells`.
+    """
     sheet = _choose_sheet(path, read_sheets(path, name), required)
     faults = find_faults(path, sheet)
     down = zip(*sheet.rows, strict=True)
@@ -50,9 +55,10 @@ def read_workbook(
 
 
 def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> Sheet:
-    """The only one with the required columns or, if there are none, with rows of numbers."""
+    """Return the only sheet with the required columns or, if none are required, with numbers."""
 
     def shortfall(sheet: Sheet) -> tuple[int, bool, bool, bool]:
+        """Rank a sheet, so that the sheet most likely to hold the table sorts first."""
         head = [_show(line, row) for line, row in enumerate(sheet.rows[:100], 1)]
         # A sheet of notes may have a year or a count somewhere.
         is_notes = not required and sum(any(map(readings, row.cells)) for row in head) <= 2
@@ -62,8 +68,13 @@ def _choose_sheet(path: Path, sheets: list[Sheet], required: Sequence[str]) -> S
     ranks = list(map(shortfall, sheets))
     best = [sheet for sheet, rank in zip(sheets, ranks, strict=True) if rank == min(ranks)]
     if len(best) > 1 and best[0].rows and not min(ranks)[0]:
-        remedy = "keep one" if required else f"name one, as in {path}::{best[0].name}"
-        raise InputError(f"has several sheets ({listed([each.name for each in best])}); {remedy}")
+        remedy = (
+            "Keep only one of them." if required else f"Name one, as in {path}::{best[0].name}."
+        )
+        raise InputError(
+            f"The workbook has several sheets ({listed([each.name for each in best])}) that could "
+            f"hold the table. {remedy}"
+        )
     return best[0]
 
 
@@ -79,7 +90,7 @@ def _find_layout(
     first, *below = [row for row in head if row.line >= layout.first_line]
     if layout.header or not below or len(layout.numeric) < 2:
         return layout
-    # Over cells that are numbers, cells that are text are names, even such as 0.5.
+    # Text cells above numeric cells are names, even if the text looks like 0.5.
     top, under = rows[first.line], rows[below[0].line]
     if all(isinstance(top[i], str) and top[i] and _is_number(under[i]) for i in layout.numeric):
         return layout._replace(names=first.cells, header=first.cells, first_line=first.next_line)
@@ -87,7 +98,7 @@ def _find_layout(
 
 
 def _find_data(rows: dict[int, list[Any]], layout: TableLayout) -> tuple[list[int], list[str]]:
-    """The lines that hold data, and warnings about the others."""
+    """Return the numbers of the lines that hold data, and warnings about the lines left out."""
     lines = [line for line in rows if line >= layout.first_line]
     worded = (_show(line, rows[line]) for line in lines if isinstance(rows[line][0], str))
     comments = {row.line for row in worded if is_comment(row.cells, layout)}
@@ -108,20 +119,23 @@ def _require_values(
     for line, cell in cells.items():
         if (line, place) in faults.uncalculated:
             raise InputError(
-                f"line {line} has a formula that was never calculated in the column {title!r}; "
-                "open the file in a spreadsheet program, and save it"
+                f"Line {line} has a formula in the column {title!r} that was never calculated. "
+                "Open the file in a spreadsheet program, and save it again."
             )
         if is_setting and (line, place) in faults.errors:
-            raise InputError(f"line {line} has the error {cell} in the column {title!r}; mend it")
+            raise InputError(
+                f"Line {line} has the error {cell} in the column {title!r}. Correct that cell."
+            )
         if may_hide_faults and cell == "":
             raise InputError(
-                f"line {line} has no {title}, which in this format may be an error or a merged "
-                "cell; fill it in, write NA, or save the file as .xlsx"
+                f"Line {line} has no {title}. In this file format, a cell that seems empty may be "
+                "an error or a merged cell. Fill in the cell, write NA in it, or save the file as "
+                ".xlsx."
             )
 
 
 def _with_numbers(cells: dict[int, Any], title: str, marks: set[str]) -> dict[int, Any]:
-    """Among numbers, those that are stored as text become numbers too, and NA an empty cell."""
+    """In a numeric column, convert numbers stored as text to numbers, and NA to an empty cell."""
     texts = {line: cell for line, cell in cells.items() if isinstance(cell, str)}
     if not any(map(_is_number, cells.values())) or any(map(is_word, texts.values())):
         return cells
@@ -145,12 +159,12 @@ def _show(line: int, cells: list[Any]) -> Row:
 
 
 def _without_point(cell: Any) -> Any:
-    """A spreadsheet holds whole numbers as floats."""
+    """Return a whole number as an int, because a spreadsheet stores every number as a float."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 def _is_number(cell: Any) -> bool:
-    return type(cell) in (int, float)  # and so no boolean
+    return type(cell) in (int, float)  # Unlike isinstance, this excludes booleans.
 
 
 def _is_filled(cells: Iterable[Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Writing CSV that a spreadsheet will not run."""
+"""Write CSV files in which a spreadsheet will not run any cell as a formula."""
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,17 @@ FORMULA_STARTS = tuple("=+-@\t\r")
 
 
 def write_csv(path: Path, names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    # A file's name need not be in any encoding.
+    """Write a header and rows as UTF-8 CSV, escaping cells that look like formulas."""
+    # A cell may hold a file name that is not valid in any encoding.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows(map(inert, row) for row in chain([names], rows))
 
 
 def write_records(path: Path, records: Sequence[Mapping[str, object]], bare: Sequence[str]) -> None:
-    """The records' keys are the header, or `bare` where there are none."""
+    """Write records as CSV, with the first record's keys as the header.
+
+    If there are no records, `bare` is the header.
+    """
     rows = ([_as_cell(value) for value in record.values()] for record in records)
     write_csv(path, list(records[0] if records else bare), rows)
 
@@ -27,10 +31,10 @@ def _as_cell(value: object) -> str:
 
 
 def inert(cell: str) -> str:
-    """An apostrophe in front keeps text from being run as a formula."""
+    """Return the cell with an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) and not readings(cell) else cell
 
 
 def as_written(cell: str) -> str:
-    """A cell of ours, without the apostrophe that made it inert."""
+    """Return a cell that neurosep wrote, without any apostrophe that `inert` added."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
