@@ -1,1 +1,1 @@
-"""EEG recordings: their electrodes, triggers and true time."""
+"""Read EEG recordings, with their electrodes, their triggers and the gaps in their time."""

@@ -1,4 +1,4 @@
-"""What a BIDS data set says of a recording, in the tables beside or above it."""
+"""Read the sidecar tables in which a BIDS data set describes a recording."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from neurosep.files.tables.numerals import NOT_AVAILABLE, readings
 from neurosep.files.tables.reading import read_cells
 from neurosep.study.labels import label_key
 
-FOREVER = 1e9  # seconds; unlike infinity, this can still be counted in samples
+FOREVER = 1e9  # in seconds; it stands in for infinity, which cannot be counted in samples
 Row = dict[str, str]
 
 
@@ -27,8 +27,8 @@ def entities_of(path: Path) -> Row:
 def find_sidecar(recording: Path, kind: str) -> Path | None:
     """Return the recording's table of "channels" or of "events", by BIDS's inheritance principle.
 
-    A table applies if the recording's name has all of its entities, and the nearest one wins.
-    MNE-BIDS is not asked, as it also offers the tables of sibling recordings.
+    A table applies if the recording's name has all of the table's entities, and the nearest such
+    table is taken. MNE-BIDS is not used, as it also offers the tables of sibling recordings.
     """
     own = _keyed_entities(recording)
     if "sub" not in dict(own) or not recording.name.rpartition("_")[2].startswith("eeg."):
@@ -43,7 +43,7 @@ def find_sidecar(recording: Path, kind: str) -> Path | None:
 
 
 def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
-    """By the columns' names in lower case. A cell that says n/a is empty."""
+    """Read a table's rows, keyed by the columns' names in lower case, with "n/a" read as ""."""
     with about(path):
         table = read_cells(path, required=required)
         keys = list(map(column_key, table.layout.names))
@@ -53,14 +53,14 @@ def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def seconds_in(cell: str) -> float:
-    """Return the cell's number, within ±FOREVER, or NaN if it has none."""
+    """Return the number in a cell, clipped to ±FOREVER, or NaN if the cell has no number."""
     values = readings(cell)
     seconds = values.get(".", values.get(",", math.nan))
     return math.copysign(FOREVER, seconds) if abs(seconds) > FOREVER else seconds
 
 
 def with_sidecars(opened: Opened, recording: Path) -> Opened:
-    """Add the bad channels and stretches, and the channels' types, that a data set gives."""
+    """Return the recording with the channel types, bad channels and bad stretches from BIDS."""
     names = opened.channels.names or []
     described = _described_channels(recording, names)
     bad = [n for n, row in described.items() if row.get("status", "").lower() == "bad"]
@@ -92,9 +92,10 @@ def _keyed_entities(path: Path) -> set[tuple[str, str]]:
 
 
 def _described_channels(recording: Path, names: list[str]) -> dict[int, Row]:
-    """Return the rows of channels.tsv, by the number of the file's channel that each describes.
+    """Return the rows of channels.tsv, keyed by the index of the channel that each describes.
 
-    The table may rename channels. It then lists them in the file's order, as BIDS asks.
+    The table may give the channels other names than the recording does. It then lists them in the
+    recording's order, as BIDS requires.
     """
     path = find_sidecar(recording, "channels")
     rows = read_rows(path, ["name"]) if path and names else []
@@ -105,7 +106,7 @@ def _described_channels(recording: Path, names: list[str]) -> dict[int, Row]:
             if number not in found and key(row["name"]) in free:
                 found[number] = free.pop(key(row["name"]))
     are_renamed = 2 * len(found) <= len(rows)
-    # Under other names a match may be chance, as with BioSemi's C3, which is not the site C3.
+    # If most channels were renamed, a match may be chance: BioSemi's C3 is not the site C3.
     by_name = {} if are_renamed else found
     waiting = [number for number in range(len(rows)) if number not in by_name]
     others = [number for number in range(len(names)) if number not in by_name.values()]
@@ -122,7 +123,8 @@ def _described_channels(recording: Path, names: list[str]) -> dict[int, Row]:
         if bad:
             with about(path):
                 raise InputError(
-                    f"marks {listed([row['name'] for row in bad], 5)} as bad, but the recording "
-                    "has other channels; give the table a row for each of them, in their order"
+                    f"The table marks {listed([row['name'] for row in bad], 5)} as bad, but the "
+                    "recording's channels have other names. Give the table one row for each of "
+                    "the recording's channels, in the same order."
                 )
     return {channel: rows[number] for number, channel in found.items()}

@@ -1,4 +1,4 @@
-"""Which channels to take of a file or a stream: by --channels, for a decoder, or by their names."""
+"""Choose the channels of a file or a stream, as the user, a decoder or their names dictate."""
 
 import re
 from collections import Counter
@@ -14,16 +14,22 @@ _CHANNELS = Parameter("channels")
 
 
 class Channels(NamedTuple):
+    """Channels describe all the channels that a file or a stream has."""
+
     names: list[str] | None
     total: int
-    eeg: Sequence[int]  # those that are not said to be something else
-    rates: Sequence[float] = ()  # of each, if they can differ
+    eeg: Sequence[int]  # the indices of the channels that are not declared to be of another type
+    rates: Sequence[float] = ()  # each channel's rate in Hz, if the format lets rates differ
 
 
 def pick_channels(
     channels: Channels, chosen: str | None, wanted: Sequence[str] | None
 ) -> tuple[list[int], list[str]]:
-    """Their numbers from 0, and warnings. `wanted` are a decoder's, and come in that order."""
+    """Return the indices of the channels to use, counted from 0, and any warnings.
+
+    `chosen` is the user's list of names, numbers and ranges. `wanted` names a decoder's channels,
+    which are then returned in the decoder's order. With neither, the scalp electrodes are taken.
+    """
     names = channels.names
     warnings: list[str] = []
     items = re.split("[,;]", chosen) if chosen else []
@@ -38,8 +44,8 @@ def pick_channels(
 
 
 def _by_name(wanted: Sequence[str], names: list[str], among: Sequence[int]) -> list[int]:
-    """By the same name, or else by the same site. Repeats of a name are paired in order."""
-    found: dict[int, int] = {}  # by the place in `wanted`
+    """Match each wanted channel by its name, or else by its site. Pair duplicates in order."""
+    found: dict[int, int] = {}  # from an index in `wanted` to an index in `names`
     for key in (channel_key, site_key):
         taken = set(found.values())
         free = _by_key({pick: key(names[pick]) for pick in among if pick not in taken})
@@ -49,15 +55,17 @@ def _by_name(wanted: Sequence[str], names: list[str], among: Sequence[int]) -> l
             if len(picks) > len(places):
                 numbers = listed([str(pick + 1) for pick in picks])
                 raise InputError(
-                    f"its channels {numbers} could all be the decoder's {wanted[places[0]]}; "
-                    "leave out the wrong ones with ",
+                    f"The channels {numbers} could all be the decoder's channel "
+                    f"{wanted[places[0]]}. Leave out the wrong ones with ",
                     _CHANNELS,
+                    ".",
                 )
             found |= zip(places, picks, strict=False)
     if missing := [name for place, name in enumerate(wanted) if place not in found]:
         there = listed([names[pick] for pick in among])
         raise InputError(
-            f"lacks channels that the decoder needs: {listed(missing)}; it has {there}"
+            f"The EEG lacks channels that the decoder needs: {listed(missing)}. Its channels are "
+            f"{there}. Use a decoder that was trained with these channels."
         )
     return [found[place] for place in range(len(wanted))]
 
@@ -72,21 +80,23 @@ def _by_key(keys: dict[int, str]) -> dict[str, list[int]]:
 def _on_the_head(names: list[str], channels: Channels) -> tuple[list[int], list[str]]:
     picks, are_known = electrodes(names, channels.eeg)
     if not picks:
-        raise InputError("has no scalp channels; name those to use with ", _CHANNELS)
+        raise InputError(
+            "No channel is recognised as scalp EEG. Name those to use with ", _CHANNELS, "."
+        )
     if channels.rates:
         usual = Counter(channels.rates[pick] for pick in picks).most_common(1)[0][0]
         picks = [pick for pick in picks if channels.rates[pick] == usual]
     doubt = Message(
-        f"no electrode is known by its name, so these are taken for EEG: "
-        f"{listed([names[pick] for pick in picks])}; ",
+        "No electrode is known by its name, so these channels are taken as EEG: "
+        f"{listed([names[pick] for pick in picks])}. If that is wrong, name the EEG channels with ",
         _CHANNELS,
-        " says which are",
+        ".",
     )
     return picks, [] if are_known else [doubt]
 
 
 def _chosen(item: str, channels: Channels) -> Sequence[int]:
-    """A name, a number from 1, or a range of numbers."""
+    """Return the indices that one item means. It is a name, a number from 1, or a range."""
     keys = [channel_key(name) for name in channels.names or []]
     if channel_key(item) in keys:
         return [number for number, key in enumerate(keys) if key == channel_key(item)]
@@ -98,4 +108,4 @@ def _chosen(item: str, channels: Channels) -> Sequence[int]:
         if 1 <= first <= last <= channels.total:
             return range(first - 1, last)
     there = listed(channels.names) if channels.names else f"1-{channels.total}"
-    raise InputError(f"has no channel {item!r}; its channels are {there}")
+    raise InputError(f"The EEG has no channel {item!r}. Its channels are {there}.")

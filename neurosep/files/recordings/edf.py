@@ -1,4 +1,4 @@
-"""What EDF and BDF files hold that MNE does not pass on: rates, pauses, and all annotations."""
+"""Read what MNE leaves out of EDF and BDF files: each rate, the pauses and all annotations."""
 
 import re
 from pathlib import Path
@@ -9,18 +9,23 @@ from neurosep.arrays import Ints
 from neurosep.files.arrays.stamps import Gap
 from neurosep.files.recordings.gaps import Note, note_of_text
 from neurosep.files.text import as_text
+from neurosep.wording import counted
 
 _ANNOTATIONS = ("EDF Annotations", "BDF Annotations")
-_NEW_EPOCH = 1 << 16  # BioSemi sets this bit of Status as saving starts again
+_NEW_EPOCH = 1 << 16  # BioSemi sets this bit of the Status channel when saving resumes.
 _TIMED_TEXT = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14([^\0]*)\0")
 
 
 def is_bdf(head: bytes) -> bool:
+    """Say whether a file's first 256 bytes are the header of a BDF file, with 24-bit samples."""
     return head.startswith(b"\xffBIOSEMI") or head[192:].startswith((b"24BIT", b"BDF+"))
 
 
 class Edf:
-    """`labels` and `rates` are of the signals, in order, without the annotations' channels."""
+    """An Edf gives direct access to the header and the data records of an EDF or BDF file.
+
+    `labels` and `rates` (in Hz) describe the signals in order, without the annotation channels.
+    """
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -38,7 +43,11 @@ class Edf:
             path, np.uint8, "r", 256 * (count + 1), (records, self._edges[-1])
         )
         lost = int(head[236:244].strip(b" \0")) - int(records)
-        self.warnings = [f"the file is cut short, by {lost} record(s)"] if lost > 0 else []
+        self.warnings = (
+            [f"The file is cut short by {counted(lost, 'data record')}. Try copying it again."]
+            if lost > 0
+            else []
+        )
         self._signals = [i for i, name in enumerate(self._all_labels) if name not in _ANNOTATIONS]
         self.labels = [self._all_labels[i] for i in self._signals]
         self.rates = [sizes[i] / self._record_seconds for i in self._signals]
@@ -49,12 +58,12 @@ class Edf:
         ]
 
     def read_digital(self, signal: int) -> Ints:
-        """A signal's samples as they are stored, unsigned."""
+        """Return a signal's (samples,) as they are stored, as unsigned integers without scaling."""
         parts = self._bytes(self._signals[signal]).reshape(-1, self._width).astype(np.int32)
         return parts @ (1 << 8 * np.arange(self._width, dtype=np.int32))
 
     def read_notes(self) -> list[Note]:
-        """Their times are true ones, from the first sample."""
+        """Return the annotations, with times in seconds from the first sample, pauses included."""
         lists = [each for channel in self._timed_texts for record in channel for each in record]
         start = next(iter(self._record_starts()), 0.0)
         return [
@@ -64,9 +73,9 @@ class Edf:
         ]
 
     def find_pauses(self, rate: float) -> list[Gap]:
-        """In samples at this rate."""
+        """Return the recording's pauses, with positions and lengths in samples at this rate."""
         jumps = np.diff(self._record_starts()) - self._record_seconds
-        # A file that calls itself continuous may round its stamps, or not keep them up.
+        # A continuous file may round its stamps or not update them, so small jumps are ignored.
         is_gap = jumps >= max(self._record_seconds, 1)
         if self._is_discontinuous:
             is_gap = (jumps > 0.5 / rate) | (jumps < -self._record_seconds / 2)
@@ -86,7 +95,7 @@ class Edf:
         return self._records[:, self._edges[channel] : self._edges[channel + 1]]
 
     def _record_starts(self) -> list[float]:
-        """Each record's first annotation has no text, and says when the record starts."""
+        """Return each record's start in seconds, which its first, empty annotation gives."""
         starts: list[float] = []
         for record in next(iter(self._timed_texts), []):
             expected = starts[-1] + self._record_seconds if starts else 0.0

@@ -1,11 +1,11 @@
-"""The recording flags."""
+"""Hold the values of the flags that choose a part of a recording."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Which channels and which stretch of a recording make up a trial."""
+    """An Excerpt says which channels and which stretch of a recording make up a trial."""
 
     eeg_rate: float | None = None
     channels: str | None = None

@@ -1,4 +1,4 @@
-"""EDF, BDF, BrainVision, EEGLAB and FIF, through MNE."""
+"""Read EDF, BDF, BrainVision, EEGLAB and FIF recordings through MNE."""
 
 import copy
 from collections.abc import Iterator
@@ -31,18 +31,28 @@ from neurosep.files.unpacking import plain_name, unpacked
 _SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif")
 _HEADER_OF = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 _SIGNATURES = {b"0       ": ".edf", b"Brain": ".vhdr", b"MATLAB": ".set", b"\0\0\0d": ".fif"}
-_TRIGGER_BITS = 0xFFFF  # BioSemi's Status keeps the amplifier's own state above these
-_TRIGGER_LINES = ("STI101", "STI 014")  # these sum the single lines beside them
+_TRIGGER_BITS = 0xFFFF  # The higher bits of BioSemi's Status hold the amplifier's own state.
+_TRIGGER_LINES = ("STI101", "STI 014")  # These channels combine the single trigger lines.
 
 
 def is_lab_format(source: InputFile) -> bool:
+    """Say whether the file's name is that of a format that this module reads.
+
+    Raise InputError for a file of samples or markers, which must be opened through its header.
+    """
     if header := _HEADER_OF.get(source.path.suffix.lower()):
-        raise InputError(f"is only part of a recording; give the {header} file beside it")
+        raise InputError(
+            f"This file is only part of a recording. Give the {header} file beside it."
+        )
     return bool(_find_suffix(source.path)) and not source.member
 
 
 def parts_of(source: InputFile) -> dict[str, Path]:
-    """A file, and those that it names as holding its samples and markers, by their role."""
+    """Return all the files that make up a recording, each by a suffix that names its role.
+
+    The file itself has the key "". The others are the files that hold its samples and markers, and
+    any BIDS tables of its channels and events.
+    """
     parts = {"": source.path}
     for kind in ("channels", "events"):
         if sidecar := bids.find_sidecar(source.path, kind):
@@ -59,7 +69,7 @@ def parts_of(source: InputFile) -> dict[str, Path]:
         _require_true_suffix(source.path)
         if suffix == ".vhdr":
             return parts | brainvision.find_parts(source.path)
-        # An epoched FIF file has no list of them, and an epoched EEGLAB file keeps its own name.
+        # MNE lists no files for epochs. EEGLAB's epochs may be in an .fdt file of the same name.
         named = getattr(_load(source.path), "filenames", [source.path.with_suffix(".fdt")])
         others = [p for p in map(Path, named) if p.exists() and not p.samefile(source.path)]
     for number, path in enumerate(others, 1):
@@ -68,12 +78,13 @@ def parts_of(source: InputFile) -> dict[str, Path]:
 
 
 def describe_recording(role: str, source: InputFile) -> dict[str, dict[str, str]]:
-    """Report entries for a file and its parts."""
+    """Return a report's entries, with paths and hashes, for a recording and each of its parts."""
     parts = {role + part: InputFile(path) for part, path in parts_of(source).items()}
     return {name: describe(file) for name, file in (parts | {role: source}).items()}
 
 
 def open_recording(file: Path) -> Opened:
+    """Open a recording, which may be gzipped, and list its channels."""
     plain = unpacked(file)
     with parsing("a recording"):
         _require_true_suffix(plain.path)
@@ -102,25 +113,32 @@ def _find_suffix(path: Path) -> str:
 
 
 def _require_true_suffix(path: Path) -> None:
-    """MNE goes by the name, and would read BDF's 24 bits as EDF's 16."""
+    """Raise InputError if the file's content is in another format than its name says.
+
+    MNE chooses its reader by the name, and would read BDF's 24-bit samples as EDF's 16-bit ones.
+    """
     with path.open("rb") as file:
         head = file.read(256)
     found = [suffix for signature, suffix in _SIGNATURES.items() if head.startswith(signature)]
     if is_bdf(head):
         found = [".bdf"]
     if found and found != [_find_suffix(path)]:
-        raise InputError(f"its content is that of a {found[0]} file; rename it to end in that")
+        raise InputError(
+            f"The content is that of a {found[0]} file; rename it so that its name ends in "
+            f"{found[0]}."
+        )
 
 
 def _load(path: Path, **options: Any) -> Any:
-    """MNE's Raw, or else its Epochs."""
+    """Open the file as MNE's Raw, or as Epochs if the file is cut into epochs."""
     require_extra("eeg", f"reading {path}")
     import mne
 
-    mne.set_log_level("error")  # it prints to stdout, and threads undo each other's `verbose`
+    # MNE logs to stdout, and `verbose` is not enough, as threads undo each other's setting.
+    mne.set_log_level("error")
     suffix = _find_suffix(path)
     if suffix in (".edf", ".bdf"):
-        options["encoding"] = "latin-1"  # which cannot fail; the annotations are read elsewhere
+        options["encoding"] = "latin-1"  # Latin-1 cannot fail, and `Edf` reads the annotations.
     if suffix == ".vhdr":
         samples = brainvision.find_parts(path)["_samples"].absolute()
         options["overrides"] = {"data_fname": samples, "marker_fname": False}
@@ -165,8 +183,11 @@ def _select_from_raw(path: Path, raw: Any, picks: list[int]) -> Selection:
 
 
 def _select_from_edf(path: Path, whole: Any, edf: Edf, picks: list[int]) -> Selection:
-    """MNE brings all channels to the fastest one's rate, and does that rightly only if it loads
-    the whole file. So it is shown only those that are wanted."""
+    """Select channels of an EDF or BDF file, in which the channels' rates may differ.
+
+    MNE resamples all channels to the highest rate, and does so correctly only if it loads the whole
+    file. So a file with several rates is opened again with only the wanted channels.
+    """
     raw = whole
     if len(set(edf.rates)) > 1:
         is_mixed = len({edf.rates[pick] for pick in picks}) > 1
@@ -183,7 +204,7 @@ def _select_from_edf(path: Path, whole: Any, edf: Edf, picks: list[int]) -> Sele
         own = [Gap(round(g.sample * ratio), g.missing and round(g.missing * ratio)) for g in gaps]
         if _find_suffix(path) == ".bdf":
             codes = edf.read_digital(line) & _TRIGGER_BITS
-        else:  # there the codes may be scaled, like any signal
+        else:  # In EDF the codes may be scaled like any other signal.
             alone = _load(path, include=[whole.ch_names[line]], exclude_after_unique=True)
             codes = _read_samples(alone, [0])[0]
         return events + line_events(codes, edf.rates[line], own)
@@ -204,7 +225,7 @@ def _select_from_epochs(path: Path, epochs: Any, picks: list[int]) -> Selection:
             epoch = epochs.get_data(picks, item=number, verbose="error")[0]
         return epoch[:, first : first + stop - start]
 
-    if _find_suffix(path) == ".set":  # it times them as if the epochs were end to end
+    if _find_suffix(path) == ".set":  # EEGLAB times events as if the epochs were end to end.
         events = [note.event for note in _read_eeglab_notes(path)]
     else:
         names = {code: name for name, code in epochs.event_id.items()}
@@ -223,8 +244,12 @@ def _select_from_epochs(path: Path, epochs: Any, picks: list[int]) -> Selection:
 
 
 def marked_in_epochs(epochs: Any) -> Iterator[list[Bad]]:
-    """Yield each epoch's bad samples. MNE keeps them, if it is told not to reject by annotation."""
-    if notes := epochs.annotations:  # MNE drops their channels as it divides them among epochs
+    """Yield the stretches that are annotated as bad in each epoch, in samples from its start.
+
+    MNE keeps such epochs if it is told not to reject by annotation.
+    """
+    # MNE drops an annotation's channels as it assigns it to epochs, so they go into its text.
+    if notes := epochs.annotations:
         texts = ["@@".join([note["description"], *note.get("ch_names", ())]) for note in notes]
         named = type(notes)(notes.onset, notes.duration, texts, notes.orig_time)
         epochs = copy.copy(epochs).set_annotations(named)
@@ -241,11 +266,14 @@ def _check_eeglab_samples(path: Path, raw: Any) -> None:
     if samples.suffix.lower() == ".fdt":
         brainvision.find_part(path, samples.name)
         if samples.stat().st_size != 4 * raw.n_times * len(raw.ch_names):
-            raise InputError(f"{samples.name} is cut short, or another recording's; copy it again")
+            raise InputError(
+                f"The file {samples.name} is cut short, or belongs to another recording. Copy it "
+                "again."
+            )
 
 
 def _read_eeglab_notes(path: Path) -> list[Note]:
-    """From the file, as a Raw clips each duration at the end of the samples."""
+    """Read the annotations from the file, as a Raw clips their durations at the last sample."""
     import mne
 
     with mne.use_log_level("error"):
@@ -253,7 +281,11 @@ def _read_eeglab_notes(path: Path) -> list[Note]:
 
 
 def read_raw_notes(raw: Any) -> list[Note]:
-    """A cut that reaches the end of the samples was clipped there, so its length is lost."""
+    """Return a Raw's annotations, with times in seconds from its first sample.
+
+    MNE clips a duration at the end of the samples. So the length of a cut that reaches the end is
+    unknown, and is given as 0.
+    """
     notes = _as_notes(raw.annotations, raw.first_time)
     for place, (event, seconds, _) in enumerate(notes):
         if MEASURED_CUT.fullmatch(event.name) and event.time + seconds >= raw.times[-1]:

@@ -1,4 +1,4 @@
-"""A recording in any format, while its samples are still on the disk."""
+"""Describe an open recording in the same way for every format, before its samples are read."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -16,16 +16,16 @@ _TRIGGER_LINE = re.compile(r"(marker|trigger|trig|status|stim|event)s?[\s_]*(cha
 
 
 class Selection(NamedTuple):
-    """Some of its channels."""
+    """A Selection gives access to the chosen channels of a recording, and to its events."""
 
     rate: float | None
     samples: int
-    read: Callable[[int, int], Floats]  # (channels, samples), from one sample up to another
-    events: Callable[[float], Iterable[Event]]  # given the rate
+    read: Callable[[int, int], Floats]  # takes stored samples (start, stop); (channels, samples)
+    events: Callable[[float], Iterable[Event]]  # takes the sampling rate in Hz
     gaps: Sequence[Gap] = ()
-    blanks: Sequence[range] = ()  # true samples that are stored, but hold nothing
-    first_time: float = 0.0  # in seconds, by the file's own time axis
-    epoch_samples: int | None = None  # if it is cut into epochs, which are here end to end
+    blanks: Sequence[range] = ()  # ranges of true samples that the file fills with padding
+    first_time: float = 0.0  # the first sample's time in seconds, on the file's own time axis
+    epoch_samples: int | None = None  # the length of any epochs, which are counted end to end
     warnings: Sequence[str] = ()
     bad: Sequence[Bad] = ()
     names: Sequence[str] = ()  # of these channels, if they have any
@@ -33,17 +33,21 @@ class Selection(NamedTuple):
 
 
 class Opened(NamedTuple):
+    """An Opened recording lists its channels, and `select` chooses some of them by index."""
+
     channels: Channels
     select: Callable[[list[int]], Selection]
     bad: Sequence[int] = ()
     text_columns: Sequence[str] = ()
-    is_in_volts: bool = False  # as MNE gives it, whatever the file holds
+    is_in_volts: bool = False  # MNE converts to volts, whatever unit the file has.
 
 
 def is_trigger_line(name: str) -> bool:
+    """Say whether a channel's name, such as "Status" or "Trigger", is that of a trigger channel."""
     return bool(_TRIGGER_LINE.fullmatch(name))
 
 
 def line_events(line: np.ndarray, rate: float, gaps: Sequence[Gap]) -> list[Event]:
+    """Return the events of a (samples,) trigger channel, with times that count the known gaps."""
     codes = np.rint(np.nan_to_num(line.astype(float)).clip(-(2**40), 2**40)).astype(np.int64)
     return [event._replace(time=true_sample(at, gaps) / rate) for at, event in on_line(codes, rate)]

@@ -1,4 +1,4 @@
-"""A stretch of an EEG recording, from an array, a table, or a lab's own format."""
+"""Read a stretch of an EEG recording from an array, a table, or an EEG system's own format."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,24 +18,26 @@ from neurosep.files.recordings.opened import Opened, Selection, is_trigger_line,
 from neurosep.files.recordings.stretch import find_stretch, read_stretch
 from neurosep.files.recordings.triggers import Event
 
-_RATES = (16, 100_000)  # outside these, the unit is wrong
-_RATE_TOLERANCE = 0.01  # a headset's clock is not quite at its nominal rate
+_RATES = (16, 100_000)  # in Hz; a rate outside this range must be in the wrong unit
+_RATE_TOLERANCE = 0.01  # A headset's clock does not run at quite its nominal rate.
 
 
 class Recording(NamedTuple):
+    """A Recording holds one trial's EEG in memory, with its bad or missing samples filled in."""
+
     data: Floats  # (channels, samples), float32
     rate: float
     names: list[str] | None
-    marked_bad: Flags
-    left_out: Sequence[str] = ()  # the file's other channels, if the rules chose among them
+    marked_bad: Flags  # (channels,)
+    left_out: Sequence[str] = ()  # the file's other channels, if the choice was automatic
     warnings: Sequence[str] = ()
-    marked: Flags | None = None  # (samples,) that are bad or missing, if any are
+    marked: Flags | None = None  # (samples,), True where they are bad or missing; None if none are
     start: float = 0.0  # seconds into the file
     is_in_volts: bool = False
 
 
 class Located(NamedTuple):
-    """A trial in a recording, whose samples are still on the disk."""
+    """A Located trial has its channels and its stretch chosen, but its samples are not yet read."""
 
     selection: Selection
     stretch: range
@@ -53,7 +55,11 @@ def read_recording(
     sound_seconds: float | None = None,
     wanted: Sequence[str] | None = None,
 ) -> Recording:
-    """`wanted` names the channels to take, in that order, if the file has names."""
+    """Read the channels and the stretch that the excerpt asks for.
+
+    `sound_seconds` is the length of the stretch, unless the excerpt has a duration. `wanted` names
+    the channels to take, in that order, if the file has names.
+    """
     found = locate(source, excerpt, sound_seconds, wanted)
     channels = len(found.marked_bad)
     with about(source):
@@ -75,6 +81,7 @@ def read_recording(
 def locate(
     source: InputFile, excerpt: Excerpt, sound_seconds: float | None, wanted: Sequence[str] | None
 ) -> Located:
+    """Find a trial's channels and samples as `read_recording` does, but do not read them."""
     with about(source):
         opened = _open(source, excerpt)
         picks, warnings = pick_channels(opened.channels, excerpt.channels, wanted)
@@ -94,6 +101,7 @@ def locate(
 
 
 def recording_rate(source: InputFile, excerpt: Excerpt) -> float:
+    """Return the sampling rate in Hz that the user gave, or else the recording's own."""
     return excerpt.eeg_rate or read_clock(source, excerpt)[0]
 
 
@@ -138,11 +146,20 @@ def _open(source: InputFile, excerpt: Excerpt) -> Opened:
 
 
 def eeg_rate(own: float | None, given: float | None) -> float:
+    """Return the file's own sampling rate in Hz, or else the one that the user gave.
+
+    Raise InputError if there is neither, if the two disagree, or if the rate is implausible.
+    """
     rate = own or given
     if rate is None:
-        raise InputError("it does not give its sample rate; add --eeg-rate")
+        raise InputError("The file does not give its sampling rate, so add --eeg-rate.")
     if given and not abs(given - rate) <= _RATE_TOLERANCE * rate:
-        raise InputError(f"it is at {rate:g} Hz, not {given:g}; leave out --eeg-rate")
+        raise InputError(
+            f"The EEG is sampled at {rate:g} Hz, not {given:g} Hz. Leave out --eeg-rate."
+        )
     if not _RATES[0] <= rate <= _RATES[1]:
-        raise InputError(f"{rate:g} Hz is no rate for EEG; give --eeg-rate in samples a second")
+        raise InputError(
+            f"A sampling rate of {rate:g} Hz is not plausible for EEG. Give --eeg-rate in samples "
+            "per second."
+        )
     return rate

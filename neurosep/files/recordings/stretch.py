@@ -1,4 +1,7 @@
-"""Which samples of a recording make up a trial, in true time."""
+"""Find and read the samples of a recording that make up one trial.
+
+Positions are in true time, which counts the recording's gaps of known length (see `gaps`).
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,38 +16,45 @@ from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.files.recordings.gaps import blank_out, stored_sample, true_sample
 from neurosep.files.recordings.opened import Selection
 from neurosep.files.recordings.triggers import find_trigger
+from neurosep.wording import counted
 
-TOLERANCE_SECONDS = 0.5  # between the durations of EEG and sound
-_LEAST_SECONDS = 1  # less would hardly cover a decoder's lags
-_MOST_HOLES = 0.2  # of a channel, beyond those of the best one
+TOLERANCE_SECONDS = 0.5  # The durations of the EEG and of the sound may differ by this much.
+_LEAST_SECONDS = 1  # A shorter stretch would hardly cover a decoder's lags.
+_MOST_HOLES = 0.2  # A channel may lack this much more of its samples than the best channel does.
 _SAMPLES_AT_ONCE = 2**15
 
 
 def find_stretch(
     recording: Selection, rate: float, excerpt: Excerpt, sound_seconds: float | None
 ) -> tuple[range, list[str]]:
-    """Its true samples, and warnings."""
+    """Return the range of true samples that the excerpt asks for, and any warnings.
+
+    The stretch lasts for the excerpt's duration. Without a duration it lasts as long as the sound,
+    and without a sound it runs to the end of the recording or of the epoch.
+    """
     begins, warnings = _find_beginning(recording, rate, excerpt)
     anchor = begins - (excerpt.onset or 0)
     gaps = [gap for gap in recording.gaps if 0 < gap.sample < recording.samples]
     first, last = 0.0, true_sample(recording.samples, gaps) / rate
     if length := recording.epoch_samples:
-        late = max(recording.first_time, 0) if excerpt.trigger else 0  # an epoch after its event
+        # An epoch may begin some time after its event.
+        late = max(recording.first_time, 0) if excerpt.trigger else 0
         first = round((anchor + late) * rate) // length * length / rate
         last = first + length / rate
         if begins < first - 0.5 / rate and late:
             raise InputError(
-                f"its epochs begin {late:g} s after their events; add --onset {late:g}"
+                f"The epochs begin {late:g} s after their events. Add --onset {late:g}."
             )
     if not first - 0.5 / rate <= begins <= last - _LEAST_SECONDS:
         raise InputError(
-            f"the stretch starts at {begins:.6g} s, but the {'epoch' if length else 'recording'} "
-            f"runs from {first:g} to {last:.2f} s, and {_LEAST_SECONDS} s of it is needed"
+            f"The stretch starts at {begins:.6g} s, but the {'epoch' if length else 'recording'} "
+            f"runs from {first:g} to {last:.2f} s, and at least {_LEAST_SECONDS} s of EEG is "
+            "needed. Check --onset and --trigger."
         )
     needed = excerpt.duration or sound_seconds or last - begins
     start = round(begins * rate)
     stop = min(start + round(min(needed, last) * rate), round(last * rate))
-    # An onset counts true time from its trigger, so the way there must be known too.
+    # The onset counts from the trigger, so no gap of unknown length may lie between them either.
     trigger = start if excerpt.trigger is None else round(anchor * rate)
     _require_known_time(min(start, trigger), max(stop, trigger), gaps, rate)
     is_whole = excerpt.trigger is excerpt.onset is excerpt.duration is None and not begins
@@ -54,38 +64,50 @@ def find_stretch(
 
 
 class Samples(NamedTuple):
-    data: Floats  # (channels, samples) in float32, with a straight line across whatever is marked
-    marked: Flags | None  # (samples,) that are bad or missing, if any are
-    empty: Flags  # (channels,) that are mostly NaN
+    """Samples hold a stretch of EEG whose bad or missing values have been filled in."""
+
+    data: Floats  # (channels, samples) in float32; marked samples are interpolated linearly
+    marked: Flags | None  # (samples,), True where they are bad or missing; None if none are
+    empty: Flags  # (channels,), True for those that lack too many samples and are set to 0
     warnings: list[str]
 
 
 class AllMarked(InputError):
-    """Nothing is left of a stretch. A study can do without that trial."""
+    """AllMarked says that a stretch has too few good samples, so a study can skip that trial."""
 
 
 def is_all_marked(error: InputError) -> bool:
-    """Also once a file's name has been put in front of it."""
+    """Say whether this error is an AllMarked that `about` has prefixed with a file's name."""
     return isinstance(error.__cause__, AllMarked)
 
 
 def read_stretch(recording: Selection, channels: int, stretch: range, rate: float) -> Samples:
+    """Read a range of true samples, and fill in those that are bad or missing.
+
+    Raise InputError if more than half of the stretch falls into gaps of the recording.
+    """
     data, lost = read_with_holes(recording, channels, stretch)
     warnings = []
     if spans := runs(lost):
-        account = f"{lost.sum() / rate:.2f} s of the stretch are missing, in {len(spans)} gap(s)"
+        account = (
+            f"{lost.sum() / rate:.2f} s of the stretch are missing, in {counted(len(spans), 'gap')}"
+        )
         if lost.mean() > 0.5:
-            raise InputError(f"{account}; choose another")
+            raise InputError(f"{account}. That is more than half, so choose another stretch.")
         start = spans[0].start / rate
-        warnings.append(f"{account} from {start:.2f} s on; they are bridged, so time stays true")
+        warnings.append(
+            f"{account} from {start:.2f} s on. The missing samples are interpolated, so that the "
+            "EEG stays in step with the sound."
+        )
     return mended(data, rate)._replace(warnings=warnings)
 
 
 def mended(data: Floats, rate: float) -> Samples:
-    """From (channels, samples), in which NaN marks what is bad. They are changed in place.
+    """Fill in the NaN values, which mark bad samples, of (channels, samples) EEG in place.
 
-    A channel that lacks much more than the others is set aside. A moment is marked if half of the
-    others lack it. A hole in fewer channels is filled from the rest.
+    A channel that lacks many more samples than the others is set to 0 and reported as empty. If at
+    least half of the remaining channels lack a sample, that sample is marked and is interpolated
+    over time. If fewer channels lack it, it is estimated from the complete channels.
     """
     shares = np.array([1 - np.isfinite(channel).mean() for channel in data])
     empty = shares > shares.min() + _MOST_HOLES
@@ -95,7 +117,10 @@ def mended(data: Floats, rate: float) -> Samples:
     marked = np.asarray(2 * np.sum(~np.isfinite(data), axis=0) >= np.sum(~empty))
     good = np.flatnonzero(~marked)
     if len(good) < _LEAST_SECONDS * rate:
-        raise AllMarked("all of the stretch is marked bad, or NaN")
+        raise AllMarked(
+            "All or nearly all of the stretch is marked bad or is NaN. Check the recording's "
+            "annotations, or choose another stretch."
+        )
     is_whole = np.array([np.isfinite(channel[good]).all() for channel in data])
     for channel in np.flatnonzero(~is_whole):
         data[channel, good] = _filled(data[channel, good], data[np.ix_(is_whole, good)])
@@ -105,20 +130,24 @@ def mended(data: Floats, rate: float) -> Samples:
 
 
 def _filled(channel: Floats, others: Floats) -> Floats:
-    """Fill a channel's holes by its regression on the (channels, samples) that have none.
+    """Fill a channel's missing samples by regression on the complete (channels, samples) EEG.
 
-    A straight line would be the only signal that the average reference does not cancel.
+    Linear interpolation would not do, as the straight line would be the only signal that the
+    average reference does not cancel.
     """
     known = np.flatnonzero(np.isfinite(channel))
     sampled = known[:: len(known) // _SAMPLES_AT_ONCE + 1]
     predictors, wanted = (centred(x[..., sampled].astype(float)) for x in (others, channel))
     expected = np.linalg.lstsq(predictors.T, wanted, rcond=1e-5)[0] @ others
-    # What the others do not explain is bridged, so that no step is left at a hole's ends.
+    # The residual is interpolated too, so that the filled samples join the known ones smoothly.
     return expected + np.interp(np.arange(len(channel)), known, (channel - expected)[known])
 
 
 def read_with_holes(recording: Selection, channels: int, stretch: range) -> tuple[Floats, Flags]:
-    """(channels, samples) in float32, with NaN where they are bad or lost; and which were lost."""
+    """Return a range of true samples with NaN where they are bad or lost, and flag the lost ones.
+
+    The EEG is (channels, samples) in float32, and the flags are (samples,).
+    """
     data, places = _read_stored(recording, channels, stretch)
     lost = np.isin(np.arange(stretch.start, stretch.stop), places, invert=True)
     if lost.any():
@@ -130,7 +159,7 @@ def read_with_holes(recording: Selection, channels: int, stretch: range) -> tupl
 
 
 def _read_stored(recording: Selection, channels: int, stretch: range) -> tuple[Floats, Ints]:
-    """The samples that there are, and their true places."""
+    """Return the stored samples of a stretch, and the position of each in true time."""
     start = stored_sample(stretch[0], recording.gaps)
     stop = stored_sample(stretch[-1], recording.gaps) + 1
     data = np.empty((channels, stop - start), np.float32)
@@ -148,7 +177,7 @@ def _read_stored(recording: Selection, channels: int, stretch: range) -> tuple[F
 
 
 def _find_beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tuple[float, list[str]]:
-    """In true seconds from the first sample."""
+    """Return the trial's start, in seconds of true time from the first sample, and warnings."""
     onset = excerpt.onset or 0
     if excerpt.trigger is not None:
         time, warnings = find_trigger(
@@ -156,50 +185,64 @@ def _find_beginning(recording: Selection, rate: float, excerpt: Excerpt) -> tupl
         )
         return time + onset, warnings
     if excerpt.occurrence:
-        raise InputError("--occurrence needs --trigger")
+        raise InputError("The flag --occurrence needs --trigger. Name the trigger to count.")
     if recording.epoch_samples and recording.epoch_samples < recording.samples:
         names = dict.fromkeys(event.name for event in recording.events(rate))
         raise InputError(
-            f"holds {recording.samples // recording.epoch_samples} epochs; choose one with "
-            f"--trigger and --occurrence (the file's triggers: {', '.join(list(names)[:20])})"
+            f"The file holds {recording.samples // recording.epoch_samples} epochs. Choose one "
+            "with --trigger and --occurrence. The file's triggers are "
+            f"{', '.join(list(names)[:20])}."
         )
     warnings = [
-        f"{gap.missing / rate:.2f} s were cut from its start, so times count from what is left"
+        f"{gap.missing / rate:.2f} s were cut from the start of the recording, so times count "
+        "from the first sample that is left."
         for gap in recording.gaps
         if gap.sample <= 0 and gap.missing
     ]
     if any(0 < gap.sample <= onset * rate for gap in recording.gaps):
-        warnings.append("there is a gap before --onset, which counts it if its length is known")
-    lead = -recording.first_time  # the sound starts at time 0
+        warnings.append(
+            "The recording pauses before --onset. A pause of known length counts towards the onset."
+        )
+    lead = -recording.first_time  # The sound is taken to start at time 0.
     if lead > 0.5 / rate:
         if excerpt.onset is None:
             return lead, warnings
-        warnings.append(f"--onset counts from the first sample, which is {lead:g} s before time 0")
+        warnings.append(
+            f"The value of --onset counts from the first sample, which is {lead:g} s before time 0."
+        )
     elif 2 / rate < -lead < MOST_TRIAL_TIME and excerpt.onset is None:
-        warnings.append(f"its times begin at {-lead:g} s, which is taken as the start of the sound")
+        warnings.append(
+            f"The file's times begin at {-lead:g} s, which is taken as the start of the sound. If "
+            "the sound starts later, give --onset."
+        )
     return onset, warnings
 
 
 def _require_known_time(start: int, stop: int, gaps: Sequence[Gap], rate: float) -> None:
-    """Between two true samples. A mark falls between samples, so one at an end does not count."""
+    """Raise InputError if a gap of unknown length lies between two true samples.
+
+    A gap is marked between two samples, so a gap at either end of the range does not count.
+    """
     for gap in gaps:
         if gap.missing is None and start + 1 < (at := true_sample(gap.sample, gaps)) < stop - 1:
             raise InputError(
-                f"has a gap of unknown length at {at / rate:.3f} s, so what follows would be out "
-                "of step; end before it with --duration, or start after it with --trigger or "
-                "--onset"
+                f"The recording has a gap of unknown length at {at / rate:.3f} s, so the EEG "
+                "after the gap would be out of step with the sound. End before the gap with "
+                "--duration, or start after it with --trigger or --onset."
             )
 
 
 def _check_length(left: float, needed: float, is_whole: bool, rate: float, what: str) -> None:
     if needed < _LEAST_SECONDS:
-        raise InputError(f"{needed:g} s is too short to decode; {_LEAST_SECONDS} s is needed")
+        raise InputError(
+            f"A stretch of {needed:g} s is too short to decode. Use at least {_LEAST_SECONDS} s."
+        )
     spare = left - needed
     if spare < -TOLERANCE_SECONDS or (is_whole and spare > TOLERANCE_SECONDS):
-        remedy = "the onset"
+        remedy = "the sampling rate and the onset"
         if spare > 0:
-            remedy = "say where the sound starts with --onset or --trigger"
+            remedy = "the sampling rate, or say where the sound starts with --onset or --trigger"
         raise InputError(
-            f"the {what} lasts {left:.2f} s at {rate:g} Hz, but {needed:.2f} s is needed to within "
-            f"{TOLERANCE_SECONDS} s; check the rate, or {remedy}"
+            f"The {what} lasts {left:.2f} s at {rate:g} Hz, but {needed:.2f} s is needed, to "
+            f"within {TOLERANCE_SECONDS} s. Check {remedy}."
         )

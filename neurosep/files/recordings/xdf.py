@@ -1,4 +1,4 @@
-"""XDF, as LabRecorder saves LSL's streams, through pyxdf."""
+"""Read XDF files, in which LabRecorder saves LSL streams, through pyxdf."""
 
 import logging
 from collections.abc import Iterator
@@ -24,7 +24,10 @@ Stream = dict[str, Any]
 
 
 def open_xdf(source: InputFile) -> Opened:
-    """Its EEG stream, or the one named after ::. All other streams' markers are its events."""
+    """Open the file's EEG stream, or the stream that is named after `::`.
+
+    The markers of all the other streams become the recording's events.
+    """
     require_extra("eeg", f"reading {source.path}", "pyxdf")
     status = source.path.stat()
     with parsing("XDF"):
@@ -33,7 +36,10 @@ def open_xdf(source: InputFile) -> Opened:
         described = _describe_channels(stream)
     samples = stream["time_series"]
     if not (timeline := fit_timeline(stream["time_stamps"])):
-        raise InputError("its time stamps do not rise, so its samples have no times")
+        raise InputError(
+            "The EEG stream's time stamps do not rise, so the times of its samples are unknown. "
+            "Check the program that sent the stream."
+        )
     rate, gaps, stamps = 1 / timeline.period, timeline.gaps, timeline.times
     names = [each.get("label") or f"#{n}" for n, each in enumerate(described, 1)]
     if not any(each.get("label") for each in described):
@@ -59,11 +65,14 @@ def open_xdf(source: InputFile) -> Opened:
 
 @lru_cache(maxsize=1)
 def _load(path: Path, version: object) -> list[Stream]:
-    """On one clock. A file holds a whole session, so the next trial is likely in it too."""
+    """Load all streams, with their time stamps on one clock.
+
+    The result is cached, as a file holds a whole session and the next trial is likely to be in it.
+    """
     import pyxdf
 
     logging.getLogger("pyxdf").setLevel(logging.CRITICAL)
-    # Its own removal of jitter would fit one line across short losses.
+    # pyxdf's own removal of jitter would fit one line across short gaps, and so hide them.
     return list(pyxdf.load_xdf(path, dejitter_timestamps=False)[0])
 
 
@@ -80,8 +89,9 @@ def _choose(streams: list[Stream], name: str) -> Stream:
         for x in signals
     ]
     raise InputError(
-        f"has {'several' if found else 'no'} such streams of EEG; name one, or its number, as "
-        f"file::name. It has: {listed(there) or 'none with samples'}"
+        f"The file has {'several' if found else 'no'} matching streams of EEG. Choose one by its "
+        "name or its number, as in file::name. The streams with samples are: "
+        f"{listed(there) or 'none'}."
     )
 
 
@@ -106,14 +116,14 @@ def _describe_channels(stream: Stream) -> list[dict[str, str]]:
 
 
 def _markers(stream: Stream) -> Iterator[Event]:
-    """By the stamps' own clock."""
+    """Yield the events of a marker stream, with its time stamps as their times."""
     if not _is_signal(stream) and _said(stream, "channel_count") == "1":
         for (value,), stamp in zip(stream["time_series"], stream["time_stamps"], strict=True):
             yield annotated(float(stamp), str(value))
 
 
 def _times_in(stamps: Floats, gaps: list[Gap], rate: float, markers: Floats) -> Floats:
-    """Seconds from the first sample, by way of the sample nearest to each marker."""
+    """Convert the markers' time stamps to seconds from the first sample, by the nearest sample."""
     times = true_places(len(stamps), gaps) / rate
     nearest = np.searchsorted(stamps, markers).clip(0, len(stamps) - 1)
     return times[nearest] + markers - stamps[nearest]
