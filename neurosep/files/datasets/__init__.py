@@ -1,4 +1,4 @@
-"""The trials of a whole data set, from its own description of itself."""
+"""List the trials of a whole data set from the data set's own metadata."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,18 +7,20 @@ from neurosep.files.inputs import InputFile
 
 
 class ListedTrial(NamedTuple):
+    """A ListedTrial holds one row of the table that `neurosep trials` writes."""
+
     listener: str
     eeg: InputFile
-    onset: float | None  # in seconds of true time, unless the array is just the trial
-    duration: float | None  # if the sound does not give it
-    sounds: dict[str, list[InputFile]]  # by column: stimulus, and any of ignored and mix
+    onset: float | None  # in seconds, known gaps included; None if the array is only this trial
+    duration: float | None  # in seconds; None if the trial lasts as long as its sound
+    sounds: dict[str, list[InputFile]]  # by column: "stimulus", and perhaps "ignored" and "mix"
     audio_onset: float | None
     others: dict[str, str]  # the data set's own columns
-    flags: Mapping[str, str] = {}  # that the recording needs, such as its channels
+    flags: Mapping[str, str] = {}  # the flags that the recording needs, such as its channels
 
 
 class Tally(NamedTuple):
-    """What became of the events of one kind."""
+    """A Tally counts the events of one kind that had the same outcome."""
 
     kind: str  # such as trial_type=story
     outcome: str
@@ -26,6 +28,8 @@ class Tally(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """A Listing holds a data set's trials. Its `kind` is "BIDS", "CND" or "live"."""
+
     kind: str
     trials: list[ListedTrial]
     warnings: list[str]

@@ -1,4 +1,4 @@
-"""BIDS-EEG: its recordings, and their trials in true time."""
+"""List the trials of a BIDS-EEG data set, with onsets that count the recordings' pauses."""
 
 from collections import Counter
 from pathlib import Path
@@ -20,16 +20,19 @@ from neurosep.files.recordings.gaps import true_span
 from neurosep.files.recordings.reading import read_clock
 from neurosep.files.unpacking import plain_name
 from neurosep.study.labels import label_key
+from neurosep.wording import counted
 
 _RECORDINGS = (".vhdr", ".edf", ".bdf", ".set", ".fif", ".xdf")
 _LONG_NAMES = {"ses": "session", "task": "task", "acq": "acquisition", "run": "run"}
 
 
 def is_bids(folder: Path) -> bool:
+    """Say whether a folder has a BIDS data set's description, or folders such as `sub-01`."""
     return (folder / "dataset_description.json").exists() or any(folder.glob("sub-*/"))
 
 
 def list_bids(root: Path, choices: Choices) -> Listing:
+    """List the chosen trials of a BIDS data set, and count the outcomes of all its events."""
     people = _read_participants(root / "participants.tsv")
     recordings = _find_recordings(root)
     tables = {path: find_sidecar(path, "events") for path in recordings}
@@ -54,17 +57,20 @@ def list_bids(root: Path, choices: Choices) -> Listing:
     if not trials:
         raise InputError(_why_none(every, tallies))
 
-    warnings = [f"no event is a trial in {listed(without, 5)}"] if without else []
+    warnings = [f"No event is a trial in {listed(without, 5)}."] if without else []
     left_out = Counter[str]()
     for _, outcome, count in tallies:
         if not outcome.startswith("are taken") and outcome not in (NO_SOUND, NOT_CHOSEN):
             left_out[outcome] += count
-    warnings += [f"{count} event(s) are left out, as they {why}" for why, count in left_out.items()]
+    warnings += [
+        f"Events that {why} are left out ({counted(count, 'event')} in all)."
+        for why, count in left_out.items()
+    ]
     return Listing("BIDS", trials, warnings, tallies)
 
 
 def _find_recordings(root: Path) -> list[Path]:
-    """Return their paths, also if they are gzipped, or links to what DataLad has yet to fetch."""
+    """Return the recordings' paths, including gzipped files and links that DataLad must fetch."""
     folders = [*root.glob("sub-*/eeg"), *root.glob("sub-*/ses-*/eeg")]
     found = sorted(path for folder in folders for path in folder.iterdir())
     recordings: dict[Path, Path] = {}
@@ -73,7 +79,10 @@ def _find_recordings(root: Path) -> list[Path]:
         if plain.match("sub-*_eeg.*") and plain.suffix.lower() in _RECORDINGS:
             recordings.setdefault(plain, path)
     if not recordings:
-        raise InputError("has no recording such as sub-01/eeg/sub-01_task-story_eeg.vhdr")
+        raise InputError(
+            "The data set has no EEG recording with a path such as "
+            "sub-01/eeg/sub-01_task-story_eeg.vhdr. Check that it follows BIDS-EEG."
+        )
     return list(recordings.values())
 
 
@@ -90,14 +99,14 @@ def _carried(recording: Path, people: dict[str, Row]) -> Row:
 
 
 def _names(recording: Path) -> Row:
-    """Return its entities under the further names by which a pattern or --where may ask."""
+    """Return a recording's entities, with the further names that a pattern or --where may use."""
     entities = entities_of(recording)
     listener = f"sub-{entities['sub']}"
     return entities | {"subject": entities["sub"], "listener": listener, "participant_id": listener}
 
 
 def _in_true_time(path: Path, events: list[TableEvent], carried: Row) -> list[ListedTrial]:
-    """BIDS counts the stored samples, whereas our onsets also count the recording's pauses."""
+    """Turn events into trials whose times count the recording's pauses, which BIDS does not."""
     require_file(path)
     rate, gaps = read_clock(InputFile(path))
     trials = []
@@ -116,7 +125,10 @@ def _in_true_time(path: Path, events: list[TableEvent], carried: Row) -> list[Li
 
 
 def _tallies(events: list[TableEvent]) -> list[Tally]:
-    """Count the events by outcome, and by the column of types that has the fewest values."""
+    """Count the events by their outcome and their type.
+
+    The type is from `trial_type`, or else from the column of types that has the fewest values.
+    """
     columns = dict.fromkeys(key for event in events for key in event.types)
     sizes = {key: len({event.types.get(key) for event in events}) for key in columns}
     column = (
@@ -132,12 +144,18 @@ def _tallies(events: list[TableEvent]) -> list[Tally]:
 
 def _why_none(events: list[TableEvent], tallies: list[Tally]) -> str:
     if not events:
-        return "no recording has a table of events, such as sub-01_task-story_events.tsv"
-    if reasons := [f"{count} {why}" for _, why, count in tallies if why != NO_SOUND]:
-        return f"no event is a trial, as {listed(reasons, 5)}; check --stimulus and --where"
+        return (
+            "No recording has a table of events, such as sub-01_task-story_events.tsv. Add these "
+            "tables to the data set."
+        )
+    if reasons := [f"events that {why} ({count}×)" for _, why, count in tallies if why != NO_SOUND]:
+        return (
+            f"No event is a trial. The data set has {listed(reasons, 5)}. Check --stimulus and "
+            "--where."
+        )
     columns = describing_columns([event.cells for event in events])[:4]
     values = values_of([event.known for event in events], columns)
     return (
-        "no event names a sound in a column stim_file. Say where the sounds are, as with "
-        f"--stimulus 'stimuli/{{{next(iter(columns), 'task')}}}.wav'"
-    ) + (f". The events' values are {values}" if values else "")
+        "No event names a sound in a column stim_file. Say where the sounds are, as with "
+        f"--stimulus 'stimuli/{{{next(iter(columns), 'task')}}}.wav'."
+    ) + (f" The events' values are {values}." if values else "")

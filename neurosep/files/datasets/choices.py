@@ -1,4 +1,4 @@
-"""The user's word on a data set: which events are trials, and where their sounds are."""
+"""Apply the user's choices of which events in a data set are trials, and of their sounds."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,11 +12,13 @@ from neurosep.files.inputs import InputFile, listed, require_file
 from neurosep.files.tables.layouts import column_key
 from neurosep.study.labels import label_key
 
-Row = dict[str, str]  # all that is known of an event, by the columns' names in lower case
-_MOST_VALUES = 12  # that a message lists for one column
+Row = dict[str, str]  # an event's cells, keyed by the columns' names in lower case
+_MOST_VALUES = 12  # A message lists at most this many values of one column.
 
 
 class Choices(NamedTuple):
+    """Choices hold the values of the flags --where, --stimulus and --ignored."""
+
     where: Sequence[tuple[str, str]] = ()  # columns and their values
     stimulus: str | None = None  # a pattern for a path, such as stimuli/{trial_type}.wav
     ignored: str | None = None
@@ -40,15 +42,20 @@ class Choices(NamedTuple):
         fields = [field for pattern in patterns for _, field, _ in _parts(pattern) if field]
         for name in [*fields, *(column for column, _ in self.where)]:
             if column_key(name) not in columns:
-                raise InputError(f"has no column {name!r}; its columns are {listed(columns)}")
+                raise InputError(
+                    f"The data set has no column {name!r}. Its columns are {listed(columns)}."
+                )
         for name, value in self.where:
             key = column_key(name)
             if not any(_is_match(row.get(key, ""), value) for row in rows):
-                raise InputError(f"has no {name}={value}; choose among {values_of(rows, [key])}")
+                raise InputError(
+                    f"Nothing in the data set has {name}={value}. Choose among "
+                    f"{values_of(rows, [key])}."
+                )
 
 
 def fill(pattern: str, row: Row) -> str:
-    """Put the row's cells in the pattern's fields. Return "" if one of those cells is empty."""
+    """Fill the pattern's fields with the row's cells. Return "" if one of those cells is empty."""
     name = ""
     for text, field, form in _parts(pattern):
         cell = row.get(column_key(field), "") if field else ""
@@ -59,15 +66,17 @@ def fill(pattern: str, row: Row) -> str:
             name += text + (format(int(whole), form) if form and whole.isdecimal() else cell)
         except ValueError:
             raise InputError(
-                f"{form!r} is no format for a number; write it as in {{run:02}}"
+                f"The pattern's format {form!r} is not valid for a number. Write it as in "
+                f"{{run:02}}."
             ) from None
     return name
 
 
 def find_files(root: Path, names: str) -> list[InputFile]:
-    """Find each of the names, which have `;` between them, in the data set's folder of stimuli.
+    """Find each of the files in `names`, which are separated by `;`.
 
-    Many data sets give them from the root, and a user may give them from the working folder.
+    A file is looked for in the data set's folder `stimuli`, then in the data set's root, from which
+    many data sets give their paths, and then in the working folder.
     """
     files = []
     for name in filter(None, map(str.strip, names.replace("\\", "/").split(";"))):
@@ -75,18 +84,24 @@ def find_files(root: Path, names: str) -> list[InputFile]:
         places = [root / "stimuli" / wanted.path, root / wanted.path, wanted.path]
         found = [place for place in places if place.is_file() or place.is_symlink()]
         if not found:
-            raise NoSuchStimulus(f"names {name}, which is not in {root / 'stimuli'}")
+            raise NoSuchStimulus(
+                f"An event or a pattern names {name}, which is not in {root / 'stimuli'}. Put the "
+                "file there, or correct the name."
+            )
         require_file(found[0])
         files.append(wanted._replace(path=found[0]))
     return files
 
 
 class NoSuchStimulus(InputError):
-    """A name that a pattern gives for any event at all may well be no file's."""
+    """NoSuchStimulus says that a sound's file is missing.
+
+    Callers may catch it, because a pattern also gives names for events that have no sound.
+    """
 
 
 def values_of(rows: Sequence[Row], columns: Iterable[str]) -> str:
-    """For a message, list the values in each column, and how often they occur."""
+    """Return text for a message that lists each column's values, and how often they occur."""
     lists = []
     for column in columns:
         counts = Counter(row[column] for row in rows if row.get(column))
@@ -105,4 +120,6 @@ def _parts(pattern: str) -> list[tuple[str, str | None, str | None]]:
     try:
         return [(text, field, form) for text, field, form, _ in Formatter().parse(pattern)]
     except ValueError:
-        raise InputError(f"the braces in {pattern!r} do not match; write {{column}}") from None
+        raise InputError(
+            f"The braces in {pattern!r} do not match. Write a column's name as in {{column}}."
+        ) from None

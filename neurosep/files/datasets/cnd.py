@@ -1,4 +1,8 @@
-"""CND: a file of EEG for each listener, and one file of stimuli for all of them or for each."""
+"""List the trials of a data set in the Continuous-event Neural Data (CND) format.
+
+CND has a file of EEG for each listener. The stimuli are in one file that all listeners share, or in
+a file for each listener.
+"""
 
 import re
 from functools import cache
@@ -13,6 +17,7 @@ from neurosep.files.datasets.choices import Choices, fill, find_files
 from neurosep.files.inputs import InputFile, about, listed
 from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 from neurosep.study.labels import label_key
+from neurosep.wording import counted
 
 _LISTENER = re.compile(r"(pre_)?data(?:Sub|Participant)_?([a-z\d]+)\.mat", re.I)
 _IGNORED = re.compile(r"unatt[a-z]*|ignor[a-z]*|distract[a-z]*|masker|compet[a-z]*", re.I)
@@ -20,20 +25,20 @@ _DERIVED = re.compile(r"deriv|onset|diff|'", re.I)
 
 
 class _Cell(NamedTuple):
-    """One trial's array of EEG, or of a feature."""
+    """A _Cell locates one trial's array of EEG or of a feature."""
 
     file: InputFile
-    seconds: float  # from the sound's start; 0 if it is empty
+    seconds: float  # the length from the sound's start; 0 if the array is empty
 
 
 class _StimulusFile(NamedTuple):
-    sounds: list[dict[str, _Cell]]  # of each trial: its stimulus, and perhaps an ignored one
+    sounds: list[dict[str, _Cell]]  # for each trial, its "stimulus" and perhaps its "ignored" sound
     conditions: list[str]
     warnings: list[str]
 
 
 def find_listeners(folder: Path) -> dict[str, Path]:
-    """Return each listener's file, by their label. Raw EEG is preferred to preprocessed EEG."""
+    """Return each listener's file of EEG by label. Raw EEG is preferred to preprocessed EEG."""
     paths = [*_matlab_files(folder), *_matlab_files(folder / "dataCND")]
     found = [(name, path) for path in paths if (name := _LISTENER.fullmatch(path.name))]
     listeners: dict[str, Path] = {}
@@ -43,11 +48,12 @@ def find_listeners(folder: Path) -> dict[str, Path]:
 
 
 def list_cnd(folder: Path, choices: Choices) -> Listing:
+    """List the chosen trials of a CND folder, with a warning for any that cannot be used."""
     read_once = cache(_read_stimuli)
     trials, warnings = [], []
     for label, path in find_listeners(folder).items():
         if path.is_file() and not path.stat().st_size:
-            warnings.append(f"{path} is left out, as it is empty")
+            warnings.append(f"The file {path} is left out, as it is empty.")
             continue
         recorded = _read_trials(path)
         with about(path):
@@ -56,8 +62,8 @@ def list_cnd(folder: Path, choices: Choices) -> Listing:
         rivals = read_once(ignored).sounds if ignored else [{}] * len(stimuli.sounds)
         if not len(recorded) == len(stimuli.sounds) == len(rivals):
             warnings.append(
-                f"{path} is left out, as it has {len(recorded)} trials and its stimuli have "
-                f"{len(stimuli.sounds)}, so they cannot be paired"
+                f"The file {path} is left out, as it has {counted(len(recorded), 'trial')} and "
+                f"its stimuli have {len(stimuli.sounds)}, so they cannot be paired."
             )
             continue
         warnings += stimuli.warnings
@@ -74,16 +80,22 @@ def list_cnd(folder: Path, choices: Choices) -> Listing:
             if trial := _trial(f"Sub{label}", eeg, cells, others):
                 trials.append(trial)
             else:
-                warnings.append(f"{eeg.file} is left out, as it or its stimulus lasts under 1 s")
+                warnings.append(
+                    f"The trial {eeg.file} is left out, as its EEG or its stimulus lasts under 1 s."
+                )
     if not trials:
-        raise InputError(f"has no usable trial: {listed(warnings, 3)}")
+        reasons = [*warnings[:3], "…"] if len(warnings) > 3 else warnings
+        raise InputError(" ".join(["The data set has no usable trial.", *reasons]))
     return Listing("CND", _as_chosen(trials, folder, choices), list(dict.fromkeys(warnings)))
 
 
 def _trial(
     listener: str, eeg: _Cell, cells: dict[str, _Cell], others: dict[str, str]
 ) -> ListedTrial | None:
-    """The EEG and the sounds start together, and the trial ends with the shortest of them."""
+    """Return a trial that ends with the shortest of its arrays, or None if that is under 1 s.
+
+    The EEG and the sounds are taken to start together.
+    """
     cells = {role: cell for role, cell in cells.items() if role == "stimulus" or cell.seconds}
     lengths = [cell.seconds for cell in (eeg, *cells.values())]
     if min(lengths) < 1:
@@ -106,18 +118,18 @@ def _as_chosen(trials: list[ListedTrial], folder: Path, choices: Choices) -> lis
             named = {role: find_files(folder, fill(x, row)) for role, x in patterns.items() if x}
             chosen.append(trial._replace(sounds=trial.sounds | named))
     if not chosen:
-        raise InputError("no trial has all of the values that --where asks for")
+        raise InputError("No trial has all of the values that --where asks for. Ask for fewer.")
     return chosen
 
 
 def _matlab_files(folder: Path) -> list[Path]:
-    """Links to files that have not been fetched are among them."""
+    """Return a folder's .mat files, including links to files that have not been fetched."""
     found = folder.iterdir() if folder.is_dir() else []
     return sorted(path for path in found if path.suffix.lower() == ".mat")
 
 
 def _find_stimuli(recording: Path, label: str, is_needed: bool) -> tuple[Path | None, Path | None]:
-    """Return the files of a listener's attended and ignored stimuli, or those that all share."""
+    """Return the files of a listener's attended and ignored stimuli, or else the shared files."""
     beside = recording.parent
     above = beside.resolve().parent
     found: dict[tuple[bool, str], Path] = {}
@@ -132,8 +144,8 @@ def _find_stimuli(recording: Path, label: str, is_needed: bool) -> tuple[Path | 
     )
     if is_needed and not attended:
         raise InputError(
-            f"has no dataStim.mat or dataStim{label}.mat beside it, or in a folder stimCND; say "
-            "where its sounds are with --stimulus"
+            f"There is no dataStim.mat or dataStim{label}.mat beside this file, or in a folder "
+            "stimCND. Say where the sounds are with --stimulus."
         )
     return attended, ignored if attended else None
 
@@ -144,7 +156,7 @@ def _read_trials(path: Path) -> list[_Cell]:
         data = recording["data"]()
         cells = {"1": data} if isinstance(data, Leaf) else {key: data[key]() for key in data}
         rate, padding = _rate_of(recording), find_padding([recording])
-        # A trial of one sample is saved as a vector, and is no longer than the others are wide.
+        # A trial of one sample is saved as a vector, so the other trials give the channel count.
         channels = max(
             (min(x.shape) for x in cells.values() if isinstance(x, Leaf) and len(x.shape) > 1),
             default=1,
@@ -159,7 +171,7 @@ def _read_trials(path: Path) -> list[_Cell]:
 
 
 def _read_stimuli(path: Path) -> _StimulusFile:
-    """Its `data` is a cell of features by trials."""
+    """Read a file of stimuli, whose field `data` is a cell array of features by trials."""
     with about(path), open_archive(path) as root:
         name, stimuli = _find_struct(root, ("stim",))
         features = read_texts(stimuli["names"]()) if "names" in stimuli else []
@@ -184,7 +196,8 @@ def _read_stimuli(path: Path) -> _StimulusFile:
     warnings = []
     if len(features) > len(roles):
         warnings.append(
-            f"{path}: the stimulus is {features[roles['stimulus']]!r}, of {listed(features)}"
+            f"{path}: The feature {features[roles['stimulus']]!r} is taken as the stimulus. The "
+            f"file's features are {listed(features)}."
         )
     by_role = {
         role: [
@@ -203,7 +216,7 @@ def _read_stimuli(path: Path) -> _StimulusFile:
 
 
 def _choose_features(features: list[str]) -> dict[str, int]:
-    """Return the numbers, from 0, of the stimulus and of any ignored sound's envelope."""
+    """Return the indices of the features to use as the stimulus and as any ignored sound."""
     envelopes = [n for n, feature in enumerate(features) if "env" in feature.lower()]
     envelopes.sort(key=lambda n: bool(_DERIVED.search(features[n])))
     usable = envelopes or list(range(len(features)))
@@ -216,7 +229,7 @@ def _choose_features(features: list[str]) -> dict[str, int]:
 
 
 def _read_conditions(stimuli: Branch) -> list[str]:
-    """Each trial's condition is a number among `condNames`, or else is a word itself."""
+    """Return each trial's condition, which is stored as an index into `condNames` or as text."""
     if "condIdxs" not in stimuli:
         return []
     names = read_texts(stimuli["condNames"]()) if "condNames" in stimuli else []
@@ -236,13 +249,18 @@ def _find_struct(root: Node, names: tuple[str, ...]) -> tuple[str, Branch]:
         node = root[name]() if isinstance(root, dict) and name in root else None
         if isinstance(node, dict) and "data" in node:
             return name, node
-    raise InputError(f"has no struct {' or '.join(names)} with a field data, as CND has")
+    raise InputError(
+        f"The file has no struct named {' or '.join(names)} with a field named data. Check that "
+        "the file is in the CND format."
+    )
 
 
 def _rate_of(struct: Branch) -> float:
     if rate := find_rate([struct], [], has_times=False):
         return rate
-    raise InputError("has no field fs with its sampling rate, as CND has")
+    raise InputError(
+        "The file has no field fs, in which CND gives the sampling rate. Add that field."
+    )
 
 
 def _size(cell: Node) -> int:

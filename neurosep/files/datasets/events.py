@@ -1,8 +1,8 @@
-"""Which of a BIDS recording's events are trials.
+"""Decide which of a BIDS recording's events are trials.
 
 A trial is an event that starts a sound, and a listener attends to one sound at a time. An event's
-type may say that it is a response, a sound's end or an ignored sound. If the events that remain
-still overlap, we do not guess: the user chooses among them.
+type may say that the event is a response, a sound's end or an ignored sound. If the remaining
+events still overlap, neurosep does not guess, and asks the user to choose among them.
 """
 
 import math
@@ -41,45 +41,53 @@ _MIXTURE = re.compile(r"(stim_)?(file_)?mix(ture)?(_stim)?(_file)?")
 _AUDIO_ONSET = ("audio_onset", "stim_onset")
 _TIMING = ("onset", "duration", "sample", *_AUDIO_ONSET)
 _LEAST_SECONDS = 1  # A shorter sound is a cue.
-_TOGETHER = 0.01  # seconds between the onsets of sounds that start together
+_TOGETHER = 0.01  # Sounds start together if their onsets are within this many seconds.
 
 
 @dataclass
 class TableEvent:
-    """Times are seconds of stored samples, as in events.tsv."""
+    """A TableEvent holds one row of events.tsv, with its sounds and its outcome.
 
-    cells: Row  # those that describe it and have no other use
+    Times are in seconds and count only the stored samples, as in events.tsv.
+    """
+
+    cells: Row  # the cells that only describe the event, and are copied to the table of trials
     known: Row  # its whole row, with the recording's entities and the participant's columns
     outcome: str = TRIAL
     sounds: dict[str, list[InputFile]] = field(default_factory=dict)
-    duration: float | None = None  # if it cuts the sound short
+    duration: float | None = None  # in seconds, if the event ends before its sound does
 
     @property
     def onset(self) -> float:
+        """Return the event's onset in seconds, or NaN if its cell has no number."""
         return seconds_in(self.known["onset"])
 
     @property
     def audio_onset(self) -> float | None:
+        """Return how many seconds into its sound the event starts, if the table says so."""
         starts = (seconds_in(self.known.get(key, "")) for key in _AUDIO_ONSET)
         return next((start for start in starts if start >= 0), None)
 
     @property
     def types(self) -> Row:
-        """Its filled cells in the columns that say what kind of event it is."""
+        """Return the non-empty cells of the columns that say what kind of event this is."""
         return {
             key: cell for key, cell in self.known.items() if cell and _TYPE_COLUMN.fullmatch(key)
         }
 
 
 class EventSorter:
-    """Decides the outcome of each event. It serves a whole data set, and reads each sound once."""
+    """An EventSorter decides the outcome of each event in a data set, and opens each sound once."""
 
     def __init__(self, root: Path, choices: Choices) -> None:
         self._root, self._choices = root, choices
         self._length = cache(_length)
 
     def sort(self, rows: list[Row], context: Row) -> list[TableEvent]:
-        """Return one recording's events. `context` holds what is true of all of them."""
+        """Return one recording's events, each with its outcome and its sounds.
+
+        `context` holds the cells that all of them share. Raise InputError if two trials overlap.
+        """
         events = [
             TableEvent(
                 {key: row[key] for key in row if key not in (*_TIMING[:2], *_AUDIO_ONSET)},
@@ -90,15 +98,15 @@ class EventSorter:
         for event in events:
             event.outcome = self._find_sound(event)
         playing = sorted((event for event in events if event.sounds), key=lambda event: event.onset)
-        # An exporter that gives every event the same duration has written a trigger's length.
+        # If all events have one duration, even those without a sound, it is the trigger's length.
         is_marker_length = (
             len(playing) < len(rows) and len({row.get("duration") for row in rows}) == 1
         )
-        ends: dict[InputFile, float] = {}  # of each sound's last playing
+        ends: dict[InputFile, float] = {}  # when each sound's latest trial ends, in seconds
         for event in playing:
             sound = event.sounds["stimulus"][0]
             stated = seconds_in(event.known.get("duration", ""))
-            # EEGLAB writes 1 for one sample, and many others write 0.
+            # For an event without a length, EEGLAB writes 1 (one sample) and many others write 0.
             if stated > 1 and not (
                 is_marker_length or stated > self._lasts(event) - TOLERANCE_SECONDS
             ):
@@ -135,14 +143,16 @@ class EventSorter:
         if not files:
             return NO_SOUND
         if not abs(event.onset) < FOREVER:
-            raise InputError(f"the event for {name} has no onset; fill it in")
+            raise InputError(
+                f"The event for {name} has no onset. Fill in its cell in the column onset."
+            )
         if self._length(files[0]) < _LEAST_SECONDS:
             return f"have a sound of under {_LEAST_SECONDS} s"
         event.sounds["stimulus"] = files
         return TRIAL
 
     def _by_type(self, event: TableEvent, is_playing: bool) -> str:
-        """Return the outcome that its type gives. A type that the user has chosen is a trial's."""
+        """Return the outcome for the event's type. A type chosen with --where makes a trial."""
         types = event.types
         if self._choices.select(event.known) and self._choices.names_any(types):
             return TRIAL
@@ -157,7 +167,7 @@ class EventSorter:
         return TRIAL
 
     def _lasts(self, event: TableEvent) -> float:
-        """Return its seconds, or NaN for features that have no stated duration."""
+        """Return the event's length in seconds, or NaN for features with no stated duration."""
         whole = self._length(event.sounds["stimulus"][0])
         return event.duration or whole - (event.audio_onset or 0)
 
@@ -178,14 +188,14 @@ class EventSorter:
 
 
 def describing_columns(rows: list[Row]) -> list[str]:
-    """Return the columns that could tell kinds of event apart, those of types first."""
+    """Return the columns that could tell kinds of event apart, with the columns of types first."""
     counts = Counter(key for row in rows for key, cell in row.items() if cell)
     columns = [key for key in counts if key not in _TIMING]
     return sorted(columns, key=lambda key: not _TYPE_COLUMN.fullmatch(key))
 
 
 def _length(file: InputFile) -> float:
-    """Return a sound's seconds, or NaN for features, which need the EEG's rate."""
+    """Return a sound's length in seconds, or NaN for features, which need the EEG's rate."""
     try:
         return open_sound(file, None, may_be_silent=True).duration
     except InputError:
@@ -203,7 +213,7 @@ def _starting_together(events: list[TableEvent]) -> Iterator[list[TableEvent]]:
 
 
 def _pair_with_rivals(together: list[TableEvent]) -> None:
-    """If one of these simultaneous events is the trial, the others' sounds are its ignored ones."""
+    """If one of these simultaneous events is a trial, make the others its ignored sounds."""
 
     def is_named_as_ignored(event: TableEvent) -> bool:
         kinds = event.types.values()
@@ -227,12 +237,13 @@ def _overlap_message(first: TableEvent, second: TableEvent, trials: list[TableEv
     rows = [trial.known for trial in trials]
     differing = [key for key in describing_columns(rows) if first.known[key] != second.known[key]]
     fault = (
-        f"its sounds at {first.onset:g} s and {second.onset:g} s overlap, so both cannot be trials"
+        f"The sounds at {first.onset:g} s and {second.onset:g} s overlap, so only one can be a "
+        "trial"
     )
     if not differing:
-        return f"{fault}. If the first was cut short, give its length in the column duration"
+        return f"{fault}. If the first was cut short, give its length in the column duration."
     example = f"{differing[0]}={first.known[differing[0]]}"
     return (
-        f"{fault}. Choose the attended sounds' events, as with --where {example}. "
-        f"The values are {values_of(rows, differing[:4])}"
+        f"{fault}. Choose the attended sounds' events, as with --where {example}. The values are "
+        f"{values_of(rows, differing[:4])}."
     )

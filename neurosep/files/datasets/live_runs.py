@@ -1,4 +1,4 @@
-"""The trials of a live session are the stretches in which the listener had an instruction."""
+"""List a live session's trials, the stretches in which the listener had an instruction."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,13 +10,15 @@ from neurosep.files.datasets.choices import Choices
 from neurosep.files.inputs import InputFile, about, require_file
 from neurosep.files.results.live_runs import run_periods, run_report
 
-_LEAST_SECONDS = 3  # A shorter stretch is mostly the listener's turning to the source.
+_LEAST_SECONDS = 3  # In a shorter stretch, the listener is mostly still shifting attention.
 
 
 def list_runs(folders: Sequence[Path], choices: Choices) -> Listing:
-    """List the instructed stretches of these results of `live`."""
+    """List the stretches with an instruction in these result folders of `live` as trials."""
     if choices.stimulus or choices.ignored:
-        raise InputError("A session knows its own sounds. Leave out --stimulus and --ignored.")
+        raise InputError(
+            "A live session has recorded its own sounds. Leave out --stimulus and --ignored."
+        )
     stretches = [trial for folder in folders for trial in _stretches(folder)]
     if not stretches:
         raise InputError(
@@ -36,8 +38,8 @@ def list_runs(folders: Sequence[Path], choices: Choices) -> Listing:
         tally["attend {attend}, steering {steering}".format_map(trial.others), outcome] += 1
     if not trials:
         raise InputError(
-            f"No stretch that was chosen has {_LEAST_SECONDS} s of EEG. Check the markers, "
-            "--where, and that the amplifier was sending."
+            f"None of the chosen stretches has at least {_LEAST_SECONDS} s of EEG. Check the "
+            "markers and --where, and check that the amplifier was sending data."
         )
     return Listing("live", trials, [], [Tally(*key, count) for key, count in tally.items()])
 
