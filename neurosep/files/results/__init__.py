@@ -1,1 +1,1 @@
-"""What we write and read back: result folders, models and decoders."""
+"""Write and read back neurosep's own result folders, models and decoders."""

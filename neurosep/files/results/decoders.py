@@ -1,4 +1,4 @@
-"""The decoder file, and its forward pattern as a table."""
+"""Save and load a decoder's file, and write the decoder's forward pattern as a table."""
 
 import re
 from pathlib import Path
@@ -23,29 +23,35 @@ from neurosep.files.results import responses
 from neurosep.files.results.models import opened_model, save_model
 from neurosep.files.tables.writing import write_csv
 
-# The arrays that every kind of decoder may have. All the others are its method's own.
+# Every kind of decoder may have these arrays. All other arrays belong to the decoder's method.
 _SHARED = {"format", "kind", "details", "fingerprints", "pattern", "sketches", "folds", "lengths"}
 _SHARED |= set(Dictionary._fields)
 _OF_FOLD = re.compile(r"fold(\d\d?)_(.+)")
 
 
 class SavedDecoder(NamedTuple):
+    """A SavedDecoder holds a trained model and everything else that is stored in its file."""
+
     model: Model
     channels: list[str] | None
-    memory: Memory  # of the training EEG
+    memory: Memory  # hashes by which the training EEG is recognised
     dictionary: Dictionary | None
-    report: dict[str, Any]  # of the training
+    report: dict[str, Any]  # the report of the training
     pattern: Floats | None = None  # (lags, channels); version 1.0 did not keep it
-    response: Response | None = None  # on held-out folds; format 1 did not keep it
+    response: Response | None = None  # measured on held-out folds; format 1 did not keep it
     feature: str = "envelope"  # the features of the sound that it decodes, with commas between them
 
 
 def save_decoder(path: Path, decoder: SavedDecoder) -> None:
+    """Save a decoder as an `.npz` file in the current format."""
     model, memory = decoder.model, decoder.memory
     arrays = dict(model.arrays)
     for name, array in arrays.items():
         if name in _SHARED or _OF_FOLD.fullmatch(name) or np.asarray(array).dtype.hasobject:
-            raise InputError(f"the decoder's array {name!r} needs another name, or plain numbers")
+            raise InputError(
+                f"The decoder's array {name!r} cannot be saved. It needs a name that neurosep "
+                "does not reserve, and it must hold plain numbers."
+            )
     arrays["fingerprints"] = memory.fingerprints
     if decoder.pattern is not None:
         arrays["pattern"] = decoder.pattern
@@ -73,6 +79,7 @@ def save_decoder(path: Path, decoder: SavedDecoder) -> None:
 
 
 def load_decoder(path: Path) -> SavedDecoder:
+    """Load a decoder of any format so far, or raise InputError if it is damaged or too new."""
     with opened_model(path, "decoder") as (arrays, details):
         if arrays["format"] < 4:
             arrays, details = Ridge.migrated(arrays, details)
@@ -86,9 +93,13 @@ def load_decoder(path: Path) -> SavedDecoder:
         pattern = arrays.get("pattern")
         feature = details.get("feature", "activations" if dictionary else "envelope")
         if set(feature.split(",")) - FEATURES.keys():
-            raise InputError(f"it decodes the feature {feature!r}; upgrade neurosep to use it")
+            raise InputError(
+                f"The decoder decodes the feature {feature!r}, which this version does not know, "
+                "so upgrade neurosep to use it."
+            )
         report = dict(details["report"])
-        if arrays["format"] < 3 and "chance" in report:  # That level was for EEG that is new.
+        # Before format 3, the stored chance level was for new EEG, and not for cross-validation.
+        if arrays["format"] < 3 and "chance" in report:
             report["chance"] = as_cross_validated(float(report["chance"]))
         return SavedDecoder(
             model=model,
@@ -106,13 +117,16 @@ def _read_model(arrays: Arrays, details: dict[str, Any], matched: tuple[str, ...
     name = str(details["method"])
     if name not in decoders.methods():
         raise InputError(
-            f"this decoder is of the kind {name!r}, which comes from the package "
-            f"{details['package']!r}; install that package beside neurosep"
+            f"This decoder is of the kind {name!r}, which comes from the package "
+            f"{details['package']!r}. Install that package in the same environment as neurosep."
         )
     try:
         method = decoders.set_up(name, details["options"])
     except InputError:
-        raise InputError("the decoder is damaged: its settings are impossible") from None
+        raise InputError(
+            "The decoder is damaged, as its settings are impossible. Restore it from a copy, or "
+            "train it again."
+        ) from None
     own: Arrays = {}
     folds: dict[int, Arrays] = {}
     for key in arrays.keys() - _SHARED:
@@ -131,7 +145,10 @@ def _read_memory(arrays: Arrays, model: Model) -> Memory:
     folds, lengths = arrays["folds"].astype(int), arrays["lengths"]
     fits = 0 <= folds.min() <= folds.max() < len(model.fold_arrays)
     if not (fits and lengths.min() > 0 and lengths.sum() == len(folds) == len(arrays["sketches"])):
-        raise InputError("the decoder is damaged: its folds do not match its weights")
+        raise InputError(
+            "The decoder is damaged, as its folds do not match its weights. Restore it from a "
+            "copy, or train it again."
+        )
     rows = hash_rows(model.channels)
     sign_hashes = np.unpackbits(arrays["sketches"][None], axis=0, count=rows).astype(bool)
     borders = np.cumsum(lengths)[:-1]
@@ -139,7 +156,10 @@ def _read_memory(arrays: Arrays, model: Model) -> Memory:
 
 
 def decoder_report(path: Path) -> dict[str, Any] | None:
-    """With the files that were written beside it. None if there is no decoder of ours."""
+    """Return a decoder's report, or None if the file is not a decoder that can be loaded.
+
+    The report's entry "files" lists the files that were written beside the decoder.
+    """
     try:
         report = load_decoder(path).report
     except InputError:
@@ -161,7 +181,10 @@ def _beside(path: Path) -> list[str]:
 
 
 def _require_possible(model: Model, names: list[str] | None, dictionary: Dictionary | None) -> None:
-    """Only its method knows what the arrays mean, so they are tried on a moment of silence."""
+    """Raise InputError unless the decoder's settings and arrays fit together.
+
+    Only the decoder's method knows what the arrays mean, so they are tried on a few zero samples.
+    """
     limits.check("EEG channels", model.channels)
     limits.check("side rows", model.rows)
     valid = 0 < model.rate <= 1e5 if model.method.takes_raw_eeg else model.rate == RATE
@@ -169,16 +192,22 @@ def _require_possible(model: Model, names: list[str] | None, dictionary: Diction
         shape = *dictionary.frequencies.shape, model.estimated
         valid = valid and dictionary.spectra.shape == shape and dictionary.spectra.min() >= 0
     if not (valid and model.estimated > 0 and model.channels):
-        raise InputError("the decoder is damaged: its settings are impossible")
+        raise InputError(
+            "The decoder is damaged, as its settings are impossible. Restore it from a copy, or "
+            "train it again."
+        )
     silence = np.zeros((model.channels, len(model.lags) + 1))
     for arrays in (model.arrays, *model.fold_arrays):
         shape = model.method.predict(arrays, silence, model.rate).shape
         if shape != (model.rows, silence.shape[1]) or len(names or silence) != model.channels:
-            raise InputError("the decoder is damaged: its weights do not match its channels")
+            raise InputError(
+                "The decoder is damaged, as its weights do not match its channels. Restore it "
+                "from a copy, or train it again."
+            )
 
 
 def write_pattern(path: Path, decoder: SavedDecoder) -> None:
-    """A row for each lag, and a column for each channel."""
+    """Write the forward pattern as CSV, with a row for each lag and a column for each channel."""
     assert decoder.pattern is not None
     numbers = range(1, decoder.pattern.shape[1] + 1)
     rows = (

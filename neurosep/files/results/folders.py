@@ -1,4 +1,8 @@
-"""Results that are whole, made from inputs that held still, and never made twice."""
+"""Write results safely, so that each is complete and matches its inputs.
+
+A result is discarded if an input changes during the run, and a result that is up to date is not
+computed again.
+"""
 
 import filecmp
 import json
@@ -17,10 +21,10 @@ from neurosep.files.results.transaction import Transaction
 
 
 class Marker(NamedTuple):
-    """The file that holds a result's report, and so vouches for the result's other files."""
+    """A Marker is the file that holds a result's report, and shows that the result is complete."""
 
     name: str
-    read: Callable[[Path], Report | None]  # None if that file is not one of ours
+    read: Callable[[Path], Report | None]  # It returns None if neurosep did not write the file.
     write: Callable[[Path, Report], None]
 
 
@@ -32,6 +36,12 @@ _REPORT_JSON = Marker(REPORT, lambda path: read_report(path.parent), _write_json
 
 
 class ResultFolder:
+    """A ResultFolder compares an existing result with a recipe, and stages the new result.
+
+    Call `claim` with the files' names, write each file to `staged(name)`, and then call `prepare`
+    and `commit_together`.
+    """
+
     def __init__(
         self, files: Transaction, marker: Marker, recipe: Report, watch: InputWatch
     ) -> None:
@@ -45,40 +55,46 @@ class ResultFolder:
         self._names: Sequence[str] = []
 
     def is_up_to_date(self) -> bool:
+        """Say whether the folder has a complete and unedited result of the same recipe."""
         if not (self.existing and self._has_recipe()) or self.existing.get("interrupted"):
             return False
         return self.is_unedited() and all((self.path / n).exists() for n in self.existing["files"])
 
     def is_unedited(self) -> bool:
+        """Say whether the existing result's remaining files match their sizes and hashes."""
         return not self._edited
 
     def claim(self, names: Sequence[str], overwrite: bool) -> None:
-        """Refuse now, before any work, if these files cannot be written."""
+        """Reserve these files' names before any work, or raise InputError if they are not free."""
         marker = self._files.marker
         ours = [marker, *self.existing["files"]] if self.existing else []
         for name in [marker, *names]:
             if name not in ours and os.path.lexists(self.path / name):
                 or_damaged = ", or that is damaged" if name == marker else ""
                 raise InputError(
-                    f"there is a {name} that neurosep did not write{or_damaged}; "
-                    "move it, or choose another -o"
+                    f"The folder has a file {name} that neurosep did not write{or_damaged}. Move "
+                    "it, or choose another output with -o."
                 )
             if (parent := (self.path / name).parent).is_file():
-                raise InputError(f"{parent.name} is a file, where a folder goes; choose another -o")
+                raise InputError(
+                    f"The result needs a folder named {parent.name}, but a file has that name. "
+                    "Choose another output with -o."
+                )
         for name in ours:
             _protect(input_paths(self.recipe), self.path / name)
         if self.existing and not (overwrite or (self._has_recipe() and self.is_unedited())):
             raise InputError(
-                f"holds a result {self._change()}; add --overwrite, or choose another -o"
+                f"There is already a result {self._change()}. Add --overwrite to replace it, or "
+                "choose another output with -o."
             )
         self._names = names
 
     def release(self, name: str) -> None:
-        """A file that was claimed will not be written after all."""
+        """Give up the claim to a file that will not be written after all."""
         self._names = [each for each in self._names if each != name]
 
     def prepare(self, findings: Report) -> Report:
-        """Write the report into the marker, and leave nothing to do but renaming."""
+        """Stage the report with these findings and return it, so that only renaming is left."""
         self._watch.require_unchanged()
         staged = {name: self.staged(name) for name in self._names}
         report = self.recipe | findings
@@ -100,7 +116,10 @@ class ResultFolder:
 
     @cached_property
     def _edited(self) -> list[str]:
-        """Version 1.0 kept no hashes, and for a decoder's files no sizes either."""
+        """Return the names of the existing result's files whose size or hash has changed.
+
+        Version 1.0 stored no hashes, and for a decoder's files it stored no sizes either.
+        """
         earlier = self.existing or {"files": {}}
         hashes = earlier.get("sha256", {})
         edited = []
@@ -115,6 +134,7 @@ class ResultFolder:
 
 
 def commit_together(prepared: Sequence[ResultFolder]) -> None:
+    """Commit all of these prepared results, and only then give their files their final names."""
     for folder in prepared:
         folder._files.commit()
     for folder in prepared:
@@ -125,16 +145,21 @@ def commit_together(prepared: Sequence[ResultFolder]) -> None:
 def result_folder(
     path: Path, recipe: Report, marker: Marker | None = None
 ) -> Iterator[ResultFolder]:
-    """Sole use of a folder or, with a `marker` of its own, of that result's files in it."""
+    """Lock a result's folder for the length of the block, and yield a ResultFolder for it.
+
+    With a `marker`, only that result's files are locked, so several results can share a folder.
+    """
     with about(path / marker.name if marker else path):
         if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file, where a folder is needed; choose another -o")
+            raise InputError(
+                f"The output must be a folder, but {path} is a file. Choose another with -o."
+            )
         marker = marker or _REPORT_JSON
         files = Transaction(path, marker.name)
         watch = InputWatch(input_paths(recipe))
         finished = ResultFolder(files, marker, recipe, watch)
         if finished.is_up_to_date() and files.is_idle:
-            yield finished  # without writing, as the folder may have been made read-only
+            yield finished  # No lock is written, as the folder may have been made read-only.
             return
         with files.sole_use(), watch.blame_changes():
             yield ResultFolder(files, marker, recipe, watch)
@@ -142,13 +167,15 @@ def result_folder(
 
 @dataclass
 class ResultFile:
+    """A ResultFile gives the hidden path to which a single output file is first written."""
+
     staged: Path
-    was_there: bool = False  # byte for byte
+    was_there: bool = False  # whether an identical file already existed
 
 
 @contextmanager
 def result_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[ResultFile]:
-    """A hidden place to write one file, which takes the real name when the block ends."""
+    """Yield a hidden place to write one file, which gets its real name when the block ends."""
     inputs = list(inputs)
     with about(path):
         require_no_folder(path)
@@ -164,19 +191,23 @@ def result_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Ite
                 return
             if path.exists() and not overwrite:
                 raise InputError(
-                    "exists with other contents; add --overwrite, or choose another -o"
+                    "The file already exists with other contents. Add --overwrite to replace it, "
+                    "or choose another name with -o."
                 )
             files.prepare([])
             files.commit()
 
 
 def require_no_folder(path: Path) -> None:
+    """Raise InputError if the path for an output file is that of a folder."""
     with about(path):
         if path.is_dir() or path.name == "..":
-            raise InputError("is a folder, but the output is a file; choose another -o")
+            raise InputError(
+                "This is a folder, but the output is a file. Give a file's name with -o."
+            )
 
 
 def _protect(inputs: Iterable[Path], output: Path) -> None:
     for path in inputs:
         if output.exists() and output.samefile(path):
-            raise InputError(f"the output would replace the input {path}; choose another -o")
+            raise InputError(f"The output would replace the input {path}. Choose another with -o.")

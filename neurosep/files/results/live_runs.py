@@ -1,4 +1,4 @@
-"""These functions read back the results of `live`, for `report`, `trials` and a yoked sham."""
+"""Read the results of `live` for `report`, for `trials` and for a yoked sham session."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +30,7 @@ def find_runs(folder: Path) -> list[Path]:
 
 
 def run_report(folder: Path) -> Report:
-    """Return a run's report, or raise InputError if the session was killed before it had one."""
+    """Return a run's report, or raise InputError if the session was killed before writing one."""
     with about(folder):
         if report := read_report(folder):
             return report
@@ -41,7 +41,10 @@ def run_report(folder: Path) -> Report:
 
 
 def run_periods(report: Report) -> tuple[list[str], list[Period]]:
-    """Return the sources' names and the periods. Version 1.2 only ever steered by EEG."""
+    """Return the sources' names, and the periods with their modes and instructions.
+
+    A report of version 1.2 lists no periods, as its whole session was steered by EEG.
+    """
     with parsing("a report of `live`"):
         names = list(report["attention"])
         whole = {"start": 0, "stop": report["duration"], "mode": EEG, "attend": None}
@@ -52,7 +55,10 @@ def run_periods(report: Report) -> tuple[list[str], list[Period]]:
 
 
 def decoded_table(folder: Path) -> Path:
-    """Return the table of what a run's EEG said. A run that was no experiment steered by that."""
+    """Return the path of the table of the attention that was decoded from a run's EEG.
+
+    A run that was not an experiment applied what it decoded, so it has only the one table.
+    """
     return folder / (DECODED if DECODED in run_report(folder)["files"] else APPLIED)
 
 

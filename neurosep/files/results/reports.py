@@ -1,4 +1,8 @@
-"""A result's report: the recipe that it was made from, its findings, and its files."""
+"""Make, compare and read reports, which list a result's recipe, findings and files.
+
+A *recipe* is the part of a report that determines the result: the command, neurosep's version, the
+inputs and the settings.
+"""
 
 import json
 from pathlib import Path
@@ -14,19 +18,22 @@ REPORT_FORMAT = 1
 
 
 def recipe(command: str, inputs: dict[str, dict[str, str]], settings: dict[str, Any]) -> Report:
-    """The start of a report: all that decides the result."""
+    """Return the first part of a report, which holds everything that determines the result."""
     head = {"format": REPORT_FORMAT, "tool": "neurosep", "version": __version__, "command": command}
     return head | {"inputs": inputs, "settings": json.loads(json.dumps(settings))}
 
 
 def input_paths(recipe: Report) -> list[Path]:
+    """Return the paths of the input files that a recipe lists."""
     return [Path(entry["path"]) for entry in recipe["inputs"].values()]
 
 
 def differences(a: Report, b: Report) -> list[str]:
-    """What two recipes differ in, by name. Inputs count by their contents, wherever they lie.
+    """Return the names of the inputs, settings and other fields in which two recipes differ.
 
-    If a report's settings are only those that came to be used, its recipe's are under `asked`.
+    Inputs are compared by their contents, and not by their paths. If a report lists only the
+    settings that were used, the settings that were requested are under `asked`, and those are
+    compared.
     """
 
     def essence(report: Report) -> list[dict[str, Any]]:
@@ -39,7 +46,7 @@ def differences(a: Report, b: Report) -> list[str]:
 
 
 def read_report(folder: Path) -> Report | None:
-    """The folder's report, if it has one of ours."""
+    """Return the folder's report, or None if it has no valid report that neurosep wrote."""
     try:
         report = json.loads((folder / REPORT).read_bytes())
         ours = report["tool"] == "neurosep" and all(map(is_inside, dict(report["files"])))

@@ -1,7 +1,7 @@
-"""The recording of a live session: all that came in, from which it can be run again.
+"""Record everything that comes into a live session, so that the session can be replayed.
 
-It cannot be made twice, so unlike a result it is written in place, and is never replaced. Its files
-are whole after each `flush`.
+A recording cannot be made a second time. So, unlike a result, it is written directly under its
+final name, and is never replaced. Its files are complete and readable after each `flush`.
 """
 
 import json
@@ -26,43 +26,49 @@ _HEADER, _ARRIVALS, _MARKERS = "session.json", "arrivals.csv", "markers.jsonl"
 
 
 class Session(NamedTuple):
-    """What a recording's header says."""
+    """A Session holds the header of a recording, which is saved as session.json."""
 
     started: str
-    settings: dict[str, Any]  # of `Live`
+    settings: dict[str, Any]  # the settings of `Live`
     stems: list[str]
     signal: str  # "eeg", "side" or "none"
     signal_rate: float
-    channels: int  # of the signal
+    channels: int  # the number of channels in the signal
     names: list[str] | None
     picks: list[int]  # the channels that were used, from 0
-    response: dict[str, Any] | None  # of a side's decoder
+    response: dict[str, Any] | None  # the response of the decoder that made the side information
     # Format 1 has none of the following.
-    units: list[str] | None = None  # of the channels, as their stream stated them
-    has_decoder: bool = True  # if the signal is EEG; a calibration has none
+    units: list[str] | None = None  # the channels' units, as their stream stated them
+    has_decoder: bool = True  # It applies only to EEG. A calibration has no decoder.
     has_markers: bool = False
     chosen_channels: str | None = None  # as given to --channels
 
     @property
     def sounds(self) -> list[str]:
+        """Return the names of the sound files, first the mixture's and then each stem's."""
         return ["sound.wav", *(f"stem_{number}.wav" for number in range(1, len(self.stems) + 1))]
 
     @property
     def samples_file(self) -> str:
+        """Return the name of the file that holds the signal as multiplexed float32 samples."""
         return f"{self.signal}.eeg"
 
 
 class Arrival(NamedTuple):
-    """This is what had come in for one decision, and how late the decision was applied."""
+    """An Arrival says how much had come in for one decision, and how late it was applied."""
 
-    time: float  # at which it was due, in seconds of sound
+    time: float  # when the decision was due, in seconds of sound
     frames: int  # of the signal
     markers: int = 0
     late: float = 0.0  # in seconds
 
 
 class Recorder:
-    """The recorder makes the folder `recording`. `copies` are files to keep in it, by name."""
+    """A Recorder writes a session into the folder `recording` while the session runs.
+
+    An earlier recording is moved aside. `copies` maps names to files that are copied into the
+    folder.
+    """
 
     def __init__(
         self, output: Path, session: Session, rate: int, channels: int, copies: Mapping[str, Path]
@@ -79,7 +85,7 @@ class Recorder:
         folder.mkdir()
         for name, path in copies.items():
             shutil.copyfile(path, folder / name)
-        for name in session.sounds:  # RF64 is WAV without the limit of 4 GB
+        for name in session.sounds:  # RF64 is WAV without the limit of 4 GB.
             with (folder / name).open("wb") as file:
                 sf.write(file, np.zeros((0, channels)), rate, "FLOAT", format="RF64")
         names = session.names or [str(n) for n in range(1, session.channels + 1)]
@@ -90,29 +96,32 @@ class Recorder:
         (folder / _HEADER).write_text(json.dumps(header, indent=2) + "\n")
 
     def discard(self) -> None:
-        """Remove a recording to which no sound came, and put back any that was moved aside."""
+        """Remove a recording that received no sound, and restore any that was moved aside."""
         shutil.rmtree(self._folder)
         if self._earlier:
             self._earlier.rename(self._folder)
 
     def add_sound(self, inputs: Floats) -> None:
-        """(samples, the mixture's channels and then each stem's)"""
+        """Queue (samples, channels) of audio, with the mixture's channels and then each stem's."""
         self._sound.append(inputs)
 
     def add_signal(self, frames: Floats) -> None:
-        """(frames, channels)"""
+        """Queue (frames, channels) of the EEG or of the side information."""
         self._signal.append(frames)
 
     def add_marker(self, marker: EventMarker) -> None:
-        """Keep a marker exactly as it came, whatever characters it has."""
+        """Queue a marker exactly as it came, whatever characters it has."""
         self._lines[_MARKERS].append(json.dumps(marker._asdict()))
 
     def add_arrival(self, arrival: Arrival) -> None:
-        """Keep what a replay needs in order to decide, and to steer, as this session did."""
+        """Queue the timing of a decision, so that a replay can decide and steer in the same way."""
         self._lines[_ARRIVALS].append("{:.3f},{},{},{:.3f}".format(*arrival))
 
     def flush(self) -> None:
-        """The sound comes last, so that all of it has its signal."""
+        """Append everything that is queued to the files.
+
+        The sound is written last, so that an interrupted write leaves no sound without its signal.
+        """
         with (self._folder / self._session.samples_file).open("ab") as samples:
             samples.writelines(frames.astype("<f4").tobytes() for frames in self._signal)
         for name, lines in self._lines.items():
@@ -128,6 +137,8 @@ class Recorder:
 
 
 class Recorded(NamedTuple):
+    """A Recorded session is one that has been opened for reading, as for a replay."""
+
     folder: Path
     session: Session
     arrivals: Floats  # (4, decisions), with the fields of an Arrival
@@ -135,23 +146,24 @@ class Recorded(NamedTuple):
 
     @property
     def decoder(self) -> Path | None:
-        """Return the copy of the session's decoder, if it had one."""
+        """Return the path of the copy of the session's decoder, or None if it had no decoder."""
         has_one = self.session.signal == "eeg" and self.session.has_decoder
         return self.folder / DECODER if has_one else None
 
     @property
     def files(self) -> list[Path]:
+        """Return the paths of the header and of the files that hold the recorded input."""
         names = [_HEADER, _ARRIVALS, *self.session.sounds, self.session.samples_file]
         return [self.folder / name for name in names + [_MARKERS] * self.session.has_markers]
 
     @property
     def signal_seconds(self) -> float:
-        """Return the length of the signal, which may end a little before the sound."""
+        """Return the signal's length in seconds. The signal may end a little before the sound."""
         frames = (self.folder / self.session.samples_file).stat().st_size // 4
         return frames // self.session.channels / self.session.signal_rate
 
     def read_signal(self, start: int, stop: int) -> Floats:
-        """(frames, channels), as far as they were recorded."""
+        """Return the (frames, channels) from `start` up to `stop`, or up to the recording's end."""
         channels = self.session.channels
         with (self.folder / self.session.samples_file).open("rb") as file:
             file.seek(4 * channels * start)
@@ -165,29 +177,44 @@ def has_recording(output: Path) -> bool:
 
 
 def check_free(output: Path, overwrite: bool) -> None:
-    """Before a session. Even with `overwrite`, an earlier recording is only moved aside."""
+    """Raise InputError unless a new session may be recorded in this folder.
+
+    Even with `overwrite`, an earlier recording is only moved aside, and is not deleted.
+    """
     if not (output / FOLDER).exists():
         return
     if not has_recording(output):
-        raise InputError(f"there is a {FOLDER} that neurosep did not write; choose another -o")
+        raise InputError(
+            f"The folder has an entry named {FOLDER} that neurosep did not write. Choose another "
+            "folder with -o."
+        )
     if not overwrite:
-        raise InputError("holds a session's recording; add --overwrite, or choose another -o")
+        raise InputError(
+            "The folder already holds a session's recording. Add --overwrite to move that "
+            "recording aside, or choose another folder with -o."
+        )
 
 
 def open_recorded(path: Path) -> Recorded:
-    """From a session's folder, or the recording's own."""
+    """Open a recording, given the session's folder or the folder `recording` inside it."""
     folder = path if (path / _HEADER).exists() else path / FOLDER
     with about(path):
         if not (folder / _HEADER).is_file():
-            raise InputError("is a folder with no live session's recording; give that, or a file")
+            raise InputError(
+                "This is a folder with no live session's recording in it. Give the folder of a "
+                "session, or a file."
+            )
         with parsing("a session's recording"):
             header = json.loads((folder / _HEADER).read_bytes())
             if header["format"] > RECORDING_FORMAT:
-                raise InputError(f"saved in format {header['format']}; upgrade neurosep to read it")
+                raise InputError(
+                    f"The recording was saved in the newer format {header['format']}, so upgrade "
+                    "neurosep to read it."
+                )
             session = Session(**{name: header[name] for name in header.keys() & Session._fields})
             has_channels = all(pick < session.channels for pick in session.picks)
             if session.signal not in ("eeg", "side", "none") or not has_channels:
-                raise ValueError(f"in {_HEADER}")
+                raise ValueError(f"The signal or the channels in {_HEADER} are not valid.")
             rows = [Arrival(*line.split(",")) for line in _whole_lines(folder / _ARRIVALS)[1:]]  # type: ignore[arg-type]
             lines = _whole_lines(folder / _MARKERS) if session.has_markers else []
             markers = [EventMarker(float(x["onset"]), x["value"]) for x in map(json.loads, lines)]
@@ -195,15 +222,15 @@ def open_recorded(path: Path) -> Recorded:
 
 
 def _whole_lines(path: Path) -> list[str]:
-    """Return a file's lines, without a last one that a kill has cut short."""
+    """Return a file's lines, without a last line that was cut short when the session was killed."""
     return path.read_text().split("\n")[:-1]
 
 
 def _append(path: Path, sound: Floats) -> None:
-    """The header is brought up to date only when the file is closed."""
+    """Append audio to a WAV file, and close the file, as only that updates its header."""
     try:
         with path.open("r+b", 0) as file, sf.SoundFile(file.fileno(), "r+", closefd=False) as wav:
             wav.seek(0, sf.SEEK_END)
             wav.write(sound)
-    except (sf.LibsndfileError, AssertionError):  # soundfile asserts a full write
-        raise InputError("cannot write all of the recording; is the disk full?") from None
+    except (sf.LibsndfileError, AssertionError):  # soundfile asserts that it wrote everything.
+        raise InputError("Part of the recording could not be written. Is the disk full?") from None

@@ -1,4 +1,4 @@
-"""Reading back what `batch`, `test`, `train`, `trf` and `live` wrote, in any release."""
+"""Read the results of `batch`, `test`, `train`, `trf` and `live`, from any release."""
 
 import math
 import re
@@ -25,6 +25,7 @@ from neurosep.study.labels import CONTROLS, listener_column
 from neurosep.study.measures import OF_JOBS
 from neurosep.study.records import LISTENER, DecoderRecord, Record, Study
 from neurosep.study.responses import ROLES, TrfRecord
+from neurosep.wording import counted
 
 _OF_JOBS = ("p_value", "trained_on", *(name for name in OF_JOBS if name != "significant"))
 _OF_TESTS = ("window", "decisions", "correlation", "rival_correlation")
@@ -33,13 +34,15 @@ _TRAINING_UP_TO_1_1 = {
     "r_attended": "correlation",
     "r_ignored": "rival_correlation",
 }
-# Columns that version 1.0 did not write. In its tables, any that has such a name is the user's.
+# Version 1.0 did not write these columns. In its tables, a column with such a name is the user's.
 _SINCE_1_1 = ("control", "confidence", "right_source_won", "stoi", "estoi")
 
-Rows = list[tuple[int, dict[str, str]]]  # each with its line
+Rows = list[tuple[int, dict[str, str]]]  # each row with the number of its line
 
 
 class StudyFiles(NamedTuple):
+    """StudyFiles list the result files that a study's report is made from, by their kind."""
+
     summaries: list[Path]
     tests: list[Path]
     decoders: list[Path]
@@ -49,22 +52,23 @@ class StudyFiles(NamedTuple):
 
     @property
     def attention_tables(self) -> list[Path]:
-        """Training's own scores, which stand in if there is no test."""
+        """Return the tables of scores that `train` wrote, which are used if there is no test."""
         beside = (path.with_name(f"{path.stem}_attention.csv") for path in self.decoders)
         return [] if self.tests else [path for path in beside if path.is_file()]
 
 
 def find_files(paths: Sequence[Path]) -> StudyFiles:
-    """In these folders. A decoder or a summary may also be given itself."""
+    """Find the results in these folders. A path may also be a decoder or a summary itself."""
     found = StudyFiles([], [], [], [], [], [])
     for path in {path.resolve(): path for path in paths}.values():
         with about(path):
             if not path.exists():
-                raise InputError("no such folder; check the path")
+                raise InputError("There is no such folder. Check the path.")
             own = _in_folder(path) if path.is_dir() else _one_file(path)
             if not any(own):
                 raise InputError(
-                    "holds no result of `batch`, `test`, `train`, `trf` or `live`; check the path"
+                    "The folder holds no result of `batch`, `test`, `train`, `trf` or `live`. "
+                    "Check the path."
                 )
         for kind, files in own._asdict().items():
             everyone = getattr(found, kind)
@@ -73,6 +77,7 @@ def find_files(paths: Sequence[Path]) -> StudyFiles:
 
 
 def read_study(files: StudyFiles) -> Study:
+    """Read all of a study's result files into the records that the analysis works on."""
     jobs = [record for path in files.summaries for record in _jobs(path)]
     trials = [record for path in files.tests for record in _trials(path, str(path.parent))]
     for path in files.attention_tables:
@@ -107,7 +112,11 @@ def _in_folder(folder: Path) -> StudyFiles:
 
 
 def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
-    """Of the whole batch or of one set of its shards, whichever has the most rows; and caveats."""
+    """Return a batch's summaries, and any caveats about them.
+
+    The folder may have a summary of the whole batch, and sets of summaries of its shards. The
+    summary or set with the most rows is taken.
+    """
     whole = folder / "summary.csv"
     sets: dict[int, dict[int, Path]] = {0: {0: whole}} if whole.exists() else {}
     for path in sorted(folder.glob("summary_*.csv")):
@@ -119,11 +128,13 @@ def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
     caveats = []
     if count and len(sets) > 1:
         caveats.append(
-            f"{folder} has summaries of several runs. The one in {count} shards is used."
+            f"The folder {folder} has summaries of several runs. The run in "
+            f"{counted(count, 'shard')} is used."
         )
     if absent := [str(part) for part in range(1, count + 1) if part not in sets[count]]:
         caveats.append(
-            f"{folder} lacks the shard(s) {listed(absent, 10)} of {count}, and their jobs."
+            f"The folder {folder} lacks the {'shards' if len(absent) > 1 else 'shard'} "
+            f"{listed(absent, 10)} of {count}, so those jobs are missing."
         )
     return list(sets[count].values()), caveats
 
@@ -166,7 +177,10 @@ def _jobs(path: Path) -> list[Record]:
         seen = set()
         for line, cells in rows:
             if (job := (cells["id"], cells.get("control"))) in seen:
-                raise InputError(f"line {line} repeats the id {job[0]!r}; keep the column control")
+                raise InputError(
+                    f"Line {line} repeats the id {job[0]!r}. Keep the column control, which tells "
+                    "a job from its controls."
+                )
             seen.add(job)
         return _records(
             _with_trained_on(rows), str(path.parent), needed=(), optional=_OF_JOBS + _newer(rows)
@@ -174,19 +188,22 @@ def _jobs(path: Path) -> list[Record]:
 
 
 def _newer(rows: Rows) -> tuple[str, ...]:
-    """In a table from before the signature, a column with one of these names is the user's."""
+    """Return the newer columns of scores, if the table has the column `signature`.
+
+    In an older table, which has no signature, a column with one of these names is the user's.
+    """
     has_them = all("signature" in cells for _, cells in rows)
     return ("held_out", "mixture_improvement", "mixture_advantage") if has_them else ()
 
 
 def _responses(path: Path) -> Iterator[TrfRecord]:
-    """Yield a record for each feature. Up to version 1.2 there was only the envelope."""
+    """Yield a record for each feature. Results of version 1.2 or earlier have only the envelope."""
     report = read_report(path.parent) or {}
     with about(path):
         rows = _rows(path, ["role", "channel", "lag_ms", "weight"])
         records = _records(rows, "", ("lag_ms", "weight"), ())
         if not records or {record.cells["role"] for record in records} - set(ROLES):
-            raise InputError("is not as `trf` wrote it; run that again")
+            raise InputError("This table is not as `trf` wrote it. Run `trf` again.")
     by_feature: dict[str, list[Record]] = {}
     for record in records:
         feature = record.cells.get("feature", "") if "features" in report else ""
@@ -214,7 +231,11 @@ def _response(
 
 
 def _with_trained_on(rows: Rows) -> Rows:
-    """Up to version 1.1, only a job's warning told of it, and any such column was the user's."""
+    """Give the rows the column `trained_on`, if neurosep did not write it.
+
+    Up to version 1.1, only a job's warning said that the decoder was trained on the job's EEG, and
+    a column of this name was the user's.
+    """
     if all(cells.get("trained_on") in ("", "0", "1") for _, cells in rows):
         return rows
     for _, cells in rows:
@@ -225,18 +246,18 @@ def _with_trained_on(rows: Rows) -> Rows:
 
 
 def _trials(path: Path, place: str) -> list[Record]:
-    """From `test`'s table of trials, or from `train`'s."""
+    """Read the table of trials that `test` or `train` wrote."""
     with about(path):
         rows = _rows(path, ["trial", "window", "r_attended"])
         for _, cells in rows:
             cells["id"] = cells["trial"]
-            if "windows" in cells and "rival" not in cells:  # `train`'s, up to version 1.1
+            if "windows" in cells and "rival" not in cells:  # as `train` wrote up to version 1.1
                 cells |= {new: cells.get(old, "") for old, new in _TRAINING_UP_TO_1_1.items()}
         records = _records(
             rows, place, _OF_TESTS, ("accuracy", "guessing", "trained_on", *_newer(rows))
         )
     for record in records:
-        record.numbers.setdefault("guessing", 0.5)  # version 1.0 knew only one ignored source
+        record.numbers.setdefault("guessing", 0.5)  # Version 1.0 had only one ignored source.
     return records
 
 
@@ -248,7 +269,7 @@ def _rows(path: Path, required: Sequence[str]) -> Rows:
         (line, {key: as_written(cell.strip()) for key, cell in zip(keys, cells, strict=True)})
         for line, cells in table.rows()
     ]
-    if listener:  # so that tables which call it by different names can be pooled
+    if listener:  # One name for this column lets tables that name it differently be pooled.
         return [(line, {LISTENER: cells[listener]} | cells) for line, cells in rows]
     return rows
 
@@ -258,7 +279,7 @@ def _records(
 ) -> list[Record]:
     columns = [*needed, *optional]
     written = [cells.get(column, "") for _, cells in rows for column in columns]
-    mark = "," if decimal_marks(written) == {","} else "."  # a spreadsheet may have saved it
+    mark = "," if decimal_marks(written) == {","} else "."  # Spreadsheets may write commas.
     records = []
     for line, cells in rows:
         numbers = {}
@@ -268,6 +289,9 @@ def _records(
                 continue
             numbers[column] = readings(cell).get(mark, math.nan)
             if not math.isfinite(numbers[column]):
-                raise InputError(f"line {line} has {cell!r} for {column}, which is no number")
+                raise InputError(
+                    f"Line {line} has {cell!r} for {column}, which is not a finite number. "
+                    "Correct that cell."
+                )
         records.append(Record(folder, cells, numbers))
     return records

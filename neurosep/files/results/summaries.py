@@ -1,4 +1,4 @@
-"""A batch's summary, which every run writes anew unless the user has edited it."""
+"""Write a batch's summary, which every run replaces unless the user has edited it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ OUTCOME = ("id", "status", "error", "p_value")  # a summary's first columns
 
 
 def check_summary(path: Path, overwrite: bool) -> None:
-    """Find out now, and not in the morning, that it cannot be written."""
+    """Raise InputError if the summary cannot be written, before a long batch has been run."""
     files = Transaction(path.parent, path.name)
     with about(path), files.sole_use():
         _require_unedited(files, overwrite)
@@ -21,6 +21,7 @@ def check_summary(path: Path, overwrite: bool) -> None:
 def write_summary(
     path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str], overwrite: bool
 ) -> None:
+    """Write the summary as CSV, with a hidden hash by which a later run can detect edits."""
     files = Transaction(path.parent, path.name)
     with about(path), files.sole_use():
         _require_unedited(files, overwrite)
@@ -38,11 +39,20 @@ def _require_unedited(files: Transaction, overwrite: bool) -> None:
     record = files.hidden("sha256")
     if record.exists():
         if sha256(path).encode() != record.read_bytes() and not overwrite:
-            raise InputError("has been edited; move it to keep your changes, or add --overwrite")
+            raise InputError(
+                "The summary has been edited. Move it to keep your changes, or add --overwrite "
+                "to replace it."
+            )
     elif not _starts_like_a_summary(path):
-        raise InputError("is not a summary that neurosep wrote; move it, or choose another -o")
-    elif not overwrite:  # as when a folder is copied without its hidden files
-        raise InputError("may have been edited; move it to keep any changes, or add --overwrite")
+        raise InputError(
+            "This file is not a summary that neurosep wrote. Move it, or choose another folder "
+            "with -o."
+        )
+    elif not overwrite:  # The hash is lost when a folder is copied without its hidden files.
+        raise InputError(
+            "The summary may have been edited. Move it to keep any changes, or add --overwrite "
+            "to replace it."
+        )
 
 
 def _starts_like_a_summary(path: Path) -> bool:
