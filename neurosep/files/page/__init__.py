@@ -1,4 +1,4 @@
-"""A study's report as one HTML page, which holds its own figures and sounds."""
+"""Write a study's report as one HTML page, with its figures and sounds embedded."""
 
 import re
 from base64 import b64encode
@@ -12,6 +12,7 @@ from neurosep.study.measures import MEASURES, p_text
 
 
 def write_page(path: Path, **contents: Any) -> None:
+    """Fill the template report.html with `contents`, and write the page to `path`."""
     environment = Environment(
         loader=PackageLoader(__name__, ""),
         autoescape=True,
@@ -27,5 +28,10 @@ def write_page(path: Path, **contents: Any) -> None:
 
 
 def _reworded(message: str) -> str:
-    """To the page's readers a side is left or right. A flag or a file keeps its name."""
-    return re.sub(r"(?<![\w/.-])side(?=s?\b(?![./_-]\w))", "decoded envelope", message)
+    """Replace "side information" and "side" in a message with "decoded envelope".
+
+    The page's readers would take a side to mean left or right. Flags and files keep their names.
+    """
+    message = message.replace("Side information", "The side")
+    pattern = r"(?<![\w/.-])side(?: information)?(?=s?\b(?![./_-]\w))"
+    return re.sub(pattern, "decoded envelope", message)

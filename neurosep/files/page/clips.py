@@ -1,4 +1,4 @@
-"""Short excerpts of a separation, to be heard in a browser."""
+"""Cut short excerpts of a separation, for listening in a browser."""
 
 import io
 from pathlib import Path
@@ -13,12 +13,15 @@ from neurosep.dsp.segments import cut
 from neurosep.files.audio.reading import open_audio
 
 _SECONDS = 12
-_RATE = 44_100  # MP3 has only a few
+_RATE = 44_100  # MP3 supports only a few sampling rates.
 _PEAK = 0.9
 
 
 class Clips(NamedTuple):
-    """MP3, which every browser plays. Both are at one gain, so their levels can be compared."""
+    """Clips hold one excerpt of the mixture and of the target as MP3, which every browser plays.
+
+    Both have the same gain, so their levels can be compared.
+    """
 
     mixture: bytes
     target: bytes
@@ -26,7 +29,10 @@ class Clips(NamedTuple):
 
 
 def clips_of(folder: Path) -> Clips:
-    """From the middle of a job's stems. The mixture is their sum, so it need not be at hand."""
+    """Return clips from the middle of the stems in a job's folder.
+
+    The mixture is the sum of the target and the residual, so its own file is not needed.
+    """
     stems = [
         open_audio(folder / f"{name}.wav", may_be_silent=True) for name in ("target", "residual")
     ]

@@ -1,4 +1,4 @@
-"""Which figures a report has, with their files' names and their captions."""
+"""Choose the figures of a study's report, and give each a file name and a caption."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,25 +18,29 @@ from neurosep.study.records import Design
 from neurosep.study.responses import MeanResponse
 from neurosep.study.separation import Separations
 
-_MOST_DECODERS = 200  # in a figure
+_MOST_DECODERS = 200  # A figure shows at most this many decoders.
 
 
 class Plate(NamedTuple):
+    """A Plate is one figure of the report, with a function that draws it."""
+
     name: str
     caption: str
     draw: Drawing
 
     @property
     def svg(self) -> str:
+        """Return the path of the figure's SVG file, relative to the report's folder."""
         return f"figures/{self.name}.svg"
 
     @property
     def pdf(self) -> str:
+        """Return the path of the figure's PDF file, relative to the report's folder."""
         return f"figures/{self.name}.pdf"
 
 
 def plates(analysis: Results) -> dict[str, list[Plate]]:
-    """By the page's section."""
+    """Return the figures for each section of the page, without drawing them yet."""
     return {
         "closed_loop": list(_of_modes(analysis.closed_loop)) if analysis.closed_loop else [],
         "sessions": list(_of_sessions(analysis)),
@@ -56,7 +60,7 @@ def _of_modes(loop: ClosedLoop) -> Iterator[Plate]:
 
 def _of_sessions(analysis: Results) -> Iterator[Plate]:
     for number, record in enumerate(analysis.study.sessions, 1):
-        caption = f"The session {record.name}: each source's probability over time."
+        caption = f"Each source's probability of being attended during the session {record.name}."
         yield Plate(f"session_{number}", caption, partial(sessions.over_time, record))
 
 
@@ -65,7 +69,9 @@ def _of_separations(jobs: Separations) -> Iterator[Plate]:
         found = [each for each in jobs.comparisons if each.question.measure == name]
         title = MEASURES[name].title
         for suffix, group, own in _by_group(found, jobs.design, each_too=name == jobs.primary):
-            caption = f"{title}, for {group}. p is Holm-adjusted." if group else f"{title}."
+            caption = (
+                f"{title}, for {group}. The p-values are Holm-adjusted." if group else f"{title}."
+            )
             yield Plate(name + suffix, caption, partial(pictures.paired, own, group))
         if name == jobs.primary:
             yield from _side_by_side(found, jobs.design)
@@ -78,10 +84,16 @@ def _of_decoding(decoded: Decoding) -> Iterator[Plate]:
         yield Plate(
             f"accuracy{suffix}", caption, partial(pictures.accuracy, own, design.noun, group)
         )
-    caption = "Correlation of the decoded EEG with the attended sound, and with its rival."
+    caption = (
+        "Correlation of the decoder's output with the attended sound, and with the rival sound "
+        "that it is compared against."
+    )
     yield Plate("correlation", caption, partial(pictures.paired, decoded.correlations[:1], None))
     if decoded.advantages:
-        caption = "The attended sound's advantage, and what following the mixture would give."
+        caption = (
+            "How much better the decoder's output correlates with the attended sound than with "
+            "its rival. The control is the advantage that following the mixture would give."
+        )
         yield Plate("advantage", caption, partial(pictures.paired, decoded.advantages[:1], None))
     yield from _side_by_side(decoded.correlations, design)
 
@@ -89,31 +101,47 @@ def _of_decoding(decoded: Decoding) -> Iterator[Plate]:
 def _of_responses(means: Sequence[MeanResponse]) -> Iterator[Plate]:
     for number, mean in enumerate(means, 1):
         suffix = f"_{number}" if len(means) > 1 else ""
-        caption = "Temporal response functions, for one standard deviation of the envelope."
+        caption = (
+            "Temporal response functions. The weights are for a change of one standard deviation "
+            "in the envelope."
+        )
         if mean.models > 1:
-            caption += f" They are the means of {mean.models}, and any bands are 95% intervals."
+            caption += (
+                f" The curves are means of {mean.models} models. Any bands are 95% intervals."
+            )
         places = responses.electrode_places(mean)
         if not places:
-            caption += " There are no scalp maps, as the channels' names do not tell their places."
+            caption += (
+                " There are no scalp maps, as the channels' names do not give their positions."
+            )
         yield Plate(f"trf{suffix}", caption, partial(responses.time_courses, mean))
         if places:
-            caption = "Their scalp maps, at the strongest lags in the ranges of N1 and P2."
+            caption = (
+                "Scalp maps of the temporal response functions, at the lags with the strongest "
+                "response in the latency ranges of N1 and P2."
+            )
             yield Plate(f"trf_maps{suffix}", caption, partial(responses.scalp_maps, mean, places))
 
 
 def _of_decoders(analysis: Results) -> Iterator[Plate]:
     if scores := analysis.decoders[:_MOST_DECODERS]:
-        caption = "Each decoder on held-out data, beside what 95% of shifts in time stay under."
+        caption = (
+            "Each decoder's correlation on held-out data. Its chance level is the correlation "
+            "that 95% of time-shifted controls stay below."
+        )
         yield Plate("decoders", caption, partial(pictures.decoders, scores))
     if records := [each for each in analysis.study.decoders if each.pattern is not None]:
-        caption = "When the EEG carries what is decoded: the strength of each forward pattern."
+        caption = (
+            "The strength of each decoder's forward pattern, which shows at which lags the EEG "
+            "follows the sound."
+        )
         yield Plate("patterns", caption, partial(pictures.patterns, records))
 
 
 def _by_group(
     comparisons: Sequence[Comparison], design: Design, each_too: bool
 ) -> Iterator[tuple[str, str | None, list[Comparison]]]:
-    """A suffix for the file's name, a title and the comparisons: of all groups, and of each."""
+    """Yield a file name's suffix, a title and the comparisons, for all groups and then for each."""
     if overall := [each for each in comparisons if each.question.group is None]:
         yield "", None, overall
     if each_too and 1 < len(design.groups) <= DETAILED_GROUPS:

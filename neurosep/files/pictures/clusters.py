@@ -1,4 +1,4 @@
-"""The clusters on two principal axes, what sets them apart, and how the candidates scored."""
+"""Draw the clusters, the features that set them apart, and the candidate models' scores."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,11 @@ _MARKERS = {"spherical": "o", "diag": "s", "tied": "^", "full": "D", "lowrank": 
 def draw(
     path: Path, points: Floats, clusters: Ints, model: Gaussians, contrasts: Floats, report: Report
 ) -> None:
-    """`contrasts` is (k, columns), in standard deviations."""
+    """Save a PNG of the clusters on two principal axes, their features, and the criterion by k.
+
+    `points` is (rows, columns), and `clusters` is (rows,). `contrasts` is (k, columns), and gives
+    each cluster's difference from the other rows in standard deviations.
+    """
     figure = new_figure(16, 5.5)
     left, middle, right = figure.subplots(1, 3, width_ratios=[5, 3, 4])
     _scatter(left, points, clusters, model)
@@ -52,7 +56,7 @@ def _scatter(panel: Any, points: Floats, clusters: Ints, model: Gaussians) -> No
 
 
 def _features(panel: Any, contrasts: Floats, names: list[str]) -> None:
-    """Each cluster's most telling feature, then each one's second, for as long as there is room."""
+    """Show each cluster's most distinctive feature, then each one's second, while there is room."""
     ranked = np.argsort(-np.abs(contrasts), axis=1)[:, :4].T.ravel()
     shown = list(dict.fromkeys(ranked.tolist()))[:_MOST_FEATURES]
     shown.sort(key=lambda column: np.abs(contrasts[:, column]).argmax())
@@ -64,7 +68,7 @@ def _features(panel: Any, contrasts: Floats, names: list[str]) -> None:
     )
     panel.set_yticks(range(len(shown)), [names[column][:36] for column in shown])
     ticks = range(1, k + 1, 1 + k // _MOST_NAMED_CLUSTERS)
-    panel.set(xticks=ticks, xlabel="cluster", title="what sets them apart")
+    panel.set(xticks=ticks, xlabel="cluster", title="what sets the clusters apart")
     panel.figure.colorbar(image, label="SDs from the other rows")
 
 

@@ -1,4 +1,4 @@
-"""How cross-validation chose a decoder's setting, its forward pattern, and its learning curve."""
+"""Draw a decoder's cross-validation, its forward pattern and its learning curve."""
 
 from pathlib import Path
 
@@ -9,7 +9,10 @@ from neurosep.files.results.reports import Report
 
 
 def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
-    """A panel stays empty if the kind of decoder has no search, or no pattern."""
+    """Save a PNG of the cross-validation that chose a setting, and of the forward pattern.
+
+    A panel stays empty if this kind of decoder has no setting to search for, or has no pattern.
+    """
     figure = new_figure(11, 4.5)
     left, right = figure.subplots(1, 2)
     left.axhline(decoder.report["chance"], color="grey", linestyle="--", label="chance (95%)")
@@ -19,7 +22,7 @@ def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
             left.semilogx(*zip(*sorted(zip(*curve, strict=True)), strict=True), "o-", label=label)
         left.axvline(search.chosen, color="grey", linewidth=0.5)
         left.set(xlabel=search.setting)
-        left.xaxis.set_major_formatter("{x:g}")  # the usual one writes formulas
+        left.xaxis.set_major_formatter("{x:g}")  # The default writes mathtext, which is off.
     left.legend()
     if decoder.pattern is not None:
         lags = decoder.model.lags_ms
@@ -31,7 +34,7 @@ def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
 
 
 def draw_curve(path: Path, points: list[Report]) -> None:
-    """Draw accuracy against the minutes of training, with a line for each length of window."""
+    """Save a PNG of accuracy against minutes of training, with a line for each window length."""
     figure = new_figure(6, 4.5)
     axes = figure.subplots()
     for seconds in dict.fromkeys(point["window"] for point in points):

@@ -1,6 +1,7 @@
-"""The style of a study's figures, each one column of a journal wide.
+"""Give a study's figures a common style, each as wide as one column of a journal.
 
-Colours are Okabe and Ito's, and never carry meaning alone: shapes, fills and dashes repeat it.
+The colours are Okabe and Ito's. Colour never carries a meaning alone, as shapes, fills and dashes
+show the same distinctions.
 """
 
 import re
@@ -28,8 +29,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 5,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "svg.fonttype": "none",  # text stays editable
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "svg.fonttype": "none",  # The text stays editable.
     "svg.hashsalt": "neurosep",
 }
 
@@ -37,10 +38,11 @@ Drawing = Callable[[], Figure]
 
 
 def save(draw: Drawing, svg: Path, pdf: Path) -> None:
+    """Draw a figure in the journal style, and save it as SVG and PDF without a date."""
     with _journal_style():
         figure = draw()
         figure.savefig(svg, format="svg", metadata={"Date": None})
-        figure.set_layout_engine("none")  # it is laid out, and that is most of the work
+        figure.set_layout_engine("none")  # The layout is slow, so it is not done a second time.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
 
 
@@ -52,6 +54,7 @@ def _journal_style() -> Iterator[None]:
 
 
 def titled(height: float, title: str | None) -> Figure:
+    """Return an empty figure, one column wide and `height` inches high, with any title."""
     figure = new_figure(_WIDTH, height)
     if title:
         figure.suptitle(plain(title, 2 * _LABEL_LENGTH), fontsize=8, fontweight="bold")
@@ -59,6 +62,6 @@ def titled(height: float, title: str | None) -> Figure:
 
 
 def plain(text: str, most: int = _LABEL_LENGTH) -> str:
-    """A user's label, on one short line and without characters that XML forbids."""
+    """Shorten a user's label to one line, and remove the characters that XML forbids."""
     text = re.sub(r"[\s\0-\x1f\ufffe\uffff]+", " ", text)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"

@@ -1,4 +1,4 @@
-"""Temporal response functions: their time courses, and their maps on the scalp."""
+"""Draw temporal response functions, as time courses and as scalp maps."""
 
 from importlib.util import find_spec
 
@@ -9,14 +9,18 @@ from neurosep.files.pictures.journal import BLUE, HEIGHT, VERMILION, plain, titl
 from neurosep.files.recordings.electrodes import site_key
 from neurosep.study.responses import ROLES, MeanResponse
 
-# Caps whose electrodes are only numbered are known by having just their names.
+# These caps only number their electrodes, so one is used only if nearly all names match its own.
 _NUMBERED_CAPS = ("biosemi128", "biosemi160", "biosemi256", "GSN-HydroCel-128", "GSN-HydroCel-256")
-_LEAST_FOR_A_MAP = 4  # fewer electrodes cannot show a topography
+_LEAST_FOR_A_MAP = 4  # Fewer electrodes cannot show a topography.
 _LINES = ((BLUE, "-"), (VERMILION, "--"))
 
 
 def time_courses(response: MeanResponse) -> Figure:
-    """Above, the roles at one channel. Below, every channel's response to the attended sound."""
+    """Draw the responses against the lag, in two panels.
+
+    The upper panel shows one channel's response to the attended sound and to any ignored sound. The
+    lower panel shows every channel's response to the attended sound.
+    """
     figure = titled(1.5 * HEIGHT, response.title)
     one, every = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     lags = response.record.lags_ms
@@ -37,7 +41,10 @@ def time_courses(response: MeanResponse) -> Figure:
 
 
 def scalp_maps(response: MeanResponse, places: dict[int, np.ndarray]) -> Figure:
-    """A row for each role and a column for each peak, on one scale."""
+    """Draw scalp maps on one scale, with a column for each peak.
+
+    The first row is for the attended sound, and any second row is for the ignored sound.
+    """
     import mne
 
     info = mne.create_info(list(map(str, places)), 1, "eeg")
@@ -60,7 +67,10 @@ def scalp_maps(response: MeanResponse, places: dict[int, np.ndarray]) -> Figure:
 
 
 def electrode_places(response: MeanResponse) -> dict[int, np.ndarray]:
-    """By channel, in metres on a standard head. Empty if too few are known by their names."""
+    """Return each electrode's position in metres on a standard head, by the channel's index.
+
+    The result is empty if MNE is not installed, or if too few of the names are recognised.
+    """
     if find_spec("mne") is None:
         return {}
     import mne

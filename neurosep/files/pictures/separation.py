@@ -1,4 +1,4 @@
-"""Spectrograms of the stems, the side over the target, and attention over time."""
+"""Draw a separation's spectrograms, its side information, and the attention over time."""
 
 from pathlib import Path
 
@@ -21,6 +21,10 @@ _COLUMNS, _RANGE_DB = 1000, 60
 def draw(
     path: Path, sounds: dict[str, AudioStream], side: Side | None, found: AttentionSummary | None
 ) -> None:
+    """Save a PNG with a spectrogram of each sound, which must include the "mixture".
+
+    If there is side information and a summary of attention, two more panels show those.
+    """
     heights = [3] * len(sounds) + ([2, 2] if found else [])
     figure = new_figure(10, 0.55 * sum(heights) + 0.5)
     axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -41,7 +45,7 @@ def draw(
 
 
 def _levels(sound: AudioStream) -> Floats:
-    """Decibels by band, in at most about a thousand columns however long the sound is."""
+    """Return (bands, columns) levels in dB, with frames pooled to bound the number of columns."""
     frames = sound.duration * _ANALYSIS.frame_rate
     width, done = max(1, int(frames / _COLUMNS)), 0
     sums = np.zeros((int(frames / width) + 2, len(_ANALYSIS.widths)))
@@ -55,10 +59,12 @@ def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> 
     envelope = _ANALYSIS.widths @ 10 ** (target_levels / 20)
     times = np.linspace(0, duration, len(envelope))
     mean_row = standardised(side.at(times)).mean(axis=0)
-    for label, trace, colour in [("target", envelope, "C1"), ("side", mean_row, "C0")]:
+    for label, trace, colour in [("target", envelope, "C1"), ("side information", mean_row, "C0")]:
         ax.plot(times, standardised(uniform_filter1d(trace, 5)), colour, linewidth=1, label=label)
     ax.set_title(
-        "the side (mean of its rows) over the target's envelope", loc="left", fontsize="medium"
+        "side information (mean of its rows) and the target's envelope",
+        loc="left",
+        fontsize="medium",
     )
     ax.set_ylabel("z")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
@@ -67,7 +73,7 @@ def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> 
 def _draw_attention(ax: Axes, found: AttentionSummary) -> None:
     edges = np.arange(len(found.times) + 1)
     for number, (name, probabilities) in enumerate(found.by_second.items(), 2):
-        label = " " + name  # a legend hides a label that starts with _
+        label = " " + name  # A legend would hide a label that starts with an underscore.
         ax.stairs(probabilities, edges, baseline=None, color=f"C{number}", lw=1.5, label=label)
     for switch in found.switches:
         ax.axvline(switch, color="grey", linestyle="--")

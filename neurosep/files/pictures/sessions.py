@@ -1,4 +1,4 @@
-"""These figures show live sessions: each one over time, and the modes of steering side by side."""
+"""Draw each live session over time, and compare the modes of steering."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from neurosep.study.measures import MEASURES
 from neurosep.study.sessions import LiveRecord
 
 _MODE_COLOURS = {"eeg": "#56B4E9", "off": "#dddddd", "cue": "#009E73", "sham": "#E69F00"}
-_MOST_POINTS = 1000  # in a line; an hour has 14,000, which no page can show
-_LABELLED_SHARE = 0.1  # of the session; a shorter stretch has no room for its mode's name
+_MOST_POINTS = 1000  # per line; an hour has 14,000 points, which is more than a page can show
+_LABELLED_SHARE = 0.1  # A stretch under this share of the session has no room for a label.
 
 
 def over_time(record: LiveRecord) -> Figure:
-    """Draw a strip for the mode, and for each source its probability and its instructions."""
+    """Draw a strip for the mode, and a panel of each source's probability and instructions."""
     count, duration = len(record.sources), record.periods[-1].stop
     figure = titled(1.15 + 0.55 * count, record.name)
     strip, *panels = figure.subplots(1 + count, sharex=True, height_ratios=[0.35] + [1] * count)
@@ -45,7 +45,7 @@ def over_time(record: LiveRecord) -> Figure:
 
 
 def by_mode(means: Sequence[Comparison]) -> Figure:
-    """Draw one measure in each mode, with a line for each listener and the means beside."""
+    """Draw one measure in each mode, with a line for each listener and the means next to them."""
     measure = MEASURES[means[0].question.measure]
     figure = titled(HEIGHT, None)
     axes = figure.subplots()

@@ -1,4 +1,4 @@
-"""A study's figures of scores."""
+"""Draw the figures that show a study's scores."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,13 +17,16 @@ from neurosep.study.records import DecoderRecord
 from neurosep.study.statistics import Estimate
 
 _ROW = 0.17  # inches
-_MOST_UNITS = 100  # more lines would hide the means, and make a heavy file
+_MOST_UNITS = 100  # More lines would hide the means, and make the file large.
 _FILLED: dict[str, Any] = {"color": BLUE, "marker": "o"}
 _HOLLOW: dict[str, Any] = {"color": VERMILION, "marker": "s", "markerfacecolor": "white"}
 
 
 def paired(comparisons: Sequence[Comparison], title: str | None) -> Figure:
-    """One measure, with a panel for each control: a line for each unit, and the means beside."""
+    """Draw one measure against its controls, with a panel for each control.
+
+    Each unit of analysis, such as a listener, has a line, and the means stand next to the lines.
+    """
     measure = MEASURES[comparisons[0].question.measure]
     figure = titled(HEIGHT, title)
     panels = figure.subplots(1, len(comparisons), sharey=True, squeeze=False)[0]
@@ -56,7 +59,7 @@ def paired(comparisons: Sequence[Comparison], title: str | None) -> Figure:
 
 
 def differences(comparisons: Sequence[Comparison]) -> Figure:
-    """One measure less its controls, or the measure itself, with a row for each group."""
+    """Draw a measure minus each control, or else the measure itself, with a row for each group."""
     measure = MEASURES[comparisons[0].question.measure]
     groups = list(dict.fromkeys(str(each.question.group) for each in comparisons))
     controls = list(dict.fromkeys(each.question.control for each in comparisons))
@@ -83,7 +86,10 @@ def differences(comparisons: Sequence[Comparison]) -> Figure:
 
 
 def accuracy(comparisons: Sequence[Comparison], noun: str, title: str | None) -> Figure:
-    """Against window length, for one group."""
+    """Draw one group's accuracy against the window length, with the chance levels.
+
+    `noun` names the unit of analysis, such as "listener".
+    """
     figure = titled(HEIGHT + 0.35, title)
     axes = figure.subplots()
     windows = [float(each.question.window or 0) for each in comparisons]
@@ -113,6 +119,7 @@ def accuracy(comparisons: Sequence[Comparison], noun: str, title: str | None) ->
 
 
 def decoders(scores: Sequence[DecoderScore]) -> Figure:
+    """Draw each decoder's held-out correlation and its chance level in a row of its own."""
     figure = titled(0.9 + _ROW * len(scores), None)
     axes = figure.subplots()
     rows = range(len(scores))
@@ -128,6 +135,7 @@ def decoders(scores: Sequence[DecoderScore]) -> Figure:
 
 
 def patterns(records: Sequence[DecoderRecord]) -> Figure:
+    """Draw the strength of each decoder's forward pattern against the lag."""
     figure = titled(HEIGHT, None)
     axes = figure.subplots()
     color = BLUE if len(records) == 1 else GREY
@@ -140,7 +148,7 @@ def patterns(records: Sequence[DecoderRecord]) -> Figure:
 
 
 def interval_lengths(estimates: Sequence[Estimate], scale: float) -> np.ndarray:
-    """(2, estimates): how far each interval reaches below and above its mean."""
+    """Return how far each interval reaches below and above its mean, as (2, estimates)."""
     ends = np.array([(each.low, each.high) for each in estimates], float).T
     return scale * np.abs(ends - [each.value for each in estimates])
 
