@@ -1,4 +1,4 @@
-"""librosa's descriptors of sound, as rows of a feature table."""
+"""Compute librosa's descriptors of a sound, as the rows of a feature table."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,7 +14,7 @@ from neurosep.dsp.streaming import mean_magnitudes, mixed_down, whole_frames
 
 import_in_turn("librosa", "core.pitch", "feature.spectral")
 
-# One rate for all files, so that their features can be compared.
+# All files are analysed at one rate, so that their features can be compared.
 ANALYSIS = Analysis(rate=22_050, n_fft=2048, hop_length=512, banded=False)
 
 _NOTES = ["c", "cs", "d", "ds", "e", "f", "fs", "g", "gs", "a", "as", "b"]
@@ -30,12 +30,12 @@ SUMMARY_NAMES = [
 ]
 _HANN_RMS = np.sqrt(3 / 8)
 _LOWEST_HZ, _HIGHEST_HZ = 50, 2100  # from a bass's low notes to a flute's high ones
-_VOICED = 0.6  # a frame that is less periodic has no pitch worth averaging
-_PAUSE_DB = 20  # under the loudest frame
+_VOICED = 0.6  # A frame that is less periodic than this has no pitch worth averaging.
+_PAUSE_DB = 20  # A frame that is this far below the loudest frame is a pause.
 
 
 def by_frame(sound: AudioStream) -> Iterator[Floats]:
-    """Consecutive (frames, features) parts."""
+    """Yield the features of consecutive blocks as (frames, features), in the order of NAMES."""
     feature, sr = librosa.feature, ANALYSIS.rate
     streams = (whole_frames(each, ANALYSIS) for each in (sound, mixed_down(sound)))
     for channels, mono in zip(*streams, strict=True):
@@ -56,11 +56,11 @@ def by_frame(sound: AudioStream) -> Iterator[Floats]:
 
 
 def summary(frames: Floats) -> Floats:
-    """Of (frames, features), in the order of SUMMARY_NAMES."""
+    """Return the means and standard deviations of (frames, features), in SUMMARY_NAMES' order."""
     spectral = frames[:, : len(_SPECTRAL)]
     pitch, voicing = frames[:, len(_SPECTRAL) :].T
     level_db = spectral[:, 0]
-    is_heard = level_db > level_db.max() - _PAUSE_DB  # or a hum in the pauses would count
+    is_heard = level_db > level_db.max() - _PAUSE_DB  # A hum in the pauses must not count as pitch.
     voiced = pitch[is_heard & (pitch > 0)]
     periodic = [voiced.mean(), voiced.std()] if len(voiced) else [np.nan, np.nan]
     periodic += [voicing.mean(), voicing.std()]
@@ -68,7 +68,10 @@ def summary(frames: Floats) -> Floats:
 
 
 def clips(frames: Floats, seconds: float) -> Iterator[tuple[float, Floats]]:
-    """Each clip's start in seconds, and its frames. A last one under half as long is left out."""
+    """Cut (frames, features) into clips, and yield each clip's start in seconds and its frames.
+
+    Each clip lasts `seconds`. A last clip that is less than half as long is left out.
+    """
     seconds = min(seconds, len(frames) / ANALYSIS.frame_rate)
     count = round(len(frames) / ANALYSIS.frame_rate / seconds)
     for start, end in pairwise(seconds * np.arange(count + 1)):
@@ -76,7 +79,11 @@ def clips(frames: Floats, seconds: float) -> Iterator[tuple[float, Floats]]:
 
 
 def _pitch_and_voicing(samples: Floats) -> tuple[Floats, Floats]:
-    """YIN's pitch, or NaN if unvoiced, and how nearly each frame repeats itself at that period."""
+    """Return each frame's pitch in Hz by YIN, and its voicing from 0 to 1.
+
+    The voicing says how nearly the frame repeats itself at the pitch period. The pitch is NaN in an
+    unvoiced frame.
+    """
     length, hop, sr = ANALYSIS.n_fft, ANALYSIS.hop_length, ANALYSIS.rate
     pitch = librosa.yin(
         samples,
@@ -93,7 +100,8 @@ def _pitch_and_voicing(samples: Floats) -> tuple[Floats, Floats]:
     products = librosa.autocorrelate(centred(frames) * window, max_size=lags)
     products /= librosa.autocorrelate(window, max_size=lags)
 
-    # As in YIN, against the mean over shorter lags, since a rumble is like itself at all of them.
+    # As in YIN, the difference at the period is compared with the mean over shorter lags, because a
+    # low rumble resembles itself at every short lag.
     differences = products[:, :1] - products
     periods = np.rint(sr / pitch).astype(int)
     at_period = np.arange(len(frames)), periods

@@ -1,4 +1,4 @@
-"""Which numeric columns are features, judged by their values."""
+"""Judge from their values which numeric columns are features."""
 
 from collections.abc import Iterable
 
@@ -7,18 +7,19 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.clustering.hurdles import LEAST_GROUP
 
-_MOST_CODES = 10  # categories seldom have more levels
-_LEAST_FILLED = 0.2  # a pitch is often missing in half of the frames
+_MOST_CODES = 10  # A categorical column seldom has more levels than this.
+_LEAST_FILLED = 0.2  # This share is low because a pitch is often missing in half of the frames.
 _GLANCE_ROWS = 20_000
 _CODE = "a code with a few values"
 _RISING = "a counter or time stamp: it moves steadily from row to row"
 
 
 def reasons_to_leave_out(columns: Iterable[Floats]) -> list[str | None]:
-    """For each column, why it is no feature, or None if it is one.
+    """Return for each column the reason why it is not a feature, or None if it is a feature.
 
-    Where the rules would leave nothing, they have mistaken the table: ratings on a short scale
-    look like codes, and steadily rising features like further time stamps.
+    If the rules would leave no feature, they have misjudged the table and are relaxed. Ratings on a
+    short scale look like category codes, and steadily rising features look like further time
+    stamps.
     """
     reasons = [_reason(column) for column in columns]
     if None not in reasons and _CODE in reasons:
@@ -30,8 +31,11 @@ def reasons_to_leave_out(columns: Iterable[Floats]) -> list[str | None]:
 
 
 def without_far_values(column: Floats, may_be_lognormal: bool = True) -> Floats:
-    """Return the finite values that lie within four times the 5% and 95% points' distance from
-    the median, which is 6.6 SD for a Gaussian. A long upper tail is judged by its logarithm too.
+    """Return the finite values of a column, without those that lie far from the rest.
+
+    A value is kept if it is at most four times as far from the median as the 5th or the 95th
+    percentile is. For a Gaussian, that is 6.6 SD. With `may_be_lognormal`, a long upper tail is
+    also judged on a logarithmic scale.
     """
     x = column[np.isfinite(column)]
     if len(x) < 6 * (LEAST_GROUP - 1):
@@ -74,18 +78,25 @@ def _reason(column: Floats) -> str | None:
 
 
 def _is_plainly_measured(column: Floats) -> bool:
-    """From its opening and from rows spread over it, which spares sorting a long column."""
+    """Return whether two samples of a long column both look like continuous measurements.
+
+    The samples are the first rows, and rows spread over the column. This spares sorting all of it.
+    """
     glances = column[:_GLANCE_ROWS], column[:: len(column) // _GLANCE_ROWS]
     return all(_reason(x) is None and np.any(x[np.isfinite(x)] % 1) for x in glances)
 
 
 def _moves_steadily(x: Floats) -> bool:
-    """By equal steps, but for rounding and fresh starts; or always upwards, at an even pace."""
+    """Return whether a column behaves like a counter or a time stamp.
+
+    Such a column moves by equal steps, apart from rounding and restarts, or else always rises at an
+    even pace.
+    """
     steps = np.diff(x)
     usual = np.median(steps)
     if len(x) >= 4 and np.mean(np.abs(steps - usual) < 0.15 * abs(usual)) >= 0.8:
         return True
-    onward = steps[x[1:] != x[0]]  # as in clips' times, which start afresh with every short file
+    onward = steps[x[1:] != x[0]]  # The times of clips restart with every short file.
     if len(x) >= 6 and len(onward) > 2 and np.ptp(onward) < 0.01 * onward.min():
         return True
     return bool(len(x) >= 10 and steps.min() > 0 and np.corrcoef(x, range(len(x)))[0, 1] > 0.99)

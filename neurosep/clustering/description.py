@@ -1,4 +1,4 @@
-"""What sets each cluster apart, and how well it holds."""
+"""Measure what sets each cluster apart, and how stable each cluster is."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,12 @@ from neurosep.clustering import em, selection
 from neurosep.clustering.sweep import assign
 
 RESAMPLES = 30  # enough to tell a stable cluster from an unstable one
-_SHARE = 2 / 3  # about as many distinct rows as a bootstrap has, without its duplicates
+_SHARE = 2 / 3  # A bootstrap sample has about this share of the rows, but with duplicates.
 _MOST_ROWS = 20_000
 
 
 def contrasts(points: Floats, clusters: Ints, k: int) -> Floats:
-    """(k, d): each cluster's mean less that of the other rows, in the column's SDs."""
+    """Return each cluster's mean minus the other rows' mean, as (k, d) in each column's SDs."""
     totals, sizes = np.stack([sums_by_cluster(x, clusters, k) for x in points.T], axis=2)
     others = sizes.sum(axis=0) - sizes
     differences = divided(totals, sizes) - divided(totals.sum(axis=0) - totals, others)
@@ -22,7 +22,7 @@ def contrasts(points: Floats, clusters: Ints, k: int) -> Floats:
 
 
 def sums_by_cluster(column: Floats, clusters: Ints, k: int) -> Floats:
-    """(2, k): the sum of each cluster's values, and their number."""
+    """Return the sum and the count of each cluster's values as (2, k), leaving out NaN."""
     clusters = np.where(np.isnan(column), k, clusters)
     return np.array([np.bincount(clusters, column, k)[:k], np.bincount(clusters, minlength=k)[:k]])
 
@@ -30,9 +30,11 @@ def sums_by_cluster(column: Floats, clusters: Ints, k: int) -> Floats:
 def recoveries(
     points: Floats, clusters: Ints, k: int, options: em.Options, seed: int
 ) -> Iterator[Floats]:
-    """For each resample, (k,): each cluster's Jaccard index with its likest refitted one.
+    """Refit the mixture to random subsets of the rows, and yield how well each cluster recurs.
 
-    It is NaN for a cluster that has no row in the resample. The method is Hennig's (2007).
+    Each subset gives a (k,) array of each cluster's Jaccard index with the most similar refitted
+    cluster. The index is NaN for a cluster with no row in the subset. The method is Hennig's
+    (2007).
     """
     for resample in range(RESAMPLES):
         rng = np.random.default_rng([seed, k, resample])

@@ -1,7 +1,7 @@
-"""The shapes that a cluster's covariance may take.
+"""Define the families of covariance that the clusters may have.
 
-Within the package every cluster has a covariance of its own, (k, d, d) or, if diagonal, (k, d).
-The low-rank family is in lowrank.py.
+Within the package every cluster has a covariance of its own, even if the covariances are tied. They
+are stored as (k, d, d) or, if they are diagonal, as (k, d). The low-rank family is in lowrank.py.
 """
 
 from collections.abc import Callable
@@ -13,10 +13,12 @@ from neurosep.arrays import Floats
 
 
 class Family(NamedTuple):
+    """A Family says how one form of covariance is constrained, counted and shown to the user."""
+
     diagonal: bool
-    constrain: Callable[[Floats, Floats], Floats]  # (each cluster's own, the pooled one)
-    n_parameters: Callable[[int, int], int]  # (k, d)
-    compact: Callable[[Floats], Floats]  # to scikit-learn's shape
+    constrain: Callable[[Floats, Floats], Floats]  # takes the own and the pooled covariances
+    n_parameters: Callable[[int, int], int]  # takes k and d
+    compact: Callable[[Floats], Floats]  # converts the covariances to scikit-learn's shape
 
 
 LOW_RANK = "lowrank"

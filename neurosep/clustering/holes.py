@@ -1,9 +1,11 @@
-"""The E-step for rows with missing values (Ghahramani and Jordan, 1994), as a correction.
+"""Correct the E-step for rows with missing values (Ghahramani and Jordan, 1994).
 
-The holes m of a row are filled with the mixture's centre, and it goes through the usual E-step.
+A missing value is called a hole in this module. The holes m of a row are filled with the mixture's
+centre, and the row goes through the usual E-step. The result is then corrected as follows.
+
 Let P be a cluster's precision, and y = P(x − μ). Given the rest of the row, the holes have the
-covariance C = Pₘₘ⁻¹, and are expected δ = −Cyₘ from the centre. Integrating over them adds
-½ yₘᵀCyₘ + ½ log |2πC| to the log-density, and δ and C complete the moments.
+covariance C = Pₘₘ⁻¹, and their expected offset from the centre is δ = −Cyₘ. Integrating over the
+holes adds ½ yₘᵀCyₘ + ½ log |2πC| to the log-density, and δ and C complete the moments.
 """
 
 from typing import NamedTuple
@@ -18,17 +20,17 @@ _LOG_TAU = float(np.log(2 * np.pi))
 
 
 class Holes(NamedTuple):
-    """Of a block of rows."""
+    """Holes lists the missing values in a block of rows, with each cluster's corrections."""
 
-    x: Floats  # (rows, d), from the centre, and so 0 in the holes
-    starts: Ints  # (rows + 1,): where each row's holes begin among the columns
-    columns: Ints  # (holes,)
-    gains: Floats  # (k, rows), in the log-density
+    x: Floats  # (rows, d): the offsets from the centre, which are 0 in the holes
+    starts: Ints  # (rows + 1,): the index in `columns` at which each row's holes begin
+    columns: Ints  # (holes,): the column of each hole
+    gains: Floats  # (k, rows): what is added to the log-density
     fills: Floats  # (k, holes): δ
-    spreads: Floats  # C, in the form of the kernel that found it
+    spreads: Floats  # C, in the layout of the dense or the factored kernel that computed it
 
     def expected(self, responsibilities: Floats) -> Floats:
-        """`x`, with each hole at its mean over the clusters."""
+        """Return `x` with each hole at its expected value, given (k, rows) responsibilities."""
         rows = np.repeat(np.arange(len(self.x)), np.diff(self.starts))
         filled = self.x.copy()
         filled[rows, self.columns] = np.sum(responsibilities[:, rows] * self.fills, axis=0)
@@ -36,7 +38,10 @@ class Holes(NamedTuple):
 
 
 class Marginaliser:
-    """Gathers the corrections of one pass. A diagonal covariance is one of rank 0."""
+    """A Marginaliser collects the corrections for missing values during one pass over the rows.
+
+    It treats a diagonal covariance as a low-rank covariance of rank 0.
+    """
 
     def __init__(self, model: Gaussians) -> None:
         self.centre = model.weights @ model.means
@@ -57,7 +62,7 @@ class Marginaliser:
         self._factors = np.zeros_like(self._beta)
 
     def find(self, block: Floats) -> Holes:
-        """In (rows, d), where they are NaN."""
+        """Find the NaN values in a (rows, d) block, and compute each cluster's corrections."""
         x = np.subtract(block, self.centre, order="C")
         starts, columns = _empty_holes(x)
         k, sizes = len(self._means), np.diff(starts)
@@ -80,6 +85,7 @@ class Marginaliser:
         return Holes(x, starts, columns, gains, fills, spreads)
 
     def add(self, holes: Holes, responsibilities: Floats) -> None:
+        """Add a block's corrections to the running sums, given its (k, rows) responsibilities."""
         x, starts, columns, _, fills, spreads = holes
         found = starts, columns, fills, spreads, responsibilities
         if self._is_dense:
@@ -92,7 +98,7 @@ class Marginaliser:
             self._factors += x.T @ shifts
 
     def completed(self, sums: Moments) -> Moments:
-        """From those of the rows as they were filled."""
+        """Return the true moments, given the moments of the rows as filled with the centre."""
         shifts = sums.origins - self.centre
         if self._is_dense:
             half = self._seconds - self._firsts[:, :, None] * shifts[:, None]
@@ -106,7 +112,11 @@ class Marginaliser:
 
 @vectorised
 def _invert(matrix: Floats, size: int) -> float:
-    """Its positive definite corner, in place, by Gauss and Jordan. Gives its log-determinant."""
+    """Invert the matrix's top left (size, size) block in place, by Gauss-Jordan elimination.
+
+    The block must be positive definite. Return the log-determinant that it had before the
+    inversion.
+    """
     log_determinant = 0.0
     for p in range(size):
         pivot = matrix[p, p]
@@ -124,14 +134,14 @@ def _invert(matrix: Floats, size: int) -> float:
 
 @vectorised
 def _copy(matrix: Floats, into: Floats) -> None:
-    """Numba takes seconds to compile `into[:] = matrix`."""
+    """Copy a square matrix in a loop, as Numba takes seconds to compile `into[:] = matrix`."""
     for i in range(len(matrix)):
         for j in range(len(matrix)):
             into[i, j] = matrix[i, j]
 
 
 def _empty_holes(x: Floats) -> tuple[Ints, Ints]:
-    """Set them to 0, and give their starts and columns."""
+    """Set the NaN values to 0 in place, and return the `starts` and `columns` of `Holes`."""
     places = np.flatnonzero(np.isnan(x))
     x.ravel()[places] = 0
     return np.searchsorted(places, x.shape[1] * np.arange(len(x) + 1)), places % x.shape[1]
@@ -149,7 +159,11 @@ def _dense_conditionals(
     fills: Floats,
     spreads: Floats,
 ) -> None:
-    """`pulls` are Pμ. The spreads are (k, each row's C, end to end)."""
+    """Compute `gains`, `fills` and `spreads` in place, for full or tied covariances.
+
+    `pulls` holds Pμ for each cluster. `spreads` has one row for each cluster, which holds the
+    flattened C of each row of the block, end to end.
+    """
     k, d = pulls.shape
     c, y = np.empty((most_in_a_row, most_in_a_row)), np.empty(most_in_a_row)
     done = 0
@@ -185,7 +199,10 @@ def _add_dense(
     firsts: Floats,
     halves: Floats,
 ) -> None:
-    """`halves` gets δxᵀ + ½ (δδᵀ + C), to which its transpose is added in the end."""
+    """Add the holes' corrections to the sums, for full or tied covariances.
+
+    `halves` gets δxᵀ + ½ (δδᵀ + C). `Marginaliser.completed` adds the transpose at the end.
+    """
     done = 0
     for row in range(len(x)):
         first, m = starts[row], starts[row + 1] - starts[row]
@@ -217,9 +234,11 @@ def _factored_conditionals(
     fills: Floats,
     spreads: Floats,
 ) -> None:
-    """Here C = Ψₘ + WₘVWₘᵀ, where V is the factors' covariance given the rest of the row.
+    """Compute `gains`, `fills` and `spreads` in place, for low-rank or diagonal covariances.
 
-    The scores are βx and βμ, `certainty` is V⁻¹ for a whole row, and the spreads are each Vwⱼ.
+    Here C = Ψₘ + WₘVWₘᵀ, where V is the factors' covariance given the rest of the row. `scores`
+    holds βx, and `mean_scores` holds βμ. `certainty` is V⁻¹ for a complete row. `spreads` gets Vwⱼ
+    for each hole.
     """
     (k, _), (rows, rank) = means.shape, scores.shape
     v, y, pushed = np.empty((rank, rank)), np.empty(len(columns)), np.empty(rank)
@@ -278,7 +297,11 @@ def _add_factored(
     factors: Floats,
     shifts: Floats,
 ) -> None:
-    """`factors` gets the holes' rows of E[xxᵀ]βᵀ. For the others, `shifts` gets each row's βδ."""
+    """Add the holes' corrections to the sums, for low-rank or diagonal covariances.
+
+    `factors` gets the rows of E[xxᵀ]βᵀ that belong to the holes' columns. `shifts` gets βδ for each
+    row of the block, from which the caller corrects the rows of the other columns.
+    """
     rows, rank = scores.shape
     shift, through = np.empty(rank), np.empty((rank, rank))
     for row in range(rows):

@@ -1,7 +1,8 @@
-"""A covariance for wide tables, which all clusters share: Σ = WWᵀ + Ψ, with Ψ diagonal.
+"""Fit a low-rank covariance that all clusters share, which suits tables with many columns.
 
-This is a mixture of factor analysers with common loadings (McNicholas and Murphy 2008). The few
-factors take up what varies within every cluster, such as level or what is being said.
+The covariance is Σ = WWᵀ + Ψ, where Ψ is diagonal. This is a mixture of factor analysers with
+common loadings (McNicholas and Murphy, 2008). The few factors absorb what varies within every
+cluster, such as the sound's level or the words that are spoken.
 """
 
 import numpy as np
@@ -9,20 +10,23 @@ import numpy as np
 from neurosep.arrays import Floats
 from neurosep.clustering.gaussians import Gaussians, Moments, regression
 
-_LEAST_NOISE = 0.005  # of a column's variance, or twin columns make the likelihood endless
+# The noise is at least this share of a column's variance. Otherwise two identical columns would
+# make the likelihood infinite.
+_LEAST_NOISE = 0.005
 _MOST_RANK = 40  # bounds the time of an iteration
-_MOST_START_ROWS = 500  # if there are more columns than that
+_MOST_START_ROWS = 500  # The start uses about this many rows, if there are more columns than that.
 
 
 def n_parameters(d: int, rank: int) -> int:
-    """W counts only up to a rotation."""
+    """Return the number of free parameters in W and Ψ, given that W is defined up to a rotation."""
     return d + d * rank - rank * (rank - 1) // 2
 
 
 def start(weights: Floats, means: Floats, residuals: Floats, floor: Floats) -> Gaussians:
-    """Probabilistic PCA of the (rows, d) residuals, with each column in units of its own noise.
+    """Return a starting mixture, by probabilistic PCA of the (rows, d) residuals from the means.
 
-    In units of its SD, a column that shares little with the others would take a factor to itself.
+    Each column is measured in units of its own noise. If it were measured in units of its SD, a
+    column that shares little with the others would take a whole factor for itself.
     """
     if min(residuals.shape) > _MOST_START_ROWS:
         residuals = residuals[:: len(residuals) // _MOST_START_ROWS]
@@ -42,9 +46,10 @@ def start(weights: Floats, means: Floats, residuals: Floats, floor: Floats) -> G
 
 
 def maximise(sums: Moments, model: Gaussians, floor: Floats) -> Gaussians:
-    """The weights and means, then a step of factor analysis on S, the pooled covariance:
+    """Take the M-step, which updates the weights and the means, and then W and Ψ.
 
-    W = Sβᵀ E[zzᵀ]⁻¹ and Ψ = diag(S − WβS).
+    The second part is one step of factor analysis on the pooled covariance S. It sets W = Sβᵀ
+    E[zzᵀ]⁻¹ and Ψ = diag(S − WβS).
     """
     assert model.loadings is not None and sums.factors is not None
     rows = sums.counts.sum()
@@ -59,7 +64,10 @@ def maximise(sums: Moments, model: Gaussians, floor: Floats) -> Gaussians:
 
 
 def _principal(x: Floats, most: int) -> tuple[Floats, Floats, float]:
-    """At the rank with the best BIC: the (d, rank) axes, their variances, and that of the rest."""
+    """Return the (d, rank) principal axes, their variances, and the variance of what is left.
+
+    The rank is the one with the best BIC, up to `most`.
+    """
     rows, d = x.shape
     powers, axes = np.linalg.eigh((x.T @ x if d <= rows else x @ x.T) / rows)
     total = powers.sum()

@@ -1,4 +1,4 @@
-"""Values that no cluster explains, and rows that fit badly."""
+"""Find the values that no cluster explains, and the rows that fit no cluster."""
 
 from typing import NamedTuple
 
@@ -9,20 +9,27 @@ from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP
 from neurosep.clustering.sweep import OUTLIER_PRIOR, REACH_SDS, WIDTH_SDS, Assignment, assign
 
-_LEAST_COMPANY = 0.2  # of a column's unexplained values; mistyped ones are spread more thinly
+# Unexplained values form a group if this share of a column's unexplained values lie close together.
+# Mistyped values are spread more thinly.
+_LEAST_COMPANY = 0.2
 
 
 class Placed(NamedTuple):
+    """Placed holds each row's cluster, the outlier rows, and the outlying values."""
+
     found: Assignment
     is_outlier: Flags  # (rows,)
     outlying: Ints  # (cells, 2): the rows and columns of the values that were left out
 
 
 def place(points: Floats, model: Gaussians, screen: bool) -> Placed:
-    """Assign (rows, d) points. With `screen`, their stray values are first set to NaN.
+    """Assign (rows, d) points to clusters, and find the outlying values and the outlier rows.
 
-    A stray is a lone value that no cluster explains. A row is an outlier if other rows agree with
-    such a value, if most of its values are unexplained, or if its density is very low.
+    An outlying value is an isolated value that no cluster explains. With `screen`, such values are
+    set to NaN in `points` before the rows are assigned.
+
+    A row is an outlier if it has an unexplained value that other rows agree with, if most of its
+    values are unexplained, or if its density is very low.
     """
     rest = model.hurdles.split(points)[0] if model.hurdles else points
     is_present = ~np.isnan(rest)
@@ -39,10 +46,11 @@ def place(points: Floats, model: Gaussians, screen: bool) -> Placed:
 
 
 def unexplained(points: Floats, model: Gaussians) -> tuple[Flags, Flags]:
-    """Flag the (rows, d) values that lie beyond every cluster's reach in their column.
+    """Flag the values in (rows, d) points that are far from every cluster in their column.
 
-    The first array has the lone ones, and the second those that several others agree with.
-    Copies of one value are not company, as they are likelier to be a code.
+    The first mask flags the isolated values, and the second flags the values that several others
+    lie close to. Exact copies of one value count only once, as they are more likely to be a
+    missing-value code than a group.
     """
     is_lone, has_company = (np.zeros(points.shape, bool, order="F") for _ in range(2))
     reaches = REACH_SDS * model.deviations()
@@ -58,5 +66,5 @@ def unexplained(points: Floats, model: Gaussians) -> tuple[Flags, Flags]:
 
 
 def _within(ordered: Floats, values: Floats, reach: float) -> Ints:
-    """For each value, count the ordered ones that are within reach of it."""
+    """Count the entries of the sorted array `ordered` that are within `reach` of each value."""
     return np.searchsorted(ordered, values + reach) - np.searchsorted(ordered, values - reach)

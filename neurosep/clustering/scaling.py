@@ -1,4 +1,4 @@
-"""From a table's values to the points that are clustered, and the check of a column's unit."""
+"""Scale a table's values for clustering, and detect a column that is in the wrong unit."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP, Hurdles
 
 _SAMPLED_ROWS = 20_000
-_NO_LOGARITHM = -30.0  # Zero is put here in a logged column, and negative values lie below.
+_NO_LOGARITHM = -30.0  # In a logged column, zero gets this value and negative numbers get less.
 _ANOTHER_UNIT = 20  # Talkers and gains differ by less than this factor, and most units by more.
 
 
 class Scaling(NamedTuple):
-    """Each field has one entry for each column."""
+    """A Scaling says whether to take each column's logarithm, and how to centre and scale it.
+
+    Each field has one entry for each column.
+    """
 
     logged: Flags
     centres: Floats
@@ -37,9 +40,10 @@ class Scaling(NamedTuple):
 def learn(
     values: Floats, *, screen: bool, log: bool, standardise: bool, is_k_given: bool
 ) -> tuple[Scaling, em.Options]:
-    """Return the scaling of (rows, columns) values, and the options for fitting them once scaled.
+    """Return the scaling of (rows, columns) values, and the EM options for the scaled values.
 
-    With `screen`, shared values and far ones decide no logarithm and no scale.
+    With `screen`, point masses (values that many rows share) and far values are ignored when the
+    logarithms and the scales are chosen.
     """
     sample = em.sample_rows(values, _SAMPLED_ROWS, 1, np.random.default_rng(0))
     hurdles = Hurdles.find(sample, is_k_given) if screen else None
@@ -58,8 +62,10 @@ def learn(
 
 
 def column_in_another_unit(values: Floats, scaling: Scaling, model: Gaussians) -> int | None:
-    """Return a column of the unscaled (rows, columns) that is far larger or smaller than in any
-    cluster, if there is one. Each distinct value counts once, so that codes do not decide.
+    """Return the index of a column whose values are far larger or smaller than any cluster's.
+
+    `values` is (rows, columns), and is not yet scaled. Return None if there is no such column. Each
+    distinct value counts once, so that missing-value codes do not decide the result.
     """
     means = model.means * scaling.scales + scaling.centres
     spreads = model.deviations() * scaling.scales
@@ -79,11 +85,15 @@ def column_in_another_unit(values: Floats, scaling: Scaling, model: Gaussians) -
 
 
 def _describe(column: Floats, screen: bool, log: bool) -> tuple[float, ...]:
-    """Return whether it is logged, and its usual values' mean, SD, step, minimum and maximum."""
+    """Return whether to take a column's logarithm, followed by statistics of its usual values.
+
+    The statistics are the mean, the SD, the median step between values, the minimum and the
+    maximum.
+    """
     x = without_far_values(column) if screen else em.present(column)
     positive, is_logged = x[x > 0], False
     if log and len(positive) and np.mean(standardised(positive) ** 3) > 1:
-        # A lone zero is a slip, but a zero beside several ones is a count.
+        # An isolated zero is a mistake. But if there are several ones too, the column holds counts.
         lone = min(LEAST_GROUP - 1, len(x) // 50) * screen
         if is_logged := x.min() > 0 or np.sum(x <= positive.min()) <= lone + 1:
             x = without_far_values(np.log(positive), False) if screen else np.log(positive)

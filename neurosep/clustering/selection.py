@@ -1,4 +1,8 @@
-"""Choosing a table's mixture: the number of clusters, and the form of their covariances."""
+"""Search for a table's best mixture, over the number of clusters and the form of covariance.
+
+A form is a covariance family together with its amount of shrinkage. In a race, many short runs of
+EM start together, and only the best of them are continued.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,52 +19,60 @@ from neurosep.clustering.gaussians import Gaussians
 from neurosep.clustering.hurdles import LEAST_GROUP
 from neurosep.clustering.sweep import assign
 
-MOST_AUTOMATIC = 10  # a user who expects more gives a range
-# Starts compete on the first sample, forms and sizes on the second, and one winner meets all rows.
+MOST_AUTOMATIC = 10  # "auto" tries up to this many clusters. A user who expects more gives a range.
+# Starts are compared on a sample of the first size, and forms and values of k on one of the second.
+# Only the winner is fitted to all rows. Above the third size, it first converges on a sample.
 _START_ROWS, _JUDGED_ROWS, _SETTLING_ROWS = 2000, 10_000, 200_000
-_ROWS_FOR_A_CLUSTER = 20  # in a sample, where that makes more
-_MOST_DENSE_COLUMNS = 150  # past it, full matrices are slow and poorly known
-_LIGHT_SHRINKAGE = 0.25  # for clusters that have the rows to show their own shapes
-_SAMPLING_MOVE = 0.03  # in SDs; so much is the error of the sample, and one step mends it
-_FIRST_ITERATIONS = 2  # only to rank the starts
-_HEATS = [(6, 8), (2, 40)]  # how many runs go on, and for how many more iterations
-_FORMS_CARRIED = 3  # from one k into the next one's race of starts
-_GROUPS_TRIED = 8  # for a cluster of their own, the largest first
-_CLEARLY_BETTER = 6  # in the criterion; a difference of this much in BIC is strong evidence
-_RACE_GAIN, _FINAL_GAIN = 1e-4, 1e-6  # in a row's log-likelihood
+_ROWS_FOR_A_CLUSTER = 20  # A sample is enlarged if need be, to have this many rows for a cluster.
+_MOST_DENSE_COLUMNS = 150  # With more columns, full matrices are slow and poorly estimated.
+_LIGHT_SHRINKAGE = 0.25  # This suits clusters that have enough rows to show their own shapes.
+_SAMPLING_MOVE = 0.03  # A move of this many SDs is sampling error, which one EM step corrects.
+_FIRST_ITERATIONS = 2  # These iterations serve only to rank the starts.
+_HEATS = [(6, 8), (2, 40)]  # In each round, this many runs go on for this many more iterations.
+_FORMS_CARRIED = 3  # This many of the best forms for one k are used to compare the next k's starts.
+_GROUPS_TRIED = 8  # This many of the largest groups are offered a cluster of their own.
+_CLEARLY_BETTER = 6  # A difference of this much in BIC is strong evidence.
+_RACE_GAIN, _FINAL_GAIN = 1e-4, 1e-6  # A run ends if the mean log-likelihood changes by less.
 
 Proposer = Callable[[em.Sample, Gaussians, Ints], list[Flags]]
 
 
 class Run(NamedTuple):
+    """A Run holds the form, the result and the score of one run of EM. A lower score is better."""
+
     options: em.Options
     result: em.Result
     score: float
 
 
 class Candidate(NamedTuple):
-    """The best mixture for one k."""
+    """A Candidate holds the best mixture that was found for one number of clusters."""
 
     options: em.Options
     result: em.Result
-    rows: int  # that it was judged on
+    rows: int  # the number of rows that it was judged on
     bic: float
     criterion: float  # the lowest wins
-    by_family: dict[str, float]  # each one's criterion, as far as it ran
+    by_family: dict[str, float]  # each family's best criterion, even if its run was cut short
 
     @property
     def k(self) -> int:
+        """Return the number of clusters."""
         return len(self.result.model.weights)
 
 
 def sizes_within(points: Floats, first: int, last: int) -> range:
-    """Few enough that a cluster does not close in on a single distinct row."""
+    """Return the numbers of clusters to try, from `first` to at most `last`.
+
+    The range ends early unless there are three distinct rows for each cluster, so that no cluster
+    collapses onto a single row. It always includes `first`.
+    """
     distinct = len(em.distinct_rows(points, 3 * last))
     return range(first, max(first, min(last, distinct // 3)) + 1)
 
 
 def finish(points: Floats, chosen: Candidate, seed: int) -> em.Result:
-    """Bring the winner of a search to convergence on every row."""
+    """Run EM on all the rows, from the winner of a search, until it converges."""
     bulk, model = chosen.options.bulk, chosen.result.model
     variances = bulk.variances if bulk else em.column_variances(points)
     # Nothing is learnt by moving a mean by less than a hundredth of its standard error.
@@ -80,9 +92,10 @@ def finish(points: Floats, chosen: Candidate, seed: int) -> em.Result:
 def candidates(
     points: Floats, sizes: Sequence[int], asked: em.Options, seed: int
 ) -> Iterator[Candidate]:
-    """Yield the best mixture of (rows, d) points for each k. The covariance type may be `auto`.
+    """Yield the best mixture of (rows, d) points for each number of clusters in `sizes`.
 
-    For each k, the starts race under the likeliest forms, and then all forms from the winner.
+    The covariance type in `asked` may be "auto". For each k, the starts are first compared under
+    the most promising forms. All forms are then compared from the best start.
     """
     rng = np.random.default_rng(seed)
     least = _ROWS_FOR_A_CLUSTER * max(sizes)
@@ -102,7 +115,7 @@ def candidates(
             first = _regrouped(small, first, [first[0].options], partial(_halves, rng))
 
         proposed = [assign(judged, first[0].result.model).clusters]
-        if len(judged) > len(few):  # then the few may have missed a rare group
+        if len(judged) > len(few):  # The smaller sample may have missed a rare group.
             proposed.append(starts.k_means(large.whole / np.sqrt(variances), k, rng)[0])
         runs = _race(large, proposed, k, _forms(judged, k, asked))
         if len(judged) == len(few):
@@ -116,7 +129,7 @@ def candidates(
 
 
 def _forms(points: Floats, k: int, asked: em.Options) -> list[em.Options]:
-    """For `auto`, those that this many rows could support."""
+    """Return the form that was asked for or, for "auto", the forms that the rows can support."""
     if asked.covariance_type != "auto":
         return [asked]
     rows, d = points.shape
@@ -132,10 +145,14 @@ def _forms(points: Floats, k: int, asked: em.Options) -> list[em.Options]:
 
 
 def _race(sample: em.Sample, partitions: list[Ints], k: int, forms: list[em.Options]) -> list[Run]:
-    """Every form from every partition, the best first. Only the leaders are run to the end."""
+    """Run EM for every form from every partition, and return the runs with the best first.
+
+    Only the leading runs are continued beyond the first few iterations.
+    """
     points, variances = sample.points, sample.variances
 
     def advanced(form: em.Options, model: Gaussians, iterations: int) -> Run:
+        """Run at most this many more iterations of EM from the model, and score the result."""
         brief = replace(form, max_iter=iterations, least_gain=_RACE_GAIN)
         result = em.converge(points, model, brief, variances)
         return Run(form, result, criteria.of_form(result, form, len(points)))
@@ -156,7 +173,7 @@ def _race(sample: em.Sample, partitions: list[Ints], k: int, forms: list[em.Opti
 def _regrouped(
     sample: em.Sample, runs: list[Run], forms: list[em.Options], propose: Proposer
 ) -> list[Run]:
-    """Offer the winner's least needed cluster to each proposed group, for as long as that helps."""
+    """Move the best run's least needed cluster to each proposed group, for as long as it helps."""
     model = runs[0].result.model
     k = len(model.weights)
     shares = em.responsibilities(sample.points, model)
@@ -170,7 +187,7 @@ def _regrouped(
 
 
 def _halves(rng: np.random.Generator, sample: em.Sample, _: Gaussians, labels: Ints) -> list[Flags]:
-    """Propose parts of the largest cluster, which may hold two groups."""
+    """Propose ways to split the largest cluster, which may hold two groups, as masks of rows."""
     rows = np.flatnonzero(labels == np.bincount(labels).argmax())
     if len(rows) < 2 * LEAST_GROUP or not np.ptp(sample.whole[rows], axis=0).any():
         return []
@@ -179,7 +196,10 @@ def _halves(rng: np.random.Generator, sample: em.Sample, _: Gaussians, labels: I
 
 
 def _agreeing(sample: em.Sample, model: Gaussians, labels: Ints) -> list[Flags]:
-    """Propose rows that agree on a value which lies apart. The starts do not see such values."""
+    """Propose groups of rows that agree on a value which lies apart from the rest of its column.
+
+    The starts cannot find these groups, because such values are hidden from them.
+    """
     groups, rest = [], sample.points
     if model.hurdles:
         rest, outcomes = model.hurdles.split(rest)

@@ -1,4 +1,4 @@
-"""First guesses at which rows belong together, for EM to start from."""
+"""Make first guesses at which rows belong together, for EM to start from."""
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -6,18 +6,19 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from neurosep.arrays import Floats, Ints, standardised
 from neurosep.clustering import lowrank
 
-_LLOYD_STEPS = 20  # a start need not converge, as EM goes on from it
+_LLOYD_STEPS = 20  # A start need not converge, as EM goes on from it.
 _RESTARTS = 5
-_MOST_AXES = 10  # of a whitened view, as further ones would be mostly noise
+_MOST_AXES = 10  # A whitened view keeps this many axes, as further ones would be mostly noise.
 
 
 class Partitions:
-    """k-means and Ward's tree, in several views of (rows, d) points. The trees serve every k.
+    """Partitions divides (rows, d) points by k-means and by Ward's method, in several views.
 
-    Groups may differ along the leading principal axes, or along lesser ones that only whitening
-    brings out. So the points are seen as they are, half whitened, and whitened. One more view
-    weights columns by their bimodality, for groups that show in a few columns among many. The last
-    is the whole table's factors, among which groups hide when they are far apart.
+    Groups may differ along the leading principal axes, or along lesser axes that only whitening
+    brings out. So three views show the points as they are, half whitened, and whitened. A fourth
+    view weights the columns by their bimodality, for groups that show in a few columns among many.
+    The last view holds the factors of the whole table, because groups that are far apart turn up as
+    factors. Ward's trees are built once, and serve every k.
     """
 
     def __init__(self, points: Floats) -> None:
@@ -32,23 +33,26 @@ class Partitions:
         self._trees = [linkage(view, "ward") for view in self._views if len(view) > 1]
 
     def into(self, k: int, rng: np.random.Generator) -> list[Ints]:
-        """Each row's cluster, in each of the partitions that differ."""
+        """Return the distinct partitions into k clusters, each as (rows,) labels."""
         runs = ([k_means(view, k, rng) for _ in range(_RESTARTS)] for view in self._views)
         found = [min(each, key=lambda run: run[1])[0] for each in runs]
         found += [fcluster(tree, k, "maxclust") - 1 for tree in self._trees]
-        if k == 2 and self._views[2].shape[1] > 1:  # Groups that cross differ only in direction.
+        if k == 2 and self._views[2].shape[1] > 1:  # Crossing groups differ only in direction.
             x, y = self._views[2].T[:2]
             found += [1 * (x * y > 0), 1 * (x * x > y * y)]
         return list({_in_order_seen(labels).tobytes(): labels for labels in found}.values())
 
 
 def k_means(points: Floats, k: int, rng: np.random.Generator) -> tuple[Ints, float]:
-    """Each row's cluster, and the sum of squares. scikit-learn's takes a second to load."""
+    """Return each row's cluster by k-means, and the sum of squared distances from the centres.
+
+    We do not use scikit-learn's k-means, because it takes a second to load.
+    """
     return lloyd(points, _spread_rows(points, k, rng), _LLOYD_STEPS)
 
 
 def lloyd(points: Floats, centres: Floats, steps: int) -> tuple[Ints, float]:
-    """k-means from these (k, d) centres."""
+    """Run k-means from these (k, d) centres, and return the labels and the sum of squares."""
     centres = centres.copy()
     labels = np.full(len(points), -1)
     for _ in range(steps):
@@ -63,7 +67,7 @@ def lloyd(points: Floats, centres: Floats, steps: int) -> tuple[Ints, float]:
 
 
 def _spread_rows(points: Floats, k: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++."""
+    """Choose k rows that lie far apart as the first centres, by greedy k-means++."""
     chosen = list[Floats]()
     nearest = np.full(len(points), np.inf)
     squares = np.sum(points**2, axis=1)
@@ -79,9 +83,10 @@ def _spread_rows(points: Floats, k: int, rng: np.random.Generator) -> Floats:
 
 
 def _bimodality(centred: Floats) -> Floats:
-    """How far each column's kurtosis − skew² is below a Gaussian's 3. Two points would give 2.
+    """Return how far each column's kurtosis − skew² falls below a Gaussian's value of 3.
 
-    Unlike Sarle's coefficient, this does not take a long tail for a second mode.
+    A column with only two values gives the maximum, which is 2. Unlike Sarle's coefficient, this
+    measure does not mistake a long tail for a second mode.
     """
     x = standardised(centred.T)
     squares = x * x

@@ -1,6 +1,7 @@
-"""One pass over the rows, in cache-sized blocks: the E-step, and the sums that the M-step needs.
+"""Take the E-step in one pass over the rows, and collect the sums that the M-step needs.
 
-Points are (rows, d), with NaN for a missing value.
+The rows are handled in blocks that fit in the processor's cache. Points are (rows, d), with NaN for
+a missing value.
 """
 
 from collections.abc import Iterator
@@ -17,31 +18,40 @@ if TYPE_CHECKING:
     from neurosep.clustering.holes import Holes, Marginaliser
 
 REACH_SDS = 6  # A cluster does not explain a value that lies further from its mean than this.
-OUTLIER_PRIOR = 1e-6  # The Gaussian's density at that distance is about that of a stray value.
-WIDTH_SDS = 8  # of the flat density of whatever fits no cluster
+OUTLIER_PRIOR = 1e-6  # This gives an outlying value about the Gaussian's density at that distance.
+WIDTH_SDS = 8  # Whatever fits no cluster has a uniform density that is this many SDs wide.
 _BLOCK_CELLS = 120_000
-# Expanding (x − μ)ᵀΣ⁻¹(x − μ) loses as many digits as its terms outgrow it.
+# Expanding (x − μ)ᵀΣ⁻¹(x − μ) loses precision when its terms are far larger than their sum, so the
+# expansion is used only while the terms stay under this size.
 _MOST_CANCELLATION = 1e7
 
 
 class Assignment(NamedTuple):
+    """An Assignment holds each row's likeliest cluster, and how well the mixture fits the row."""
+
     clusters: Ints  # (rows,)
-    probabilities: Floats  # (rows,), of that cluster
-    log_densities: Floats  # (rows,), of the values that each has
+    probabilities: Floats  # (rows,): the probability of that cluster
+    log_densities: Floats  # (rows,): the mixture's log-density of the values that the row has
 
 
 class Background(NamedTuple):
-    """A flat density beside the clusters. It takes the rows that fit none, so they bend none."""
+    """A Background is a uniform density that absorbs the rows which fit no cluster.
+
+    Without the background, those rows would distort the clusters.
+    """
 
     share: float
     widths: Floats  # (d,)
 
     def log_joint(self, block: Floats) -> Floats:
-        """Return the (rows,) log-densities of the values that (rows, d) points have."""
+        """Return the (rows,) log of the background's share times its density for each row."""
         return np.log(self.share) - ~np.isnan(block) @ np.log(self.widths)
 
     def without_outlying(self, block: Floats, model: Gaussians) -> tuple[Floats, float]:
-        """Return the block with NaN for values beyond all clusters, and their log-likelihood."""
+        """Set the values beyond all clusters to NaN, and return the block and their log-likelihood.
+
+        The given block is not changed.
+        """
         reaches = REACH_SDS * model.deviations()
         lowest, highest = (model.means - reaches).min(axis=0), (model.means + reaches).max(axis=0)
         is_outlying = (block < lowest) | (block > highest)
@@ -56,7 +66,7 @@ class Background(NamedTuple):
 def moments(
     points: Floats, model: Gaussians, background: Background | None = None
 ) -> tuple[Moments, float]:
-    """The moments under the model's responsibilities, and its mean log-likelihood."""
+    """Take the E-step, and return the moments and the mean log-likelihood of a row."""
     sweep, sums, total = _Sweep(model, background), np.zeros(()), 0.0
     for terms, responsibilities, likelihoods, holes in sweep.blocks(points):
         sums = sums + sweep.form.sums(terms, responsibilities)
@@ -69,18 +79,19 @@ def moments(
 
 
 def posteriors(points: Floats, model: Gaussians) -> Iterator[tuple[Floats, Floats]]:
-    """Block by block, the (rows, k) responsibilities and the (rows,) log-likelihoods."""
+    """Yield the (rows, k) responsibilities and the (rows,) log-likelihoods of each block."""
     for _, responsibilities, likelihoods, _ in _Sweep(model).blocks(points):
         yield responsibilities.T, likelihoods
 
 
 def assign(points: Floats, model: Gaussians) -> Assignment:
+    """Assign each of the (rows, d) points to its likeliest cluster."""
     blocks = [(r.argmax(axis=1), r.max(axis=1), ll) for r, ll in posteriors(points, model)]
     return Assignment(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def imputed(points: Floats, model: Gaussians) -> Floats:
-    """With each hole at its expected value."""
+    """Return a copy of the points in which each missing value is replaced by its expectation."""
     sweep, filled, done = _Sweep(model), np.array(points), 0
     for _, responsibilities, likelihoods, holes in sweep.blocks(points):
         if holes:
@@ -92,7 +103,10 @@ def imputed(points: Floats, model: Gaussians) -> Floats:
 
 
 class _WhitenedRows:
-    """Densities from ‖L⁻¹(x − μ)‖², a cluster at a time. Exact, and the cheaper at large d."""
+    """Compute densities from ‖L⁻¹(x − μ)‖² for each cluster, which is exact and best at large d.
+
+    `_Expanded` and `_Factored` compute the same results in other ways, with the same four methods.
+    """
 
     def __init__(self, model: Gaussians) -> None:
         self.model, self.diagonal = model, model.covariances.ndim == 2
@@ -102,13 +116,16 @@ class _WhitenedRows:
         self.block_rows = max(_BLOCK_CELLS // model.means.size, 16 if self.diagonal else 256)
 
     def terms(self, block: Floats) -> Floats:
+        """Return the (k, d, rows) offsets of a (rows, d) block from each cluster's mean."""
         return np.ascontiguousarray(block.T) - self.model.means[:, :, None]
 
     def log_joint(self, offsets: Floats) -> Floats:
+        """Return the (k, rows) log of each cluster's weight times its density."""
         white = self.whiteners[..., None] * offsets if self.diagonal else self.whiteners @ offsets
         return self.constants[:, None] - np.einsum("kdn,kdn->kn", white, white) / 2
 
     def sums(self, offsets: Floats, responsibilities: Floats) -> Floats:
+        """Return a block's weighted sums, packed into one array. The offsets are overwritten."""
         firsts = (offsets @ responsibilities[..., None])[..., 0]
         offsets *= np.sqrt(responsibilities)[:, None]
         if self.diagonal:
@@ -118,13 +135,17 @@ class _WhitenedRows:
         return np.column_stack([responsibilities.sum(axis=1), firsts, seconds])
 
     def unpack(self, sums: Floats) -> Moments:
+        """Turn the packed sums of all the blocks into Moments about the clusters' means."""
         d = self.model.means.shape[1]
         seconds = sums[:, 1 + d :].reshape(self.model.covariances.shape)
         return Moments(sums[:, 0], sums[:, 1 : 1 + d], seconds, self.model.means)
 
 
 class _Expanded:
-    """Both steps as one matrix product with the rows' terms 1, xᵢ and xᵢxⱼ, about a centre."""
+    """Compute the densities and the sums as matrix products with the terms 1, xᵢ and xᵢxⱼ.
+
+    Each row x is measured from one centre that all the clusters share.
+    """
 
     def __init__(self, exact: _WhitenedRows, centre: Floats) -> None:
         self.centre, self.diagonal, d = centre, exact.diagonal, len(centre)
@@ -142,6 +163,7 @@ class _Expanded:
         self.block_rows = max(_BLOCK_CELLS // self.coefficients.shape[1], 16)
 
     def terms(self, block: Floats) -> Floats:
+        """Return the constant, linear and quadratic terms of a block, as (terms, rows)."""
         d, terms = len(self.centre), np.empty((self.coefficients.shape[1], len(block)))
         terms[0], x, row = 1, terms[1 : 1 + d], 1 + d
         np.subtract(block.T, self.centre[:, None], out=x)
@@ -154,12 +176,15 @@ class _Expanded:
         return terms
 
     def log_joint(self, terms: Floats) -> Floats:
+        """Return the (k, rows) log of each cluster's weight times its density."""
         return self.coefficients @ terms
 
     def sums(self, terms: Floats, responsibilities: Floats) -> Floats:
+        """Return the (k, terms) sums of a block's terms, weighted by responsibility."""
         return responsibilities @ terms.T
 
     def unpack(self, sums: Floats) -> Moments:
+        """Turn the packed sums of all the blocks into Moments about the centre."""
         k, d = len(sums), len(self.centre)
         seconds = sums[:, 1 + d :]
         if not self.diagonal:
@@ -169,7 +194,10 @@ class _Expanded:
 
 
 class _Factored:
-    """Σ⁻¹ = Ψ⁻¹ − Ψ⁻¹Wβ, by Woodbury's identity, so that no d × d matrix is ever formed."""
+    """Compute the densities and the sums for a low-rank covariance, with no d × d matrix.
+
+    Woodbury's identity gives Σ⁻¹ = Ψ⁻¹ − Ψ⁻¹Wβ.
+    """
 
     def __init__(self, model: Gaussians, loadings: Floats) -> None:
         self.noise = model.covariances[0]
@@ -184,24 +212,27 @@ class _Factored:
         self.block_rows = max(_BLOCK_CELLS // (2 * len(self.noise) + len(means)), 256)
 
     def terms(self, block: Floats) -> Floats:
-        """x and x², stacked."""
+        """Return a block's offsets from the centre and their squares, stacked as (2, d, rows)."""
         terms = np.empty((2, *block.T.shape))
         np.subtract(block.T, self.centre[:, None], out=terms[0])
         np.square(terms[0], out=terms[1])
         return terms
 
     def log_joint(self, terms: Floats) -> Floats:
+        """Return the (k, rows) log of each cluster's weight times its density."""
         x, squares = terms
         explained = np.einsum("qn,qn->n", self.weighted @ x, self.beta @ x)
         shared = (explained - (1 / self.noise) @ squares) / 2
         return self.linear @ x + shared + self.constants[:, None]
 
     def sums(self, terms: Floats, responsibilities: Floats) -> Floats:
+        """Return a block's packed sums, with a row for each cluster and then for each factor."""
         x, squares = terms
         weights = np.vstack([responsibilities, self.beta @ x * responsibilities.sum(axis=0)])
         return np.column_stack([weights.sum(axis=1), weights @ x.T, weights @ squares.T])
 
     def unpack(self, sums: Floats) -> Moments:
+        """Turn the packed sums of all the blocks into Moments about the centre."""
         k = len(self.constants)
         firsts, seconds = np.hsplit(sums[:, 1:], 2)
         origins = np.tile(self.centre, (k, 1))
@@ -229,12 +260,16 @@ class _Sweep:
 
     @cached_property
     def marginaliser(self) -> "Marginaliser":
+        """Return the helper for missing values, which is loaded only when one is met."""
         from neurosep.clustering.holes import Marginaliser  # Numba takes half a second to load
 
         return Marginaliser(self.model)
 
     def blocks(self, points: Floats) -> Iterator[tuple[Floats, Floats, Floats, "Holes | None"]]:
-        """The terms, rₙₖ ∝ πₖ N(xₙ | μₖ, Σₖ), the log-likelihoods, and any holes."""
+        """Yield each block's terms, responsibilities, log-likelihoods and missing values (or None).
+
+        The responsibilities are (k, rows), with rₙₖ ∝ πₖ N(xₙ | μₖ, Σₖ).
+        """
         for start in range(0, len(points), self.form.block_rows):
             block, holes = points[start : start + self.form.block_rows], None
             floor = np.array(-np.inf)
@@ -266,12 +301,12 @@ class _Sweep:
 
 
 def _whiteners(covariances: Floats) -> tuple[Floats, Floats]:
-    """L⁻¹, where LLᵀ = Σ, and log |L|."""
+    """Return L⁻¹ and log |L| for each cluster, where L is the Cholesky factor, with LLᵀ = Σ."""
     try:
         if covariances.ndim == 2:
             roots = np.linalg.cholesky(covariances[..., None, None])[..., 0, 0]
             return 1 / roots, np.log(roots).sum(axis=1)
         roots = np.linalg.cholesky(covariances)
     except np.linalg.LinAlgError:
-        raise InputError("a cluster's covariance is singular; raise reg_covar") from None
+        raise InputError("A cluster's covariance is singular. Increase reg_covar.") from None
     return np.linalg.inv(roots), np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
