@@ -1,12 +1,12 @@
-"""One function for each task, from arrays to a result. The commands and Python both call it."""
+"""Run each task from arrays to a result. The commands and the Python API share these functions."""
 
 import warnings
 from collections.abc import Iterable
 
-WINDOWS = (1.0, 5.0, 10.0, 30.0)  # seconds for each decision on attention
+WINDOWS = (1.0, 5.0, 10.0, 30.0)  # the default lengths of the decision windows, in seconds
 
 
 def warn(messages: Iterable[str]) -> None:
-    """Give a result's warnings to the caller of a public function."""
+    """Issue each distinct message as a warning, attributed to the caller of the public function."""
     for message in dict.fromkeys(messages):
         warnings.warn(str(message), stacklevel=3)

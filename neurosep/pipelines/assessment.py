@@ -1,4 +1,4 @@
-"""How well decoded EEG follows what was heard: the scores that `train` and `test` share."""
+"""Score how well decoded EEG follows the sounds that were heard, for both `train` and `test`."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,32 +18,45 @@ from neurosep.files.results.reports import Report
 from neurosep.pipelines.trial_reading import Heard, find_overlaps
 from neurosep.pipelines.trials import Trial
 from neurosep.study.labels import with_carried
+from neurosep.wording import counted
 
-_SAME_SOUND = 0.7  # a correlation, which allows for a frame or two of slip
+# Two sounds are the same if they correlate above this level, which allows a frame or two of offset.
+_SAME_SOUND = 0.7
 
 
 class TrialScore(NamedTuple):
+    """A TrialScore holds one trial's correlations and the decision in each of its windows.
+
+    A rival is a sound that competes with the attended one. It is an ignored sound or, if the trial
+    has none, the attended sound shifted in time.
+    """
+
     row: Trial
     shifted: Floats  # as `scores.shifted_correlations` gives them
     rival_correlation: float  # over the whole trial, and averaged over the rivals
     decisions: dict[float, scores.Decisions]  # for each window length, in seconds
-    frames: Ints  # that were scored; windows are runs of these
-    # What `correlation` would have over `rival_correlation`, for a listener who follows the mixture
+    frames: Ints  # the indices of the scored frames, which the windows divide up in order
+    # By how much `correlation` would exceed `rival_correlation` if the listener followed the whole
+    # mixture and attended to nothing.
     mixture_advantage: float | None
     signature: str
-    share: float  # of its frames that were scored
+    share: float  # the share of the trial's frames that were scored
 
     @property
     def correlation(self) -> float:
+        """Return the correlation between the decoded and the attended sound, over the trial."""
         return float(self.shifted[0])
 
     @property
     def guessing(self) -> float:
-        """How often a guess is right."""
+        """Return the share of decisions that random guessing would get right."""
         return 1 / (1 + max(1, len(self.row.ignored)))
 
     def in_windows(self, seconds: float) -> Report:
-        """The means over its windows of this length, which are None if it has none."""
+        """Return the mean correlations and accuracy over windows of this length, or None for each.
+
+        The values are None if the trial is too short for such a window.
+        """
         names = ("r_attended", "r_ignored", "accuracy")
         return {
             name: float(values.mean()) if len(values) else None
@@ -51,7 +64,10 @@ class TrialScore(NamedTuple):
         }
 
     def table_rows(self, own: Report) -> Iterator[Report]:
-        """One for each length of window, with the command's `own` cells, and the manifest's."""
+        """Yield a row of the table of trials for each length of window.
+
+        Each row also gets the command's `own` cells, and the cells carried over from the manifest.
+        """
         for seconds in self.decisions:
             cells = {"trial": self.row.name, "window": seconds, "decisions": self.count(seconds)}
             cells |= self.in_windows(seconds) | {
@@ -66,14 +82,16 @@ class TrialScore(NamedTuple):
             yield with_carried(cells | own, self.row.carried)
 
     def count(self, seconds: float) -> int:
+        """Return the number of decisions that were made in windows of this length."""
         return len(self.decisions[seconds].correct)
 
 
 def compared(trial: Heard, side: Floats, rate: float = RATE) -> tuple[Floats, Floats]:
-    """Return the (rows, frames) that decisions are made by, and the sounds in the same form.
+    """Return the decoded signal and the sounds, in the form in which decisions compare them.
 
-    Those are (sounds, rows, frames), with the attended one first. A decoder's matched rows decide
-    if it has any, and otherwise its estimates do.
+    The decoded signal is (rows, frames). The sounds are (sounds, rows, frames), with the attended
+    sound first. If the decoder has matched rows (see `attention.matched`), those rows are used.
+    Otherwise its estimates of the sound are used.
     """
     target, ignored, _, features = trial.sounds
     if len(side) == len(target):
@@ -89,10 +107,13 @@ def score_trials(
     overlaps: Sequence[Match] | None = None,
     rate: float = RATE,
 ) -> tuple[list[TrialScore], list[str]]:
-    """Return the scores and any warnings. EEG that an earlier trial had is not scored again."""
+    """Score each trial's decoded (rows, frames) signal, and return the scores and any warnings.
+
+    EEG that an earlier trial already had, with the same sound and decoder, is not scored again.
+    """
     if overlaps is None:
         overlaps = find_overlaps([trial.identity for trial in trials], rate)
-    counted = [trial.good.copy() for trial in trials]
+    included = [trial.good.copy() for trial in trials]
     signatures = [trial.identity.signature for trial in trials]
     repeating = set()
     for match in sorted(overlaps, key=lambda match: match.second):
@@ -101,15 +122,15 @@ def score_trials(
         if not _is_same_sound(first.sounds.target[:, in_first], second.sounds.target[:, in_second]):
             continue
         if first.row.decoder == second.row.decoder:
-            counted[match.second][in_second] = False
+            included[match.second][in_second] = False
             repeating.add(match.second)
-        else:  # as when decoders are compared; a report must still know them for one recording
+        else:  # Two decoders are compared. The shared signature shows that the EEG is the same.
             signatures[match.second] = signatures[match.first]
 
     scored = [
         _score(trial, side, good, own_signature, windows, rate)
         for trial, side, good, own_signature in zip(
-            trials, decoded, counted, signatures, strict=True
+            trials, decoded, included, signatures, strict=True
         )
         if good.sum() >= rate / 2
     ]
@@ -117,8 +138,9 @@ def score_trials(
         return scored, []
     example = trials[min(repeating)].row.name
     return scored, [
-        f"{len(repeating)} trial(s), such as {example}, share EEG and sound with an earlier one, "
-        "and that is scored only once"
+        "The EEG and sound of an earlier trial are repeated in "
+        f"{counted(len(repeating), 'trial')}, such as {example}. "
+        "The shared part is scored only once."
     ]
 
 
@@ -132,17 +154,20 @@ def _is_same_sound(first: Floats, second: Floats) -> bool:
 def _score(
     trial: Heard,
     side: Floats,
-    counted: Flags,
+    included: Flags,
     signature: str,
     windows: Sequence[float],
     rate: float,
 ) -> TrialScore:
-    """Signals are (rows, frames) at `rate` Hz. With nothing ignored, the rival is a mismatch."""
-    target = trial.sounds.target[:, counted]
-    decoded = side[: len(target), counted]
-    rivals = [sound[:, counted] for sound in trial.sounds.ignored] or [scores.mismatch(target)]
+    """Score one trial on its `included` frames. The signals are (rows, frames) at `rate` Hz.
+
+    If the trial has no ignored sound, the rival is the attended sound shifted by half the trial.
+    """
+    target = trial.sounds.target[:, included]
+    decoded = side[: len(target), included]
+    rivals = [sound[:, included] for sound in trial.sounds.ignored] or [scores.mismatch(target)]
     beyond = decoded.shape[1] + 1
-    observed, (attended, *others) = (x[..., counted] for x in compared(trial, side, rate))
+    observed, (attended, *others) = (x[..., included] for x in compared(trial, side, rate))
     others = others or [scores.mismatch(attended)]
     decisions = {
         seconds: scores.decide(observed, attended, others, round(min(seconds * rate, beyond)))
@@ -151,20 +176,21 @@ def _score(
     rival = float(np.mean([scores.shifted_correlations(decoded, rival)[0] for rival in rivals]))
     advantage = None
     if trial.sounds.mixture is not None:
-        mixture = trial.sounds.mixture[:, counted]
+        mixture = trial.sounds.mixture[:, included]
         following = confounds.explained_by(mixture[None], standardised(decoded), rate)
         advantage = confounds.advantage(following, target, rivals)
     shifted = scores.shifted_correlations(decoded, target)
-    frames = np.flatnonzero(counted)
+    frames = np.flatnonzero(included)
     return TrialScore(
-        trial.row, shifted, rival, decisions, frames, advantage, signature, counted.mean()
+        trial.row, shifted, rival, decisions, frames, advantage, signature, included.mean()
     )
 
 
 def against_chance(trials: Sequence[TrialScore], cross_validated: bool) -> tuple[float, float]:
-    """The mean correlation, and what luck stays under 95% of the time.
+    """Return the trials' mean correlation, and the level under which luck stays 95% of the time.
 
-    What marks or an overlap have left of a trial counts for only that much.
+    Each trial is weighted by the share of its frames that were scored, which leaves out frames that
+    are marked bad or that overlap an earlier trial.
     """
     shifted, shares = [trial.shifted for trial in trials], [trial.share for trial in trials]
     recordings = [trial.signature or trial.row.name for trial in trials]
@@ -172,7 +198,7 @@ def against_chance(trials: Sequence[TrialScore], cross_validated: bool) -> tuple
 
 
 def pooled_accuracy(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[Report]:
-    """Return the share of right decisions in all the trials, for each length that gave any."""
+    """Return the accuracy over all the trials, for each length of window that gave decisions."""
     pooled = []
     for seconds in sorted(set(windows)):
         correct = np.concatenate([[], *(trial.decisions[seconds].correct for trial in trials)])
@@ -184,28 +210,36 @@ def pooled_accuracy(trials: Sequence[TrialScore], windows: Sequence[float]) -> l
 
 
 def chance_warnings(correlation: float, chance: float) -> list[str]:
+    """Return a list with one warning if the correlation is not above chance, or an empty list."""
     if correlation > chance:
         return []
     return [
-        f"the decoder does no better than chance (r = {correlation:.3f}); "
-        "check the timing and the pairing of EEG and sound"
+        f"The decoder does no better than chance (r = {correlation:.3f}). "
+        "Check that each trial's EEG is paired with the right sound, and that they start together."
     ]
 
 
 def check_windows(windows: Sequence[float]) -> None:
+    """Raise InputError unless there are windows, and each is finite and lasts 0.1 s or more."""
     if not (len(windows) and all(0.1 <= seconds < np.inf for seconds in windows)):
-        raise InputError(Parameter("windows"), " is a list of seconds, each 0.1 or more")
+        raise InputError(
+            "The value of ",
+            Parameter("windows"),
+            " must be a list of lengths in seconds, each 0.1 or more.",
+        )
 
 
 def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[str]:
+    """Return warnings about window lengths that are listed twice, or are too long for a trial."""
     warnings: list[str] = []
     for seconds, times in Counter(windows).items():
         if times > 1:
-            repeat = f" has {seconds:g} s {times} times, and it is scored once"
-            warnings.append(Message(Parameter("windows"), repeat))
+            repeat = f" has the length {seconds:g} s {times} times. That length is scored once."
+            warnings.append(Message("The list in ", Parameter("windows"), repeat))
         if short := sum(not trial.count(seconds) for trial in trials):
             warnings.append(
-                f"a window of {seconds:g} s is too long for {short} of {len(trials)} trial(s), "
-                "which give no decision for it"
+                f"A window of {seconds:g} s is too long for {short} of "
+                f"{counted(len(trials), 'trial')}. A trial that is shorter than the window gives "
+                "no decision of that length."
             )
     return warnings

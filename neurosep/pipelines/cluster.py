@@ -1,4 +1,4 @@
-"""`cluster`: from feature tables to each row's cluster, a model and a report."""
+"""Cluster the rows of feature tables, and build the model and the report."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -39,41 +39,75 @@ from neurosep.pipelines.cluster_fit import (
 )
 from neurosep.pipelines.feature_choice import choose_features, declared_codes, gather, named_columns
 from neurosep.progress import Track, untracked
+from neurosep.wording import counted
 
 
 class Described(NamedTuple):
-    """The rows that a picture shows, which are all but the outliers."""
+    """Described holds the data for a picture of the clusters, which leaves out the outliers."""
 
     points: Floats  # (rows, features), scaled
-    rows: Flags  # (rows,)
-    clusters: Ints  # (rows,), from 0
+    rows: Flags  # (rows,): True for the rows that the picture shows
+    clusters: Ints  # (rows,), counted from 0
     contrasts: Floats  # (k, features)
 
 
 @dataclass(frozen=True)
 class Clustering:
-    report: Report  # the findings of report.json
+    """A Clustering holds the model and the findings that `neurosep.cluster` returns.
+
+    The properties `clusters`, `probabilities` and `outliers` have one value for each row of the
+    table. To assign other rows to the same clusters, pass the Clustering to `cluster` as `model`.
+
+    Attributes
+    ----------
+    report : dict
+        The findings that the command writes to report.json. They include the number of clusters
+        ("k"), the columns that were used ("columns") and left out ("left_out"), the clusters'
+        "sizes" and "means", and the "warnings".
+    model : ClusterModel
+        The fitted mixture, with the names, scaling and missing-value codes of its columns. `save`
+        writes it to a file. Its layout may change between releases.
+    verdicts : Verdicts
+        The results for each row, in an internal form. Use the properties instead.
+    described : Described
+        The scaled data from which the command draws its picture, in an internal form.
+    """
+
+    report: Report
     model: ClusterModel = field(repr=False)
     verdicts: Verdicts = field(repr=False)
     described: Described = field(repr=False)
 
     @property
     def clusters(self) -> Ints:
-        """Each row's cluster, counted from 1. A row with no usable value has 0."""
+        """Return each row's cluster, as an integer array of shape (n_rows,).
+
+        Clusters are counted from 1. A row that has no usable value gets 0.
+        """
         return self.verdicts.clusters + 1
 
     @property
     def probabilities(self) -> Floats:
-        """The probability of each row's own cluster."""
+        """Return the probability that each row belongs to its cluster, with shape (n_rows,)."""
         return self.verdicts.probabilities
 
     @property
     def outliers(self) -> Flags:
-        """Whether each row fits no cluster."""
+        """Return a boolean array of shape (n_rows,) that is True for rows that fit no cluster.
+
+        An outlier still has the number of its likeliest cluster in `clusters`.
+        """
         return self.verdicts.is_outlier
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Save the model to this `path`, replacing any file there."""
+        """Save the model to a file, so that other rows can be assigned to its clusters later.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write, such as "model.npz". An existing file is replaced. Both `cluster` and
+            the command take this file as their model.
+        """
         with result_file(Path(path), overwrite=True) as result:
             save_cluster_model(result.staged, self.model)
 
@@ -94,32 +128,84 @@ def cluster(
     stability: bool = False,
     seed: int = 0,
 ) -> Clustering:
-    """Cluster the rows of a table, with the same search and the same care as the command.
+    """Cluster the rows of a table with a Gaussian mixture, as ``neurosep cluster`` does.
+
+    The function chooses which columns are features, scales them, and searches for the mixture that
+    fits best. It allows for missing values, outlying values and point masses (values that many rows
+    share). To fit a mixture to the columns exactly as they are, use `GaussianMixture`.
 
     Parameters
     ----------
-    table : a pandas DataFrame, a dictionary of columns, or an array of (rows, columns)
-    k : the number of clusters, a range such as "2-15", or "auto"
-    model : in place of `k`, an earlier result or the path of a saved model, to assign these rows
-    labels : a column of known classes, to score the clusters against
-    columns, exclude : the names of the columns to use or to leave out, in which * is a wildcard
-    missing : numbers that stand for a missing value, in all columns or by the column's name
-    covariance : "auto", "full", "tied", "diag", "spherical" or "lowrank"
-    log : whether to take the logarithms of skewed positive columns
-    standardise : whether to bring all columns to one scale
-    screen : whether to leave out stray values, and to allow for values that many rows share
-    stability : whether to refit on resamples, to see how well the clusters hold
-    seed : of all random choices
+    table : pandas.DataFrame, dict of columns, or array-like of shape (n_rows, n_columns)
+        The rows to cluster. The columns of an array are named "column_1", "column_2" and so on.
+    k : int or str, default=None
+        The number of clusters, from 1 to 999. A range such as "2-15" searches for the best number
+        in that range, and "auto" searches from 1 to 10. Give either `k` or `model`.
+    model : Clustering, str or path-like, default=None
+        An earlier result, or the path of a saved model. The rows are then assigned to the model's
+        clusters, and nothing is fitted. Columns are matched by name. Leave `columns`, `exclude`,
+        `covariance`, `log`, `standardise` and `stability` at their defaults.
+    labels : str, default=None
+        The name of a column of known classes, against which the clusters are scored. That column is
+        never used as a feature.
+    columns : str or list of str, default=()
+        The names of the columns to use as features, in which ``*`` is a wildcard. By default,
+        numeric columns are chosen by their values, so that counters, identifiers, category codes
+        and constant columns are left out.
+    exclude : str or list of str, default=()
+        The names of the columns to leave out, in which ``*`` is a wildcard.
+    missing : float, list of float, or dict, default=()
+        The missing-value codes, which are numbers such as -999 that stand for a missing value. A
+        number or a list applies to every column. A dictionary maps the name of a column to that
+        column's codes.
+    covariance : {"auto", "full", "tied", "diag", "spherical", "lowrank"}, default="auto"
+        The form of the clusters' covariances, as `GaussianMixture` describes. With "auto", the form
+        is chosen by an adjusted Bayesian information criterion (BIC).
+    log : bool, default=True
+        Whether to take the logarithm of each positive column whose skewness is above 1.
+    standardise : bool, default=True
+        Whether to scale each column to zero mean and unit variance.
+    screen : bool, default=True
+        Whether to treat outlying values as missing, and to model point masses separately. With
+        `model`, True also refuses a table in which a column seems to be in another unit. If False,
+        every number is taken as it is.
+    stability : bool, default=False
+        Whether to fit the mixture again to 30 random subsets of the rows, to see how well each
+        cluster holds. Each cluster's mean Jaccard index is then in ``report["stability"]``.
+    seed : int, default=0
+        The seed for all random choices.
+
+    Returns
+    -------
+    result : Clustering
+        Each row's cluster, the fitted model and the report.
+
+    Raises
+    ------
+    ValueError
+        If the table is unusable or does not fit the model, or if the arguments do not go together.
+
+    Warns
+    -----
+    UserWarning
+        If values were left out, or if the clusters are in doubt, as when the best `k` is at the end
+        of its range.
     """
     if (k is None) == (model is None):
-        raise InputError("give either k, to find clusters, or model, to assign rows to its own")
+        raise InputError(
+            "Give either k or model, but not both. Use k to find new clusters, or model to assign "
+            "the rows to existing clusters."
+        )
     ends = re.fullmatch(r"([1-9]\d{0,2})(?:-([1-9]\d{0,2}))?", str(k))
     if k not in (None, "auto") and not (ends and int(ends[1]) <= int(ends[2] or ends[1])):
         raise InputError(
-            f"k is a number from 1 to 999, a range such as '2-15', or 'auto', not {k!r}"
+            "The value of k must be a number from 1 to 999, a range such as '2-15', or 'auto', "
+            f"not {k!r}."
         )
     if covariance not in (known := ["auto", *FAMILIES, LOW_RANK]):
-        raise InputError(f"covariance is one of {', '.join(known)}, not {covariance!r}")
+        raise InputError(
+            f"The value of covariance must be one of {', '.join(known)}, not {covariance!r}."
+        )
     by_column = missing if isinstance(missing, Mapping) else {"": missing}
     settings = ClusterSettings(
         k=int(ends[1]) if ends and not ends[2] else k,
@@ -139,7 +225,10 @@ def cluster(
         saved = load_cluster_model(Path(model))
     plain = ClusterSettings(labels=labels, missing=settings.missing, screen=screen)
     if saved and replace(settings, seed=0) != plain:
-        raise InputError("a model already sets the columns, their scales and the covariance")
+        raise InputError(
+            "A model already sets the columns, their scales and the covariance. With a model, "
+            "leave out columns, exclude, covariance, log, standardise and stability."
+        )
     result = fit(FeatureTables([("", Table(arrow_cells(_as_arrow(table))))]), saved, settings)
     warn(result.report["warnings"])
     return result
@@ -148,13 +237,16 @@ def cluster(
 def _as_arrow(table: Any) -> Any:
     if not (isinstance(table, Mapping) or hasattr(table, "columns")):
         if (values := np.asarray(table)).ndim != 2:
-            raise InputError(f"an array must be (rows, columns), and not {values.shape}")
+            raise InputError(
+                f"The array must have the shape (rows, columns), but its shape is {values.shape}."
+            )
         table = {f"column_{number}": column for number, column in enumerate(values.T, 1)}
     try:
         return pa.table(table)
     except pa.ArrowException as error:
         raise InputError(
-            f"each column must hold one kind of value, for every row: {error}"
+            f"The table cannot be read ({error}). Make sure that each column has a value for "
+            "every row, and holds only one type of value."
         ) from None
 
 
@@ -164,8 +256,8 @@ def fit(
     settings: ClusterSettings,
     track: Track = untracked,
 ) -> Clustering:
-    """Find clusters among the tables' rows, or assign the rows to those of a `saved` model."""
-    with threadpool_limits(1):  # the blocks are too small to share among threads
+    """Find clusters among the tables' rows, or assign the rows to a `saved` model's clusters."""
+    with threadpool_limits(1):  # The blocks of rows are too small to share among threads.
         return _fit(tables, saved, settings, track)
 
 
@@ -189,7 +281,9 @@ def _fit(
             by_model(points, saved, settings) if saved else afresh(points, names, settings, track)
         )
         if unused := np.sum(~used):
-            warnings.append(f"{unused} row(s) have no cluster, as they have no usable value")
+            warnings.append(
+                f"No cluster is given to {counted(int(unused), 'row')} with no usable value."
+            )
         if label is not None:
             classes = findings.read_classes(tables, label, used, warnings)
 
@@ -211,7 +305,7 @@ def _fit(
     columns = findings.Columns(tables, features, used)
     shared = findings.leave_out_marks(columns, points, clusters, model, warnings)
     empty_cells = tables.rows * len(features) - np.count_nonzero(~np.isnan(points))
-    points[~is_described] = np.nan  # an outlier would bend its cluster's means
+    points[~is_described] = np.nan  # An outlier would distort its cluster's means.
     log_likelihood = float(placed.found.log_densities.mean())
     parameters = em.n_parameters(model.gaussians, model.covariance)
     contrasts = description.contrasts(points, clusters, k)
@@ -232,19 +326,21 @@ def _fit(
         **stability,
     }
     if empty := report["sizes"].count(0):
-        warnings.append(f"{empty} of the {k} clusters hold no rows")
+        warnings.append(f"No row is assigned to {empty} of the {k} clusters.")
     if saved and 2 * report["outliers"] > len(points):
         misfit = (
-            f"{report['outliers']:,} of the {len(points):,} rows fit no cluster of this model. "
+            f"Most rows ({report['outliers']:,} of {len(points):,}) fit no cluster of this model. "
         )
-        warnings.append(Message(misfit, "Check their units, or fit new clusters to them with ", K))
+        warnings.append(
+            Message(misfit, "Check their units, or fit new clusters to them with ", K, ".")
+        )
 
     described = Described(points, is_described, clusters, contrasts)
     return Clustering(report | {"warnings": warnings}, model, _verdicts(placed, used), described)
 
 
 def _verdicts(placed: Placed, used: Flags) -> Verdicts:
-    """Spread the used rows' results over all of the table's rows."""
+    """Return a result for every row of the table, given the results of the rows that were used."""
     rows = len(used)
     verdicts = Verdicts(np.full(rows, -1), np.zeros(rows), np.zeros(rows), np.zeros(rows, bool))
     for whole, part in zip(verdicts, [*placed.found, placed.is_outlier], strict=True):

@@ -1,4 +1,4 @@
-"""What `cluster` reports about the clusters that it has found."""
+"""Work out what `cluster` reports about the clusters that it has found."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -16,55 +16,69 @@ from neurosep.files.results.cluster_models import ClusterModel
 from neurosep.files.results.reports import Report
 from neurosep.files.tables.features import FeatureTables
 from neurosep.pipelines.feature_choice import has_code
+from neurosep.wording import counted
 
-_MOST_CLASSES = 1000  # a column with more is an identifier
-_MOST_SUSPECTS = 10_000  # keeps the report small
-_OWN_CLUSTER = 0.9  # the share of a cluster's rows that have a value, if the value sets it apart
+_MOST_CLASSES = 1000  # A column with more distinct labels than this is an identifier.
+_MOST_SUSPECTS = 10_000  # The report lists at most this many outlying values.
+_OWN_CLUSTER = 0.9  # A value defines a cluster if more than this share of its rows have the value.
 _DISTINCTIVE_FEATURES = 3
-_STABLE = 0.75  # Hennig's least mean Jaccard index for a cluster that can be trusted
+_STABLE = 0.75  # According to Hennig, a stable cluster has at least this mean Jaccard index.
 
 
 class Columns(NamedTuple):
-    """The way back from the points that were clustered to the table's own cells."""
+    """Columns maps the scaled points that were clustered back to the cells of the table."""
 
     tables: FeatureTables
     features: list[int]
-    used: Flags  # (rows,)
+    used: Flags  # (rows,): True for the table's rows that were clustered
 
     def name(self, place: int) -> str:
+        """Return the column name of the feature at this position."""
         return self.tables.names[self.features[place]]
 
     def as_written(self, place: int) -> Floats:
-        """Return a feature's used rows, in the table's own unit."""
+        """Return a feature's values in the rows that were clustered, in the table's own unit."""
         column = self.tables.column(self.features[place])
         return column if self.used.all() else column[self.used]
 
 
 class Classes(NamedTuple):
+    """Classes holds the known class of each row, which comes from the column of labels."""
+
     names: list[str]
     codes: Ints  # (rows,), with -1 for a row that has no label
 
     def agreement(self, clusters: Ints, k: int) -> matching.Agreement:
+        """Compare the (rows,) clusters with the classes, over the rows that have a label."""
         known = self.codes >= 0
         return matching.compare(self.codes[known], clusters[known], len(self.names), k)
 
 
 def read_classes(tables: FeatureTables, label: int, used: Flags, warnings: list[str]) -> Classes:
+    """Read the classes of the `used` rows from the column `label`, and add to `warnings`."""
     names, codes = tables.classes(label)
     if not 0 < len(names) <= _MOST_CLASSES or codes[used].max() < 0:
         raise InputError(
-            f"the column {tables.names[label]!r} has {len(names)} different labels; ",
+            f"The column {tables.names[label]!r} has {counted(len(names), 'different label')}. "
+            "Give ",
             Parameter("labels"),
-            f" needs a column with 1 to {_MOST_CLASSES} classes",
+            f" a column that has 1 to {_MOST_CLASSES} classes in the rows that are clustered.",
         )
     if unlabelled := np.sum(codes[used] < 0):
-        warnings.append(f"{unlabelled} row(s) have no label, and are clustered but not scored")
+        warnings.append(
+            f"The label is missing in {counted(int(unlabelled), 'row')}. Rows with no label are "
+            "clustered but not scored."
+        )
     if len({name.casefold() for name in names}) < len(names):
-        warnings.append("some labels differ only in letter case, and count as different classes")
+        warnings.append(
+            "Some labels differ only in letter case, and count as different classes. If they mean "
+            "the same class, spell them alike."
+        )
     return Classes(names, codes[used])
 
 
 def scores(classes: Classes, clusters: Ints, k: int) -> Report:
+    """Return the report's entries on how well the clusters agree with the known classes."""
     agreement = classes.agreement(clusters, k)
     by_class = {
         "precision": agreement.precision.tolist(),
@@ -77,7 +91,10 @@ def scores(classes: Classes, clusters: Ints, k: int) -> Report:
 
 
 def profiles(columns: Columns, points: Floats, clusters: Ints, k: int) -> Report:
-    """Each cluster's size, and its means in the table's own units, of the cells that count."""
+    """Return each cluster's size, and its means in the table's own units.
+
+    A cell that is NaN in the (rows, features) `points` is left out of the means.
+    """
     sums = [
         sums_by_cluster(np.where(np.isnan(point), np.nan, columns.as_written(place)), clusters, k)
         for place, point in enumerate(points.T)
@@ -93,13 +110,17 @@ def profiles(columns: Columns, points: Floats, clusters: Ints, k: int) -> Report
 def leave_out_marks(
     columns: Columns, points: Floats, clusters: Ints, model: ClusterModel, warnings: list[str]
 ) -> Report:
-    """List the codes and the shared values, and set to NaN those that would spoil a mean.
+    """List the missing-value codes and the point masses, and keep likely codes out of the means.
 
-    A shared value that lies apart, such as a pitch of 0, describes only a cluster of its own.
+    A point mass is a value that many rows share. If it lies apart from the rest of its column, as a
+    pitch of 0 does, it describes only a cluster in which nearly all rows have it. In other clusters
+    it is taken to be a missing-value code, and is set to NaN in `points`. The report lists the
+    codes under "marks", and the point masses under "heaps".
     """
     report: Report = {"marks": [], "heaps": []}
 
     def add(kind: str, place: int, value: float, cells: int) -> None:
+        """List a value under this key of the report, if any cells hold the value."""
         if cells:
             report[kind].append({"column": columns.name(place), "value": value, "cells": cells})
 
@@ -115,10 +136,10 @@ def leave_out_marks(
             add("heaps", place, written, len(rows) - len(marked))
     if each := ["{value:g} in {column} ({cells:,}×)".format_map(x) for x in report["marks"]]:
         found = (
-            f"these values lie apart from the rest of their clusters, and count in no mean: "
-            f"{listed(each, 5)}. If they are codes for a missing value, say so with "
+            "These values lie apart from the rest of their clusters, so they are left out of the "
+            f"means: {listed(each, 5)}. If they are missing-value codes, declare them with "
         )
-        warnings.append(Message(found, Parameter("missing")))
+        warnings.append(Message(found, Parameter("missing"), "."))
     for place, codes in enumerate(model.marks):
         for code in codes:
             cells = has_code(columns.tables.column(columns.features[place]), code)
@@ -127,7 +148,11 @@ def leave_out_marks(
 
 
 def suspects(columns: Columns, outlying: Ints, warnings: list[str]) -> Report:
-    """`strays` are (cells, 2): their places among the used rows, and among the features."""
+    """Return the report's entries on the outlying values, and add a warning if there are any.
+
+    `outlying` is (cells, 2). It gives each value's index among the used rows, and its index among
+    the features.
+    """
     tables, rows, cells = columns.tables, np.flatnonzero(columns.used), []
     as_written = cache(columns.as_written)
     for row, place in outlying[:_MOST_SUSPECTS].tolist():
@@ -138,14 +163,14 @@ def suspects(columns: Columns, outlying: Ints, warnings: list[str]) -> Report:
         where = "line {line} of {file}" if len(tables.sources) > 1 else "line {line}"
         each = [("{value:g} in {column}, " + where).format_map(cell) for cell in cells[:3]]
         warnings.append(
-            f"{len(outlying):,} stray value(s) are left out, such as {'; '.join(each)}; "
-            "report.json lists them"
+            f"The clustering leaves out {counted(len(outlying), 'outlying value')}, such as "
+            f"{'; '.join(each)}. Check the list of suspects in report.json."
         )
     return {"suspect_cells": len(outlying), "suspects": cells}
 
 
 def distinctive(contrasts: Floats, names: list[str]) -> list[dict[str, float]]:
-    """For each cluster, the few features with the largest of the (k, columns) contrasts."""
+    """Return the few features that most set each cluster apart, from the (k, columns) contrasts."""
     largest = np.argsort(-np.abs(contrasts), axis=1, kind="stable")[:, :_DISTINCTIVE_FEATURES]
     return [
         {names[column]: float(own[column]) for column in columns if own[column]}
@@ -154,12 +179,16 @@ def distinctive(contrasts: Floats, names: list[str]) -> list[dict[str, float]]:
 
 
 def stability(recoveries: Iterable[Floats], warnings: list[str]) -> list[float]:
-    """Each cluster's mean Jaccard index, over the resamples that had any of its rows."""
+    """Return each cluster's mean Jaccard index, and add a warning about any unstable clusters.
+
+    A cluster's mean is taken over the resamples that contained any of its rows.
+    """
     indices = np.array(list(recoveries))
     means = divided(np.nansum(indices, axis=0), np.sum(~np.isnan(indices), axis=0))
     if weak := [str(cluster + 1) for cluster in np.flatnonzero(means < _STABLE)]:
         warnings.append(
-            f"cluster(s) {', '.join(weak)} often change when rows are left out (stability under "
-            f"{_STABLE}), so do not build on them; try another k"
+            f"These clusters often change when rows are left out: {', '.join(weak)}. Their "
+            f"stability is under {_STABLE}, so do not build on them. Try another number of "
+            "clusters."
         )
     return means.tolist()

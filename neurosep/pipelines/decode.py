@@ -1,4 +1,4 @@
-"""`decode`: from a recording to side information."""
+"""Decode a recording of EEG into side information."""
 
 from typing import NamedTuple
 
@@ -16,19 +16,23 @@ from neurosep.files.recordings.electrodes import not_signals
 from neurosep.files.recordings.reading import Recording
 from neurosep.files.recordings.stretch import AllMarked
 from neurosep.files.results.decoders import SavedDecoder
+from neurosep.wording import counted
 
 
 class Decoded(NamedTuple):
+    """Decoded holds the side information from one recording, and the cleaned EEG behind it."""
+
     side: Floats  # (rows, frames), at the decoder's rate
     eeg: Eeg
-    white: Floats  # as `sketches.white_rows` gives it
+    white: Floats  # the whitened EEG, from `sign_hashes.white_rows`
     seen: Seen
-    response: Response | None  # the decoder's, but with no curves if they were measured on this EEG
+    # The decoder's response. Its curves are removed if they were measured on this very EEG.
+    response: Response | None
     warnings: list[str]
 
 
 def decode(recording: Recording, decoder: SavedDecoder, name: object = "") -> Decoded:
-    """Decode a recording. Whatever the decoder was trained on gets a fit that never saw it.
+    """Decode a recording, using held-out weights for any EEG that the decoder was trained on.
 
     Errors and warnings begin with the recording's `name`, if it has one.
     """
@@ -40,8 +44,11 @@ def decode(recording: Recording, decoder: SavedDecoder, name: object = "") -> De
         reach = guard_frames(model.lags, model.rate)
         seen, folds = decoder.memory.recall(recording.data, white > 0, reach)
         side = model.decode(eeg, folds)
-    if recording.left_out:  # the decoder has no names to choose them by
-        warnings.append(f"left out as no electrodes: {listed(recording.left_out)}")
+    if recording.left_out:  # The decoder has no channel names, so rules chose the channels.
+        warnings.append(
+            "These channels are left out, because they do not seem to be electrodes: "
+            f"{listed(recording.left_out)}."
+        )
     response = decoder.response
     if response and seen is not Seen.NEVER:
         response = response.unmeasured()
@@ -49,11 +56,17 @@ def decode(recording: Recording, decoder: SavedDecoder, name: object = "") -> De
 
 
 def cleaned(recording: Recording, rate: float, is_raw: bool) -> tuple[Eeg, list[str]]:
-    """Return the EEG at this rate, and a warning for each kind of channel that is set aside."""
+    """Resample the EEG to `rate` Hz and flag its unusable channels. Return it with any warnings.
+
+    With `is_raw`, the EEG is returned as it is, and must already have that rate.
+    """
     marked = recording.marked
     if is_raw:
         if recording.rate != rate:
-            raise InputError(f"it is at {recording.rate:g} Hz, but the first trial is at {rate:g}")
+            raise InputError(
+                f"The EEG is sampled at {recording.rate:g} Hz, but the first trial is at "
+                f"{rate:g} Hz. Without preprocessing, all trials must have the same rate."
+            )
         return Eeg(recording.data.astype(float), ~recording.marked_bad, marked), [
             *recording.warnings
         ]
@@ -65,23 +78,32 @@ def cleaned(recording: Recording, rate: float, is_raw: bool) -> tuple[Eeg, list[
     if marked is not None:
         marked = resampled_marks(marked, data.shape[1])
         if np.sum(~marked) < rate / 2:
-            raise AllMarked("nearly every moment of the stretch has a sample that is bad, or NaN")
+            raise AllMarked(
+                "Nearly every moment of this stretch of EEG has a sample that is marked bad or is "
+                "NaN. Choose another stretch."
+            )
     eeg, faults = screened(data, recording.marked_bad | counters, marked)
     faults |= {"marked bad": recording.marked_bad, "a counter or a flag": counters}
     names = np.array(recording.names or range(1, len(recording.data) + 1), str)
     found = {fault: ", ".join(names[flags]) for fault, flags in faults.items() if flags.any()}
-    warnings = [f"left out as {fault}: channels {which}" for fault, which in found.items()]
+    warnings = [
+        f"These channels are left out, because each is {fault}: {which}."
+        for fault, which in found.items()
+    ]
     if marked is not None:
-        warnings.append(f"left out as marked bad, or missing: {marked.sum() / rate:.1f} s")
+        warnings.append(
+            f"In all, {marked.sum() / rate:.1f} s of EEG are left out as marked bad or missing."
+        )
     return eeg, [*recording.warnings, *warnings]
 
 
 def require_fit(decoder: SavedDecoder, channels: int, rate: float) -> None:
-    """Raise InputError unless the decoder can take so many channels, at this rate in Hz."""
+    """Raise InputError unless the decoder can take this number of channels, at this rate in Hz."""
     if channels != decoder.model.channels:
         raise InputError(
-            f"has {channels} channels, but the decoder was trained on {decoder.model.channels}; "
-            "choose the same ",
+            f"The EEG has {counted(channels, 'channel')}, but the decoder was trained on "
+            f"{decoder.model.channels}. Choose the same ",
             Parameter("channels"),
+            " as in training.",
         )
     decoder.model.check_rate(rate)

@@ -1,4 +1,4 @@
-"""The EEG decoder, for use from Python."""
+"""Train, save, load and apply an EEG decoder from Python."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -29,11 +29,28 @@ from neurosep.threads import default_threads
 
 
 class Decoder:
-    """A model from EEG to what was heard. Make one with `train` or `load`.
+    """A Decoder estimates, from a listener's EEG, the sound that the listener attends to.
 
-    EEG is MNE's Raw or Epochs, whose channels are matched by name, or else an array: (samples,
-    channels) or the transpose, as the longer axis is time. Bad channels, BAD_ annotations and NaN
-    count in no fit and no score.
+    Make a decoder with `Decoder.train` or `Decoder.load`. Its output is side information, which
+    `separate` takes to extract the attended source.
+
+    EEG may be an MNE Raw or Epochs object, whose channels are matched by name. It may also be an
+    array of shape (n_samples, n_channels) or (n_channels, n_samples), where the longer axis is
+    time. Bad channels, ``BAD_`` annotations and NaN samples are left out of every fit and score.
+
+    Parameters
+    ----------
+    saved : SavedDecoder
+        The contents of a decoder file. `train` and `load` supply this argument, so you do not need
+        to call the constructor.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n_lags, n_channels, n_rows)
+        The weights of the backward model, which maps lagged EEG to each row of the estimate. A
+        method from another package may have other arrays, which are likewise available by name.
+    saved : SavedDecoder
+        The contents of the decoder's file, in an internal form.
     """
 
     def __init__(self, saved: SavedDecoder) -> None:
@@ -57,36 +74,100 @@ class Decoder:
         threads: int | None = None,
         **options: Any,
     ) -> Self:
-        """Train on trials that each start with their sound, and last as long.
+        """Train a decoder on trials of EEG and the sounds that the listener attended to.
+
+        The EEG of each trial must start when its sound starts, and must last as long as the sound.
+        The decoder is scored by cross-validation, as in ``neurosep train``.
 
         Parameters
         ----------
-        eeg : a list of arrays, Raw or Epochs, or one of the last two; an epoch starts at its time 0
-        stimuli : for each trial, an audio file's path, an array of audio, or features at `rate`
-        rate : of the EEG, in Hz; MNE's objects have their own
-        ignored : for each trial, the ignored sound in the same form, a tuple of several, or None
-        audio_rate : in Hz, if the arrays in `stimuli` are audio
-        method : "cca", "ridge", or a kind from another package. The default is "cca", but "ridge"
-            for activations and without preprocessing.
-        feature : a list of "envelope", "onsets", "mel" and "flux", or else "activations" in a
-            dictionary that is learnt from the audio. The default for "cca" is the first two.
-        start_from : a decoder that was trained on other listeners, to adapt to these trials
-        curve : whether to put the accuracy against the minutes of training in `report["curve"]`
-        components : the number of spectra in that dictionary
-        windows : the seconds for each decision between the attended and the ignored sounds
-        threads : by default the cores, up to 8
-        **options : the method's own, named after its flags. Every method has `seed`, and `lags`,
-            the first and the last in milliseconds of EEG after the sound. "ridge" has `ridge`, one
-            value or several to choose among, as multiples of the lagged EEG's mean sum of squares;
-            `band`, in Hz and with 0 for no high-pass; `rereference`; and `preprocess`, without
-            which it is plain ridge regression at `rate`. "cca" has those and `shrinkage`. What is
-            not given is cross-validated.
+        eeg : list of array-like, Raw or Epochs; or a single Raw or Epochs
+            The EEG of the trials. Each array, each Raw and each epoch is one trial. An epoch starts
+            at its time 0.
+        stimuli : list of path-like or array-like
+            The attended sound of each trial. A sound is the path of an audio file, an array of
+            audio (see `audio_rate`), or an array of features, such as an envelope, that is sampled
+            at the rate of the EEG.
+        rate : float, default=None
+            The sampling rate of the EEG, in Hz. Arrays need it, but MNE objects carry their own
+            rate.
+        ignored : list, default=None
+            The ignored sound of each trial, in the same form as `stimuli`. An entry may be a tuple
+            of several sounds, or None for a trial with no ignored sound.
+        audio_rate : int, default=None
+            The sampling rate of the arrays in `stimuli` and `ignored`, in Hz, if they hold audio.
+            If None, the arrays are taken to hold features.
+        method : str, default=None
+            The kind of decoder: "cca" for canonical correlation analysis, "ridge" for ridge
+            regression, or the name of a method from another package. None means "cca", except that
+            it means "ridge" with ``feature="activations"`` or ``preprocess=False``.
+        feature : str or list of str, default=None
+            The features of the sound that the EEG is compared with. List any of "envelope",
+            "onsets", "mel" and "flux". Alternatively, give "activations" alone, to decode the
+            activations of an NMF dictionary that is learnt from the audio. None means the envelope
+            and the onsets for "cca", and the envelope for "ridge".
+        start_from : Decoder, default=None
+            A "cca" decoder that was trained on other listeners or on another session. It is adapted
+            to these trials, and the new decoder takes over its channels, lags and features.
+        curve : bool, default=False
+            Whether to compute a learning curve, which is the accuracy against the minutes of
+            training data. The curve is stored in ``report["curve"]``.
+        components : int, default=16
+            The number of spectra in the dictionary that ``feature="activations"`` learns.
+        windows : list of float, default=(1, 5, 10, 30)
+            The lengths of the decision windows, in seconds. In each window, the decoder chooses
+            between the attended and the ignored sounds, and the report gives its accuracy for each
+            length. Each length must be at least 0.1 s.
+        threads : int, default=None
+            The number of threads. If None, one thread is used for each core, up to 8.
+        **options : dict
+            The method's own options, which are named after its flags. Every method takes ``lags``
+            and ``seed``. Both "ridge" and "cca" take the others, except that only "cca" takes
+            ``shrinkage``. Cross-validation chooses ``ridge``, ``band`` and ``shrinkage`` if they
+            are not given.
+
+            * ``lags`` gives the first and the last delay of the EEG after the sound, in
+              milliseconds. The default is (-250, 400).
+            * ``seed`` is the seed for all random choices. The default is 0.
+            * ``ridge`` is the ridge parameter, or a list of values to choose among. It is a
+              multiple of the mean sum of squares of the lagged EEG.
+            * ``band`` gives the low and the high edge of the EEG's filter, in Hz. A low edge of 0
+              means no high-pass filter.
+            * ``rereference`` is "average", the default, to refer the EEG to the average of its
+              channels, or "none" to keep the EEG's own reference.
+            * ``preprocess`` is True by default. With False, which "cca" does not allow, the decoder
+              is plain ridge regression on the data as given, at the EEG's own rate.
+            * ``shrinkage`` is the shrinkage of the EEG's covariance in CCA, or a list of values to
+              choose among. It is a multiple of the EEG's mean variance.
+
+        Returns
+        -------
+        decoder : Decoder
+            The trained decoder. Its `correlation`, `chance` and `report` say how well it did on
+            held-out data.
+
+        Raises
+        ------
+        ValueError
+            If a trial is unusable, if there are fewer than 20 s of EEG, or if the options do not go
+            together.
+        TypeError
+            If no method has an option of the given name.
+
+        Warns
+        -----
+        UserWarning
+            If the decoder does no better than chance, if the EEG seems out of step with the sound,
+            or if channels or trials were left out.
         """
         if unknown := options.keys() - decoders.all_options().keys():
             raise TypeError(f"train() got an unexpected keyword argument {min(unknown)!r}")
         check_windows(windows)
         if not isinstance(start_from, Decoder | None):
-            raise InputError("start_from must come from Decoder.train or Decoder.load")
+            raise InputError(
+                "The value of start_from must be a Decoder. Make one with Decoder.train or "
+                "Decoder.load."
+            )
         earlier = start_from.saved if start_from else None
         chosen = method_and_feature(method, options, feature, earlier)
         settings = TrainSettings(*chosen, components, tuple(windows), curve=curve)
@@ -100,32 +181,82 @@ class Decoder:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Load the decoder that `save` or `neurosep train` wrote to this `path`."""
+        """Load a decoder from a file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file that `Decoder.save` or ``neurosep train`` wrote.
+
+        Returns
+        -------
+        decoder : Decoder
+            The decoder that the file holds.
+
+        Raises
+        ------
+        ValueError
+            If the file is missing, is damaged, is not a decoder, or needs a newer neurosep.
+        """
         return cls(load_decoder(Path(path)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Save the decoder to this `path`, replacing any file there."""
+        """Save the decoder to a file, which `Decoder.load` and the commands can read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write, such as "decoder.npz". An existing file is replaced.
+        """
         with result_file(Path(path), overwrite=True) as result:
             save_decoder(result.staged, self.saved)
 
     def decode(self, eeg: Any, rate: float | None = None) -> Floats:
-        """The side, (rows, frames) at `self.rate`, or (epochs, rows, frames) from Epochs.
+        """Estimate the attended sound from EEG, for use as side information.
 
-        It is 0 where the EEG is marked bad. EEG that it was trained on is decoded by the weights of
-        its cross-validation, with a warning. The array holds the estimate of the sound. Give it to
-        `separate` unchanged, and that uses the decoder's canonical correlations too.
+        Any EEG that the decoder was trained on is decoded with weights from the cross-validation,
+        which were fitted without that EEG.
 
         Parameters
         ----------
-        eeg : Raw, Epochs, or an array whose channels are in the order of `channels`
-        rate : of an array, in Hz
+        eeg : Raw, Epochs, or array-like of shape (n_samples, n_channels)
+            The EEG to decode. An array may also be transposed, as the longer axis is time. The
+            channels of an array must be in the same order as in training (see `channels`).
+        rate : float, default=None
+            The sampling rate of the EEG, in Hz. An array needs it, but MNE objects carry their own
+            rate.
+
+        Returns
+        -------
+        side : ndarray of shape (n_rows, n_frames) or (n_epochs, n_rows, n_frames)
+            The estimate of the sound's envelope or other features, at the frame rate
+            `Decoder.rate`. Only Epochs give three axes. The estimate is 0 wherever the EEG is
+            marked bad.
+
+            The array from a CCA decoder also carries the evidence of the canonical correlations.
+            `separate` and `test` use that evidence if they get the array, or one epoch of it,
+            unchanged. A slice, a copy or a changed array holds only the estimate.
+
+        Raises
+        ------
+        ValueError
+            If the EEG is unusable, or does not have the channels that the decoder needs.
+
+        Warns
+        -----
+        UserWarning
+            If the decoder was trained on some of this EEG, or if channels or stretches of time were
+            left out.
         """
         recordings = (as_recording(each, rate, self.channels) for each in split_trials(eeg))
         decoded = [decode(recording, self.saved) for recording in recordings]
         notes = [note for each in decoded for note in each.warnings]
         notes += [each.seen.value for each in decoded if each.seen is not Seen.NEVER]
         if is_mne(eeg) and not self.channels:
-            notes.append("the decoder has no names for its channels, so they are taken in order")
+            notes.append(
+                "The decoder has no channel names, so the channels are taken in the order of the "
+                "recording. Check that the order is the same as in training."
+            )
         warn(notes)
         evidence = [(each.side, each.response) for each in decoded]
         sides: Floats = Estimates.of(evidence, self.model.estimated)
@@ -133,45 +264,53 @@ class Decoder:
 
     @property
     def model(self) -> Model:
+        """Return the fitted model, which is an internal object that may change between releases."""
         return self.saved.model
 
     @property
     def report(self) -> Report:
-        """The findings of its training, as `neurosep train --json` prints them."""
+        """Return a dictionary of the findings of training, as ``neurosep train --json`` prints."""
         return self.saved.report
 
     @property
     def channels(self) -> list[str] | None:
-        """The channels' names, unless it was trained on bare arrays."""
+        """Return the list of channel names, or None if the training EEG had no channel names."""
         return self.saved.channels
 
     @property
     def rate(self) -> float:
-        """The frame rate of its output, in Hz."""
+        """Return the frame rate of the decoder's output, in Hz."""
         return self.saved.model.rate
 
     def __getattr__(self, name: str) -> np.ndarray:
-        """Give what it has learnt by name, such as ridge's (lags, channels, rows) `weights`."""
+        """Return a learnt array by its name, such as the (lags, channels, rows) `weights`."""
         if "saved" not in vars(self) or name not in self.model.arrays:
-            raise AttributeError(f"this decoder has no attribute {name!r}")
+            raise AttributeError(f"This decoder has no attribute {name!r}.")
         return self.model.arrays[name]
 
     @property
     def lags(self) -> Floats:
-        """The delays of the EEG after the sound that it uses, in milliseconds."""
+        """Return the delays of the EEG after the sound, in milliseconds, with shape (n_lags,)."""
         return self.saved.model.lags_ms
 
     @property
     def correlation(self) -> float:
-        """The correlation between decoded and true features, on held-out data."""
+        """Return the correlation between the decoded and the true features, on held-out data."""
         return float(self.saved.report["correlation"])
 
     @property
     def chance(self) -> float:
-        """The correlation that 95% of shifts in time stay under."""
+        """Return the chance level of `correlation`, under which luck stays 95% of the time.
+
+        The level is estimated by shifting the sound in time against the decoded signal.
+        """
         return float(self.saved.report["chance"])
 
     @property
     def response(self) -> Response | None:
-        """How its output follows the sound at each rate, for `separate`. Old files have none."""
+        """Return how strongly the decoder's output follows the sound at each modulation rate.
+
+        Pass this object to `separate` as its `response`. The value is None for a decoder from an
+        old file that has no response.
+        """
         return self.saved.response and self.saved.response.of_estimates()

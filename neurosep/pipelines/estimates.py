@@ -1,7 +1,8 @@
-"""What `Decoder.decode` returns: an array of estimates, which keeps the rest of the evidence.
+"""Define the array that `Decoder.decode` returns, which carries further evidence out of sight.
 
-Users index, plot and correlate a decoder's output, and expect a row for each thing estimated. The
-matched rows would only be in their way, but `separate` needs them.
+Users index, plot and correlate a decoder's output, and they expect one row for each feature that is
+estimated. A CCA decoder also gives matched rows (see `attention.matched`). Those rows would be in
+the user's way, but `separate` needs them, so they travel as an attribute of the array.
 """
 
 from collections.abc import Sequence
@@ -15,14 +16,17 @@ from neurosep.decoding.response import Response
 
 
 class Estimates(np.ndarray):
-    """It is (rows, frames), or (epochs, rows, frames). An array made from it has no evidence."""
+    """Estimates is an array of (rows, frames), or of (epochs, rows, frames), with its evidence.
 
-    # For each epoch: the decoder's whole (rows, frames) output, and its response.
+    Indexing one epoch keeps that epoch's evidence. Any other array made from this one has none.
+    """
+
+    # Each epoch has a pair: the decoder's whole (rows, frames) output, and the decoder's response.
     evidence: Sequence[tuple[Floats, Response | None]] = ()
 
     @classmethod
     def of(cls, evidence: Sequence[tuple[Floats, Response | None]], rows: int) -> Self:
-        """Return the first rows of each output, as (epochs, rows, frames)."""
+        """Stack the first `rows` rows of each output as (epochs, rows, frames), with evidence."""
         estimates = np.array([whole[:rows] for whole, _ in evidence]).view(cls)
         estimates.evidence = evidence
         return estimates
@@ -34,14 +38,18 @@ class Estimates(np.ndarray):
         return part
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        """Arithmetic gives plain arrays and numbers."""
+        """Return plain arrays and numbers from arithmetic, without the evidence."""
         return array[()] if return_scalar else array
 
 
 def with_evidence(
     side: ArrayLike, response: Response | None = None
 ) -> tuple[Floats, Response | None]:
-    """Return a decoder's whole output and response, if this is its estimate and is unchanged."""
+    """Return the decoder's whole output and its response, if `side` is an unchanged `Estimates`.
+
+    If `side` carries no matched rows or was changed, return it as a plain array, with the given
+    `response`.
+    """
     if isinstance(side, Estimates) and side.evidence:
         whole, own = side.evidence[0]
         if own and own.matched and np.array_equal(side, whole[: -len(own.matched)]):

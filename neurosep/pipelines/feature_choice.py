@@ -1,4 +1,4 @@
-"""Which of a table's columns are clustered, under the rules and the user's word."""
+"""Choose the columns of a table to cluster, by the automatic rules and the user's options."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -11,14 +11,18 @@ from neurosep.errors import InputError, Message, Parameter
 from neurosep.files.tables.features import FeatureTables
 from neurosep.files.tables.numerals import is_disguised, is_missing, readings
 
-_LARGEST = 1e100  # whose cube, in the skew, a float can still hold
-_CELLS_SEEN, _MOST_LABELS = 500, 10  # a few values that repeat are labels
+_LARGEST = 1e100  # Skewness takes cubes, and the cube of this number still fits in a float.
+# A column holds labels if its first cells repeat only a few different values.
+_CELLS_SEEN, _MOST_LABELS = 500, 10
 
-Codes = list[list[float]]  # for each of a table's columns, the numbers that mean a missing value
+Codes = list[list[float]]  # the missing-value codes of each column of a table
 
 
 def declared_codes(tables: FeatureTables, missing: Sequence[tuple[str, float]]) -> Codes:
-    """Each of `missing` is a list of columns, or "" for all of them, and a code."""
+    """Return the missing-value codes that the user has declared for each column.
+
+    Each pair in `missing` holds column names with commas between them (or "" for all), and a code.
+    """
     codes: list[set[float]] = [set() for _ in tables.names]
     for names, code in missing:
         for index in _matching(tables, [names]) if names else range(len(codes)):
@@ -38,7 +42,10 @@ def choose_features(
     label: int | None,
     codes: Codes,
 ) -> tuple[list[int], dict[str, str]]:
-    """The features, and by name the reason why each other column is not one."""
+    """Return the indices of the feature columns, and why each other column is left out.
+
+    The reasons are in a dictionary by column name. `wanted` and `unwanted` hold names or patterns.
+    """
     reasons: dict[int, str] = dict.fromkeys(
         _matching(tables, unwanted), Message(Parameter("exclude"))
     )
@@ -61,27 +68,37 @@ def choose_features(
     features = [index for index in rest if index not in reasons]
     left_out = {tables.names[index]: reasons[index] for index in sorted(reasons)}
     if not features:
-        account = [Message(f"; {name}: ", why) for name, why in list(left_out.items())[:8]]
+        account = [
+            Message(f" {name!r} is left out (", why, ").")
+            for name, why in list(left_out.items())[:8]
+        ]
         raise InputError(
-            "no column is a usable feature", *account, ". Name some with ", Parameter("columns")
+            "No column is a usable feature.",
+            *account,
+            " To choose the features yourself, list them in ",
+            Parameter("columns"),
+            ".",
         )
     return features, left_out
 
 
 def named_columns(tables: FeatureTables, names: Sequence[str], label: int | None) -> list[int]:
+    """Return the indices of a saved model's columns, or raise InputError if one is missing."""
     try:
         features = [tables.find(name) for name in names]
     except InputError as error:
-        raise InputError(f"does not fit the model: {error}") from None
+        raise InputError(f"The table does not fit the model. {error}") from None
     if label in features:
         raise InputError(
-            "the labels are one of the model's features; choose other ", Parameter("labels")
+            "The column of labels is one of the model's features. Choose another column with ",
+            Parameter("labels"),
+            ".",
         )
     return features
 
 
 def gather(tables: FeatureTables, features: list[int], codes: Codes) -> Floats:
-    """Return the (rows, features), with NaN for what is empty, infinite or a declared code."""
+    """Return the (rows, features) values, with NaN for empty, infinite or coded cells."""
     points = np.empty((tables.rows, len(features)), order="F")
     for column, feature in zip(points.T, features, strict=True):
         tables.require_numbers(feature)
@@ -97,30 +114,40 @@ def _measured(tables: FeatureTables, index: int, codes: Codes) -> Floats:
     peak = np.abs(column).max(initial=0, where=np.isfinite(column))
     if peak > _LARGEST or 0 < peak < 1 / _LARGEST:
         raise InputError(
-            f"the column {tables.names[index]!r} has numbers "
-            f"{'past 1e100' if peak > 1 else 'that are all under 1e-100'}; rescale it"
+            f"The column {tables.names[index]!r} has numbers "
+            f"{'larger than 1e100' if peak > 1 else 'that are all smaller than 1e-100'}. "
+            "Rescale that column."
         )
     return column
 
 
 def _require_plain_text(tables: FeatureTables, index: int) -> None:
-    """A column of numbers in a form that we do not read may be the one that matters."""
+    """Raise InputError if a text column seems to hold numbers in a form that we cannot read.
+
+    Such a column may be the feature that matters, so it must not be left out as ordinary text.
+    """
     cells = [x.strip() for x in tables.first_cells(index, _CELLS_SEEN) if not is_missing(x)]
     numbers = {cell for cell in set(cells) if readings(cell) or is_disguised(cell)}
     are_labels = len(numbers) <= min(_MOST_LABELS, len(cells) / 2)  # such as <18
     are_names = all(map(str.isdecimal, numbers))  # such as 007, which Parquet keeps as text
-    has_words = len(set(cells) - numbers) > 1  # just one may stand for "none"
+    has_words = len(set(cells) - numbers) > 1  # A single word may just stand for "none".
     if not (are_labels or are_names or has_words):
         tables.require_numbers(index)
 
 
 def _as_text(word: str) -> str:
-    """A cell such as 3a may be a number to its owner, who needs to see why it is not one here."""
+    """Return the reason for leaving out a text column, quoting a cell that starts like a number.
+
+    The user may think of a cell such as 3a as a number, and needs to see why it was not read.
+    """
     return f"text, such as {word[:40]!r}" if word.lstrip(" (+-−<>~[")[:1].isdigit() else "text"
 
 
 def _matching(tables: FeatureTables, lists: Sequence[str]) -> set[int]:
-    """From names, or patterns with *, that are separated by commas."""
+    """Return the indices of the columns that match any of the names or patterns with ``*``.
+
+    Each text in `lists` may hold several names or patterns, with commas between them.
+    """
     found = set()
     for text in lists:
         for item in (

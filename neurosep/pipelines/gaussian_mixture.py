@@ -1,4 +1,4 @@
-"""The EM behind scikit-learn's estimator interface."""
+"""Offer the Gaussian mixture as a scikit-learn estimator."""
 
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -18,24 +18,72 @@ _VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):
-    """A Gaussian mixture fitted by EM, with scikit-learn's methods and fitted attributes.
+    """Fit a Gaussian mixture by expectation-maximisation (EM), as a scikit-learn estimator.
+
+    Unlike `cluster`, this estimator uses the columns as they are, and does not look for outlying
+    values. NaN marks a missing value, which every method integrates out.
 
     Parameters
     ----------
-    n_components : the number of clusters
-    covariance_type : "full", "tied", "diag" or "spherical"; "lowrank", which is shared and suits
-        wide tables; or "auto", which searches among all of these as the command does
-    tol : bounds the means' last move, in each column's standard deviations
-    reg_covar : a share of each column's variance, so that units do not matter
-    shrinkage : draws each covariance towards the pooled one, by this many pseudo-rows for each
-        column (in all, if diagonal or spherical); with both at 0, this is the textbook EM
-    max_iter : the most iterations of a run
-    n_init : the starts from k-means, of which the likeliest is kept
-    means_init : (clusters, columns), for one run from there, identity covariances and equal weights
-    random_state : the seed
+    n_components : int, default=1
+        The number of clusters.
+    covariance_type : {"full", "tied", "diag", "spherical", "lowrank", "auto"}, default="full"
+        The form of the clusters' covariances.
 
-    The methods take `X` of (rows, columns), and ignore `y`. NaN is a missing value, which is
-    integrated out.
+        * "full" gives each cluster its own covariance matrix.
+        * "tied" gives all clusters the same covariance matrix.
+        * "diag" gives each cluster its own variance for each column.
+        * "spherical" gives each cluster a single variance.
+        * "lowrank" gives all clusters the same covariance, which is made of a few factors and a
+          noise variance for each column. It suits tables with many columns.
+        * "auto" searches among all of these forms, as ``neurosep cluster`` does.
+
+        "lowrank" and "auto" use the command's search, which has its own starts and its own rules
+        for stopping, in place of `n_init` and `tol`.
+    tol : float, default=1e-8
+        EM stops when no mean moves by this much in an iteration. The move is measured in standard
+        deviations of each column.
+    reg_covar : float, default=1e-6
+        The share of each column's variance that is added to the diagonal of the covariances.
+        Because it is a share, the units of the columns do not matter.
+    shrinkage : float, default=4.0
+        How strongly each cluster's covariance is drawn towards the pooled covariance. The pooled
+        covariance counts as this many extra rows for each column, or as this many rows in all for
+        "diag" and "spherical". With `shrinkage` and `reg_covar` both at 0, the fit is textbook EM.
+    max_iter : int, default=500
+        The greatest number of EM iterations in a run.
+    n_init : int, default=10
+        The number of starts from k-means. Each start is run briefly, and the one with the highest
+        likelihood is then run to the end.
+    means_init : array-like of shape (n_components, n_features), default=None
+        The means to start from. If they are given, EM runs once from these means, with identity
+        covariances and equal weights. They cannot be combined with "lowrank" or "auto".
+    random_state : int or numpy.random.RandomState, default=None
+        The seed for all random choices. Give an integer to get the same fit every time.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_components,)
+        The weight of each cluster in the mixture.
+    means_ : ndarray of shape (n_components, n_features)
+        The mean of each cluster.
+    covariances_ : ndarray
+        The covariances. The shape is (n_components, n_features, n_features) for "full",
+        (n_features, n_features) for "tied" and "lowrank", (n_components, n_features) for "diag",
+        and (n_components,) for "spherical".
+    covariance_type_ : str
+        The form of covariance that was fitted. With "auto", it is the form that the search chose.
+    converged_ : bool
+        Whether the last run of EM converged within `max_iter` iterations.
+    n_iter_ : int
+        The number of iterations in the last run of EM.
+    lower_bound_ : float
+        The mean log-likelihood of a training row under the fitted mixture.
+    n_features_in_ : int
+        The number of columns that `fit` was given.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns that `fit` was given. The attribute exists only if all the names
+        were strings.
     """
 
     _LEAST: ClassVar[dict[str, tuple[type, int]]] = {
@@ -71,9 +119,29 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Fit the mixture to the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to fit. NaN marks a missing value.
+        y : None, default=None
+            This argument is ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        self : GaussianMixture
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is out of range, if a column has no values, or if X has fewer distinct
+            rows than there are clusters to start from k-means.
+        """
         points, options = validate_data(self, X, **_VALUES), self._options()
         if np.isnan(points).all(axis=0).any():
-            raise ValueError("a column of X is all NaN")
+            raise ValueError("A column of X is all NaN. Remove that column.")
         seed = check_random_state(self.random_state).randint(2**31)
         if self.covariance_type not in FAMILIES:
             (best,) = selection.candidates(points, [self.n_components], options, seed)
@@ -83,7 +151,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         else:
             means = check_array(self.means_init, dtype=np.float64)
             if means.shape != (self.n_components, points.shape[1]):
-                raise ValueError(f"means_init must be (n_components, columns), not {means.shape}")
+                raise ValueError(
+                    "The shape of means_init must be (n_components, n_features), "
+                    f"not {means.shape}."
+                )
             result = em.fit_from(points, means, options)
         self._model = model = result.model
         self.covariance_type_ = options.covariance_type
@@ -97,25 +168,113 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return self
 
     def fit_predict(self, X: ArrayLike, y: Any = None) -> Ints:
+        """Fit the mixture to the rows of X, and return each row's likeliest cluster.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to fit. NaN marks a missing value.
+        y : None, default=None
+            This argument is ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row, counted from 0.
+        """
         return self.fit(X).predict(X)
 
     def predict(self, X: ArrayLike) -> Ints:
+        """Return the likeliest cluster of each row of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to assign. NaN marks a missing value.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The cluster of each row, counted from 0.
+        """
         return self.predict_proba(X).argmax(axis=1)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probability that each row of X belongs to each cluster.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to assign. NaN marks a missing value.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_components)
+            The posterior probabilities of the clusters. Each row sums to 1.
+        """
         return em.responsibilities(self._points(X), self._model)
 
     def score_samples(self, X: ArrayLike) -> Floats:
+        """Return the log-likelihood of each row of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score. NaN marks a missing value.
+
+        Returns
+        -------
+        log_likelihoods : ndarray of shape (n_samples,)
+            The logarithm of the mixture's density, over the values that each row has.
+        """
         return np.concatenate([scores for _, scores in posteriors(self._points(X), self._model)])
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Return the mean log-likelihood of the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score. NaN marks a missing value.
+        y : None, default=None
+            This argument is ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        log_likelihood : float
+            The mean of `score_samples`. Higher is better.
+        """
         return float(self.score_samples(X).mean())
 
     def bic(self, X: ArrayLike) -> float:
+        """Return the Bayesian information criterion (BIC) of the fitted mixture on X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score. NaN marks a missing value.
+
+        Returns
+        -------
+        bic : float
+            The value of the criterion. Lower is better.
+        """
         scores = self.score_samples(X)
         return em.bic(float(scores.mean()), len(scores), self._n_parameters)
 
     def aic(self, X: ArrayLike) -> float:
+        """Return the Akaike information criterion (AIC) of the fitted mixture on X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score. NaN marks a missing value.
+
+        Returns
+        -------
+        aic : float
+            The value of the criterion. Lower is better.
+        """
         likelihood = self.score_samples(X).sum()
         return 2 * float(self._n_parameters - likelihood)
 
@@ -132,9 +291,13 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         for name, (kind, least) in self._LEAST.items():
             check_scalar(getattr(self, name), name, kind, min_val=least)
         if self.covariance_type not in (known := [*FAMILIES, LOW_RANK, "auto"]):
-            raise ValueError(f"covariance_type must be one of {', '.join(known)}")
+            raise ValueError(f"The value of covariance_type must be one of {', '.join(known)}.")
         if self.means_init is not None and self.covariance_type not in FAMILIES:
-            raise ValueError(f"means_init does not go with {self.covariance_type!r}")
+            raise ValueError(
+                "The argument means_init does not go with "
+                f"covariance_type={self.covariance_type!r}. Leave out means_init, or choose "
+                "another covariance_type."
+            )
         return em.Options(
             self.covariance_type,
             self.reg_covar,

@@ -1,4 +1,4 @@
-"""How a decoder's accuracy grows with the minutes of EEG that it is trained on."""
+"""Measure how a decoder's accuracy grows with the minutes of EEG that it is trained on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from neurosep.files.results.reports import Report
 from neurosep.pipelines import assessment
 from neurosep.pipelines.assessment import TrialScore
 
-_LEAST_SECONDS = 20  # `train` takes no less.
+_LEAST_SECONDS = 20  # This is also the least EEG that `train` accepts.
 
 
 def learning_curve(
@@ -21,10 +21,11 @@ def learning_curve(
     score: Callable[[Iterable[Floats]], list[TrialScore]],
     windows: Sequence[float],
 ) -> Iterator[Report]:
-    """Yield a row for each amount of training and each length of window, from the least up.
+    """Yield a table row for each amount of training data and each window length, smallest first.
 
-    The folds of the `model` have all the data. The data are then halved again and again, and the
-    `method` chooses its settings afresh each time. Every amount is scored on the same whole folds.
+    The largest amount uses the cross-validation fits of `model`. The training data are then halved
+    repeatedly, and `method` chooses its settings again each time. Every amount is scored on the
+    same complete held-out folds.
     """
     folds = data.plan.folds
     seconds = data.plan.inner_frames.sum() / data.rate * (folds - 1) / folds

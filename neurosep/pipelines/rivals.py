@@ -1,7 +1,8 @@
-"""Rival ways to divide one mixture, among which a strong side chooses.
+"""Let strong side information choose among rival ways to divide one mixture into sources.
 
-The audio alone gives a best guess at the separator and at the number of sources. If that leaves
-much of a strong side unexplained, the other ways that the audio left open are tried too.
+The audio alone gives a best guess at the separator and at the number of sources. If that guess
+leaves much of a strong side signal unexplained, the other ways that the audio did not rule out are
+tried too.
 """
 
 import threading
@@ -17,21 +18,25 @@ from neurosep.dsp.segments import AudioStream
 from neurosep.progress import Track, untracked
 from neurosep.separators import auto
 from neurosep.separators.interface import Separator, Unsuitable
+from neurosep.wording import counted
 
 _LEAST_WEIGHT = 0.1
 
 
 class Contender(NamedTuple):
-    """One set of candidates, and what the side says about them."""
+    """A Contender holds one set of candidate sources, and how well the side information fits."""
 
     route: auto.Route
     proposal: offline.Proposal
-    attention: offline.Attention | None = None  # None until a side has weighed them
-    weight: float = 1.0  # of its target, against that of the best
+    attention: offline.Attention | None = None  # None until the side information has been applied
+    weight: float = 1.0  # the weight of its target in the average, where the best one has 1
 
 
 def render(weighed: Sequence[Contender], threads: int) -> Iterator[offline.Part]:
-    """Yield the first one's parts, with the others' stems averaged in where they came apart."""
+    """Yield the first contender's output for each segment, averaged with that of the others.
+
+    Another contender is averaged in only where both it and the first one separated the sources.
+    """
     each = (offline.render(x.proposal, x.route.separator, x.attention, threads) for x in weighed)
     for best, *others in zip(*each, strict=True):
         stems, total = best.stems, 1.0
@@ -43,7 +48,7 @@ def render(weighed: Sequence[Contender], threads: int) -> Iterator[offline.Part]
 
 
 class Proposals:
-    """A mixture's sets of candidates. Each is made once, for all the listeners who heard it."""
+    """Proposals makes each set of candidates for a mixture once, for all the listeners to share."""
 
     def __init__(
         self,
@@ -61,7 +66,11 @@ class Proposals:
         self.first = self._proposed(auto.route(separators, asked, mixture, threads))
 
     def settle(self, side: Side | None, switch_every: float | None = None) -> list[Contender]:
-        """Return the candidates that suit the side best, and then any that come close."""
+        """Return the set of candidates that fits the side best, followed by any that come close.
+
+        `switch_every` is the mean time between switches of attention in seconds, or None to infer
+        it. With no side, the result is the set that the audio alone suggested.
+        """
         if side is None:
             return [self.first]
         route, proposal = self.first.route, self.first.proposal
@@ -73,7 +82,8 @@ class Proposals:
         own = route.separator.rivals(int(attention.given.probabilities.mean(axis=0).argmax()))
         rivals = [*route.passed_over, *own]
         if not first.is_strong:
-            # A very soft talker hardly shows in the mixture, so a lone source always has one rival.
+            # A very soft talker hardly shows in the mixture. So if only one source was found, one
+            # rival is tried even though the side is weak.
             rivals = own[:1] if route.separator.source_count == 1 else []
         tried = [(best, first)]
         for separator in rivals:
@@ -96,7 +106,10 @@ class Proposals:
         return [best, *(each for each in others if each.weight > _LEAST_WEIGHT)]
 
     def _rival(self, separator: Separator) -> Contender | None:
-        """Return None if it cannot take this mixture, or if the user asked for another by name."""
+        """Return the candidates of a rival separator, which are made on first use.
+
+        Return None if the separator cannot take this mixture, or if the user named another one.
+        """
         if self._asked not in (auto.AUTO, separator.name):
             return None
         key = type(separator), repr(separator.settings(None)), getattr(separator, "place", None)
@@ -109,8 +122,8 @@ class Proposals:
                 else:
                     first = self.first.route.separator
                     reason = (
-                        f"the side fits it better than it fits {first.name} with "
-                        f"{first.source_count} source(s)"
+                        "the side information fits its result better than the result of "
+                        f"{first.name} with {counted(first.source_count, 'source')}"
                     )
                     route = auto.Route(suited, reason, list(suited.warnings))
                     self._rivals[key] = self._proposed(route)

@@ -1,4 +1,4 @@
-"""What steers a separation: a side as it is given or decoded, and the sides of the controls."""
+"""Prepare the side information that steers a separation, or that serves as a control."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,20 +22,25 @@ if TYPE_CHECKING:
     from neurosep.pipelines.decode import Decoded
 
 _LEAST_GUIDE_SECONDS = 1
-_MOVED_SHARE = 0.382  # of a side: the golden section, which falls on no beat
+_MOVED_SHARE = 0.382  # This shift, the golden section of a side's length, falls on no beat.
 
 
 class Guide(NamedTuple):
+    """A Guide holds the side information for one separation, and facts about its origin."""
+
     side: Side
     rate_from: str
     warnings: list[str]
     dictionary: Dictionary | None = None
-    seen: Seen = Seen.NEVER  # by the decoder, in training
+    seen: Seen = Seen.NEVER  # whether the decoder was trained on this EEG
     eeg_signature: str | None = None
     offset: float | None = None  # the time in a guide track at which the mixture starts
 
     def signature(self, duration: float) -> str:
-        """That of its EEG, or else of the side itself."""
+        """Return the signature of the EEG or, without EEG, of the side's first `duration` seconds.
+
+        A signature is a short text by which a table shows that a trial is listed twice.
+        """
         if self.eeg_signature is not None:
             return self.eeg_signature
         row = self.side.as_one_row().at(np.arange(max(2, round(duration * RATE))) / RATE)
@@ -43,16 +48,20 @@ class Guide(NamedTuple):
 
 
 def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: float | None) -> Guide:
-    """Steer by decoded EEG. For another trial's EEG, `looped` gives the seconds to fill."""
+    """Return a Guide that steers by decoded EEG.
+
+    With `refit`, the decoder may be fitted again during the separation. For a control that uses
+    another trial's EEG, `looped` is the number of seconds to which that EEG is cut or looped.
+    """
     model, decoded, eeg, seen = decoder.model, found.side, found.eeg, found.seen
     if looped:
         frames = looped * model.rate
         decoded, eeg = _looped(decoded, frames), Eeg(_looped(eeg.data, frames), eeg.usable)
-        seen = Seen.NEVER  # what it has learnt there is no help with this mixture
+        seen = Seen.NEVER  # Training on another trial's EEG is no help with this mixture.
     if refit:
         again = model.method.refitter(model, model.method.prepare(eeg), decoded)
         side = Side(decoded, model.rate, refit=again, response=found.response)
-    else:  # just as if `decode` had saved it, so that both ways give the same stems
+    else:  # Round the side as `decode` does when it saves one, so both ways give the same stems.
         saved, duration = decoded.astype(np.float32), decoded.shape[1] / model.rate
         side = place_side(saved, duration, model.rate, response=found.response)
     own = signature(found.white)
@@ -60,16 +69,25 @@ def from_eeg(found: "Decoded", decoder: "SavedDecoder", refit: bool, looped: flo
 
 
 def from_audio(sound: AudioStream, mixture: AudioStream, start: float | None, seed: int) -> Guide:
-    """Steer by a recording of the part. `start` is the time in it at which the mixture starts."""
+    """Return a Guide that steers by a guide track, which is a recording of the wanted part.
+
+    `start` is the time in the guide track at which the mixture starts, in seconds. If it is None,
+    the two recordings are lined up automatically.
+    """
     if sound.duration - (start or 0) < _LEAST_GUIDE_SECONDS:
-        raise InputError(f"a guide track needs at least {_LEAST_GUIDE_SECONDS} s of the part")
+        raise InputError(
+            f"The guide track is too short. It needs at least {_LEAST_GUIDE_SECONDS} s of audio "
+            "from the time at which the mixture starts."
+        )
     found = guide_track.analyse(sound, mixture, start, random_stream(seed, Stage.SIDE))
     side = place_side(found.rows, mixture.duration, RATE, start=0)
     if found.offset is None:
         warning = Message(
-            "the guide track could not be lined up with the mixture, so they are taken to start "
-            "together; if they do not, give ",
+            "The guide track could not be lined up with the mixture, so they are taken to start "
+            "together. If they do not, give the time in the guide track at which the mixture "
+            "starts with ",
             Parameter("side_start"),
+            ".",
         )
         return Guide(side, "the guide track", [warning])
     if found.shares is not None:
@@ -78,13 +96,13 @@ def from_audio(sound: AudioStream, mixture: AudioStream, start: float | None, se
 
 
 def at_random(rows: int, duration: float, seed: int) -> Side:
-    """Return noise for so many seconds, which is the paper's baseline."""
+    """Return `duration` seconds of Gaussian noise, the paper's baseline side information."""
     rng = random_stream(seed, Stage.SIDE)
     return Side(rng.standard_normal((rows, round(duration * RATE) + 1)), int(RATE))
 
 
 def borrowed(side: Side, heard: float, duration: float) -> Side:
-    """Cut or loop the side of another trial, which lasted `heard` seconds, to this duration."""
+    """Cut or loop another trial's side, which lasted `heard` seconds, to `duration` seconds."""
     frames = np.arange(side.rows.shape[1])[round(side.start * side.rate) :]
     frames = _looped(frames[None, : max(1, round(heard * side.rate))], duration * side.rate)[0]
     missing = None if side.missing is None else side.missing[frames]
@@ -94,15 +112,17 @@ def borrowed(side: Side, heard: float, duration: float) -> Side:
 def following_the_mixture(
     side: Side, mixture: AudioStream, reference: AudioStream, gain: float
 ) -> Side:
-    """Return the side as it would be with no attention, if the reference had this much more pull.
+    """Return a control side, as from a listener who follows the mixture and attends to nothing.
 
-    All of the side that the mixture does not explain is moved in time.
+    The envelope of the `reference` source is raised by the factor `gain` within the mixture's
+    envelope. The part of the side that this envelope explains stays in place, and the rest of the
+    side is shifted in time.
     """
     rows = side.rows[:, round(side.start * side.rate) :][:, : round(mixture.duration * side.rate)]
     places = np.arange(rows.shape[1]) * RATE / side.rate
 
     def envelopes(sound: AudioStream) -> Floats:
-        """Return three kinds, as we cannot know which the side follows."""
+        """Return three kinds of envelope, because we cannot know which kind the side follows."""
         compressed = interpolated(envelope.analyse(sound), places)
         amplitude = (compressed - compressed.min()) ** (1 / envelope.COMPRESSION)
         by_bands = interpolated(envelope.band_sums(sound), 2 * places)

@@ -1,4 +1,4 @@
-"""What was heard in a run's trials, as the features that a decoder predicts."""
+"""Turn the sounds that were heard in the trials into the features that a decoder predicts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,24 +19,27 @@ from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
 from neurosep.files.spool import Spool
 from neurosep.pipelines.trials import Source, Store, Trial
 from neurosep.threads import in_order
+from neurosep.wording import counted
 
-_HIGHEST_RATE = 200_000  # above any audio's, so the unit must be wrong
+_HIGHEST_RATE = 200_000  # No audio has a higher rate in Hz, so the unit would have to be wrong.
 _MOST_SECONDS = 3600 * limits.LIMITS["hours of audio"]
-_IF_AUDIO = Message("; if it is audio, add ", Parameter("audio_rate"))
+_IF_AUDIO = Message(
+    " If the array holds audio, give its sampling rate with ", Parameter("audio_rate"), "."
+)
 
 
 class _Loaded(NamedTuple):
     rows: Floats  # (rows, frames): a sound's envelope or spectrogram, or a user's own features
     rate: float | None
     is_sound: bool
-    first_time: float = 0.0  # in seconds; the sound starts at 0
+    first_time: float = 0.0  # the time of the first frame in seconds, where the sound starts at 0
     warnings: Sequence[str] = ()
     bands: Floats | None = None  # (mel bands, frames) of a sound, if a feature needs them
-    names: list[str] | None = None  # of an array's rows, if its file has them
+    names: list[str] | None = None  # the names of an array's rows, if its file has them
 
 
 class Analysed(NamedTuple):
-    """One of a trial's sounds, from the trial's start on."""
+    """Analysed holds the analysis of one of a trial's sounds, from the start of the trial on."""
 
     rows: Floats  # (rows, frames): its envelope, its activations, or a user's own features
     bands: Floats | None  # (mel bands, frames)
@@ -44,19 +47,20 @@ class Analysed(NamedTuple):
 
 
 class Sounds(NamedTuple):
-    """Of a trial, each (rows, frames)."""
+    """Sounds holds the features of one trial's sounds. Each sound is a (rows, frames) array."""
 
     target: Floats
     ignored: list[Floats]
-    mixture: Floats | None  # what a listener would follow who attended to nothing
+    mixture: Floats | None  # what a listener who attended to nothing would follow
     features: Floats  # (sounds, features, frames), standardised; the attended sound is the first
 
 
 class Stimuli:
-    """Each stimulus is read once, however many listeners heard it.
+    """Stimuli reads and analyses each stimulus once, however many listeners heard it.
 
-    Sounds are analysed for the named features. Arrays are compressed only if all are amplitudes, so
-    that no trial is treated otherwise than the rest. With `as_given` they stay just as they are.
+    Audio is analysed for the named `features`, at `rate` frames a second. Arrays of features are
+    compressed, as an envelope is, only if all of them are amplitudes, so that every trial is
+    treated alike. With `as_given`, the arrays are left exactly as they are.
     """
 
     def __init__(
@@ -89,15 +93,20 @@ class Stimuli:
         if may_compress and not self.compressed and any(amplitudes.values()):
             signed = min(amplitudes, key=lambda source: amplitudes[source])
             self.warnings.append(
-                f"no stimulus array is compressed, as {signed} swings below zero, unlike others"
+                f"No stimulus array is compressed, because {signed} swings below zero while others "
+                "look like amplitudes. Check that all the arrays hold the same kind of feature."
             )
 
     def learn(self, rows: Sequence[Trial], components: int, seed: int) -> Dictionary | None:
-        """Return what the feature learns from these trials' attended sounds, if it learns."""
+        """Learn an NMF dictionary of `components` spectra from these trials' attended sounds.
+
+        Return None unless the feature is "activations", as no other feature needs a dictionary.
+        """
         if "activations" not in self._features:
             return None
 
         def analysed(key: tuple[Source, int | None]) -> Floats:
+            """Return a stimulus's spectrogram, or raise InputError if the stimulus is not audio."""
             loaded: _Loaded = self._loaded[self._places[key]]
             if not loaded.is_sound:
                 with about(key[0]):
@@ -109,7 +118,7 @@ class Stimuli:
         return activations.learn(map(analysed, solos), len(solos), components, rng)
 
     def features(self, row: Trial, dictionary: Dictionary | None) -> list[Analysed]:
-        """Return the attended sound and each ignored one, from the row's start on."""
+        """Return the analysis of a trial's attended sound, and then of each ignored sound."""
         found = []
         for source in (row.stimulus, *row.ignored):
             loaded = self._loaded[self._places[source, row.audio_rate]]
@@ -121,7 +130,8 @@ class Stimuli:
                 with about(source):
                     if not (rate <= _HIGHEST_RATE and 1 <= rows.shape[1] / rate <= _MOST_SECONDS):
                         raise InputError(
-                            f"lasts {rows.shape[1] / rate:.3g} s at {rate:g} Hz; check the rate"
+                            f"The stimulus lasts {rows.shape[1] / rate:.3g} s at {rate:g} Hz, "
+                            "which is not plausible. Check its rate."
                         )
                 rows = rows[:, min(max(0, round(-first_time * rate)), rows.shape[1] - 2) :]
                 rows = envelope.given(rows, rate, bool(self.compressed), self.rate)
@@ -133,7 +143,10 @@ class Stimuli:
     def fitted(
         self, row: Trial, analysed: list[Analysed], shape: tuple[int, int], names: Sequence[str]
     ) -> Sounds:
-        """Fit a trial's sounds to the decoder's (rows, frames), and derive the named features."""
+        """Cut or pad a trial's sounds to the decoder's (rows, frames), and derive named features.
+
+        Raise InputError if a sound is constant, or has the wrong duration or number of rows.
+        """
         rows, frames = shape
         for source, (heard, _, _) in zip((row.stimulus, *row.ignored), analysed, strict=True):
             lasts, eeg_lasts = heard.shape[1] / self.rate, frames / self.rate
@@ -143,12 +156,21 @@ class Stimuli:
                     after = " after its audio_onset" if row.audio_onset else ""
                     remedy = _IF_AUDIO if heard.shape[1] > 10 * frames else ""
                     raise InputError(
-                        f"lasts {lasts:.2f} s{after}, but its EEG lasts {eeg_lasts:.2f} s", remedy
+                        f"The stimulus lasts {lasts:.2f} s{after}, but its EEG lasts "
+                        f"{eeg_lasts:.2f} s. Check that they belong together, and check their "
+                        "rates.",
+                        remedy,
                     )
                 if len(heard) != rows:
-                    raise InputError(f"has {len(heard)} rows, but the decoder is for {rows}")
+                    raise InputError(
+                        f"The stimulus has {counted(len(heard), 'row')} of features, but the "
+                        f"decoder is for {rows}. Give the same features in every trial."
+                    )
                 if not np.ptp(heard[:, :frames], axis=1).any():
-                    raise InputError("is constant, so there is nothing to decode")
+                    raise InputError(
+                        "The stimulus is constant, so there is nothing to decode. Check that it "
+                        "is the right one."
+                    )
         attended, *others = (_at_length(each.rows, frames) for each in analysed)
         gain = confounds.allowance(self._attended[row.stimulus], self._ignored[row.stimulus])
         mixture = None
@@ -166,7 +188,7 @@ class Stimuli:
         return standardised(contours(names, columns, bands, self.rate))
 
     def _played(self, row: Trial, frames: int) -> Floats | None:
-        """(1, frames): the envelope of its `mix`, if that is a sound."""
+        """Return the (1, frames) envelope of the trial's `mix`, or None unless that is audio."""
         whole = self._envelope_of(row.mix, row.audio_rate) if row.mix else None
         if whole is None:
             return None
@@ -178,8 +200,8 @@ class Stimuli:
             return rows
         if seconds > rows.shape[1] / self.rate - 1:
             raise InputError(
-                f"lasts {rows.shape[1] / self.rate:.2f} s, so an audio_onset of {seconds:g} s "
-                "leaves too little"
+                f"The sound lasts {rows.shape[1] / self.rate:.2f} s, so an audio_onset of "
+                f"{seconds:g} s leaves less than 1 s of it. Give an earlier audio_onset."
             )
         return interpolated(rows, np.arange(seconds * self.rate, rows.shape[1]))
 
@@ -202,7 +224,12 @@ class Stimuli:
 
 
 def _needs_audio(feature: str) -> InputError:
-    return InputError(Parameter("feature", feature), " needs audio, not features", _IF_AUDIO)
+    return InputError(
+        "The stimulus is an array of features, but ",
+        Parameter("feature", feature),
+        " needs audio.",
+        _IF_AUDIO,
+    )
 
 
 def _at_length(rows: Floats, frames: int) -> Floats:
@@ -211,5 +238,6 @@ def _at_length(rows: Floats, frames: int) -> Floats:
 
 def _levelled(rows: Floats) -> Floats:
     """Bring (rows, frames) to a common level, so that no trial counts more for being loud."""
-    rows = centred(divided(rows, np.abs(rows).max()))  # or extreme values' squares are lost
+    # Dividing by the peak first keeps the squares of extreme values within the range of a float.
+    rows = centred(divided(rows, np.abs(rows).max()))
     return divided(rows, rows.std())

@@ -1,4 +1,7 @@
-"""Switches of attention in a table of trials, where a trial has a row for each stretch."""
+"""Find the switches of attention in a table of trials, and time how soon a decoder follows them.
+
+A recording with switches has one row in the table for each stretch of steady attention.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,19 +17,27 @@ from neurosep.pipelines.assessment import compared
 from neurosep.pipelines.trial_reading import Heard
 from neurosep.pipelines.trials import Source
 
-_SLACK_SECONDS = 2  # between two rows, as the moment of a switch is often left out
-_HOLD_SECONDS = 2  # so that a lucky window does not count as following
+_SLACK_SECONDS = 2  # Two rows may be this far apart, as the moment of a switch is often left out.
+_HOLD_SECONDS = 2  # The decoder must stay right for this long, so one lucky window does not count.
 
 
 class Switch(NamedTuple):
-    """As `frames_to_follow` takes them."""
+    """A Switch holds the signals before and after a switch of attention.
+
+    Each array is (3, rows, frames), as `frames_to_follow` takes it: the decoded signal, the newly
+    attended sound, and the sound that was attended before.
+    """
 
     before: Floats
     after: Floats
 
 
 def find_switches(trials: Sequence[Heard], decoded: Sequence[Floats]) -> list[Switch]:
-    """Where the EEG and the sounds run on from one row to the next, but the roles change."""
+    """Return the switches, where one row continues another but a different sound is attended.
+
+    Both the EEG and the sounds must run on from the earlier row, and the attended sound must trade
+    roles with an ignored one.
+    """
     places = [(str(x.identity.recording), x.identity.start, n) for n, x in enumerate(trials)]
     switches = []
     for (*_, earlier), (*_, later) in pairwise(sorted(places)):
@@ -42,7 +53,7 @@ def find_switches(trials: Sequence[Heard], decoded: Sequence[Floats]) -> list[Sw
 
 
 def _rows(trial: Heard, side: Floats, talkers: Sequence[Source]) -> Floats:
-    """Return (1 + talkers, rows, good frames): the decoded signal, and then each talker's sound."""
+    """Return the decoded signal and each talker's sound, as (1 + talkers, rows, good frames)."""
     observed, sounds = compared(trial, side)
     sources = trial.row.stimulus, *trial.row.ignored
     both = np.array([observed, *(sounds[sources.index(x)] for x in talkers)])[..., trial.good]
@@ -50,7 +61,10 @@ def _rows(trial: Heard, side: Floats, talkers: Sequence[Source]) -> Floats:
 
 
 def time_to_follow(switches: Sequence[Switch], window_seconds: float) -> Report:
-    """The median. A switch that is never followed counts as long as its row."""
+    """Return the median seconds taken to follow a switch, and how many switches were followed.
+
+    A switch that is never followed counts as taking the whole length of the row after it.
+    """
     if not switches:
         return {}
     seconds, followed = [], 0

@@ -1,4 +1,4 @@
-"""`test`: scoring trained decoders on other trials."""
+"""Score trained decoders on test trials."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,28 +23,50 @@ from neurosep.progress import Track, untracked
 from neurosep.study import statistics
 from neurosep.study.labels import grouped, listener_column, with_carried
 from neurosep.study.units import sharing_recordings
+from neurosep.wording import counted
 
 DECISION_COLUMNS = ["trial", "window", "start", "r_attended", "r_ignored", "correct"]
 
 
 @dataclass(frozen=True)
 class DecoderScores:
-    report: Report  # the findings of report.json
-    trials: list[Report]  # the rows of trials.csv
-    decisions: list[Report]  # the rows of decisions.csv
+    """DecoderScores holds the findings and the tables that `neurosep.test` returns.
+
+    The properties `correlation`, `chance` and `accuracy` give the main findings.
+
+    Attributes
+    ----------
+    report : dict
+        All the findings, as the command writes them to report.json.
+    trials : list of dict
+        The rows of the command's trials.csv. There is one row for each trial and each length of
+        window. Pass the list to ``pandas.DataFrame`` to get a table.
+    decisions : list of dict
+        The rows of the command's decisions.csv, with one row for each decision window. The keys are
+        "trial", "window" (the length in seconds), "start" (in seconds), "r_attended", "r_ignored"
+        and "correct".
+    """
+
+    report: Report
+    trials: list[Report]
+    decisions: list[Report]
 
     @property
     def correlation(self) -> float:
+        """Return the mean correlation between the decoded and the attended sound's features."""
         return float(self.report["correlation"])
 
     @property
     def chance(self) -> float:
-        """The correlation that luck stays under 19 times in 20."""
+        """Return the chance level of `correlation`, under which luck stays 95% of the time."""
         return float(self.report["correlation_chance"])
 
     @property
     def accuracy(self) -> dict[float, float | None]:
-        """The share of right decisions, by the window's length in seconds."""
+        """Return a dictionary from each window length, in seconds, to the share of right decisions.
+
+        The share is None for a window that is too long for every trial.
+        """
         return {each["window"]: each["accuracy"] for each in self.report["accuracy"]}
 
 
@@ -58,18 +80,58 @@ def test(
     audio_rate: int | None = None,
     windows: Sequence[float] = WINDOWS,
 ) -> DecoderScores:
-    """Score a decoder on trials: its correlation, and how often it picks the attended sound.
+    """Score how well a decoder follows the attended sound, and how often it picks that sound.
+
+    The trials take the same form as in `Decoder.train`. The command ``neurosep test`` runs the same
+    code.
 
     Parameters
     ----------
-    decoder : from `Decoder.train` or `Decoder.load`. With None, `eeg` is a list of your own
-        decoder's outputs, at `rate`.
-    eeg, stimuli, rate, audio_rate : the trials, as `Decoder.train` takes them
-    ignored : likewise; without it, the rival is the same stimulus half a trial later
-    windows : the seconds for each decision
+    decoder : Decoder or None
+        The decoder to score, from `Decoder.train` or `Decoder.load`. To score a decoder of your
+        own, give None here and give its outputs as `eeg`.
+    eeg : list of array-like, Raw or Epochs; or a single Raw or Epochs
+        The EEG of the trials. Each array, each Raw and each epoch is one trial, which must start
+        with its sound and last as long. If `decoder` is None, this is a list with your own
+        decoder's output for each trial.
+    stimuli : list of path-like or array-like
+        The attended sound of each trial. A sound is the path of an audio file, an array of audio
+        (see `audio_rate`), or an array of features that is sampled at the rate of the EEG.
+    rate : float, default=None
+        The sampling rate of the EEG, or of your own decoder's outputs, in Hz. MNE objects carry
+        their own rate.
+    ignored : list, default=None
+        The ignored sound of each trial, in the same form as `stimuli`. An entry may be a tuple of
+        several sounds, or None. In a trial with no ignored sound, the decoder must tell the
+        attended sound from a copy of that sound which is shifted by half the trial.
+    audio_rate : int, default=None
+        The sampling rate of the arrays in `stimuli` and `ignored`, in Hz, if they hold audio. If
+        None, the arrays are taken to hold features.
+    windows : list of float, default=(1, 5, 10, 30)
+        The lengths of the decision windows, in seconds. The decoder picks one sound in each window.
+        Each length must be at least 0.1 s.
+
+    Returns
+    -------
+    scores : DecoderScores
+        The correlation, its chance level, the accuracy for each length of window, and the tables of
+        trials and decisions.
+
+    Raises
+    ------
+    ValueError
+        If a trial is unusable, or does not suit the decoder.
+
+    Warns
+    -----
+    UserWarning
+        If the decoder does no better than chance, if it was trained on some of these trials, or if
+        a window is too long for a trial.
     """
     if not isinstance(decoder, Decoder | None):
-        raise InputError("decoder must come from Decoder.train or Decoder.load")
+        raise InputError(
+            "The decoder must be a Decoder or None. Make one with Decoder.train or Decoder.load."
+        )
     assessment.check_windows(windows)
     held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
     trials = [trial._replace(is_side=decoder is None) for trial in held.trials]
@@ -78,7 +140,8 @@ def test(
     return scores
 
 
-test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it where it is imported
+# Without this line, pytest would collect the function as a test wherever it is imported.
+test.__test__ = False  # type: ignore[attr-defined]
 
 
 def score(
@@ -88,7 +151,10 @@ def score(
     windows: Sequence[float],
     track: Track = untracked,
 ) -> DecoderScores:
-    """Score each trial with its own one of the `decoders`, which is None if the trial is a side."""
+    """Score each trial with the decoder at the same position in `decoders`.
+
+    A decoder is None for a trial that holds side information, which is already decoded.
+    """
     with threadpool_limits(1):
         heard, decoded, seen, findings = decode_trials(rows, store, decoders, track)
         scored, repeats = assessment.score_trials(heard, decoded, windows)
@@ -118,19 +184,27 @@ def score(
 
 def _about_training(seen: dict[str, Seen]) -> Iterator[str]:
     outcomes = {
-        Seen.HELD_OUT: "those were decoded by its cross-validation's weights, which never saw them",
-        Seen.LEARNT: "their scores are too good to be true; train it again, or test on others",
+        Seen.HELD_OUT: (
+            "That EEG was decoded with weights from the cross-validation, which never saw it."
+        ),
+        Seen.LEARNT: (
+            "The scores for that EEG are too good to be true. Train the decoder again, or test it "
+            "on other trials."
+        ),
     }
     for kind, outcome in outcomes.items():
         if names := [name for name, own in seen.items() if own is kind]:
             yield (
-                f"the decoder was trained on {len(names)} of these {len(seen)} trial(s), such as "
-                f"{names[0]}, so {outcome}"
+                f"The decoder was trained on {len(names)} of {counted(len(seen), 'trial')}, "
+                f"such as {names[0]}. {outcome}"
             )
 
 
 def _mesd(accuracies: list[Report], trials: list[TrialScore]) -> float | None:
-    """It is defined for a choice between two."""
+    """Return the minimal expected switch duration (MESD) in seconds, or None if it is undefined.
+
+    The MESD is defined only for a choice between two sounds.
+    """
     if any(len(trial.row.ignored) != 1 for trial in trials):
         return None
     scored = [each for each in accuracies if each["decisions"]]

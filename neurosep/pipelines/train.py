@@ -1,4 +1,4 @@
-"""`train`: fitting one decoder to trials, and scoring it on what it did not see."""
+"""Fit one decoder to a set of trials, and score it on data that it was not fitted to."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -34,17 +34,21 @@ from neurosep.pipelines.trial_reading import Heard, TrialReader, find_overlaps, 
 from neurosep.pipelines.trials import Store, Trial
 from neurosep.progress import Track, untracked
 from neurosep.study.labels import grouped, label_key
+from neurosep.wording import counted
 
-_LEAST_SECONDS = 20  # Five folds of less would be mostly their guards.
+_LEAST_SECONDS = 20  # With less EEG, the margins between five folds would take up most of it.
 
 
 class Training(NamedTuple):
+    """Training holds a trained decoder, and the tables and held-out output from its training."""
+
     decoder: SavedDecoder  # its report holds the findings
     search: Search | None
     attention: list[Report]  # the rows of the attention table
-    # Each scored trial's name and (rows, frames) side, from a fit that saw nothing of it.
+    # This yields each scored trial's name and its (rows, frames) side information, which is decoded
+    # by a fit that saw nothing of that trial.
     sides: Callable[[], Iterable[tuple[str, Floats]]]
-    all_marked: set[str]  # the trials that have none
+    all_marked: set[str]  # the names of the trials that were left out, as all their EEG is bad
 
 
 class _Read(NamedTuple):
@@ -56,7 +60,7 @@ class _Read(NamedTuple):
 def read_stimuli(
     rows: Sequence[Trial], store: Store, settings: TrainSettings, threads: int
 ) -> Stimuli:
-    """Read what was heard. Decoders for several listeners can share the result."""
+    """Read and analyse the trials' sounds, which several listeners' decoders can then share."""
     is_raw = settings.method.takes_raw_eeg
     rate = store.eeg_rate(rows[0]) if is_raw else RATE
     return Stimuli(rows, store, settings.features, threads, rate=rate, as_given=is_raw)
@@ -71,9 +75,10 @@ def train(
     newcomer: Sequence[Trial] = (),
     earlier: SavedDecoder | None = None,
 ) -> Training:
-    """Train on `rows`, starting from any `earlier` decoder.
+    """Train a decoder on the trials in `rows`, starting from the `earlier` decoder if there is one.
 
-    Score on the `newcomer`'s trials or, if there are none, by cross-validation.
+    The decoder is scored on the trials in `newcomer`, which are not trained on. If there are none,
+    it is scored by cross-validation.
     """
     method, rate = settings.method, stimuli.rate
     dictionary = stimuli.learn(rows, settings.components, method.seed)
@@ -94,6 +99,7 @@ def train(
     findings: Report = {"trials": len(heard), "channels": model.channels}
 
     def score(decoded: Iterable[Floats]) -> tuple[list[TrialScore], list[str]]:
+        """Score the decoded signals against the trials, and return the scores and any warnings."""
         return assessment.score_trials(heard, decoded, settings.windows, overlaps, rate)
 
     if settings.curve:
@@ -153,13 +159,14 @@ def _require_adaptable(
     require_fit(earlier, len(recording.data), recording.rate)
     if matched != earlier.model.matched:
         raise InputError(
-            f"its stimulus has {len(trial.sounds.target)} column(s), but the decoder to start "
-            f"from was trained on {earlier.model.estimated}"
+            f"The stimulus of this trial has {counted(len(trial.sounds.target), 'column')}, but "
+            f"the decoder to start from was trained on {earlier.model.estimated}. Give stimuli "
+            "with the same columns as in that training."
         )
     if earlier.memory.recall(recording.data, trial.identity.sign_hash, 0)[0] is not Seen.NEVER:
         raise InputError(
-            "the decoder to start from was trained on this EEG, so nothing could be held out; "
-            "start from one that was trained on other listeners, or on another session"
+            "The decoder to start from was trained on this EEG, so nothing could be held out. "
+            "Start from a decoder that was trained on other listeners, or on another session."
         )
 
 
@@ -175,7 +182,7 @@ def _plan(
     limits.check("decoder weights (channels × lags)", channels * len(lags))
     if (seconds := sum(trial.good.sum() for trial in heard) / rate) < _LEAST_SECONDS:
         raise InputError(
-            f"{seconds:.1f} s of EEG is too little to train on; give at least {_LEAST_SECONDS} s"
+            f"{seconds:.1f} s of EEG is too little to train on. Give at least {_LEAST_SECONDS} s."
         )
     groups = _group_numbers([trial.row for trial in heard], settings.leave_out)
     targets = ((trial.sounds.target, trial.good) for trial in heard)
@@ -189,7 +196,11 @@ def _memory(
     method: Method,
     earlier: SavedDecoder | None,
 ) -> Memory:
-    """No fold is free of what an earlier decoder had learnt, so only its fingerprints are kept."""
+    """Return the record by which the decoder will recognise the EEG that it was trained on.
+
+    Every fold has learnt from the earlier decoder, so none of that decoder's EEG was held out. Only
+    the fingerprints of that EEG are kept.
+    """
     if earlier:
         hashes = np.union1d(hashes, earlier.memory.fingerprints)
     if method.takes_raw_eeg:
@@ -199,7 +210,7 @@ def _memory(
 
 
 def _response(model: Model, decoded: Sequence[Floats], heard: Sequence[Heard]) -> Response:
-    """Measure on the held-out sides how strongly they follow the sound, which `separate` uses."""
+    """Measure how strongly the held-out output follows the sound, for use by `separate`."""
     response = measure(map(_unmarked, decoded, heard), model.rate)
     if not model.matched:
         return response
@@ -210,7 +221,7 @@ def _response(model: Model, decoded: Sequence[Floats], heard: Sequence[Heard]) -
 
 
 def _unmarked(side: Floats, trial: Heard) -> tuple[Floats, Floats, list[Floats]]:
-    """Return the good frames of what was decoded, of the target, and of each ignored sound."""
+    """Return the good frames of the decoded signal, of the target, and of each ignored sound."""
     good, sounds = trial.good, trial.sounds
     estimates = side[: len(sounds.target), good]
     return estimates, sounds.target[:, good], [sound[:, good] for sound in sounds.ignored]
@@ -223,7 +234,9 @@ def _group_numbers(rows: Sequence[Trial], column: str | None) -> list[int] | Non
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     if len(numbers) < 2:
         raise InputError(
-            Parameter("leave_out"), f" needs trials of two or more values of {column} to train on"
+            f"All the training trials have the same {column}, so ",
+            Parameter("leave_out"),
+            f" would leave nothing to train on. Give trials with two or more values of {column}.",
         )
     return [numbers[key] for key in keys]
 
@@ -247,8 +260,8 @@ def _findings(plan: FoldPlan, scored: list[TrialScore], settings: TrainSettings)
         findings["shared_stimuli"] = plan.shared_stimuli
         if plan.shared_stimuli:
             warnings.append(
-                f"a held-out {column} heard the same stimulus as those trained on, so the score "
-                f"is for a new {column}, and may be too good for a new stimulus"
+                f"A held-out {column} has a stimulus that was also used in training. The score "
+                f"therefore holds for a new {column}, but may be too good for a new stimulus."
             )
     return findings
 
@@ -257,12 +270,12 @@ def _offset_warnings(offset: float) -> list[str]:
     if not offset:
         return []
     return [
-        f"the EEG responds about {abs(offset):.1f} s too {'late' if offset > 0 else 'early'} in "
-        f"these trials; add {offset:.1f} to each one's onset, and train again"
+        f"The EEG responds about {abs(offset):.1f} s too {'late' if offset > 0 else 'early'} in "
+        f"these trials. Add {offset:.1f} to each trial's onset, and train again."
     ]
 
 
 def _group_score(label: str, trials: list[TrialScore]) -> Report:
-    # One group is one fold, which no other fold's score is added to.
+    # A group is a single fold, so its chance level needs no allowance for pooling several folds.
     correlation, chance = assessment.against_chance(trials, cross_validated=False)
     return {"label": label, "trials": len(trials), "correlation": correlation, "chance": chance}

@@ -1,4 +1,4 @@
-"""What `train` is asked for, with the defaults that depend on each other filled in."""
+"""Collect the settings of `train`, and fill in the defaults that depend on each other."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from neurosep.pipelines import WINDOWS
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """TrainSettings holds the method to train, the features to decode, and how to score them."""
+
     method: Method
     feature: str  # the features of the sound, with commas between them
     components: int = 16
@@ -25,11 +27,12 @@ class TrainSettings:
 
     @property
     def features(self) -> list[str]:
+        """Return the names of the features as a list."""
         return self.feature.split(",")
 
     @property
     def matched_features(self) -> list[str]:
-        """The features for which the decoder gives a row beyond its estimates."""
+        """Return the features for which the decoder gives a matched row, besides its estimates."""
         only_estimates = self.feature in ("envelope", "activations")
         return [] if only_estimates and not self.method.filters_sound else self.features
 
@@ -40,7 +43,10 @@ def method_and_feature(
     feature: str | Sequence[str] | None,
     earlier: SavedDecoder | None = None,
 ) -> tuple[Method, str]:
-    """Set up the decoder and its features. What is not given comes from the `earlier` decoder."""
+    """Return the decoding method with its options set, and its features with commas between them.
+
+    If there is an `earlier` decoder to start from, it supplies what the user has not given.
+    """
     listed = None if feature is None else ",".join(listed_features(feature))
     needs_regression = listed == "activations" or options.get("preprocess") is False
     method = decoders.set_up(
@@ -48,15 +54,19 @@ def method_and_feature(
     )
     if method.filters_sound and listed == "activations":
         raise InputError(
-            f"a {method.name} decoder cannot decode activations; give ",
+            f"A {method.name} decoder cannot decode activations. Give ",
             Parameter("method", Ridge.name),
+            ", or choose another feature.",
         )
     if earlier is None:
         return method, listed or ("envelope,onsets" if method.filters_sound else "envelope")
-    with about("the decoder to start from"):
+    with about("The decoder to start from"):
         method = method.starting_from(earlier.model.method)
         if listed not in (None, earlier.feature):
             raise InputError(
-                f"has the features {earlier.feature}; leave out ", Parameter("feature")
+                f"This decoder has the features {earlier.feature}, which cannot be changed. "
+                "Leave out ",
+                Parameter("feature"),
+                ".",
             )
     return method, earlier.feature

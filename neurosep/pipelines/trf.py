@@ -1,4 +1,4 @@
-"""`trf`: each EEG channel's responses to the attended and the ignored sound."""
+"""Fit each EEG channel's temporal response functions (TRFs) to the attended and ignored sounds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,39 +26,64 @@ from neurosep.progress import Track, untracked
 from neurosep.study.labels import grouped
 from neurosep.threads import default_threads, in_order
 
-_MOST_KINDS = 8  # More columns than this are taken for a spectrogram, and share a ridge value.
+# An array with more columns than this is taken to be a spectrogram, with one ridge value for all.
+_MOST_KINDS = 8
 
 
 @dataclass(frozen=True)
 class TrfSettings:
+    """TrfSettings holds the options of `trf`, and the column `by` which trials are grouped."""
+
     lags: tuple[float, float] = forward.LAGS_MS
     band: Band = forward.BAND
     ridge: tuple[float, ...] = forward.RIDGES
     rereference: str = "none"
     by: str | None = None
-    feature: str = "envelope"  # with commas between several
+    feature: str = "envelope"  # Several features are separated by commas.
 
 
 @dataclass(frozen=True)
 class Trf:
-    """The temporal response functions of one group of trials."""
+    """A Trf holds the temporal response functions that `neurosep.trf` fitted to a set of trials.
 
-    # Each feature's (roles, channels, lags): attended, then any ignored; NaN for a bad channel.
+    The property `weights` gives the response functions of the first feature.
+
+    Attributes
+    ----------
+    by_feature : dict of str to ndarray of shape (n_roles, n_channels, n_lags)
+        The response functions of each feature, by the feature's name. The first role is the
+        attended sound. If ignored sounds were given, the second role stands for all of them
+        together. A channel that was bad in every trial has NaN.
+    correlations : ndarray of shape (n_channels,)
+        The correlation between each channel's held-out EEG and its prediction.
+    channels : list of str
+        The names of the channels. Channels that have no names are numbered from "1".
+    lags : ndarray of shape (n_lags,)
+        The delays of the EEG after the sound, in milliseconds.
+    report : dict
+        The findings, as the command writes them to report.json. They include the chosen "ridges"
+        and the EEG's "unit", which is "µV" if that is known. If the command fits several groups of
+        trials, the report covers all the groups.
+    """
+
     by_feature: dict[str, Floats]
-    correlations: Floats  # (channels,), between held-out EEG and its prediction
+    correlations: Floats
     channels: list[str]
-    lags: Floats  # in milliseconds of EEG after the sound
-    report: Report  # the findings of report.json, which cover all the groups
+    lags: Floats
+    report: Report
 
     @property
     def weights(self) -> Floats:
-        """The responses to the first feature, which is the envelope unless others were listed."""
+        """Return the first feature's response functions, with shape (n_roles, n_channels, n_lags).
+
+        The first feature is the envelope, unless other features were listed.
+        """
         return next(iter(self.by_feature.values()))
 
 
 class _Group(NamedTuple):
     by_time: bool
-    kinds: dict[str, str]  # of each feature, by its name
+    kinds: dict[str, str]  # maps each feature's name to its kind
     channels: list[str]
     trials: int
     is_in_microvolts: bool
@@ -78,22 +103,68 @@ def trf(
     rereference: str = "none",
     feature: str | Sequence[str] = "envelope",
 ) -> Trf:
-    """Fit cross-validated temporal response functions, from the sounds' features to each channel.
+    """Fit temporal response functions (TRFs), which predict each EEG channel from the sounds.
+
+    The fit is a cross-validated ridge regression on the lagged features of the attended and the
+    ignored sounds. The trials take the same form as in `Decoder.train`. The command ``neurosep
+    trf`` runs the same code.
 
     Parameters
     ----------
-    eeg, stimuli, rate, ignored, audio_rate : the trials, as `Decoder.train` takes them
-    lags : the first and the last, in milliseconds of EEG after the sound
-    band : the filter's edges in Hz, with 0 for no high-pass
-    ridge : one value, or several to choose among by cross-validation
-    rereference : "average" or "none"
-    feature : a list of "envelope", "onsets", "mel" and "flux"; an array's columns are features too
+    eeg : list of array-like, Raw or Epochs; or a single Raw or Epochs
+        The EEG of the trials. Each array, each Raw and each epoch is one trial, which must start
+        with its sound and last as long.
+    stimuli : list of path-like or array-like
+        The attended sound of each trial. A sound is the path of an audio file, an array of audio
+        (see `audio_rate`), or an array of features that is sampled at the rate of the EEG.
+    rate : float, default=None
+        The sampling rate of the EEG, in Hz. Arrays need it, but MNE objects carry their own rate.
+    ignored : list, default=None
+        The ignored sound of each trial, in the same form as `stimuli`. An entry may be a tuple of
+        several sounds, or None. The ignored sounds get a response function of their own.
+    audio_rate : int, default=None
+        The sampling rate of the arrays in `stimuli` and `ignored`, in Hz, if they hold audio. If
+        None, the arrays are taken to hold features.
+    lags : tuple of (float, float), default=(-100, 500)
+        The first and the last delay of the EEG after the sound, in milliseconds.
+    band : tuple of (float, float), default=(0.5, 30)
+        The low and the high edge of the EEG's filter, in Hz. A low edge of 0 means no high-pass
+        filter.
+    ridge : float or list of float, default=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+        The ridge parameter, or several values among which cross-validation chooses. A value is
+        chosen for each kind of feature.
+    rereference : {"none", "average"}, default="none"
+        "average" refers the EEG to the average of its channels, and "none" keeps the EEG's own
+        reference.
+    feature : str or list of str, default="envelope"
+        The features of the sound that predict the EEG. List any of "envelope", "onsets", "mel" and
+        "flux". "mel" and "flux" need audio. If a stimulus is an array of features, each of its
+        columns is a feature too.
+
+    Returns
+    -------
+    result : Trf
+        The response functions, their lags, and each channel's held-out correlation.
+
+    Raises
+    ------
+    ValueError
+        If a trial is unusable, or if an option is out of range.
+
+    Warns
+    -----
+    UserWarning
+        If channels, stretches of time or whole trials were left out.
     """
     ridges = tuple(np.atleast_1d(ridge).tolist())
     if rereference not in ("average", "none"):
-        raise InputError(Parameter("rereference"), f" is average or none, not {rereference!r}")
+        raise InputError(
+            "The value of ",
+            Parameter("rereference"),
+            f" must be 'average' or 'none', not {rereference!r}.",
+        )
     if not all(0 <= value < np.inf for value in ridges):
-        raise InputError(Parameter("ridge"), " is 0 or more")
+        raise InputError("Each value of ", Parameter("ridge"), " must be finite, and 0 or more.")
     held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
     settings = TrfSettings(
         lags, band, ridges, rereference, None, ",".join(listed_features(feature))
@@ -110,21 +181,30 @@ def fit(
     track: Track = untracked,
     table: object = "",
 ) -> dict[str, Trf]:
-    """Return the responses for each label in the column `settings.by`, or for "" if there is none.
+    """Fit response functions to each group of trials, and return them by the group's label.
 
-    An error begins with the name of the `table`, and with the label.
+    The labels come from the column `settings.by`. Without that column, all the trials form one
+    group, whose label is "". An error begins with the name of the `table` and with the label.
     """
     by, threads = settings.by, default_threads()
     groups = grouped(rows, lambda row: row.labels[by] if by else "")
     rate = min(forward.RATE, round(store.eeg_rate(rows[0])))
     if not 0 <= settings.band[0] < min(settings.band[1], rate / 2):
-        raise InputError(f"the band must be LOW,HIGH with LOW under HIGH and {rate / 2:g} Hz")
+        raise InputError(
+            "The band must be two frequencies, LOW,HIGH. LOW must be 0 or more, and must be under "
+            f"both HIGH and {rate / 2:g} Hz."
+        )
     check_lags(settings.lags)
     lags, features = lag_range(settings.lags, rate), listed_features(settings.feature)
     if "activations" in features:
-        raise InputError(Parameter("feature", "activations"), " is only for decoders; use mel")
+        raise InputError(
+            "Only decoders can use ",
+            Parameter("feature", "activations"),
+            ". For response functions to the spectrum, use the feature mel.",
+        )
 
     def read(label: str) -> tuple[Regression, _Group]:
+        """Read the trials of one group, and set up their regression."""
         with about(f"{table}, {by} {label}" if by else table):
             return _read(groups[label], TrialReader(stimuli, features), settings, lags, rate)
 
@@ -138,7 +218,10 @@ def fit(
         kinds = group.kinds
         if any(list(other.kinds.values()) != list(kinds.values()) for other in fitted.values()):
             with about(table):
-                raise InputError(f"the stimuli must have the same columns for every {by}")
+                raise InputError(
+                    f"The stimuli have different columns for different values of {by}. Give "
+                    "every stimulus the same columns."
+                )
         ridges = forward.best_ridges(regressions, settings.ridge)
         models = dict(zip(groups, (x.solve(ridges) for x in regressions), strict=True))
     warnings = [*stimuli.warnings, *(w for group in fitted.values() for w in group.warnings)]
@@ -170,7 +253,7 @@ def _read(
         roles = [sounds.features[0]]
         if has_ignored:
             roles.append(standardised(sounds.features[1:].sum(axis=0)))
-        # With the EEG's high-pass, which then does not bend the response.
+        # The sounds get the same high-pass filter as the EEG, so that it does not distort the TRF.
         heard = filtered(np.stack(roles, axis=1), (settings.band[0], np.inf), rate)
         trials.append(Listening(_prepared(eeg, recording.is_in_volts, settings, rate), heard))
         identities.append(identity)
@@ -185,7 +268,7 @@ def _read(
 
 
 def _kinds(reader: TrialReader) -> dict[str, str]:
-    """Return each feature's kind by its name. The columns of an array keep their own names."""
+    """Map each feature's name to its kind. The columns of an array keep their own names."""
     assert reader.shape
     count = reader.shape[1]
     numbered = [f"column_{number}" for number in range(1, count + 1)]
@@ -206,7 +289,7 @@ def _kinds(reader: TrialReader) -> dict[str, str]:
 
 
 def _prepared(eeg: Eeg, is_in_volts: bool, settings: TrfSettings, rate: float) -> Eeg:
-    """Unlike a decoder's, it keeps its scale."""
+    """Filter, re-reference and centre the EEG. Unlike a decoder's EEG, it is not normalised."""
     data = filtered(eeg.data, settings.band, rate) * (1e6 if is_in_volts else 1)
     if settings.rereference == "average":
         data -= data[eeg.usable].mean(axis=0)

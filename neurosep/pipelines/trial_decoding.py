@@ -1,4 +1,4 @@
-"""The side of each trial that `test` scores: decoded from its EEG, or given as it is."""
+"""Get the side information of each trial that `test` scores, by decoding its EEG if need be."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from neurosep.pipelines.trials import Store, Trial
 from neurosep.progress import Track
 from neurosep.threads import default_threads, in_order
 
-_SCRAMBLING = 1000  # radians for each deviation of a side
+_SCRAMBLING = 1000  # radians of the scrambling sine for each standard deviation of a side
 
 
 class _DecodedTrial(NamedTuple):
@@ -33,7 +33,11 @@ class _DecodedTrial(NamedTuple):
 def decode_trials(
     rows: Sequence[Trial], store: Store, decoders: Sequence[SavedDecoder | None], track: Track
 ) -> tuple[Sequence[Heard], Sequence[Floats], dict[str, Seen], Report]:
-    """Return the trials, their sides, whether each was trained on by its name, and findings."""
+    """Decode each trial with the decoder at the same position, or read its side if that is None.
+
+    Return the usable trials, their (rows, frames) sides at RATE, a dictionary that says by name
+    whether each trial was trained on, and findings for the report.
+    """
     threads = default_threads()
     may_compress = all(map(_may_have_compressed, filter(None, decoders)))
     features = [
@@ -46,6 +50,7 @@ def decode_trials(
         stimuli[listed] = Stimuli(alike, store, listed, threads, may_compress=may_compress)
 
     def decode_one(number: int) -> _DecodedTrial | None:
+        """Decode the trial at this position, or return None if all of its EEG is marked bad."""
         row, decoder, own = rows[number], decoders[number], stimuli[features[number]]
         try:
             return _from_eeg(row, own, decoder) if decoder else _from_side(row, own)
@@ -85,7 +90,10 @@ def _from_eeg(row: Trial, stimuli: Stimuli, decoder: SavedDecoder) -> _DecodedTr
 
 
 def _from_side(row: Trial, stimuli: Stimuli) -> _DecodedTrial:
-    """Unless the side has a row for each column of the stimulus, its rows are added together."""
+    """Read a trial whose side is already decoded.
+
+    If the stimulus has one column and the side has several rows, the rows are added together.
+    """
     analysed = stimuli.features(row, None)
     columns, frames = analysed[0].rows.shape
     seconds = row.excerpt.duration or frames / RATE
@@ -100,7 +108,8 @@ def _from_side(row: Trial, stimuli: Stimuli) -> _DecodedTrial:
         good = ~resampled_marks(given.missing[stretch], side.shape[1])
     shape = len(side) - len(given.matched), side.shape[1]
     sounds = stimuli.fitted(row, analysed, shape, given.matched)
-    # Different listeners' sides all resemble the sound. Scrambled, only copies are still alike.
+    # Different listeners' sides all resemble the sound, and so each other. After this scrambling,
+    # only true copies are still alike.
     scrambled = np.sin(_SCRAMBLING * standardised(side[:1]))
     identity = Identity.of(stimuli.store.place(row), given.start, scrambled)
     warnings += each_about(row.eeg, given.warnings())
@@ -108,7 +117,11 @@ def _from_side(row: Trial, stimuli: Stimuli) -> _DecodedTrial:
 
 
 def _at_our_rate(side: Floats, rate: float) -> Floats:
-    """Resampling takes away each row's first value, but matched rows must stay centred."""
+    """Resample a (rows, frames) side to RATE, and keep each row's level.
+
+    `resampled` subtracts each row's first value. It is added back, as matched rows must stay
+    centred.
+    """
     return resampled(side, rate) + side[:, :1]
 
 

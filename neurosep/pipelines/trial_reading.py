@@ -1,4 +1,4 @@
-"""Reading trials one after another, and finding those that share EEG."""
+"""Read trials one after another, and find the trials that share EEG."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -16,10 +16,11 @@ from neurosep.files.recordings.stretch import is_all_marked
 from neurosep.pipelines.decode import cleaned
 from neurosep.pipelines.stimuli import Sounds, Stimuli
 from neurosep.pipelines.trials import Trial
+from neurosep.wording import counted
 
 
 class Identity(NamedTuple):
-    """Which stretch of EEG a trial is, by its place and by its content."""
+    """An Identity says which stretch of EEG a trial is, by its position and by its content."""
 
     recording: Hashable
     start: int  # in frames at RATE
@@ -28,26 +29,29 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, recording: Hashable, start_seconds: float, white: Floats) -> "Identity":
+        """Return the identity of a stretch, given its whitened (rows, frames) signal at RATE."""
         return cls(recording, round(start_seconds * RATE), white > 0, signature(white))
 
     @property
     def stop(self) -> int:
+        """Return the frame of the recording, at RATE, just after the end of the stretch."""
         return self.start + self.sign_hash.shape[1]
 
 
 class Heard(NamedTuple):
-    """All that scoring needs of a trial, but for what was decoded."""
+    """Heard holds everything that is needed to score a trial, except for the decoded signal."""
 
     row: Trial
     sounds: Sounds
-    good: Flags  # (frames,)
+    good: Flags  # (frames,): False where the EEG is marked bad or missing
     identity: Identity
 
 
 def find_overlaps(identities: Sequence[Identity], rate: float = RATE) -> list[Match]:
     """Return the pairs of trials that share EEG, with their shifts in frames at this rate.
 
-    Places reveal even the shortest overlap within a file, and contents reveal a copy in another.
+    The trials' positions reveal even the shortest overlap within one file. Their sign hashes reveal
+    a copy of the EEG in another file.
     """
     found = {}
     for rows in {len(each.sign_hash) for each in identities}:
@@ -66,14 +70,16 @@ def find_overlaps(identities: Sequence[Identity], rate: float = RATE) -> list[Ma
 
 
 def all_marked_warning(row: Trial) -> str:
-    return f"the trial {row.name} is left out, as its EEG is all marked bad, or NaN"
+    """Return the warning that a trial is left out because none of its EEG is usable."""
+    return f"The trial {row.name} is left out, because all of its EEG is marked bad or is NaN."
 
 
 class TrialReader:
-    """Reads the trials for one fit, and holds them to the first one's channels and features.
+    """A TrialReader reads the trials of one fit, which must share their channels and features.
 
-    Each trial gets a row for each of the `features`, and for each further column of a user's array.
-    If the `channels` are named, those are read, in that order.
+    The first trial sets the channels and the features. Each trial's sounds get a row for each of
+    the `features`, and for each further column of a user's array. If `channels` names the channels,
+    those are read, in that order.
     """
 
     def __init__(
@@ -85,16 +91,16 @@ class TrialReader:
         channels: list[str] | None = None,
     ) -> None:
         self.channels = channels
-        self.row_names: tuple[str, ...] = ()  # of the features
-        self.column_names: list[str] | None = None  # of a user's array, if its file has them
+        self.row_names: tuple[str, ...] = ()  # the names of the rows of features
+        self.column_names: list[str] | None = None  # from a user's array, if its file names them
         self.left_out: Sequence[str] = ()
         self.warnings: list[str] = []
-        self.shape: tuple[int, int] | None = None  # the channels, and the rows of features
+        self.shape: tuple[int, int] | None = None  # the numbers of channels and of feature rows
         self._stimuli, self._dictionary, self._is_raw = stimuli, dictionary, is_raw
         self._features = features
 
     def read(self, row: Trial) -> tuple[Recording, Eeg, Heard] | None:
-        """Return None if all of the trial's EEG is marked as bad."""
+        """Return a trial's recording, cleaned EEG and sounds, or None if all its EEG is bad."""
         store, rate = self._stimuli.store, self._stimuli.rate
         analysed = self._stimuli.features(row, self._dictionary)
         columns, frames = analysed[0].rows.shape
@@ -115,7 +121,8 @@ class TrialReader:
         with about(row.eeg):
             if len(eeg.data) != self.shape[0]:
                 raise InputError(
-                    f"has {len(eeg.data)} channels, but the first trial has {self.shape[0]}"
+                    f"The EEG has {counted(len(eeg.data), 'channel')}, but the first trial has "
+                    f"{self.shape[0]}. Use the same channels in every trial."
                 )
         self.warnings += each_about(row.eeg, warnings)
         shape = self.shape[1], eeg.data.shape[1]
@@ -125,5 +132,9 @@ class TrialReader:
 
 
 def require_some(trials: Sequence[object]) -> None:
+    """Raise InputError if no trial is left once those with no usable EEG have been dropped."""
     if not trials:
-        raise InputError("every trial's EEG is all marked bad, or NaN")
+        raise InputError(
+            "No trial is usable, because all the EEG is marked bad or is NaN. Check the recordings "
+            "and their annotations."
+        )
