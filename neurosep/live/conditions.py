@@ -1,4 +1,4 @@
-"""These functions score a run against the instructions, for each mode of steering."""
+"""Score a live run against the listener's instructions, for each mode of steering."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -18,18 +18,18 @@ class SteeringLog(NamedTuple):
 
     times: Floats  # (rows,) in seconds, from 0
     applied: Floats  # (rows, sources): the probabilities that the audio path steered by
-    decoded: Floats  # (rows, sources): those from the listener's EEG
+    decoded: Floats  # (rows, sources): the probabilities decoded from the listener's EEG
     is_steered: Flags  # (rows,)
 
     def within(self, period: Period) -> tuple[slice, Floats]:
-        """Return the rows that hold in this period, and for how many of its seconds each does."""
+        """Return the rows that overlap this period, and each row's overlap in seconds."""
         first = int(np.searchsorted(self.times, period.start, side="right")) - 1
         rows = slice(first, int(np.searchsorted(self.times, period.stop)))
         return rows, np.diff(np.maximum(self.times[rows], period.start), append=period.stop)
 
 
 def shares_of_lead(probabilities: Floats) -> Floats:
-    """Give 1 to the likeliest source in each of (rows, sources). Sources that tie share it."""
+    """Return (rows, sources) with 1 for each row's likeliest source, shared equally in a tie."""
     leads = np.isclose(probabilities, probabilities.max(axis=1, keepdims=True))
     return leads / leads.sum(axis=1, keepdims=True)
 
@@ -88,7 +88,7 @@ def _mean(log: SteeringLog, values: Floats, periods: Sequence[Period]) -> float 
 
 
 def _switches(periods: Sequence[Period]) -> Iterator[Period]:
-    """Yield the periods that begin with an instruction to attend to another source than before."""
+    """Yield the periods that begin with an instruction to switch to another source."""
     told = (period for period in periods if period.instructed is not None)
     for number, (_, alike) in enumerate(groupby(told, lambda period: period.instructed)):
         if number:

@@ -1,4 +1,7 @@
-"""A long filter at no delay, by uniformly partitioned convolution (Wefers, 2015)."""
+"""Apply a long FIR filter with no added delay.
+
+The method is uniformly partitioned convolution (Wefers, 2015).
+"""
 
 import numpy as np
 from scipy import fft
@@ -8,9 +11,10 @@ from neurosep.compiling import vectorised
 
 
 def partitioned(taps: Floats, block: int) -> Floats:
-    """(outputs, inputs, taps) to the spectra of its parts, in the order that `Convolver` reads.
+    """Cut an (outputs, inputs, taps) filter into parts of one block, and return their spectra.
 
-    That is (bins, outputs, inputs, real and imaginary, parts), with the last part first.
+    The result has the order that `Convolver` reads: (bins, outputs, inputs, real and imaginary,
+    parts), with the last part first.
     """
     padded = np.pad(taps, [(0, 0), (0, 0), (0, -taps.shape[2] % block)])
     spectra = fft.rfft(padded.reshape(*taps.shape[:2], -1, block)[:, :, ::-1], 2 * block)
@@ -19,26 +23,28 @@ def partitioned(taps: Floats, block: int) -> Floats:
 
 
 class Convolver:
-    """Keeps the spectra of the latest input, so that any filter can be applied to it at once.
+    """A Convolver keeps the spectra of the latest input, so that any filter can be applied at once.
 
-    A block that is not yet full is worked out as far as it goes, and again when more has come.
+    A block that is not yet full is filtered as far as it goes, and again when more samples have
+    come.
     """
 
     def __init__(self, inputs: int, block: int, most_taps: int, most_samples: int) -> None:
         most_blocks = most_samples // block + 2
         self._block = block
-        # The last whole block, and then all that came after it.
+        # This buffer holds the last whole block, and then all the samples that came after it.
         self._samples = np.zeros((inputs, (most_blocks + 1) * block), np.float32)
         self._pairs = np.lib.stride_tricks.sliding_window_view(self._samples, 2 * block, axis=1)
-        # A ring, written twice over so that any stretch of it lies in one piece.
+        # The history is a ring buffer. It is stored twice, so that any stretch is contiguous.
         places = most_taps // block + 1 + most_blocks
         self._history = np.zeros((block + 1, inputs, 2, 2 * places), np.float32)
         self._outputs = np.zeros((inputs, most_blocks, block + 1), np.complex64)
         self._done = 0  # whole blocks before the latest push
-        self._latest = slice(0, 0)  # its samples, counted from the end of those
+        # The latest push's samples are counted from the end of those whole blocks.
+        self._latest = slice(0, 0)
 
     def push(self, samples: Floats) -> None:
-        """Take in (samples, inputs)."""
+        """Take in the next (samples, inputs) of sound."""
         block = self._block
         whole, begun = divmod(self._latest.stop, block)
         self._done += whole
@@ -50,7 +56,7 @@ class Convolver:
         _remember(fft.rfft(self._pairs[:, : self._latest.stop : block]), self._done, self._history)
 
     def filtered(self, parts: Floats) -> Floats:
-        """The latest push through a `partitioned` filter, as (samples, outputs)."""
+        """Apply a `partitioned` filter to the latest push, and return (samples, outputs)."""
         outputs = parts.shape[1]
         blocks = -(-self._latest.stop // self._block)
         _multiply(self._history, parts, self._done, blocks, self._outputs)
@@ -81,7 +87,7 @@ def _multiply(history: Floats, parts: Floats, first: int, blocks: int, out: Comp
                 real = imag = np.float32(0)
                 for channel in range(inputs):
                     for part in range(count):
-                        place = start + np.uint64(part)  # unsigned, or it would not vectorise
+                        place = start + np.uint64(part)  # Only an unsigned index vectorises.
                         x0, x1 = history[f, channel, 0, place], history[f, channel, 1, place]
                         h0, h1 = (
                             parts[f, output, channel, 0, part],

@@ -1,4 +1,4 @@
-"""`Live`: blocks of sound and frames of a side go in, and steered blocks come out."""
+"""`Live` takes blocks of sound and frames of side information, and returns steered blocks."""
 
 import math
 from collections import deque
@@ -26,12 +26,22 @@ from neurosep.study.labels import EEG, STEERING_MODES
 from neurosep.study.markers import EventMarker, check_marker
 from neurosep.threads import drained
 
-_LOUDEST = 1e12  # float32 can still hold the squares
-_LOWEST_RATE = 8000  # that of a telephone
+_LOUDEST = 1e12  # float32 can still hold the square of a sample this large.
+_LOWEST_RATE = 8000  # in Hz, as on a telephone
 
 
 class LiveBlock(NamedTuple):
-    """All three sounds have the shape of the block that came in."""
+    """A LiveBlock holds three sounds, each with the shape of the block that came in.
+
+    Attributes
+    ----------
+    target : ndarray
+        The attended source.
+    residual : ndarray
+        The rest of the mixture.
+    played : ndarray
+        The sound to play: the target, plus the residual turned down by the boost.
+    """
 
     target: Floats
     residual: Floats  # The target and the residual add up to the mixture.
@@ -39,30 +49,70 @@ class LiveBlock(NamedTuple):
 
 
 class Live:
-    """Steers what a listener hears, block by block. It knows no device, stream or clock.
+    """Bring out the source that a listener attends to, block by block, as the sound comes in.
 
-    Time starts at the first sample of sound, and at the first frame that is heard.
+    Pass the sound to `process`, and pass side information or EEG to `hear`. Side information is a
+    signal that rises and falls with the attended source, such as its envelope decoded from EEG.
+
+    `Live` opens no device or stream, and reads no clock. It keeps time by counting, so the first
+    sample of sound and the first frame given to `hear` must belong to the same moment. Use it in a
+    ``with`` block, or call `close` at the end.
 
     Parameters
     ----------
-    rate : of the sound, in Hz
-    channels : of the sound; two or more, unless there are stems
-    side_rate : in Hz, if `hear` is given a side
-    response : that of the `Decoder` which made the side
-    decoder, eeg_rate : instead of those, if `hear` is given EEG, with the decoder's channels
-    stems : the names of known streams, which come with each block and are then the sources
-    sources : how many talkers there are; by default they are counted
-    boost : the most by which the attended source stands out from the rest, in dB
-    latency : in milliseconds, from 2 to 60, with a block of `block_size`
-    switch_every : the mean seconds between switches of attention; by default it is inferred
-    steering : the mode at the start: "eeg", "off" for the mixture, "cue" to follow the
-        instruction, or "sham". `mark` can change it. Only "eeg" needs a side or a decoder.
-    sham : the times in seconds and the (times, sources) probabilities that a sham repeats
-    seed : for a sham that is drawn at random instead. Give each listener their own.
-    realtime : True with a sound device. The steering then runs in a process of its own, and
-        `process` never waits for it. Otherwise it does, and the same input gives the same output.
+    rate : int
+        The sampling rate of the sound, from 8,000 to 96,000 Hz.
+    channels : int, default=2
+        The number of channels of the sound, up to 8. At least two are needed, unless there are
+        `stems`.
+    side_rate : float or None, default=None
+        The frame rate of the side information, in Hz. Give it if `hear` will be given side
+        information.
+    response : Response or None, default=None
+        The ``response`` of the `Decoder` that made the side information. It describes how that
+        decoder's output follows the sound. It is ignored if `decoder` is given.
+    decoder : Decoder or None, default=None
+        A trained decoder. Give it with `eeg_rate`, in place of `side_rate` and `response`, if
+        `hear` will be given EEG.
+    eeg_rate : float or None, default=None
+        The sampling rate of the EEG, in Hz. It is required with `decoder`.
+    stems : sequence of str, default=()
+        The names of 2 to 16 known sources, whose sound you pass with each block. `Live` then
+        chooses among these stems, and does not separate the mixture itself.
+    sources : {2, 3, 4} or None, default=None
+        The number of talkers in the mixture. By default they are counted. It is not used with
+        `stems`.
+    boost : float, default=9.0
+        The most by which the attended source stands out from the rest, from 0 to 120 dB. The rest
+        is turned down, and the attended source is not turned up.
+    latency : float, default=9.5
+        The latency in milliseconds, from 2 to 60. It covers one block of `block_size` samples and
+        the filters' look-ahead. More latency separates better. Stems need only the block.
+    switch_every : float, "never" or None, default=None
+        The mean time between switches of attention, in seconds. It must be at least 2, or "never"
+        if the listener stays with one source. By default it is inferred.
+    steering : {"eeg", "off", "cue", "sham"}, default="eeg"
+        The mode of steering at the start, which `mark` can change later. "eeg" follows the
+        listener's decoded attention, "off" plays the mixture, "cue" follows the instruction given
+        through `mark`, and "sham" moves the gains regardless of the listener. Only "eeg" needs
+        side information or a decoder.
+    sham : tuple of (array-like, array-like) or None, default=None
+        The time course that sham steering repeats, such as another session's decoded attention.
+        The first array holds two or more times in seconds, which rise from 0. The second holds
+        probabilities of shape (n_times, n_sources). By default the sham is drawn at random.
+    seed : int, default=0
+        The seed of a sham that is drawn at random. Give each listener a different seed.
+    realtime : bool, default=False
+        Set this to True with a sound device. The steering then runs in a process of its own, and
+        `process` never waits for it. If False, `process` waits for each decision, and the same
+        input always gives the same output.
 
-    Bad input raises ValueError.
+    Raises
+    ------
+    ValueError
+        If an argument is invalid.
+    RuntimeError
+        If `realtime` is True and the steering's process cannot start.
     """
 
     def __init__(
@@ -85,7 +135,7 @@ class Live:
         realtime: bool = False,
     ) -> None:
         if not isinstance(decoder, Decoder | None):
-            raise InputError("decoder is a Decoder; make one with Decoder.load")
+            raise InputError("decoder must be a Decoder. Load one with Decoder.load.")
         if steering not in STEERING_MODES:
             raise InputError(f"steering must be one of {STEERING_MODES}, and not {steering!r}.")
         signal_rate = eeg_rate if decoder else side_rate
@@ -93,12 +143,18 @@ class Live:
         if not can_decode and steering != EEG:
             signal_rate = rate if eeg_rate is None else eeg_rate
         if not (signal_rate and 0 < signal_rate < math.inf):
-            raise InputError("give a side_rate, or a decoder and an eeg_rate, above 0")
+            raise InputError(
+                "The rate of the side information or EEG is missing or invalid. Give a side_rate "
+                "above 0, or give a decoder and an eeg_rate above 0."
+            )
         seconds = math.inf if switch_every == "never" else switch_every
         if isinstance(seconds, str) or not (seconds is None or seconds >= 2):
-            raise InputError("switch_every is 2 seconds or more, or 'never'")
+            raise InputError("switch_every must be at least 2 seconds, or 'never'.")
         if not (0 <= boost <= 120 and 2 <= latency <= 60 and sources in (None, 2, 3, 4)):
-            raise InputError("boost is 0 to 120 dB, latency 2 to 60 ms, and sources 2 to 4")
+            raise InputError(
+                "A setting is out of range. Give a boost of 0 to 120 dB, a latency of 2 to 60 "
+                "ms, and 2 to 4 sources."
+            )
         check_sound(rate, channels, len(stems))
         model = decoder.model if decoder else None
         if model:
@@ -106,7 +162,8 @@ class Live:
         response = decoder.saved.response if decoder else response
         layout = Layout.of(int(rate), channels, latency)
         if stems:
-            layout = layout._replace(look_ahead=0)  # gains need none
+            # Stems are only scaled, so they need no look-ahead.
+            layout = layout._replace(look_ahead=0)
         self._stems = list(stems)
         names = self.source_names(len(stems) or sources or MOST_TALKERS)
         modes = ModeSettings(steering, names, sham and _yoked(*sham), seed)
@@ -117,7 +174,7 @@ class Live:
 
         self._path = AudioPath(layout, plan.inputs)
         self._ears = EarGuard(layout.rate, channels)
-        self._samples = 0  # so far
+        self._samples = 0  # processed so far
         self._tick = np.zeros((layout.tick, plan.inputs), np.float32)
         self._signal: deque[Floats] = deque()
         self._markers: deque[EventMarker] = deque()
@@ -126,43 +183,119 @@ class Live:
         self._slow = (Worker if realtime else Inline)(plan, self.timetable.coming)
 
     def hear(self, frames: ArrayLike) -> None:
-        """The side's next (frames,) or (frames, rows), or the EEG's next (samples, channels).
+        """Take in the next frames of side information, or the next samples of EEG.
 
-        Give NaN for any that were lost, so that time stays true. Any thread may call this.
+        Any thread may call this method.
+
+        Parameters
+        ----------
+        frames : array-like of shape (n_frames,), (n_frames, n_rows) or (n_samples, n_channels)
+            The side information or, with a decoder, the EEG with its channels in the decoder's
+            order. Give NaN for any frames that were lost, so that later frames keep their timing.
+
+        Raises
+        ------
+        ValueError
+            If the number of columns differs from that of earlier calls, or from the decoder's
+            number of channels.
         """
         values = np.array(frames, float, ndmin=1)
         if not values.size:
             return
         rows = values.reshape(len(values), -1).T
         if values.ndim > 2 or len(rows) != (self._rows or len(rows)):
-            raise InputError(f"give (frames, {self._rows or 'rows'}), not {values.shape}")
+            raise InputError(
+                f"The frames have the shape {values.shape}. Give an array of shape (frames, "
+                f"{self._rows or 'rows'})."
+            )
         limits.check("side rows", len(rows))
         self._rows = len(rows)
         self._signal.append(rows)
 
     def mark(self, value: str, onset: float | None = None) -> None:
-        """Take a marker, such as "attend a.wav" or "steering sham". Any thread may call this.
+        """Take in a marker, which gives the listener's instruction or sets the mode of steering.
 
-        The marker counts from `onset`, in seconds of sound, or else from now. One that names an
-        unknown source or mode raises ValueError, and an unknown source also ends the instruction.
+        Any thread may call this method.
+
+        Parameters
+        ----------
+        value : str
+            The marker's text. "attend NAME" says that the listener was told to attend to that
+            source, "attend none" ends the instruction, and "steering MODE" changes the mode, as in
+            "steering sham". Any other text has no effect.
+        onset : float or None, default=None
+            The time from which the marker holds, in seconds since the first sample of sound. By
+            default the marker holds from the end of the sound that has been processed so far.
+
+        Raises
+        ------
+        ValueError
+            If the marker names an unknown source or mode, or asks for steering by EEG when nothing
+            is decoded. An unknown source also ends the current instruction.
         """
         now = self._samples / self._plan.layout.rate
         self._markers.append(EventMarker(now if onset is None else onset, value))
         check_marker(value, self._plan.modes.names, self._plan.can_decode)
 
     def process(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> Floats:
-        """The next (samples, channels) of the mixture, to as many to play, `delay` samples late.
+        """Steer the next block of the mixture, and return the sound to play.
 
-        Each of the `stems` has the block's shape. Blocks may have any length. Full scale is 1.
+        Parameters
+        ----------
+        block : array-like of shape (n_samples, n_channels)
+            The next samples of the mixture, with a full scale of 1. A block may have any length,
+            and a mono block may have the shape (n_samples,). NaN and infinity count as silence.
+        stems : sequence of array-like, default=()
+            The same stretch of each stem, if `Live` was given the names of stems. The stems come
+            in the order of their names, and each has the shape of `block`.
+
+        Returns
+        -------
+        played : ndarray of shape (n_samples, n_channels)
+            The steered sound, which has the shape of `block` and stays within full scale. It is
+            `delay` samples behind the input.
         """
         return self.outputs(block, stems).played
 
     def split(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> tuple[Floats, Floats]:
-        """In place of `process`: the target and the residual, which add up to the mixture."""
+        """Separate the next block of the mixture into the attended source and the rest.
+
+        Call this method in place of `process`, and not in addition to it.
+
+        Parameters
+        ----------
+        block : array-like of shape (n_samples, n_channels)
+            The next samples of the mixture, as for `process`.
+        stems : sequence of array-like, default=()
+            The same stretch of each stem, as for `process`.
+
+        Returns
+        -------
+        target : ndarray of shape (n_samples, n_channels)
+            The attended source, `delay` samples behind the input.
+        residual : ndarray of shape (n_samples, n_channels)
+            The rest. The target and the residual add up to the delayed mixture.
+        """
         return self.outputs(block, stems)[:2]
 
     def outputs(self, block: ArrayLike, stems: Sequence[ArrayLike] = ()) -> LiveBlock:
-        """Do the work of `process`, and return the target and the residual with what is played."""
+        """Steer the next block, and return the target, the residual and the sound to play.
+
+        Call this method in place of `process` or `split` if you need the results of both.
+
+        Parameters
+        ----------
+        block : array-like of shape (n_samples, n_channels)
+            The next samples of the mixture, as for `process`.
+        stems : sequence of array-like, default=()
+            The same stretch of each stem, as for `process`.
+
+        Returns
+        -------
+        outputs : LiveBlock
+            A named tuple of ``target``, ``residual`` and ``played``. Each has the shape of
+            `block`, and is `delay` samples behind the input.
+        """
         inputs, step = self._inputs(block, stems), self._plan.layout.step
         target = np.empty((len(inputs), self._plan.layout.channels), np.float32)
         mixture = np.empty_like(target)
@@ -184,44 +317,104 @@ class Live:
 
     @property
     def attention(self) -> dict[str, float]:
-        """Each source's probability now. It is empty until there are sources to choose among."""
+        """Return the probabilities that are moving the gains at this moment.
+
+        Returns
+        -------
+        attention : dict of str to float
+            Each source's probability, by its name. The dictionary is empty until there are sources
+            to choose among.
+        """
         probabilities = self.timetable.latest.probabilities.tolist()
         return dict(zip(self.source_names(len(probabilities)), probabilities, strict=True))
 
     @property
     def block_size(self) -> int:
-        """The samples in a block for which `latency_ms` holds."""
+        """Return the length of block for which `latency_ms` holds.
+
+        Returns
+        -------
+        block_size : int
+            The number of samples in such a block. `process` also takes blocks of other lengths.
+        """
         return self._plan.layout.block
 
     @property
     def delay(self) -> int:
-        """The samples by which the output is behind the input."""
+        """Return how far the output is behind the input.
+
+        Returns
+        -------
+        delay : int
+            The delay in samples, which is the filters' look-ahead. It is 0 with stems.
+        """
         return self._plan.layout.look_ahead
 
     @property
     def latency_ms(self) -> float:
+        """Return the latency of one block of `block_size` samples plus the `delay`.
+
+        Returns
+        -------
+        latency_ms : float
+            The latency in milliseconds. A sound device's buffers add to it.
+        """
         return self._plan.layout.latency_ms
 
     @property
     def tick_size(self) -> int:
-        """The samples from one decision to the next."""
+        """Return the interval between two decisions of the steering.
+
+        Returns
+        -------
+        tick_size : int
+            The interval in samples, which is about a quarter of a second.
+        """
         return self._plan.layout.tick
 
     @property
     def failure(self) -> str | None:
-        """Why the steering's process has stopped, if it has. The mixture is then played."""
+        """Return the reason why the steering's process has stopped, if it has.
+
+        Returns
+        -------
+        failure : str or None
+            The reason, or None if nothing has failed. After a failure the mixture is played. With
+            ``realtime=False`` the value is always None, as errors are raised instead.
+        """
         return self._slow.failure
 
     @property
     def steering_seconds(self) -> float:
-        """The CPU time of that process."""
+        """Return the CPU time that the steering's process has used.
+
+        Returns
+        -------
+        steering_seconds : float
+            The time in seconds. It is 0 with ``realtime=False``, which starts no process.
+        """
         return self._slow.cpu_seconds
 
     def source_names(self, count: int) -> list[str]:
-        """Return the names of the first so many sources."""
+        """Return the names of the first `count` sources.
+
+        Parameters
+        ----------
+        count : int
+            The number of names to return.
+
+        Returns
+        -------
+        names : list of str
+            The names of the stems or, without stems, "source_1", "source_2" and so on.
+        """
         return source_names(self._stems, count)
 
     def close(self) -> None:
+        """Stop the steering, and end its process if it has one.
+
+        Leaving a ``with`` block calls this method.
+        """
         self._slow.close()
         self.timetable.close(self._samples)
 
@@ -232,20 +425,25 @@ class Live:
         self.close()
 
     def _inputs(self, block: ArrayLike, stems: Sequence[ArrayLike]) -> Floats:
-        """(samples, inputs), with silence for any sample that is no number."""
+        """Join the mixture and its stems as (samples, inputs), with 0 for any invalid sample."""
         channels = self._plan.layout.channels
         sounds = [np.asarray(sound, np.float32) for sound in (block, *stems)]
         shape = sounds[0].shape
         if not shape or (shape[1:] or (1,)) != (channels,):
-            raise InputError(f"a block is (samples, {channels}), not {shape}")
+            raise InputError(
+                f"The block has the shape {shape}. Give an array of shape (samples, {channels})."
+            )
         if [sound.shape for sound in sounds[1:]] != [shape] * len(self._stems):
-            raise InputError(f"give {len(self._stems)} stems, each of the block's shape")
+            raise InputError(
+                f"The stems do not match those that Live was set up with. Give {len(self._stems)} "
+                "stems, each with the shape of the block."
+            )
         inputs = np.column_stack(sounds)
         inputs[~(np.abs(inputs) < _LOUDEST)] = 0
         return inputs
 
     def _pass_on(self, inputs: Floats) -> None:
-        """To the slow path, a tick at a time."""
+        """Collect the inputs, and give them to the slow path whenever a tick is complete."""
         self._tick[self._samples % len(self._tick) :][: len(inputs)] = inputs
         self._samples += len(inputs)
         if self._samples % len(self._tick):
@@ -256,7 +454,7 @@ class Live:
 
 
 def source_names(stems: Sequence[str], count: int) -> list[str]:
-    """Return the first so many stems' names, or else number the talkers."""
+    """Return the names of the first `count` stems or, without stems, of numbered talkers."""
     return list(stems[:count]) or [f"source_{number}" for number in range(1, count + 1)]
 
 
@@ -266,22 +464,29 @@ def _yoked(times: ArrayLike, probabilities: ArrayLike) -> YokedSham:
     is_valid = has_shape and len(sham.times) > 1 and np.all((sham.table >= 0) & (sham.table <= 1))
     if not (is_valid and sham.times[0] == 0 and np.all(np.diff(sham.times) > 0)):
         raise InputError(
-            "The sham's course cannot be used. Give times that rise from 0, and a row of "
-            "probabilities for each."
+            "The sham's time course cannot be used. Give two or more times that rise from 0, and "
+            "a row of probabilities for each time."
         )
     return sham
 
 
 def check_sound(rate: int, channels: int, stems: int) -> None:
+    """Raise InputError unless `Live` can take this rate and these numbers of channels and stems."""
     limits.check("Hz of sample rate, live", rate)
     limits.check("audio channels, live", channels)
     limits.check("stems", stems)
     if rate < _LOWEST_RATE or channels < 1:
-        raise InputError(f"live sound needs {_LOWEST_RATE} Hz or more, and a channel")
+        raise InputError(
+            f"Live sound needs a sampling rate of at least {_LOWEST_RATE} Hz, and at least one "
+            "channel."
+        )
     if stems == 1:
-        raise InputError("one stem leaves nothing to choose; give two or more")
+        raise InputError(
+            "There is only one stem, which leaves nothing to choose. Give two or more."
+        )
     if channels == 1 and not stems:
         raise InputError(
-            "one channel cannot be separated live; give its sources as ",
+            "Sound with only one channel cannot be separated live. Give its sources with ",
             Parameter("stems", flag="stem"),
+            ".",
         )

@@ -1,4 +1,4 @@
-"""The offline separator teaches causal filters, on audio that has gone by."""
+"""Estimate causal filters by fitting them to what the offline separator makes of past audio."""
 
 from typing import NamedTuple
 
@@ -12,25 +12,37 @@ from neurosep.live.layout import Layout
 from neurosep.spatial import directions, suitability, survey, unmixing
 from neurosep.spatial.directions import Direction
 
-MOST_SECONDS = 30  # more audio teaches no more
-_LONG_SECONDS = 12  # in less, talkers cannot be counted, and long filters would fit the noise
-_FIT_ITERATIONS = 20, 40  # for long filters, and for short ones, where they cost little
+MOST_SECONDS = 30  # More audio than this gives no better filters.
+# In less audio than this, talkers cannot be counted, and long filters would fit the noise.
+_LONG_SECONDS = 12
+# These are for long filters and for short ones. Iterations on short filters cost little.
+_FIT_ITERATIONS = 20, 40
 
 
 class FilterEstimate(NamedTuple):
+    """A FilterEstimate holds a causal filter and a direction for each source that was found."""
+
     filters: Floats  # (sources, channels, channels, taps)
     directions: list[Direction]
 
 
 class EstimationFailed(NamedTuple):
-    """Why there is no lesson, if it is not just that one talker was alone."""
+    """An EstimationFailed says why no filters could be estimated.
 
-    is_turning: bool = False
-    has_no_places: bool = False  # it is music, which filters would only cut up
+    If neither field is set, the audio simply did not hold two sources, as when one talker was
+    alone.
+    """
+
+    is_turning: bool = False  # The listener's head was turning.
+    # The audio is music whose sources have no clear places, so filters would only cut it up.
+    has_no_places: bool = False
 
 
 def learn(audio: Floats, layout: Layout, sources: int | None) -> FilterEstimate | EstimationFailed:
-    """From (samples, channels). Unless `sources` is given, they are counted."""
+    """Estimate a filter for each source from (samples, channels) of audio.
+
+    The sources are counted unless `sources` gives their number.
+    """
     rate = layout.rate
     audio = without_offset(audio)
     if unmixing.independent_channels(unmixing.channel_products(audio[::3])) < 2:
@@ -69,7 +81,11 @@ def learn(audio: Floats, layout: Layout, sources: int | None) -> FilterEstimate 
 
 
 def seconds_to_learn(seconds: float, layout: Layout, sources: int | None) -> float:
-    """What a lesson on so much audio is allowed. On one core, two talkers take a third or less."""
-    load = (1 + layout.rate * layout.channels / 32_000) / 2  # some of the work is at a fixed rate
+    """Return the time, in seconds, that is allowed for a filter estimate from this much audio.
+
+    On one core, an estimate for two talkers takes a third of that time or less.
+    """
+    # Part of the work is done at a fixed rate, whatever the rate of the sound.
+    load = (1 + layout.rate * layout.channels / 32_000) / 2
     may_be_many = seconds >= _LONG_SECONDS if sources is None else sources > 2
     return 0.25 + seconds * load * (0.3 if may_be_many else 0.08)

@@ -1,4 +1,4 @@
-"""Filters for two talkers from the last second or so alone, which keep up with a turning head."""
+"""Track two talkers with filters from the last second or so, which keep up with a turning head."""
 
 import numpy as np
 from scipy import fft
@@ -8,17 +8,23 @@ from neurosep.dsp import fir
 from neurosep.live.layout import Layout
 from neurosep.spatial import moving_iva, products, turning
 
-_MEMORY_TICKS = 2.5  # short, so that the filters keep up with a turning head
+_MEMORY_TICKS = 2.5  # A short memory lets the filters keep up with a turning head.
 _SPECTRUM_TICKS = 32  # over which the mixture's own covariances are averaged
 _FRAMES_IN_A_TICK = 4
-_CLEARLY = 0.1  # out of order; talkers who are side by side must not keep changing places
+# Two talkers are exchanged only if they are out of order by this margin. Otherwise, talkers who are
+# next to each other would keep changing places.
+_CLEARLY = 0.1
 _TICKS_KEPT, _REFINEMENTS = 8, 2
-_TRUST = 0.93  # filters from so little audio are noisy, and do better if held back a little
+_TRUST = 0.93  # Filters from so little audio are noisy, and do better if they are shrunk a little.
 _FIT_ITERATIONS = 2
 
 
 class _FollowedBand:
-    """Following says which talker is which. The last ticks are then refined, cell by cell."""
+    """Track two talkers in one band of frequencies.
+
+    Online IVA decides which talker is which. The filters are then refined on the last few ticks,
+    for each time-frequency cell.
+    """
 
     def __init__(self, bins: slice, hz: Floats) -> None:
         self.bins = bins
@@ -30,7 +36,10 @@ class _FollowedBand:
         self._kernel = np.exp(-np.abs(ticks[:, None] - ticks) / _MEMORY_TICKS)
 
     def update(self, cells: Floats, weights: Floats) -> Complexes:
-        """From a tick's (bins, 4, frames), the (bins, 2, 2) gains for the first talker's image."""
+        """Take a tick's (bins, 4, frames) outer products, and return the first talker's gains.
+
+        The (bins, 2, 2) gains map the mixture to that talker's image.
+        """
         weights = divided(weights, weights.sum())
         powers = self._follower.update(cells[..., None], weights)
         self._cells = np.concatenate([self._cells[..., 1:], cells[..., None]], axis=3)
@@ -46,12 +55,16 @@ class _FollowedBand:
         filters = refined[..., -1:]
         mixing = moving_iva.mixing(filters)
         first, second = (mixing[:, :, s] * filters[:, s].mT for s in range(2))
-        # About an even split, so that neither gets all that both leave.
+        # The gains are centred on an even split, so the talkers share what neither filter passes.
         return np.eye(2, dtype=np.complex64) / 2 + _TRUST * (first - second) / 2
 
 
 class Following:
-    """It tells them apart at the first and the last channel, and its window is a tick."""
+    """Following gives new filters for two talkers at every tick of about a quarter of a second.
+
+    The talkers are told apart by the first and the last channel. The analysis window is one tick
+    long.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -62,9 +75,10 @@ class Following:
         self._ticks = 0
 
     def update(self, audio: Floats) -> Floats:
-        """From the last two ticks' (samples, channels), filters of (2, channels, channels, taps).
+        """Take the last two ticks' (samples, channels), and return a filter for each talker.
 
-        The first is for the talker who is nearer to the first channel.
+        The result has the shape (2, channels, channels, taps). The first filter is for the talker
+        who is nearer to the first channel.
         """
         _, channels, _, look_ahead, _ = self._layout
         tick = self._layout.tick
@@ -82,7 +96,7 @@ class Following:
         return np.array([first, second])
 
     def _of_first_talker(self, spectrum: Complexes) -> Complexes:
-        """(bins, channels, channels): from the mixture to that talker's image."""
+        """Return (bins, channels, channels) gains from the mixture to the first talker's image."""
         channels = spectrum.shape[1]
         pair = np.eye(channels, dtype=np.complex64)[[0, -1]]
         of_pair = self._covariances[:, :: channels - 1, :: channels - 1]
@@ -97,6 +111,6 @@ class Following:
         gains[highest.stop :] = gains[highest].mean(axis=0).real * np.eye(2)
         if channels == 2:
             return gains
-        # The other channels hear the talker as far as they follow these two.
+        # The talker's image in the other channels is predicted from these two by regression.
         loaded = of_pair + 1e-4 * powers[:, None, None] * np.eye(2, dtype=np.float32)
         return self._covariances @ pair.T @ np.linalg.solve(loaded, gains) @ pair

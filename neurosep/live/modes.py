@@ -12,7 +12,7 @@ from neurosep.study.markers import Condition, EventMarker
 
 
 class ModeSettings(NamedTuple):
-    """These settings hold from the start of a run."""
+    """ModeSettings holds the first mode of steering, and all that a later mode may need."""
 
     first_mode: str
     names: Sequence[str]  # of all the sources that a marker may name
@@ -21,7 +21,7 @@ class ModeSettings(NamedTuple):
 
 
 class ModeSwitch:
-    """The switch follows the markers, and passes on what the present mode steers by."""
+    """A ModeSwitch follows the markers, and picks the probabilities for the current mode."""
 
     def __init__(self, settings: ModeSettings) -> None:
         self.condition = Condition(settings.first_mode)
@@ -32,7 +32,7 @@ class ModeSwitch:
         self._waiting: list[EventMarker] = []  # with the earliest onset first
 
     def advance(self, markers: Iterable[EventMarker], time: float) -> None:
-        """Take in new markers, and follow all those whose onsets have come by this time."""
+        """Take in new markers, and apply each one whose onset is at or before this time."""
         if new := list(markers):
             self.markers_received += len(new)
             self._waiting = sorted(self._waiting + new, key=lambda marker: marker.onset)
@@ -40,7 +40,11 @@ class ModeSwitch:
             self.condition = self.condition.after(self._waiting.pop(0).value, self._names)
 
     def move_sham(self, time: float, sources: int) -> None:
-        """Update the sham. It runs in every mode, as the decoder does, so a change feels alike."""
+        """Update the sham to this time, in seconds.
+
+        The sham runs in every mode, as the decoder does, so that a change to either mode feels the
+        same to the listener.
+        """
         self._shammed = self._sham.probabilities(time, sources)
 
     def steering(self, decoded: Floats | None, sources: int) -> Floats | None:

@@ -1,4 +1,4 @@
-"""The audio path: one filter, a fade to the next, and a limiter. It never waits."""
+"""The audio path applies one filter, fades to the next, and limits the result. It never waits."""
 
 import numpy as np
 
@@ -8,18 +8,21 @@ from neurosep.live.convolution import Convolver, partitioned
 from neurosep.live.layout import Layout
 
 _HEADROOM = 1.41  # just under 3 dB
-_RELEASE_SECONDS = 0.05  # of the input's peak, and of the limiter's gain
+_RELEASE_SECONDS = 0.05  # the time constant of the input's peak, and of the limiter's gain
 
 
 class AudioPath:
-    """The inputs are the mixture's channels, and then those of any stems."""
+    """An AudioPath filters the target out of its inputs.
+
+    The inputs are the mixture's channels, and then the channels of any stems.
+    """
 
     def __init__(self, layout: Layout, inputs: int) -> None:
         self._convolver = Convolver(inputs, layout.block, layout.most_taps, layout.step)
         self.passing = partitioned(layout.passing(inputs), layout.block)
         self.filter = self._outgoing = self.passing
         self._fade = np.hanning(layout.tick + 1)[layout.tick // 2 :, None].astype(np.float32)
-        self._faded = len(self._fade)  # samples of it that have gone by
+        self._faded = len(self._fade)  # samples of the fade that have been played
         self._look_ahead = layout.look_ahead
         self._delay = np.zeros((layout.look_ahead + layout.step, layout.channels), np.float32)
         self._release = float(np.exp(-1 / (_RELEASE_SECONDS * layout.rate)))
@@ -33,15 +36,19 @@ class AudioPath:
 
     @property
     def is_fading(self) -> bool:
+        """Say whether the fade from the previous filter is still going on."""
         return self._faded < len(self._fade)
 
     def fade_to(self, parts: Floats) -> None:
-        """Change to a `partitioned` filter, over half a tick. The last fade must have ended."""
+        """Fade to a `partitioned` filter over half a tick. The previous fade must have ended."""
         self._outgoing, self.filter = self.filter, parts
         self._faded = 0
 
     def process(self, samples: Floats) -> tuple[Floats, Floats]:
-        """Turn up to a step of (samples, inputs) into the mixture and the target, both delayed."""
+        """Filter up to one step of (samples, inputs), and return the mixture and the target.
+
+        Both are (samples, channels), and both are delayed by the look-ahead.
+        """
         count, channels = len(samples), self._delay.shape[1]
         self._delay[self._look_ahead :][:count] = samples[:, :channels]
         mixture = self._delay[:count].copy()
@@ -65,11 +72,11 @@ class AudioPath:
 def _limit(target: Floats, mixture: Floats, release: float, state: Floats) -> None:
     """Keep the target within the headroom of the mixture's recent peak, in place.
 
-    All channels share one gain, so that a talker does not move.
+    All channels share one gain, so that no talker seems to move.
     """
     peak, gain = state[0], state[1]
     for t in range(len(target)):
-        peak = release * peak if peak > 1e-30 else 0.0  # denormal numbers are slow
+        peak = release * peak if peak > 1e-30 else 0.0  # Denormal numbers are slow.
         loudest = 0.0
         for channel in range(target.shape[1]):
             if not np.isfinite(target[t, channel]):

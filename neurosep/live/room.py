@@ -1,7 +1,9 @@
-"""Talkers in a room: the filters that have done best on the latest audio are the ones in use.
+"""Separate talkers in a room, with whichever filters have done best on the latest audio.
 
-The rivals are the newest lesson, the one before it, and filters that follow a turning head. None
-has seen the audio on which it is judged. Good filters leave little in two outputs at once.
+There are up to three rival sets of filters: the newest filter estimate, an earlier estimate, and
+the tracking filters of `Following`, which keep up with a turning head. Each is judged on audio that
+it was not fitted to. The measure is the overlap, as good filters put little sound in two outputs at
+once.
 """
 
 from collections import deque
@@ -22,34 +24,43 @@ from neurosep.live.sources import Filtering, Sources
 from neurosep.spatial import directions
 from neurosep.spatial.directions import Direction
 
-_FIRST_SECONDS = 2.5  # of audio, in the first lesson
-_EAGER_SECONDS = 7  # until then, every second more teaches much, and lessons are quick
-_GROWTH = 1.5  # of the time since the last change, from one lesson to the next
-_LONGEST_WAIT, _LONGEST_WAIT_IN_DOUBT = 60, 4  # seconds between lessons
-_MOVED_SECONDS = 2  # for which following must win, before the lessons start afresh
-_LOOK_BACK_SECONDS = 6  # the first filters are run over these, so that the evidence starts sooner
-_TICKS_IN_REACH = 4  # of a filter, with the tick that it puts out
-_JUDGING_TICKS = 6  # the memory of an overlap
-_APART = 0.35  # following hardly reaches so low an overlap in a room, so it need not be tried
-_OLDER, _FOLLOWING = 1.03, 1.1  # handicaps on the overlap, as the newest lesson is the likeliest
-# A talker who has moved can be counted as two. Those outputs overlap far more than following's.
+_FIRST_SECONDS = 2.5  # The first filter estimate uses this much audio.
+# Up to this much audio, estimates are quick and each second adds much, so they run back to back.
+_EAGER_SECONDS = 7
+# The time since the scene last changed grows by this factor from one estimate to the next.
+_GROWTH = 1.5
+_LONGEST_WAIT, _LONGEST_WAIT_IN_DOUBT = 60, 4  # seconds between estimates
+_MOVED_SECONDS = 2  # If the tracking filters win for this long, the estimates start afresh.
+# The first filters are also applied to this much past audio, so that evidence starts sooner.
+_LOOK_BACK_SECONDS = 6
+_TICKS_IN_REACH = 4  # A filter needs this many ticks of input, including the tick that it puts out.
+_JUDGING_TICKS = 6  # The overlap is averaged over about this many ticks.
+# Tracking filters hardly reach so low an overlap in a room, so below this they are not tried.
+_APART = 0.35
+# These factors penalise the other rivals' overlap, as the newest estimate is most likely the best.
+_OLDER, _FOLLOWING = 1.03, 1.1
+# A talker who has moved can be counted as two. Such an estimate is recognised by an overlap that is
+# more than this many times that of the tracking filters.
 _SPLIT = 1.35
 
 
 @dataclass
 class _Rival:
+    """A rival is one set of filters, with a running measure of how well they separate."""
+
     filtering: Filtering
-    numbers: list[int]  # of the sources that its outputs are
-    shared: float = 0.0  # power in two outputs at once, lately
+    numbers: list[int]  # the source number of each output
+    shared: float = 0.0  # the recent power that was in two outputs at once
     total: float = 0.0
     spectrograms: Floats = field(init=False)  # (outputs, bins, frames), of the last tick
 
     @property
     def overlap(self) -> float:
-        """From 0 if the outputs never sound in the same cell, to 1 if they are all alike."""
+        """Return the overlap, from 0 if the outputs share no cell to 1 if they are all alike."""
         return self.shared / self.total if self.total else 0.0
 
     def judge(self, audio: Floats) -> None:
+        """Filter the last tick of (samples, channels), and update the overlap."""
         self.spectrograms = self.filtering.spectrograms(audio)
         rows = self.spectrograms.reshape(len(self.numbers), -1).astype(float)
         gram = rows @ rows.T
@@ -59,7 +70,11 @@ class _Rival:
 
 
 class Room:
-    """Time is counted in ticks. A lesson is collected when it is due, however soon it was done."""
+    """A Room finds the talkers in a mixture, and keeps their filters up to date.
+
+    Time is counted in ticks. A filter estimate is collected at the tick when it is due, even if it
+    was ready earlier, so the result does not depend on the computer's speed.
+    """
 
     def __init__(self, layout: Layout, sources: int | None, in_background: bool) -> None:
         self._layout = layout
@@ -70,20 +85,21 @@ class Room:
 
         self._background = ThreadPoolExecutor(1) if in_background else None
         self._learning: Callable[[], FilterEstimate | EstimationFailed] | None = None
-        self._due = 0  # of that lesson
-        self._changed = 0  # no lesson reaches back past this
-        self._last_estimate = 0  # when it began
+        self._due = 0  # the tick at which that estimate is collected
+        self._changed = 0  # The scene last changed at this tick, so no estimate uses earlier audio.
+        self._last_estimate = 0  # the tick at which the last estimate began
         self._places: list[Direction] = []  # where each source was last heard
 
         self._following = Following(layout)
         self._estimated: list[_Rival] = []  # the newest first
         self._follower: _Rival | None = None
-        self._estimate_won: int | None = None  # when one of those last did
+        self._estimate_won: int | None = None  # the last tick at which an estimate was best
         self._best: _Rival | None = None
-        self._given = 0  # the last tick of which there were sources
+        self._given = 0  # the last tick for which sources were returned
         self._numbered: tuple[Filtering | None, Floats] = None, np.zeros(0)
 
     def step(self, samples: Floats) -> Sources | None:
+        """Take in a tick of (samples, channels), and return the sources if any have been found."""
         self._past.append(samples)
         self._now += 1
         if self._learning and self._now >= self._due:
@@ -118,7 +134,11 @@ class Room:
             self._changed, self._estimate_won = self._estimate_won, None
 
     def _follow(self, audio: Floats, estimated: _Rival) -> _Rival:
-        """Its outputs are that lesson's first two talkers, and it starts level with it."""
+        """Update the tracking filters, and return them as a rival.
+
+        Their outputs stand for the first two talkers of `estimated`, and they start with its
+        overlap.
+        """
         filters = self._following.update(audio[-2 * self._layout.tick :])
         left, right = sorted(
             sorted(estimated.numbers)[:2], key=lambda n: self._places[n].laterality
@@ -134,9 +154,8 @@ class Room:
         if self._last_estimate <= self._changed:
             return self._now >= self._changed + ticks(_FIRST_SECONDS)
         is_in_doubt = self._best is None or self._best is self._follower
-        is_in_doubt |= (
-            bool(self._estimated) and len(self._estimated[0].numbers) > 2
-        )  # may be a miscount
+        # An estimate with more than two talkers may have miscounted them.
+        is_in_doubt |= bool(self._estimated) and len(self._estimated[0].numbers) > 2
         longest = ticks(_LONGEST_WAIT_IN_DOUBT if is_in_doubt else _LONGEST_WAIT)
         heard = self._last_estimate - self._changed
         if heard < ticks(_EAGER_SECONDS) and not is_in_doubt:
@@ -172,7 +191,10 @@ class Room:
         self._estimated = [new, better] if set(better.numbers) == set(new.numbers) else [new]
 
     def _has_split_a_talker(self, filtering: Filtering) -> bool:
-        """By the audio that came while it was being learnt."""
+        """Say whether a new estimate has counted one talker as two.
+
+        The estimate is judged on the audio that came in while it was being made.
+        """
         outputs = len(filtering.filters)
         if outputs == 2 or not self._follower or self._best is not self._follower:
             return False
@@ -182,10 +204,11 @@ class Room:
         return rival.overlap > _SPLIT * self._follower.overlap
 
     def _numbers_of(self, found: list[Direction]) -> list[int]:
-        """The nearest sources so far. Newcomers are numbered from the first channel's side.
+        """Return a source number for each direction, which is that of the nearest known source.
 
-        But two who are being followed, or are alone at two ears, keep their order from left to
-        right however far the head has turned.
+        New sources are numbered starting from the first channel's side. Two talkers keep their
+        order from left to right, however far the head has turned, if they are being tracked or are
+        the only talkers in two channels.
         """
         from_left = sorted(range(len(found)), key=lambda n: found[n].laterality)
         numbers = {}

@@ -7,12 +7,13 @@ from scipy.special import softmax
 
 from neurosep.arrays import Floats
 
-# These describe the log-odds between two talkers, in replays of ten real decoded listeners.
+# These are the standard deviation and the time constant of the log-odds between two talkers, as
+# found in replays of ten real listeners' decoded attention.
 _SPREAD, _MEMORY_SECONDS = 2.0, 60
 
 
 class YokedSham(NamedTuple):
-    """A yoked sham repeats the course of another session, and starts again when that ends."""
+    """A yoked sham repeats another session's probabilities, and starts again when they end."""
 
     times: Floats  # (rows,) in seconds, from 0. Each row holds until the next.
     table: Floats  # (rows, sources) of probabilities

@@ -1,4 +1,4 @@
-"""What the slow path knows of the sources: a filter for each, and how they sound through it."""
+"""Describe the sources for the slow path, by a filter and a spectrogram for each."""
 
 from typing import NamedTuple, Protocol
 
@@ -10,14 +10,18 @@ from neurosep.dsp.stft import magnitudes
 from neurosep.features.mel import in_bands
 from neurosep.live.layout import Layout
 
-_DC_BINS = 2  # under a Hann window, a microphone's offset fills these
+_DC_BINS = 2  # Under a Hann window, a microphone's DC offset fills this many bins.
 
 
 class Sources(NamedTuple):
-    """Sources keep their numbers. One that is not there now has a filter of zeros."""
+    """Sources holds the filter and the latest spectrogram of every source found so far.
 
-    filters: Floats  # (sources, channels, inputs, taps); the same object, until they change
-    spectrograms: Floats  # (sources, bins, frames), up to now, of sound not yet given
+    Each source keeps its number. A source that is absent at the moment has a filter of zeros.
+    """
+
+    # (sources, channels, inputs, taps). The object stays the same until the filters change.
+    filters: Floats
+    spectrograms: Floats  # (sources, bins, frames) of the sound since the last Sources
     present: Flags
 
     def levels(self, layout: Layout) -> Floats:
@@ -28,17 +32,22 @@ class Sources(NamedTuple):
 
 
 class Separating(Protocol):
+    """A Separating object finds the sources in the input, one tick at a time."""
+
     def step(self, samples: Floats) -> Sources | None:
-        """Take in a tick of (samples, inputs). None while there are no sources to choose among."""
+        """Take in a tick of (samples, inputs), and return the sources if any have been found."""
 
 
 def spectrograms(images: Floats, hop: int) -> Floats:
-    """(sources, bins, frames), from (sources, samples, channels) of a tick and the hop before."""
+    """Return the (sources, bins, frames) magnitudes of (sources, samples, channels) images.
+
+    The images cover one tick, and the hop before that tick.
+    """
     return np.array([magnitudes(x, 2 * hop, hop, centred=False)[_DC_BINS:] for x in images])
 
 
 class Filtering:
-    """Applies (sources, channels, channels, taps) filters to the latest audio."""
+    """A Filtering applies (sources, channels, channels, taps) filters to the latest audio."""
 
     def __init__(self, filters: Floats, layout: Layout) -> None:
         self.filters = filters
@@ -47,7 +56,10 @@ class Filtering:
         self._spectra = fft.rfft(filters, self._length)
 
     def spectrograms(self, audio: Floats) -> Floats:
-        """Of the last tick of (samples, channels), which must reach back as far as the taps."""
+        """Filter (samples, channels), and return the last tick as (sources, bins, frames).
+
+        The audio must start at least one filter length before that tick.
+        """
         heard = fft.rfft(audio[-self._length :].T)
         images = fft.irfft(np.sum(self._spectra * heard, axis=2), self._length)
         hop = self._layout.hop
@@ -55,7 +67,10 @@ class Filtering:
 
 
 class Streams:
-    """Known streams, which follow the mixture among the inputs. Each filter picks one out."""
+    """Streams treats known stems as the sources, so each filter only picks out one stem.
+
+    Among the inputs, the stems' channels come after the mixture's.
+    """
 
     def __init__(self, layout: Layout, count: int) -> None:
         self._layout = layout
@@ -65,6 +80,7 @@ class Streams:
         self._last_hop = np.zeros((layout.hop, inputs), np.float32)
 
     def step(self, samples: Floats) -> Sources:
+        """Take in a tick of (samples, inputs), and return the stems as the sources."""
         joined = np.concatenate([self._last_hop, samples])
         self._last_hop = samples[-self._layout.hop :]
         stems = joined.reshape(len(joined), -1, self._layout.channels).swapaxes(0, 1)[1:]

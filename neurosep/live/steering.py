@@ -1,6 +1,7 @@
-"""The slow path: from each tick of sound, and the side so far, to the audio path's next filter.
+"""The slow path chooses the audio path's next filter, from the sound and the side information.
 
-It is a function of its inputs alone, and knows no clock. So a replay decides as the session did.
+It runs once a tick, which is about a quarter of a second. Its decisions depend only on its inputs,
+and never on a clock, so a replay decides as the session did.
 """
 
 from collections import deque
@@ -20,57 +21,71 @@ from neurosep.live.room import Room
 from neurosep.live.sources import Separating, Sources, Streams
 from neurosep.study.markers import EventMarker
 
-# Seconds that each is allowed for its way here. A side also waits for 400 ms of EEG.
+# EEG and side information are allowed this many seconds to arrive. Side information gets longer, as
+# its decoder must first wait for 400 ms of EEG.
 EEG_DELAY, SIDE_DELAY = 0.2, 0.6
-_TICKS_IN_A_DECISION = 2  # evidence comes too slowly to gain from more
-_LEAST_CHANGE = 0.01  # of a weight, for a new filter to be worth its fade
+_TICKS_IN_A_DECISION = 2  # Evidence comes too slowly to gain from deciding more often.
+_LEAST_CHANGE = 0.01  # A weight must change by this much for a new filter to be worth a fade.
 _DOUBT = 0.8  # the log-odds at which the less likely source is 8.7 dB down
 
 
 class Plan(NamedTuple):
+    """A Plan holds all the settings that the slow path needs."""
+
     layout: Layout
-    signal_rate: float  # of the side, or of the EEG
-    model: Model | None  # if it is EEG
+    signal_rate: float  # of the side information or the EEG, in Hz
+    model: Model | None  # the decoder, if the signal is EEG
     response: Response | None
     switch_every: float | None
-    stems: int  # that follow the mixture's channels; with none, the sources are unmixed
+    # This many stems follow the mixture's channels. With none, the mixture is separated.
+    stems: int
     sources: int | None
     modes: ModeSettings
-    can_decode: bool  # If it is False, the signal is only watched, as in a calibration.
+    can_decode: bool  # If False, the signal is only monitored, as in a calibration.
 
     @property
     def inputs(self) -> int:
+        """Return the number of input channels, counting the mixture and all the stems."""
         return (1 + self.stems) * self.layout.channels
 
     @property
     def delay(self) -> float:
+        """Return the seconds that the signal is allowed for arriving."""
         return EEG_DELAY if self.model else SIDE_DELAY
 
 
 class Tick(NamedTuple):
+    """A Tick holds all that has come in since the slow path last ran."""
+
     samples: Floats  # (samples, inputs)
-    signal: list[Floats]  # the (rows, frames) of side or EEG that have come since the last
-    markers: list[EventMarker]  # likewise
+    signal: list[Floats]  # pieces of side information or EEG, each (rows, frames)
+    markers: list[EventMarker]
 
 
 class Decision(NamedTuple):
     """The slow path gives one decision for each tick."""
 
-    sample: int  # of the input, from which it is due
-    filter: Floats | None  # `partitioned`; empty for the mixture, and None for no change
-    probabilities: Floats  # (sources,) that steer; all alike if none do, and empty with no sources
-    decoded: Floats  # the same by the listener's EEG, whatever the mode
+    sample: int  # the sample of the input at which the decision is due
+    # The filter is `partitioned`. An empty array means the mixture, and None means no change.
+    filter: Floats | None
+    # These (sources,) set the gains. They are equal if nothing steers, and empty without sources.
+    probabilities: Floats
+    decoded: Floats  # (sources,) probabilities from the listener's EEG, whatever the mode
     is_steered: bool  # whether there were sources, and something to choose by
     mode: str
     side: Floats | None  # (rows, frames), as newly decoded from EEG
-    usable: int  # channels of EEG, or rows of the side
+    usable: int  # the number of usable EEG channels, or of usable rows of side information
     arrived: int  # frames of the signal that had come by this tick
-    markers: int  # that had come by this tick
-    late: int = 0  # samples after its time at which the audio path applied it
+    markers: int  # the number of markers that had come by this tick
+    late: int = 0  # The audio path applied the decision this many samples late.
 
 
 class Steering:
-    """`in_background`, long work goes on between the steps. It makes no other difference."""
+    """Steering turns each tick of sound, signal and markers into a decision.
+
+    With `in_background`, filters are estimated in another thread between the steps. The decisions
+    are the same either way.
+    """
 
     def __init__(self, plan: Plan, in_background: bool) -> None:
         layout = plan.layout
@@ -83,13 +98,14 @@ class Steering:
         self._belief = Belief(layout.rate / layout.hop, side_rate, plan.response, plan.switch_every)
         self._switch = ModeSwitch(plan.modes)
         self._ticks = 0
-        self._waiting: deque[Floats] = deque()  # of the signal, until its time has come
-        self._arrived = self._released = 0  # frames of it
+        self._waiting: deque[Floats] = deque()  # pieces of the signal that are not yet due
+        self._arrived = self._released = 0  # frames of the signal
         self._usable = 0
         self._believed: Floats | None = None
         self._in_use: tuple[Floats, Floats] | None = None  # the sources' filters, and weights
 
     def step(self, tick: Tick) -> Decision:
+        """Take in one tick, and return the decision that follows from it."""
         layout = self._plan.layout
         self._ticks += 1
         now = self._ticks * layout.tick
@@ -125,7 +141,10 @@ class Steering:
         )
 
     def _hear_until(self, time: float) -> Floats | None:
-        """Pass the signal on up to then, as far as it has come. Gives what was decoded from it."""
+        """Use the signal that has arrived, up to this time in seconds.
+
+        Return the (rows, frames) that were newly decoded from EEG, or None if there are none.
+        """
         wanted = int(time * self._plan.signal_rate) - self._released
         pieces = []
         while self._waiting and wanted > 0:
@@ -151,7 +170,10 @@ class Steering:
         return side
 
     def _filter(self, sources: Sources | None, probabilities: Floats) -> Floats | None:
-        """What belongs to no source counts as the least likely one."""
+        """Return the next filter, in the form that a Decision holds.
+
+        Sound that belongs to no source gets the weight of the least likely source.
+        """
         last = self._in_use
         if sources is None:
             self._in_use = None
@@ -170,15 +192,16 @@ class Steering:
 def weights(probabilities: Floats) -> Floats:
     """Return each source's amplitude in the target, from probabilities along the last axis.
 
-    The likeliest source has 1, and the others fall with the square of the log-odds. So the
-    wandering of a weak side is hardly heard: odds of 11 to 9 make 0.5 dB, and 2 to 1 make 6.5 dB.
+    The likeliest source has 1, and the others fall with the square of the log-odds. So the drift
+    that weak side information causes is hardly heard: odds of 11 to 9 make a difference of 0.5 dB,
+    and odds of 2 to 1 make 6.5 dB.
     """
     odds = np.maximum(probabilities, 1e-12) / probabilities.max(axis=-1, keepdims=True)
     return np.exp(-((np.log(odds) / _DOUBT) ** 2))
 
 
 def _among_present(believed: Floats | None, present: Flags) -> Floats:
-    """Share the probability among the sources that are there now, and equally if none is known."""
+    """Share the probability among the sources that are present, equally if there is no belief."""
     shares = np.ones(len(present))
     if believed is not None and len(present):  # The belief may be from before someone joined.
         shares *= believed.mean()

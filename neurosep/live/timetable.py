@@ -11,20 +11,24 @@ from neurosep.live.layout import Layout
 from neurosep.live.steering import Decision
 
 _STALE_SECONDS = 3  # With no decision for this long, the listener hears the mixture.
-_KEPT = 1000  # A loop that reads neither log must not run out of memory.
+_KEPT = 1000  # The logs are capped, so that a caller who never reads them keeps enough memory.
 
 
 class Applied(NamedTuple):
-    """This is what the audio path steered by, from one sample until the next entry."""
+    """An Applied entry says what the audio path steered by, until the next entry."""
 
-    sample: int  # of the input
+    sample: int  # the sample of the input from which the entry holds
     probabilities: Floats  # (sources,), as in a Decision
     decoded: Floats
     is_steered: bool
 
 
 class Timetable:
-    """Decisions are appended to `coming`, from any thread. Filters change only between steps."""
+    """A Timetable holds the slow path's decisions until they are due.
+
+    Any thread may append decisions to `coming`. The filter changes only between two steps of the
+    audio path.
+    """
 
     def __init__(self, layout: Layout, passing: Floats) -> None:
         self.coming: deque[Decision] = deque()
@@ -32,7 +36,7 @@ class Timetable:
         self.applied: deque[Applied] = deque(maxlen=_KEPT)
         self.latest = Applied(0, np.zeros(0), np.zeros(0), False)
         self.most_late = 0.0  # in seconds
-        # A replay holds each decision back by so many seconds, as it was late in the session.
+        # A replay delays each decision by the seconds by which it was late in the session.
         self.recorded_delays: Sequence[float] = ()
         self._layout = layout
         self._passing = self._wanted = passing

@@ -1,7 +1,7 @@
-"""Where the slow path runs: in step with a replay, or in a process of its own beside a device.
+"""Run the slow path, either in step with a replay or in a process of its own.
 
-In a thread it would compete with the audio callback for Python's lock. The pipes carry pickles,
-but only between these two processes.
+A sound device needs the separate process, because a thread would compete with the audio callback
+for Python's global lock. The pipes carry pickles, but only between these two processes.
 """
 
 import os
@@ -21,15 +21,15 @@ from neurosep.live import estimation
 from neurosep.live.following import Following
 from neurosep.live.steering import Decision, Plan, Steering, Tick
 
-_MOST_TICKS_BEHIND = 240  # a minute; it would never catch up
+_MOST_TICKS_BEHIND = 240  # A worker that is a minute behind would never catch up.
 _CLOSING_SECONDS = 5
 
 
 class Inline:
-    """Each tick is decided before `give` returns."""
+    """Inline runs the slow path in the caller's thread, so that a replay is repeatable."""
 
-    failure = None  # it would be raised
-    cpu_seconds = 0.0  # outside this process
+    failure = None  # Errors are raised to the caller instead.
+    cpu_seconds = 0.0  # No other process does any work.
 
     def __init__(self, plan: Plan, decisions: deque[Decision]) -> None:
         self._steering = Steering(plan, in_background=False)
@@ -37,15 +37,21 @@ class Inline:
         self._blas = ThreadpoolController()
 
     def give(self, tick: Tick) -> None:
+        """Decide on this tick, and append the decision before returning."""
         with self._blas.limit(limits=1):
             self._decisions.append(self._steering.step(tick))
 
     def close(self) -> None:
+        """Do nothing, as there is no process to end."""
         pass
 
 
 class Worker:
-    """Returns once it has warmed up. Its decisions are appended to `decisions` as they come."""
+    """A Worker runs the slow path in another process.
+
+    The constructor returns once that process has warmed up. Decisions are appended to `decisions`
+    as they come.
+    """
 
     def __init__(self, plan: Plan, decisions: deque[Decision]) -> None:
         self.failure: str | None = None
@@ -65,18 +71,19 @@ class Worker:
         self._exchange(plan)
         if self.failure:
             self._end_process()
-            raise RuntimeError(f"the steering could not start: {self.failure}")
+            raise RuntimeError(f"The steering could not start ({self.failure}).")
         self._thread = threading.Thread(target=self._feed, daemon=True)
         self._thread.start()
 
     def give(self, tick: Tick) -> None:
+        """Queue a tick without waiting. Record a failure if the worker is a minute behind."""
         if self._ticks.qsize() > _MOST_TICKS_BEHIND:
             self.failure = "it fell a minute behind the sound"
         if not self.failure:
             self._ticks.put(tick)
 
     def close(self) -> None:
-        """After the ticks that it has been given, unless those take long."""
+        """End the process once it has decided the queued ticks, or after five seconds."""
         self._ticks.put(None)
         self._thread.join(_CLOSING_SECONDS)
         self._end_process()
@@ -98,12 +105,12 @@ class Worker:
         return decision
 
     def _end_process(self) -> None:
-        with suppress(OSError), self._process:  # which closes the pipes, and waits
+        with suppress(OSError), self._process:  # Leaving the block closes the pipes, and waits.
             self._process.kill()
 
 
 def _warm_up(plan: Plan) -> None:
-    """Load all compiled code now, by a lesson of each kind on bursts of noise."""
+    """Load all compiled code in advance, by making each kind of filter estimate on noise bursts."""
     if plan.stems:
         return
     layout = plan.layout._replace(rate=8000, hop=256, look_ahead=32)
@@ -137,6 +144,6 @@ def _serve() -> None:
 
 if __name__ == "__main__":
     if os.name == "posix":
-        os.nice(5)  # the sound comes first
+        os.nice(5)  # The audio path has priority over this process.
     with threadpool_limits(1):
         _serve()
