@@ -1,1 +1,1 @@
-"""A lab's sound devices and LSL streams, and the one clock that they are put on."""
+"""Connect to a lab's sound devices and LSL streams, and put them all on one clock."""

@@ -1,4 +1,4 @@
-"""The sound's samples are the clock. A stream's samples are laid on it by their time stamps."""
+"""Keep time by the sound's samples, and align a stream's samples to them by their time stamps."""
 
 from collections import deque
 
@@ -6,37 +6,43 @@ import numpy as np
 
 from neurosep.arrays import Floats
 
-_BLOCKS_KEPT = 256  # a second or so, in which a device drifts by microseconds
-_JUMP_SECONDS = 0.25  # stamps that are off by less may only be jittering
-_SLIP_SECONDS = 0.002  # that a stream may drift before it is put right
-LONGEST_WAIT_SECONDS = 2  # a sample that is later than this counts as lost
+_BLOCKS_KEPT = 256  # These last a second or so, in which a device drifts by microseconds.
+_JUMP_SECONDS = 0.25  # Time stamps that are off by less than this may only be jittering.
+_SLIP_SECONDS = 0.002  # A stream may drift by this much before it is corrected.
+LONGEST_WAIT_SECONDS = 2  # A sample that is later than this counts as lost.
 
 
 class SoundClock:
-    """From this computer's `time.perf_counter` to seconds of sound."""
+    """A SoundClock relates this computer's `time.perf_counter` to seconds of sound."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
-        self._origins: deque[float] = deque(maxlen=_BLOCKS_KEPT)  # by each of the latest blocks
+        # one estimate for each recent block
+        self._origins: deque[float] = deque(maxlen=_BLOCKS_KEPT)
 
     @property
     def is_running(self) -> bool:
+        """Say whether the first block of sound has been timed."""
         return bool(self._origins)
 
     @property
     def origin(self) -> float:
-        """When the sound would have begun. A callback can come late but never early."""
+        """Return the time, by `time.perf_counter`, at which the sound began.
+
+        The earliest recent estimate is used, as a callback can come late but never early.
+        """
         return min(self._origins)
 
     def note(self, sample: int, time: float) -> None:
+        """Record that this sample of the sound fell at this time, by `time.perf_counter`."""
         self._origins.append(time - sample / self._rate)
 
 
 class Placer:
-    """Makes stamped samples into a signal at exactly `rate`, which starts with the sound.
+    """A Placer turns time-stamped samples into a signal at exactly `rate` Hz.
 
-    Where the stamps jump, samples were lost, and NaN takes their place. Where they drift, a sample
-    is repeated or left out.
+    The signal starts with the sound. Where the stamps jump, samples were lost, and NaN takes their
+    place. Where the stamps drift, a sample is repeated or left out.
     """
 
     def __init__(self, rate: float, channels: int) -> None:
@@ -44,17 +50,21 @@ class Placer:
         self._channels = channels
         self._placed = 0
         self._is_in_step = False
-        self._errors: list[Floats] = []  # the samples by which the latest were placed too early
+        # These say how many samples too early each of the latest samples was placed.
+        self._errors: list[Floats] = []
         self._slip = 0  # samples still to be repeated or, if negative, left out
 
     def place(self, samples: Floats, times: Floats) -> Floats:
-        """The next (samples, channels), with their seconds of sound, to the signal's next."""
+        """Take the stream's next (samples, channels), and return the next part of the signal.
+
+        `times` gives each sample's time, in seconds of sound.
+        """
         jumps = np.flatnonzero(np.abs(np.diff(times) - 1 / self.rate) > _JUMP_SECONDS) + 1
         runs = zip(np.split(samples, jumps), np.split(times, jumps), strict=True)
         return np.concatenate([self._place_run(*run) for run in runs])
 
     def give_up_until(self, time: float) -> Floats:
-        """NaN for all that has not come by then."""
+        """Return (samples, channels) of NaN for all that is still missing up to this time."""
         lost = self._holes(int(time * self.rate) - self._placed)
         self._placed += len(lost)
         self._is_in_step &= not len(lost)
@@ -72,7 +82,10 @@ class Placer:
         return placed
 
     def _slipped(self, samples: Floats, errors: Floats) -> Floats:
-        """The drift is the median of a second's errors, as single stamps jitter."""
+        """Repeat or leave out samples to correct the drift.
+
+        The drift is the median of one second's errors, because single time stamps jitter.
+        """
         self._errors.append(errors - self._slip)
         if sum(map(len, self._errors)) >= self.rate:
             drift = float(np.median(np.concatenate(self._errors)))

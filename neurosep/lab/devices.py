@@ -1,4 +1,4 @@
-"""Sound devices, through PortAudio."""
+"""Find sound devices, and record and play through them with PortAudio."""
 
 import atexit
 import threading
@@ -21,14 +21,17 @@ _DRIVERS_WITHOUT_TIMES = ("MME", "Windows DirectSound", "Windows WDM-KS")
 
 
 class Device(NamedTuple):
+    """A Device describes one sound device, as an input or as an output."""
+
     number: int
     name: str
-    rate: int  # by default
-    channels: int  # of the kind that was asked for
+    rate: int  # the device's default, in Hz
+    channels: int  # the number of inputs or of outputs, whichever was asked for
     driver: str  # PortAudio's host API
 
 
 def describe_devices(kind: Kind | None = None) -> list[str]:
+    """Return a line of text for each sound device, or only for those of one kind."""
     library = _sounddevice()
     layout = "{index}: {name} ({0}, {max_input_channels} in, {max_output_channels} out, {1:g} Hz)"
     return [
@@ -39,7 +42,7 @@ def describe_devices(kind: Kind | None = None) -> list[str]:
 
 
 def find_device(name: str, kind: Kind) -> Device:
-    """By its number, by words of its name and its driver's, or `default`."""
+    """Find a device by its number, by words of its name and its driver's name, or as `default`."""
     library = _sounddevice()
     query = None if name.casefold() == "default" else int(name) if name.isdecimal() else name
     try:
@@ -47,7 +50,8 @@ def find_device(name: str, kind: Kind) -> Device:
     except (ValueError, OverflowError, library.PortAudioError):
         there = listed(describe_devices(kind)) or "none"
         raise FileError(
-            f"device {name}: matches no {kind} device, or several; the {kind} devices are: {there}"
+            f"device {name}: The name matches no {kind} device, or more than one. Give a device's "
+            f"number instead. The {kind} devices are: {there}."
         ) from None
     rate, channels = round(found["default_samplerate"]), found[f"max_{kind}_channels"]
     driver = library.query_hostapis(found["hostapi"])["name"]
@@ -55,7 +59,7 @@ def find_device(name: str, kind: Kind) -> Device:
 
 
 def playable_rate(speaker: Device, rate: int) -> int:
-    """That rate if the device takes it, and else the device's own."""
+    """Return `rate` if the device can play at that rate, and otherwise the device's default."""
     library = _sounddevice()
     try:
         library.check_output_settings(speaker.number, 1, samplerate=rate)
@@ -65,7 +69,11 @@ def playable_rate(speaker: Device, rate: int) -> int:
 
 
 class DeviceDriver:
-    """Calls `on_block` from PortAudio's thread. `inputs` are the microphone's channels, from 0."""
+    """A DeviceDriver runs a microphone, a speaker or both, one block at a time.
+
+    It calls `on_block` from PortAudio's thread. `inputs` lists the microphone's channels to use,
+    counted from 0.
+    """
 
     def __init__(
         self,
@@ -96,7 +104,10 @@ class DeviceDriver:
             self._stream = kind(rate, block, device, channels, "float32", "low", callback=callback)
         except library.PortAudioError as error:
             with about(self._name):
-                raise InputError(f"cannot be opened at {rate} Hz ({error.args[0]})") from None
+                raise InputError(
+                    f"The device cannot be opened at {rate} Hz ({error.args[0]}). Check that it "
+                    "supports this rate, and that no other program is using it."
+                ) from None
         latencies = np.atleast_1d(self._stream.latency)
         self.latency_ms = 1000 * float(latencies.sum())
         self._stated_ahead = float(latencies[-1] if speaker else -latencies[0])
@@ -111,12 +122,14 @@ class DeviceDriver:
 
     @property
     def is_running(self) -> bool:
+        """Say whether the device is still recording or playing."""
         try:
             return bool(self._stream.active)
         except _sounddevice().PortAudioError:
             return False
 
     def start(self, on_block: OnBlock) -> None:
+        """Start the device, which then calls `on_block` for each block."""
         self._on_block = on_block
         try:
             self._stream.start()
@@ -127,7 +140,10 @@ class DeviceDriver:
             ) from None
 
     def close(self) -> None:
-        """PortAudio waits for minutes on a device that has gone, here and as Python exits."""
+        """Close the device, but wait only a few seconds for it.
+
+        PortAudio waits for minutes on a device that has gone, both here and as Python exits.
+        """
         closing = threading.Thread(target=self._close, daemon=True)
         closing.start()
         closing.join(_CLOSING_SECONDS)
@@ -135,7 +151,7 @@ class DeviceDriver:
             atexit.unregister(_sounddevice()._exit_handler)
 
     def _close(self) -> None:
-        self._stream.stop()  # which lets the buffers play out
+        self._stream.stop()  # Stopping first lets the buffers play out.
         self._stream.close()
 
     def _hear(self, heard: Floats, samples: int, times: Any, flags: Any) -> None:
@@ -164,5 +180,8 @@ def _sounddevice() -> ModuleType:
     try:
         import sounddevice
     except OSError:
-        raise FileError("sound devices need PortAudio; on Debian, install libportaudio2") from None
+        raise FileError(
+            "Sound devices need the PortAudio library, which could not be loaded. On Debian, "
+            "install libportaudio2."
+        ) from None
     return sounddevice

@@ -11,32 +11,45 @@ from neurosep.lab.clock import LONGEST_WAIT_SECONDS, Placer, SoundClock
 from neurosep.lab.receiver import BUFFER_SECONDS, MOST_AT_ONCE, Receiver
 from neurosep.study.markers import EventMarker
 
-_RATE_SLACK = 0.1  # far more than a clock's error
+_RATE_SLACK = 0.1  # A rate that is off by this share is far beyond a clock's error.
 
 
 class StreamFeed:
-    """A stream as a signal at `rate`, on the sound's clock."""
+    """A StreamFeed delivers an LSL stream as a signal at `rate` Hz, on the sound's clock."""
 
     def __init__(self, receiver: Receiver, rate: float, clock: SoundClock) -> None:
         self._receiver = receiver
         self._clock = clock
         self._placer = Placer(rate, receiver.channels)
         self._has_own_stamps = False
-        self._samples, self._seconds = 0, 0.0  # between stamps that have no gap between them
+        # These are counted outside gaps, to measure the stream's true rate.
+        self._samples, self._seconds = 0, 0.0
         self._last_time = -np.inf
 
     @property
     def warnings(self) -> list[str]:
+        """List what has gone wrong so far."""
         found = list(self._receiver.warnings)
         if self._has_own_stamps:
-            found.append("the stream's time stamps are not LSL's, so its arrival was timed instead")
+            found.append(
+                "The stream's time stamps are not on LSL's clock, so its arrival was timed "
+                "instead. Leave the stamps out, or take them from pylsl.local_clock()."
+            )
         stated = self._placer.rate
         if self._seconds > 2 and abs(self._samples / self._seconds / stated - 1) > _RATE_SLACK:
             came = self._samples / self._seconds
-            found.append(f"the stream is said to be at {stated:g} Hz, but came at {came:.0f} Hz")
+            found.append(
+                f"The stream is said to be at {stated:g} Hz, but came at {came:.0f} Hz. Check the "
+                "sampling rate that was given for it."
+            )
         return found
 
     def take(self, seconds: float) -> Floats:
+        """Return the (samples, channels) that have come since the last call.
+
+        `seconds` is the present time in the sound. Samples that are long overdue by then become
+        NaN.
+        """
         placed = []
         while self._clock.is_running:
             samples, times = self._receiver.pull()
@@ -58,7 +71,10 @@ class StreamFeed:
         self._last_time = times[-1]
 
     def _sane(self, times: Floats) -> Floats:
-        """Some programs stamp by the calendar, or from 0."""
+        """Return the time stamps if they are plausible, and otherwise the times of arrival.
+
+        Some programs stamp their samples with the calendar time, or count from 0.
+        """
         now = time.perf_counter()
         ages = now - times
         if np.all((ages > -1) & (ages < 2 * BUFFER_SECONDS)):
@@ -68,7 +84,7 @@ class StreamFeed:
 
 
 class MarkerFeed:
-    """This feed gives a stream's markers as text. They may be sent ahead of their time."""
+    """A MarkerFeed delivers a stream's markers as text. A marker may come before its onset."""
 
     def __init__(self, receiver: Receiver, clock: SoundClock) -> None:
         self._receiver = receiver

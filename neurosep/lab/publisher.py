@@ -11,7 +11,7 @@ from neurosep.lab.streams import lsl_ahead
 
 
 class Publisher:
-    """Each source's probability, as the stream `neurosep`."""
+    """A Publisher sends each source's probability on the LSL stream called `neurosep`."""
 
     def __init__(self, names: Sequence[str]) -> None:
         # With a shared id, a recorder would carry on with another session's stream.
@@ -22,6 +22,9 @@ class Publisher:
         self._channels = len(names)
 
     def push(self, probabilities: Floats, when: float) -> None:
-        """`when` is by `time.perf_counter`. Sources that have not been found get 0."""
+        """Send (sources,) probabilities, stamped with the time `when` by `time.perf_counter`.
+
+        Sources that have not been found get 0.
+        """
         sample = np.pad(probabilities, (0, self._channels - len(probabilities)))
         self._outlet.push_sample(sample.tolist(), when + lsl_ahead())

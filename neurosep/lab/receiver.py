@@ -19,18 +19,21 @@ _ANSWER_SECONDS = 2
 
 
 class Receiver:
-    """If the stream stops, only the same device's next stream may take its place.
+    """A Receiver reads an LSL stream, and reconnects if the same device starts it again.
 
-    That stream has the same source_id, name, type and computer, and was started after this one
-    fell silent. A stream that ran alongside this one is somebody else's.
+    A new stream counts as the same device's if it has the same source_id, name, type and computer,
+    and was started after the old one fell silent. A stream that ran alongside the old one is
+    somebody else's.
     """
 
     def __init__(self, info: pylsl.StreamInfo) -> None:
         try:
             self._inlet, self._info = _connect(info)
         except (LostError, NoAnswer):
-            raise InputError("the stream does not answer; is a firewall in the way?") from None
-        self.rate = float(info.nominal_srate())  # 0 if it has none
+            raise InputError(
+                "The stream does not answer. Check that no firewall is blocking it."
+            ) from None
+        self.rate = float(info.nominal_srate())  # in Hz, or 0 if the stream has no fixed rate
         self.channels = int(info.channel_count())
         self.names = channel_labels(self._info)
         self.units = channel_units(self._info)
@@ -70,7 +73,7 @@ class Receiver:
                 return
 
     def _consider(self, inlet: pylsl.StreamInlet, info: pylsl.StreamInfo) -> None:
-        """Change over to this stream, or say why not."""
+        """Change over to this stream if it continues the old one, or warn of a new format."""
         started = info.created_at() + inlet.time_correction(_ANSWER_SECONDS) - lsl_ahead()
         self._considered.add(info.uid())
         if info.uid() != self._info.uid() and started < self._last_heard:
@@ -104,7 +107,7 @@ def _device(info: pylsl.StreamInfo) -> tuple[str, ...]:
 
 
 def _form(info: pylsl.StreamInfo) -> dict[str, object]:
-    """Return all that one recording needs to stay the same."""
+    """Return the properties of a stream that must not change within one recording."""
     channels = info.channel_count(), channel_labels(info), is_text(info)
     return {
         "sampling rate": info.nominal_srate(),

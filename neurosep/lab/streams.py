@@ -1,4 +1,4 @@
-"""These functions find streams of the Lab Streaming Layer, and read what they say of themselves."""
+"""Find streams of the Lab Streaming Layer (LSL), and read their descriptions."""
 
 import time
 from collections.abc import Iterator
@@ -8,20 +8,23 @@ import pylsl
 
 from neurosep.errors import InputError
 from neurosep.files.inputs import listed
+from neurosep.wording import counted
 
-_SEARCH_SECONDS = 1.5  # LSL needs about a second to hear from every stream
-_SEARCHES = 3  # as a stream may be starting along with us
+_SEARCH_SECONDS = 1.5  # LSL needs about a second to hear from every stream.
+_SEARCHES = 3  # The search is repeated, as a stream may be starting at the same time.
 
 Role = Literal["eeg", "side", "markers"]
 
 
 def find_streams() -> list[pylsl.StreamInfo]:
+    """Return all the streams on the network, sorted by their descriptions."""
     return sorted(pylsl.resolve_streams(_SEARCH_SECONDS), key=describe_stream)
 
 
 def describe_stream(info: pylsl.StreamInfo) -> str:
+    """Return a line of text with a stream's name, type, channels, rate, host and source_id."""
     rate = f"{info.nominal_srate():g} Hz" if info.nominal_srate() else "no fixed rate"
-    parts = [info.type(), f"{info.channel_count()} channel(s)", rate, f"on {info.hostname()}"]
+    parts = [info.type(), counted(info.channel_count(), "channel"), rate, f"on {info.hostname()}"]
     identity = [f"source_id {info.source_id()}"] if info.source_id() else []
     return f"lsl:{info.name()} ({', '.join(filter(None, parts + identity))})"
 
@@ -29,7 +32,7 @@ def describe_stream(info: pylsl.StreamInfo) -> str:
 def find_stream(name: str, role: Role) -> pylsl.StreamInfo:
     """Find a stream by its name, its source_id, or name@host.
 
-    One device may have several streams of one name. Then the one whose type suits `role` is meant.
+    One device may have several streams of one name. The one whose type suits `role` is chosen.
     """
 
     def is_called(info: pylsl.StreamInfo) -> bool:
@@ -42,15 +45,24 @@ def find_stream(name: str, role: Role) -> pylsl.StreamInfo:
             break
     if not found:
         others = listed(list(map(describe_stream, there))) or "none"
-        raise InputError(f"there is no such stream; the streams are: {others}")
+        raise InputError(
+            "There is no such stream. Check its name, and that it has been started. The streams "
+            f"that were found are: {others}."
+        )
     found = [info for info in found if info.type().casefold() == role] or found
     if len(found) > 1:
         which = listed(list(map(describe_stream, found)))
-        raise InputError(f"several streams match; give a source_id, or NAME@HOST: {which}")
+        raise InputError(
+            f"Several streams match this name: {which}. Choose one by its source_id, or as "
+            "NAME@HOST."
+        )
     if role == "markers" and found[0].nominal_srate() and not is_text(found[0]):
         raise InputError("This stream carries a signal. Name a stream of markers instead.")
     if role != "markers" and is_text(found[0]):
-        raise InputError("it carries text, such as markers, and not a signal")
+        raise InputError(
+            "This stream carries text, such as markers. Name a stream of EEG or side information "
+            "instead."
+        )
     return found[0]
 
 
@@ -60,7 +72,10 @@ def is_text(info: pylsl.StreamInfo) -> bool:
 
 
 def channel_labels(info: pylsl.StreamInfo) -> list[str] | None:
-    """Return the channels' names, if any has one. pylsl's own function prints if some lack one."""
+    """Return the channels' names, or None if no channel has one.
+
+    pylsl's own function is avoided, because it prints a message if some channels have no name.
+    """
     labels = [x.child_value("label") or x.child_value("name") for x in _channels(info)]
     return [label or f"#{n}" for n, label in enumerate(labels, 1)] if any(labels) else None
 
