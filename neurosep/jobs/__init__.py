@@ -1,1 +1,4 @@
-"""Paths and settings in, a report out. Shared by single runs and batches."""
+"""Run each command's work, from paths and settings to files and a report.
+
+Single runs and batches share these jobs.
+"""

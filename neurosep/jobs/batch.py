@@ -1,4 +1,7 @@
-"""`batch`: many separations, with each mixture fitted once, and a table of how they went."""
+"""Run `batch`, which makes many separations and writes a summary table.
+
+Each mixture is fitted only once, however many listeners heard it.
+"""
 
 import os
 import tempfile
@@ -16,6 +19,7 @@ from neurosep.jobs.requests import Request
 from neurosep.progress import Track
 from neurosep.study.labels import with_carried
 from neurosep.threads import in_order
+from neurosep.wording import counted
 
 if TYPE_CHECKING:
     from neurosep.jobs.proposals import Proposer
@@ -30,15 +34,17 @@ Row = dict[str, Any]
 
 
 class Job(NamedTuple):
-    name: str  # its folder, below the batch's
+    """A Job is one separation in a batch, with the true sources to score it against."""
+
+    name: str  # the job's folder, relative to the batch's folder
     request: Request
     output: Path
     overwrite: bool
     reference: InputFile | None
     interferers: tuple[InputFile, ...]
     carried: dict[str, str]
-    control: str | None = None  # which control this is, of the job with the same name
-    mixture_control: "Job | None" = None  # its score goes in this job's own row
+    control: str | None = None  # the kind of control, if this is a control of the job so named
+    mixture_control: "Job | None" = None  # This control's score goes in the job's own row.
 
 
 Group = Sequence[Job]  # jobs that can share their fits
@@ -53,6 +59,11 @@ def batch(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Run the jobs, or one shard of them, and write their summary.
+
+    `shard` is (number, count), with the number counted from 1. Jobs that can share a fit always go
+    to the same shard.
+    """
     groups: dict[object, list[Job]] = {}
     for job in jobs:
         groups.setdefault(job.request.fit_key(), []).append(job)
@@ -79,7 +90,10 @@ def batch(
 
 
 def run_group(group: Group, threads: int) -> list[Row]:
-    """What a worker does. Threads go to the fit, and then to the listeners who share it."""
+    """Run a group of jobs in this worker, and return a row of the summary for each.
+
+    The threads are used first for the shared fit, and then for the listeners who share it.
+    """
     from threadpoolctl import threadpool_limits
 
     from neurosep.jobs.proposals import Proposer
@@ -91,7 +105,7 @@ def run_group(group: Group, threads: int) -> list[Row]:
         try:
             for cells in _stages(job, proposer, threads // at_once):
                 row |= cells
-        except Exception as error:  # whatever it is, the other jobs go on
+        except Exception as error:  # The other jobs go on, whatever the error.
             row.update(status=ERROR, error=one_line(error), seconds=time.perf_counter() - start)
         return row
 
@@ -100,6 +114,7 @@ def run_group(group: Group, threads: int) -> list[Row]:
 
 
 def row_for(job: Job, error: str | None = None) -> Row:
+    """Return a job's row of the summary, with its paths and with the status set to an error."""
     request = job.request
     paths = {"mix": request.mix, "side": request.side or request.eeg, "output": job.output}
     paths["reference"] = job.reference
@@ -110,7 +125,7 @@ def row_for(job: Job, error: str | None = None) -> Row:
 
 
 def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
-    """Cells as they become known, so that a failure to score does not lose the p-value."""
+    """Run a job, and yield its cells one by one, so that a failure to score keeps the p-value."""
     from neurosep.jobs.evaluate import evaluate
     from neurosep.jobs.separate import separate
 
@@ -128,7 +143,7 @@ def _stages(job: Job, proposer: "Proposer", threads: int) -> Iterator[Row]:
     yield {name: scored.get(name) for name in (*RATIOS, *INTELLIGIBILITY)}
     won = scored.get("right_source_won")
     yield {"right_source_won": None if won is None else int(won)}
-    yield {"warnings": "; ".join(report["warnings"] + scored.get("warnings", []))}
+    yield {"warnings": " ".join(report["warnings"] + scored.get("warnings", []))}
     if (control := job.mixture_control) and job.reference:
         separate(
             control.request,
@@ -153,11 +168,16 @@ def _tally(rows: list[Row], summary: Path) -> Row:
         "summary": str(summary),
         "warnings": [f"{_title(row)}: {row['error']}" for row in rows if row["error"]],
     }
-    # A control is meant to fit badly, so its warnings are no news.
+    # A control is meant to fit badly, so its warnings are not counted.
     if warned := sum(bool(row["warnings"]) and not row["control"] for row in rows):
-        report["warnings"].append(f"{warned} job(s) have warnings, which are in {summary}")
+        report["warnings"].append(
+            f"{counted(warned, 'job')} gave warnings. Read them in {summary}."
+        )
     if report["failed"]:
-        report["error"] = f"{report['failed']} of {len(rows)} jobs failed; see {summary}"
+        report["error"] = (
+            f"{report['failed']} of {counted(len(rows), 'job')} failed. The reasons are in "
+            f"{summary}."
+        )
     return report
 
 
@@ -166,11 +186,16 @@ def _title(row: Row) -> str:
 
 
 def _require_writable(folder: Path) -> None:
-    """Unless it holds a result: finished folders may have been made read-only."""
+    """Raise InputError unless the folder can be written to, or already holds a result.
+
+    A finished folder is not tested, as it may have been made read-only.
+    """
     with about(folder):
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not nearest.is_dir():
-            raise InputError(f"{nearest} is a file, where a folder is needed; move it")
+            raise InputError(
+                f"{nearest} is a file, but a folder is needed there. Rename the file or move it."
+            )
         if not (folder / REPORT).exists():
             with about(nearest):
                 tempfile.TemporaryFile(dir=nearest).close()

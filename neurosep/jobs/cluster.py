@@ -1,4 +1,4 @@
-"""`cluster`: from feature tables to a folder with each row's cluster, the model and a report."""
+"""Run `cluster`, from feature tables to a folder with the clusters, the model and a report."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -27,6 +27,7 @@ def cluster(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Cluster the rows of these tables, by a saved model if one is given, and write the result."""
     watch = Stopwatch()
     if plot:
         require_extra("plot", "--plot")

@@ -1,4 +1,4 @@
-"""What all jobs share: their outcome, progress, timing and default output folders."""
+"""Provide what all jobs share: their outcome, timing, error text and default output folders."""
 
 import re
 import time
@@ -14,29 +14,36 @@ INTELLIGIBILITY = ("stoi", "estoi")
 
 
 class Outcome(NamedTuple):
+    """An Outcome holds a job's status, the path that it wrote, and its report."""
+
     status: str
     output: Path | None
     report: dict[str, Any]
 
 
 class Stopwatch:
+    """A Stopwatch measures how long each stage of a job takes."""
+
     def __init__(self) -> None:
         self._laps: dict[str, float] = {}
         self._last = time.perf_counter()
 
     def lap(self, stage: str) -> None:
+        """Add the time since the previous lap to this stage."""
         now = time.perf_counter()
         self._laps[stage] = self._laps.get(stage, 0) + now - self._last
         self._last = now
 
     def timings(self) -> dict[str, float]:
+        """Return the seconds of each stage, and their total."""
         laps = self._laps | {"total": sum(self._laps.values())}
         return {stage: round(seconds, 3) for stage, seconds in laps.items()}
 
 
 def one_line(error: BaseException) -> str:
+    """Return an error's message on one line, with any parameters spelt as flags."""
     if isinstance(error, MemoryError):
-        return "out of memory; use a smaller input or fewer jobs at once"
+        return "The computer ran out of memory. Use a smaller input, or run fewer jobs at once."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, InputError):
@@ -50,7 +57,10 @@ def as_printed(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def folder_of(path: Path) -> Path:
-    """A file's folder below the working directory, or just its name if it lies elsewhere."""
+    """Return a file's folder relative to the working directory.
+
+    For a file that lies elsewhere, return just the name of its folder.
+    """
     parent, here = path.absolute().parent, Path.cwd()
     for candidate in (parent, parent.resolve()):
         if candidate.is_relative_to(here) and ".." not in candidate.parts:
@@ -59,4 +69,5 @@ def folder_of(path: Path) -> Path:
 
 
 def short_name(source: InputFile) -> str:
+    """Return the file's name without its suffix, joined to the name of any array inside it."""
     return "_".join([source.path.stem, *re.findall(r"[\w-]+", source.member)])

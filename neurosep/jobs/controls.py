@@ -1,4 +1,7 @@
-"""A batch's controls: the same separation, steered by another trial, the mixture or nothing."""
+"""Add controls to a batch.
+
+A control repeats a separation, but is steered by another trial, by the mixture or by nothing.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,16 +16,17 @@ from neurosep.files.recordings.excerpt import Excerpt
 from neurosep.jobs.batch import Job
 from neurosep.jobs.requests import MixtureControl, OtherTrial, Products, Request
 from neurosep.study.labels import MIXTURE, grouped, listener_column
+from neurosep.wording import counted
 
 _FOLDER = "controls"
 
-Contents = tuple[str, str]  # a file's hash, and the array inside it
+Contents = tuple[str, str]  # a file's hash, and the name of any array inside the file
 
 
 class _IdentifiedJob(NamedTuple):
     job: Job
-    heard: set[Contents]  # its mixture, and the sources in it that the manifest names
-    attended: set[Contents]  # those of them that its side may follow
+    heard: set[Contents]  # the job's mixture, and the sources in it that the manifest names
+    attended: set[Contents]  # the heard sounds that the side information may follow
     side: tuple[Contents, Excerpt, float | None]
     mix: Contents
     reference: Contents | None
@@ -31,16 +35,24 @@ class _IdentifiedJob(NamedTuple):
 def with_controls(
     jobs: Sequence[Job], controls: Sequence[str], output: Path
 ) -> tuple[list[Job], list[str]]:
-    """The jobs, then the controls of each that a listener steers; and warnings."""
+    """Return the jobs followed by their controls, and any warnings.
+
+    Only jobs that are steered by side information or EEG get controls.
+    """
     if not controls:
         return list(jobs), []
     steered = [job for job in jobs if job.request.side or job.request.eeg]
     if not steered:
-        raise InputError("no job has a side or EEG, so there is nothing to control for")
+        raise InputError(
+            "No job has side information or EEG, so there is nothing to control for. Leave out "
+            "the controls."
+        )
     folders = tuple(f"{_FOLDER}/{name}/" for name in [*controls, MIXTURE])
     for job in jobs:
         if job.name.casefold().startswith(folders):
-            raise InputError(f"the id {job.name} is in the controls' folder; choose another")
+            raise InputError(
+                f"The id {job.name} would put the job in the controls' folder. Choose another id."
+            )
 
     def as_control(job: Job, control: str, request: Request) -> Job:
         plain = replace(request, products=Products(job.request.products.subtype))
@@ -70,7 +82,10 @@ def with_controls(
 
 
 def _mixture_only(trials: Sequence[_IdentifiedJob]) -> Iterator[tuple[Job, Request]]:
-    """A reference counts as ignored wherever its mixture is heard for the sake of another."""
+    """Yield each job that has a reference, with the request for its mixture control.
+
+    A reference counts as ignored in every trial that has the same mixture and another reference.
+    """
     from neurosep.features.confounds import allowance
 
     heard = Counter(trial.mix for trial in trials if trial.reference)
@@ -83,7 +98,7 @@ def _mixture_only(trials: Sequence[_IdentifiedJob]) -> Iterator[tuple[Job, Reque
 
 
 def _blind(request: Request) -> Request:
-    """The options stay, so that the same separator runs."""
+    """Return the request without steering. The options stay, so that the same separator runs."""
     return Request(
         request.mix,
         blind=True,
@@ -94,7 +109,11 @@ def _blind(request: Request) -> Request:
 
 
 def _other_trials(trials: Sequence[_IdentifiedJob]) -> tuple[dict[str, Request], list[str]]:
-    """Each job takes the side of the next trial with other audio, its listener's if it can."""
+    """Return the request for each job's other-trial control, by the job's name, and any warnings.
+
+    Each job takes the side information of the next trial with other audio. That trial is the same
+    listener's if possible.
+    """
     places = {trial.job.name: place for place, trial in enumerate(trials)}
     requests = {}
     from_strangers = 0
@@ -107,21 +126,29 @@ def _other_trials(trials: Sequence[_IdentifiedJob]) -> tuple[dict[str, Request],
                 from_strangers += 1
     if not requests:
         raise InputError(
-            "the control other-trial needs two trials that share no audio; add one, or leave it out"
+            "The other-trial control needs two trials that share no audio. Add such a trial, or "
+            "leave out this control."
         )
     warnings = []
     if from_strangers:
         warnings.append(
-            f"{from_strangers} other-trial control(s) take another listener's side, as their own "
-            "has no trial with both other audio and another side; is a side given twice?"
+            f"{counted(from_strangers, 'other-trial control')} took another listener's side "
+            "information, because the same listener has no trial that differs in both audio and "
+            "side information. Check that no side information is given twice."
         )
     if lacking := len(trials) - len(requests):
-        warnings.append(f"{lacking} job(s) have no other-trial control, as all share their audio")
+        warnings.append(
+            f"{counted(lacking, 'job')} got no other-trial control, because every other trial has "
+            "some of the same audio or the same side information."
+        )
     return requests, warnings
 
 
 def _identified(jobs: Sequence[Job]) -> Iterator[_IdentifiedJob]:
-    """By contents, as studies often keep a copy of the audio in each listener's folder."""
+    """Identify each job's sounds and side information by the contents of their files.
+
+    Paths would not do, as studies often keep a copy of the audio in each listener's folder.
+    """
     sha256 = cache(lambda path: describe(InputFile(path))["sha256"])
 
     def contents(source: InputFile) -> Contents:
@@ -140,7 +167,11 @@ def _identified(jobs: Sequence[Job]) -> Iterator[_IdentifiedJob]:
 
 
 def _listener(job: Job) -> str:
-    """By its column, or else by the decoder, or else by the folder that holds the side."""
+    """Return a label for the job's listener.
+
+    The label comes from the manifest's listener column. Without that column, it is the folder of
+    the side information or, for EEG, the decoder's path.
+    """
     if column := listener_column(job.carried):
         return job.carried[column]
     request = job.request
@@ -158,7 +189,10 @@ def _next_unrelated(trials: Sequence[_IdentifiedJob], place: int) -> _Identified
 
 
 def _borrowing(request: Request, other: Request, same_listener: bool) -> Request:
-    """A listener's own decoder stays, so that the control differs in its EEG alone."""
+    """Return the request with the other trial's side information or EEG.
+
+    The same listener keeps their own decoder, so that the control differs only in its EEG.
+    """
     keeps_decoder = same_listener and request.eeg and other.eeg
     return replace(
         request,

@@ -1,4 +1,4 @@
-"""`decode`: from a recording to side information."""
+"""Run `decode`, which turns an EEG recording into side information."""
 
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from neurosep.pipelines import decode as pipeline
 def decode(
     source: InputFile, decoder_path: Path, excerpt: Excerpt, output: Path, overwrite: bool
 ) -> Outcome:
+    """Decode a stretch of a recording, and save the side information as .npz or as a bare array."""
     inputs = parts_of(source).values()
     with result_file(output, overwrite, [*inputs, decoder_path]) as result, threadpool_limits(1):
         decoder = load_decoder(decoder_path)
@@ -31,7 +32,7 @@ def decode(
         rate = decoder.model.rate
         if output.suffix.lower() == ".npz":
             save_side(result.staged, side, rate, decoded.response)
-        else:  # A bare array cannot say which of its rows are matched ones.
+        else:  # A bare array cannot label the matched filter's rows, so they are left out.
             side = side[: decoder.model.estimated]
             with result.staged.open("wb") as file:
                 np.save(file, side)

@@ -1,4 +1,4 @@
-"""`evaluate`: score a folder of stems, or any tool's output, against the true sources."""
+"""Run `evaluate`, which scores a folder of stems or any tool's output against the true sources."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,12 +19,14 @@ from neurosep.jobs.common import DONE, INTELLIGIBILITY, Outcome
 from neurosep.scoring import alignment
 from neurosep.scoring.intelligibility import intelligibility
 from neurosep.scoring.metrics import ReferenceSums, correlate
+from neurosep.wording import counted
 
-_SLACK_SECONDS = 0.25  # other tools pad or cut their output to whole frames, beyond any delay
+# Lengths may differ by this much beyond any delay, as other tools pad or cut to whole frames.
+_SLACK_SECONDS = 0.25
 
 
 class _Compared(NamedTuple):
-    """All at one rate, length and number of channels."""
+    """Hold the sounds to compare, all with the same rate, length and number of channels."""
 
     truths: list[AudioStream]  # the reference, and then the interferers
     stems: list[AudioStream]
@@ -38,14 +40,17 @@ def evaluate(
     mixture: InputFile | None = None,
     stoi: Literal["always", "for speech", "never"] = "always",
 ) -> Outcome:
-    """`estimate` is one audio file, or a folder of stems that add up to the mixture."""
+    """Score an estimate against the reference, and return the scores in the outcome's report.
+
+    `estimate` is one audio file, or a folder of stems that add up to the mixture.
+    """
     is_folder = estimate.path.is_dir()
     stems = _stems(estimate.path) if is_folder else [estimate]
     sounds, channel, warnings = _open([reference, *interferers], stems, mixture, strict=is_folder)
     sounds, delay = _lined_up(sounds)
     if delay:
         how = f"{abs(delay):.3g} ms {'late' if delay > 0 else 'early'}"
-        warnings.append(f"{estimate} is {how}, and was lined up with the reference")
+        warnings.append(f"{estimate} is {how}, so it was lined up with the reference.")
     if is_folder and not mixture:
         gain = (read_report(estimate.path) or {}).get("gain", 1.0)
         sounds = sounds._replace(mixture=_sum(sounds.stems, gain))
@@ -59,19 +64,19 @@ def evaluate(
     report: Report = dict.fromkeys(names) | {"estimate": stems[0].path.name, "warnings": warnings}
     report |= {"delay_ms": round(delay, 3), "channel": None if channel is None else channel + 1}
     if not sums.energies[0]:
-        warnings.append(f"{reference} is silent, so there is nothing to score against")
+        warnings.append(f"{reference} is silent, so there is nothing to score against.")
         return Outcome(DONE, estimate.path, report)
 
     is_blind = is_folder and stems[0].path.name != "target.wav"
     choice = _best_pairing(sums, references, len(stems)) if is_blind else 0
     report["estimate"] = stems[choice].path.name
     if not sums.energies[references + choice]:
-        warnings.append(f"{stems[choice]} is silent, so its ratios are the floor, -150 dB")
+        warnings.append(f"{stems[choice]} is silent, so its ratios have the lowest value, -150 dB.")
     ratios = _ratios(sums, references + choice)
     report |= {name: round(ratios[name], 4) for name in names if name in ratios}
     if references > 1 and not sums.energies[1:references].any():
         report["sir"] = None
-        warnings.append("every interferer is silent, so there is no SIR")
+        warnings.append("Every interferer is silent, so there is no SIR.")
     elif sounds.mixture and not is_blind:
         report["right_source_won"] = _right_source_won(sums, references, len(interferers))
     if stoi == "never" or (stoi == "for speech" and _is_music(sounds.truths[0])):
@@ -79,12 +84,12 @@ def evaluate(
     if scores := intelligibility(sounds.truths[0], sounds.stems[choice]):
         report |= {name: round(x, 6) for name, x in zip(INTELLIGIBILITY, scores, strict=True)}
     else:
-        warnings.append(f"{reference} has too little sound for STOI")
+        warnings.append(f"{reference} has too little sound to measure STOI.")
     return Outcome(DONE, estimate.path, report)
 
 
 def _is_music(sound: AudioStream) -> bool:
-    """The middle minute decides."""
+    """Say whether the sound is music, judging by its middle minute."""
     middle, half = sound.samples // 2, 30 * sound.rate
     (audio,) = cut(
         sound.blocks(), [range(max(0, middle - half), min(middle + half, sound.samples))]
@@ -100,17 +105,21 @@ def _stems(folder: Path) -> list[InputFile]:
         return list(map(InputFile, sources))
     with about(folder):
         raise InputError(
-            "holds no target.wav or source_1.wav; give a folder that `separate` wrote, or one file"
+            "The folder holds no target.wav or source_1.wav. Give a folder that `separate` "
+            "wrote, or one audio file."
         )
 
 
 def _open(
     truths: list[InputFile], stems: list[InputFile], mixture: InputFile | None, strict: bool
 ) -> tuple[_Compared, int | None, list[str]]:
-    """Our own stems have the mixture's rate and length, so a difference means a wrong file.
+    """Open the sounds in one format, and return them with the compared channel and any warnings.
 
-    Unless `strict`, all are brought to the reference's rate. If some are mono, the others are mixed
-    down, or else give the channel that is returned.
+    `strict` is for neurosep's own stems. They have the mixture's rate and length, so a difference
+    means that a wrong file was given. Otherwise all sounds are brought to the reference's rate.
+
+    If some sounds are mono, the others are either mixed down or reduced to one channel. The number
+    of that channel is returned, or None if no single channel was chosen.
     """
     standard = stems[0] if strict else truths[0]
     rate = sound_rate(stems[0], None)  # also for an array that has none
@@ -138,11 +147,13 @@ def _open(
     for file, sound in opened.items():
         if _format(sound) == _format(like) and file not in resampled:
             continue
-        difference = f"has {formats[file]}, but {standard} has {formats[standard]}"
+        difference = f"The file has {formats[file]}, but {standard} has {formats[standard]}."
         if strict or sound.channels != like.channels or not _is_as_long(sound, like):
             with about(file):
-                raise InputError(f"{difference}; export it to match")
-        warnings.append(f"{file}: {difference}; it is brought to match")
+                raise InputError(
+                    f"{difference} Check that it is the right file, and export it to match."
+                )
+        warnings.append(f"{file}: {difference} For scoring, it is brought to match.")
     sounds = [opened[file] for file in truths], [opened[file] for file in stems]
     return _Compared(*sounds, opened[mixture] if mixture else None), channel, warnings
 
@@ -155,9 +166,10 @@ def _is_as_long(sound: AudioStream, like: AudioStream) -> bool:
 
 
 def _lined_up(sounds: _Compared) -> tuple[_Compared, float]:
-    """Over the time that all have in common; and the milliseconds by which the stems were late.
+    """Align the sounds with the reference, and cut them to the time that all have in common.
 
-    A folder's stems are timed by their sum, which holds the reference whichever of them won.
+    Also return the milliseconds by which the stems were late. A folder's stems are timed by their
+    sum, which holds the reference whichever stem was chosen as the target.
     """
     reference = sounds.truths[0]
     part = alignment.loudest_part(reference)
@@ -181,7 +193,7 @@ def _lined_up(sounds: _Compared) -> tuple[_Compared, float]:
 
 
 def _format(sound: AudioStream) -> str:
-    return f"{sound.samples} samples at {sound.rate} Hz in {sound.channels} channel(s)"
+    return f"{sound.samples} samples at {sound.rate} Hz in {counted(sound.channels, 'channel')}"
 
 
 def _sum(stems: list[AudioStream], gain: float) -> AudioStream:
@@ -193,11 +205,11 @@ def _sum(stems: list[AudioStream], gain: float) -> AudioStream:
 
 
 def _signals(sounds: _Compared) -> Iterator[Floats]:
-    """(signals, samples, channels) blocks: the references, the stems, and last any mixture."""
+    """Yield (signals, samples, channels) blocks of the references, the stems and any mixture."""
     streams = [*sounds.truths, *sounds.stems, *([sounds.mixture] if sounds.mixture else [])]
     for blocks in zip(*(stream.blocks() for stream in streams), strict=True):
         signals = np.array(blocks, np.float64)
-        if sounds.mixture and len(sounds.truths) == 1:  # the interferer is the rest of the mixture
+        if sounds.mixture and len(sounds.truths) == 1:  # The rest of the mixture interferes.
             signals = np.insert(signals, 1, signals[-1] - signals[0], axis=0)
         yield signals
 
@@ -213,15 +225,18 @@ def _improvement(sums: ReferenceSums, reference: int, estimate: int) -> float:
 
 
 def _right_source_won(sums: ReferenceSums, target: int, interferers: int) -> bool:
-    """Whether the reference gains more than each interferer or, if none is given, gains at all."""
+    """Say whether the target improves more on the reference than on any interferer.
+
+    Improvement is in SI-SDR. If no interferer is given, any improvement on the reference counts.
+    """
     heard = [rival for rival in range(1, 1 + interferers) if sums.energies[rival]]
     best_rival = max((_improvement(sums, rival, target) for rival in heard), default=0.0)
     return _improvement(sums, 0, target) > best_rival
 
 
 def _best_pairing(sums: ReferenceSums, references: int, stems: int) -> int:
-    """The stem that goes with the target when all are paired for the highest total SI-SDR."""
+    """Return the stem that goes with the reference, in the pairing with the best total SI-SDR."""
     heard = np.flatnonzero(sums.energies[:references]).tolist()
     scores = np.array([[sums.si_sdr(r, references + s) for s in range(stems)] for r in heard])
-    scores[0] += 1000  # with more references than stems, the target must still get one
+    scores[0] += 1000  # The reference must get a stem, even if there are too few for all.
     return int(linear_sum_assignment(scores, maximize=True)[1][0])

@@ -1,4 +1,4 @@
-"""`features`: from audio files to a table that `cluster` takes."""
+"""Run `features`, which turns audio files into a table for `cluster`."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -25,6 +25,10 @@ def features(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Write a table of audio features, with a row for each file, each window or each frame.
+
+    `window` is in seconds. `rate` is the sampling rate of any array that states none.
+    """
     for source in sources:
         sound_rate(source, rate)
     names = audio_features.NAMES if by_frame else audio_features.SUMMARY_NAMES

@@ -1,4 +1,4 @@
-"""Reading what steers a separation: a side file, a guide track, or EEG and its decoder."""
+"""Read what steers a separation: side information, a guide track, or EEG with its decoder."""
 
 from neurosep.dsp.segments import AudioStream
 from neurosep.errors import InputError
@@ -13,7 +13,7 @@ from neurosep.separators.nmf import NMF
 
 
 def load_guide(request: Request, mixture: AudioStream) -> Guide | None:
-    """Return None for a blind separation."""
+    """Return the side information that the request asks for, or None for a blind separation."""
     other = request.other_trial
     heard = open_sound(other.mix, other.audio_rate).duration if other else mixture.duration
     if request.random_side:
@@ -36,14 +36,18 @@ def load_guide(request: Request, mixture: AudioStream) -> Guide | None:
 
 
 def _from_audio(request: Request, mixture: AudioStream) -> Guide:
-    """Another trial's guide track is lined up with its own mixture, and then borrowed."""
+    """Make side information from a guide track.
+
+    Another trial's guide track is first lined up with that trial's mixture, and then fitted to the
+    length of this one.
+    """
     assert request.side
     other = request.other_trial
     heard = open_sound(other.mix, other.audio_rate) if other else mixture
     sound, seed = open_sound(request.side, None), request.options.get("seed", NMF.seed)
     with about(request.side):
         if request.side_rate:
-            raise InputError("is audio, which has its own rate; leave out --side-rate")
+            raise InputError("The file is audio, which has its own rate. Leave out --side-rate.")
         guide = sides.from_audio(sound, heard, request.side_start, seed)
     if other:
         return guide._replace(side=sides.borrowed(guide.side, heard.duration, mixture.duration))
@@ -51,7 +55,7 @@ def _from_audio(request: Request, mixture: AudioStream) -> Guide:
 
 
 def _at_random(request: Request, duration: float) -> Guide:
-    """A decoder lends the noise its dictionary, and its number of rows."""
+    """Make random side information, with the rows and the dictionary of any given decoder."""
     from neurosep.files.results.decoders import load_decoder
 
     decoder = load_decoder(request.decoder) if request.decoder else None
@@ -61,7 +65,11 @@ def _at_random(request: Request, duration: float) -> Guide:
 
 
 def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
-    """`heard` is the seconds of sound that the EEG goes with, and `duration` the mixture's."""
+    """Decode side information from the request's EEG.
+
+    `heard` is the length of the sound that the EEG goes with, and `duration` is the length of the
+    mixture. Both are in seconds.
+    """
     from neurosep.files.recordings.reading import read_recording
     from neurosep.files.recordings.stretch import TOLERANCE_SECONDS
     from neurosep.files.results.decoders import load_decoder
@@ -69,7 +77,9 @@ def _from_eeg(request: Request, heard: float, duration: float) -> Guide:
 
     assert request.eeg and request.decoder
     if abs((request.excerpt.duration or heard) - heard) > TOLERANCE_SECONDS:
-        raise InputError(f"--duration differs from the mixture's {heard:.2f} s; leave it out")
+        raise InputError(
+            f"--duration differs from the mixture's length of {heard:.2f} s. Leave it out."
+        )
     decoder = load_decoder(request.decoder)
     recording = read_recording(request.eeg, request.excerpt, heard, decoder.channels)
     found = decode(recording, decoder, request.eeg)

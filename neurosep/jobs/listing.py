@@ -1,4 +1,4 @@
-"""`trials`: from a data set's folder to the table that `train`, `test`, `trf` and `batch` read."""
+"""Run `trials`, which lists a data set's trials for `train`, `test`, `trf` and `batch`."""
 
 import os
 from collections import Counter
@@ -23,7 +23,11 @@ _ALWAYS = ("id", "listener", "eeg", "onset", "stimulus")
 def list_trials(
     folder: Path, choices: Choices, output: Path, overwrite: bool, meaningful: Collection[str]
 ) -> Outcome:
-    """A data set's column that could be taken for one of the `meaningful` ones is renamed."""
+    """Write a table of the trials in a BIDS or CND data set, or in live sessions.
+
+    `meaningful` names the columns that neurosep's commands interpret. A column of the data set that
+    could be mistaken for one of them gets the prefix `data_set_`.
+    """
     with about(folder):
         listing = _read(folder, choices)
     numbers = Counter[str]()
@@ -50,7 +54,8 @@ def list_trials(
 def _read(folder: Path, choices: Choices) -> Listing:
     if not folder.is_dir():
         raise InputError(
-            "no such folder; give that of a BIDS or CND data set, or of a live session"
+            "There is no such folder. Give the folder of a BIDS or CND data set, or of a live "
+            "session."
         )
     if cnd.find_listeners(folder):
         return cnd.list_cnd(folder, choices)
@@ -65,7 +70,10 @@ def _read(folder: Path, choices: Choices) -> Listing:
 
 
 def _cells(trial: ListedTrial, place: Path) -> dict[str, str]:
-    """Paths are from the table's `place`, so that it can move with the data."""
+    """Return a trial's cells, with paths relative to the table's folder, `place`.
+
+    Relative paths let the table move together with the data.
+    """
 
     def path(file: InputFile) -> str:
         # The file itself is not resolved: in a DataLad set it is a link, whose name matters.

@@ -1,4 +1,4 @@
-"""The one way in which a job makes a result."""
+"""Make a job's result all at once, or skip the job if its result is up to date."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,10 +17,13 @@ def produce(
     marker: Marker | None = None,
     also: Path | None = None,
 ) -> Outcome:
-    """Make a result, unless it is up to date. All of it appears, or none.
+    """Make a result, unless it is up to date. Either all of its files appear, or none do.
 
-    `work` gets the ResultFolder, claims and stages its files, and gives the findings. If the result
-    has files in a folder `also`, it gets that one too. With a `marker`, `output` is that file.
+    `recipe` lists the inputs and settings that decide the result. `work` is called with the
+    ResultFolder. It claims and stages its files there, and returns the findings for the report.
+
+    If the result has files in a second folder, `also`, then `work` gets that folder too. With a
+    `marker`, `output` is the single file that holds the report, and not a folder.
     """
     with ExitStack() as stack:
         folder = stack.enter_context(

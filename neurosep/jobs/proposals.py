@@ -1,4 +1,4 @@
-"""A request's separators, and their candidates, which a batch's listeners share."""
+"""Set up a request's separators, and share their candidate sources among a batch's listeners."""
 
 import threading
 from collections import Counter
@@ -20,7 +20,7 @@ from neurosep.separators.interface import Separator
 
 
 def by_name(files: Sequence[InputFile]) -> dict[str, InputFile]:
-    """By their names, or by their paths where two have one name."""
+    """Return the files by their names, or by their paths where two have the same name."""
     names = [str(file._replace(path=Path(file.path.name))) for file in files]
     return {
         name if names.count(name) == 1 else str(file): file
@@ -29,11 +29,13 @@ def by_name(files: Sequence[InputFile]) -> dict[str, InputFile]:
 
 
 class SoundFiles(Mapping[str, AudioStream]):
-    """Each opens on first use."""
+    """SoundFiles maps the names of files to their sounds, and opens each file on first use."""
 
     def __init__(self, files: Sequence[InputFile], rate: int | None, option: Option) -> None:
         if len(set(files)) < len(files):
-            raise InputError(f"{Counter(files).most_common()[0][0]}: is given twice; leave one out")
+            raise InputError(
+                f"{Counter(files).most_common()[0][0]}: The file is given twice. Give it only once."
+            )
         self._files = by_name(files)
         self._rate = rate
         self._option = option
@@ -62,7 +64,7 @@ def _kept_open(file: InputFile, rate: int | None, sha256: str) -> AudioStream:
 
 
 def separators_for(request: Request, rate: int) -> list[Separator]:
-    """Those that may run, in order."""
+    """Return the separators that may run for this request, in order, with their options set."""
     given = dict(request.options)
     for name, value in request.options.items():
         if (option := all_options()[name]).kind is Mapping:
@@ -71,7 +73,7 @@ def separators_for(request: Request, rate: int) -> list[Separator]:
 
 
 class Proposer:
-    """Keeps the last mixture and its candidates, for the next listener who heard the same."""
+    """A Proposer keeps the last mixture and its candidates, for the next listener who heard it."""
 
     def __init__(self, threads: int, track: Track = untracked) -> None:
         self._threads = threads
@@ -81,6 +83,7 @@ class Proposer:
         self._routed: dict[object, Proposals] = {}
 
     def mixture(self, request: Request, sha256: str) -> AudioStream:
+        """Open the request's mixture, or return the open one if it has the same contents."""
         key = sha256, request.mix.member, request.audio_rate
         with self._lock:
             if key not in self._mixtures:
@@ -90,7 +93,10 @@ class Proposer:
     def propose(
         self, request: Request, mixture: AudioStream, separators: list[Separator], key: object
     ) -> tuple[Proposals, bool]:
-        """And whether it was there already. `key` stands for all that the candidates depend on."""
+        """Return the mixture's candidate sources, and whether they were reused from an earlier job.
+
+        `key` must stand for all that the candidates depend on.
+        """
         with self._lock, about(request.mix):
             if key in self._routed:
                 return self._routed[key], True

@@ -1,4 +1,4 @@
-"""`report`: from the folders of a study to its statistics, figures and page."""
+"""Run `report`, which turns the folders of a study into statistics, figures and a web page."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -33,6 +33,11 @@ def report(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Analyse the results in these folders, and write the study's page, table and figures.
+
+    `unit` names the column whose values count as independent, and `by` names a column to split the
+    results by.
+    """
     watch = Stopwatch()
     require_extra("plot", "`report`")
     files = find_files(folders)
@@ -67,7 +72,7 @@ def _recipe(files: StudyFiles, settings: Report) -> Report:
 def _write(
     folder: ResultFolder, analysis: Results, folders: Sequence[Path], overwrite: bool, track: Track
 ) -> Report:
-    from neurosep.files.page.plates import plates  # these need the extra `plot`
+    from neurosep.files.page.plates import plates  # These imports need the extra `plot`.
     from neurosep.files.pictures.journal import save
 
     by_section = plates(analysis)
@@ -110,5 +115,5 @@ def _examples(analysis: Results) -> Iterator[tuple[str, Record, Clips]]:
 
 
 def _folder_of(job: Record) -> Path:
-    """By the summary's own place, so that a study may be moved."""
+    """Return a job's folder from where its summary is, so that a study can be moved."""
     return Path(job.folder, job.cells["id"])

@@ -1,4 +1,7 @@
-"""A separation, as asked for. Light to import, so that a batch can check its rows quickly."""
+"""Describe and check what was asked of `separate`.
+
+The module imports no slow library, so that a batch can check its rows quickly.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -15,7 +18,7 @@ from neurosep.separators import all_options, auto
 Fields = TypeVar("Fields")
 
 _STEERED = ("side", "eeg", "random_side")
-# The ways of steering that a flag goes with, if not all.
+# Each flag here goes only with the listed ways of steering. Other flags go with all of them.
 MODES_OF_FLAG = (
     dict.fromkeys(["side_rate", "side_start"], ("side",))
     | dict.fromkeys(["refit", *(each.name for each in fields(Excerpt))], ("eeg",))
@@ -26,7 +29,7 @@ MODES_OF_FLAG = (
 
 @dataclass(frozen=True)
 class Products:
-    """What is written, and how."""
+    """Products says which optional files are written, and the sample format of the audio."""
 
     subtype: str = "FLOAT"
     boost: float | None = None
@@ -36,7 +39,7 @@ class Products:
 
 @dataclass(frozen=True)
 class OtherTrial:
-    """The audio that a control's side or EEG really belongs to."""
+    """An OtherTrial names the audio that a control's side information or EEG really belongs to."""
 
     mix: InputFile
     audio_rate: int | None
@@ -44,7 +47,10 @@ class OtherTrial:
 
 @dataclass(frozen=True)
 class MixtureControl:
-    """A control's side keeps only what follows the mixture, with the reference raised by `gain`."""
+    """A MixtureControl keeps only the part of the side information that follows the mixture.
+
+    In that mixture, the reference is raised by the factor `gain`.
+    """
 
     reference: InputFile
     gain: float
@@ -52,6 +58,8 @@ class MixtureControl:
 
 @dataclass(frozen=True)
 class Request:
+    """A Request holds the inputs and the settings of one separation."""
+
     mix: InputFile
     side: InputFile | None = None
     side_rate: float | None = None
@@ -64,7 +72,7 @@ class Request:
     random_side: bool = False
     audio_rate: int | None = None
     separator: str = auto.AUTO
-    # The separators' own, as far as they are set. An input is a Path, or a tuple of InputFile.
+    # These are the separators' options that were set. A file is a Path or a tuple of InputFile.
     options: Mapping[str, Any] = field(default_factory=dict)
     excerpt: Excerpt = Excerpt()
     products: Products = Products()
@@ -73,34 +81,44 @@ class Request:
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> Self:
+        """Make a request from the command's flags, and raise InputError if they conflict."""
         given = {name: value for name, value in flags.items() if _is_set(value)}
         options = {name: given[o.flag] for name, o in all_options().items() if o.flag in given}
         parts = {"excerpt": taken(Excerpt, given), "products": taken(Products, given)}
         request = taken(cls, given | parts | {"options": options})
         if sum(map(bool, [request.side, request.eeg, request.blind, request.random_side])) != 1:
-            raise InputError("give one of --side, --eeg and --blind, or --random-side")
+            raise InputError(
+                "A separation needs exactly one way of steering. Give one of --side, --eeg and "
+                "--blind, or --random-side."
+            )
         if request.eeg and not request.decoder:
-            raise InputError("--eeg needs --decoder; make one with `neurosep train`")
+            raise InputError("--eeg needs --decoder. Make a decoder with `neurosep train`.")
         for name in given:
             if request.mode not in MODES_OF_FLAG.get(name, [request.mode]):
-                raise InputError(f"{dashed(name)} does not go with {dashed(request.mode)}")
+                raise InputError(
+                    f"{dashed(name)} does not go with {dashed(request.mode)}. Leave "
+                    f"{dashed(name)} out."
+                )
         auto.eligible(request.separator, options)
         return request
 
     @property
     def mode(self) -> str:
+        """Return the way of steering: "side", "eeg", "random_side" or "blind"."""
         return next(name for name in ("side", "eeg", "random_side", "blind") if getattr(self, name))
 
     @property
     def stems(self) -> tuple[InputFile, ...]:
+        """Return the files of the given stems, if there are any."""
         return self.options.get("stems", ())
 
     @property
     def solos(self) -> tuple[InputFile, ...]:
+        """Return the files of the given solos, if there are any."""
         return self.options.get("solos", ())
 
     def separator_files(self) -> dict[str, InputFile]:
-        """The separators' inputs by their roles in a report, such as stem_2."""
+        """Return the separators' input files by their roles in a report, such as stem_2."""
         files = {}
         for name, value in self.options.items():
             option = all_options()[name]
@@ -111,12 +129,17 @@ class Request:
         return files
 
     def default_folder(self) -> Path:
+        """Return the default output folder, which is named after the mixture and what steers it."""
         guide = self.side or self.eeg
         name = short_name(guide) if guide else self.mode
         return folder_of((guide or self.mix).path) / f"{short_name(self.mix)}__{name}"
 
     def fit_key(self) -> tuple[Any, ...]:
-        """Equal for requests that can share their fits, unless their decoders have dictionaries."""
+        """Return a key that is equal for requests that can share a fit.
+
+        Requests with equal keys may still need fits of their own, if their decoders have
+        dictionaries.
+        """
         files = {"mix": self.mix} | self.separator_files()
         sounds = [(role, file.path.resolve(), file.member) for role, file in files.items()]
         fitting = [
@@ -128,7 +151,7 @@ class Request:
 
 
 def taken(kind: type[Fields], flags: dict[str, Any]) -> Fields:
-    """A dataclass, from those of the flags that are its fields and have been set."""
+    """Make a dataclass from the flags that are among its fields and have been set."""
     names = [each.name for each in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: flags[name] for name in names if flags.get(name) is not None})
 

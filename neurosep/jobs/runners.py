@@ -1,4 +1,4 @@
-"""Where a batch's groups of jobs run: in local processes, or on a Dask cluster."""
+"""Run a batch's groups of jobs, in local processes or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -19,29 +19,35 @@ from neurosep.jobs.common import one_line
 from neurosep.threads import cores, default_threads
 
 _CONNECT_SECONDS = 15
-_FIRST_WORKER_SECONDS = 600  # a cluster's queue can be slow
+_FIRST_WORKER_SECONDS = 600  # A cluster's queue can be slow.
 _NEXT_WORKER_SECONDS = 60  # time for a worker to restart
 
 
 def run_locally(
     groups: Sequence[Group], jobs: int | None, threads: int | None
 ) -> Iterator[list[Row]]:
+    """Run the groups in up to `jobs` processes, and yield each group's rows as it finishes."""
     workers = max(1, min(jobs or cores() // (threads or 1), len(groups)))
     threads = threads or max(1, min(default_threads(), cores() // workers))
     lost: list[Group] = []
     yield from _pool(groups, workers, threads, lost)
-    # One death takes the whole pool with it, so a group is at fault only if it dies alone.
+    # One killed worker breaks the whole pool, so a lost group fails only if it also dies alone.
     for group in lost:
         again: list[Group] = []
         yield from _pool([group], 1, threads * workers, again)
         if again:
             yield [
-                row_for(job, "its worker was killed, perhaps for lack of memory") for job in group
+                row_for(job, "The job's worker was killed, perhaps for lack of memory.")
+                for job in group
             ]
 
 
 def run_on_dask(groups: Sequence[Group], address: str, threads: int | None) -> Iterator[list[Row]]:
-    """A worker already runs a task on each of its threads, so a task takes one by default."""
+    """Run the groups on a Dask cluster, and yield each group's rows as it finishes.
+
+    A task uses one thread by default, because a Dask worker already runs a task on each of its
+    threads.
+    """
     require_extra("distributed", "--scheduler")
     import distributed
 
@@ -49,14 +55,15 @@ def run_on_dask(groups: Sequence[Group], address: str, threads: int | None) -> I
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(
-            f"no Dask scheduler answers at {address}; start `dask scheduler`"
+            f"There is no Dask scheduler answering at {address}. Check the address, or start one "
+            "with `dask scheduler`."
         ) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except (OSError, TimeoutError):
             raise InputError(
-                f"the scheduler at {address} has no workers; start `dask worker`"
+                f"The scheduler at {address} has no workers. Start one with `dask worker`."
             ) from None
         task = _task_for(__version__)
         waiting = {
@@ -65,29 +72,42 @@ def run_on_dask(groups: Sequence[Group], address: str, threads: int | None) -> I
         }
         lost = yield from _gathered(client, waiting)
         for group in waiting.values():
-            yield [row_for(job, f"{lost} at {address}; run the batch again") for job in group]
+            yield [
+                row_for(
+                    job,
+                    f"The job did not finish, because {lost} at {address}. Run the batch again.",
+                )
+                for job in group
+            ]
 
 
 def _task_for(version: str) -> Callable[[bytes], list[Row]]:
-    """A closure travels whole, so it runs even on a worker with another neurosep."""
+    """Return the function that a Dask worker runs, which first checks the version of neurosep.
+
+    The function is a closure. Dask sends a closure's code with it, so the check runs even on a
+    worker with another version.
+    """
 
     def task(packed: bytes) -> list[Row]:
         import neurosep
 
         if neurosep.__version__ != version:
             raise RuntimeError(
-                f"a worker has neurosep {neurosep.__version__}, and this is {version}; "
-                "install one version everywhere"
+                f"A worker has neurosep {neurosep.__version__}, but this batch uses {version}. "
+                "Install the same version everywhere."
             )
         from neurosep.jobs.batch import run_group
 
-        return run_group(*pickle.loads(packed))  # packed by the batch that sent it
+        return run_group(*pickle.loads(packed))  # The batch itself made this pickle.
 
     return task
 
 
 def _gathered(client: Any, waiting: dict[Any, Group]) -> Generator[list[Row], None, str | None]:
-    """Take futures out of `waiting` as they end. Returns why the rest never will."""
+    """Yield the rows of each future as it ends, and remove that future from `waiting`.
+
+    If the remaining futures can never end, return the reason.
+    """
     checked = staffed = time.monotonic()
     while waiting:
         for future in [future for future in waiting if future.done()]:
@@ -103,7 +123,7 @@ def _gathered(client: Any, waiting: dict[Any, Group]) -> Generator[list[Row], No
             try:
                 if client.nthreads(callback_timeout=_CONNECT_SECONDS):
                     staffed = checked
-            except Exception:  # Dask has many ways to say that a connection is closed
+            except Exception:  # Dask has many ways to say that a connection is closed.
                 return "the scheduler has gone"
             if checked > staffed + _NEXT_WORKER_SECONDS:
                 return "the last worker has gone"
@@ -129,7 +149,7 @@ def _pool(
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the batch, and do not outlive it."""
+    """Make a worker ignore Ctrl-C, which the batch handles, and exit when the batch does."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():

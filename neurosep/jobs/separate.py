@@ -1,4 +1,4 @@
-"""`separate`: from files to a folder of stems."""
+"""Run `separate`, from input files to a folder of stems."""
 
 import math
 from dataclasses import asdict
@@ -37,7 +37,11 @@ def separate(
     track: Track = untracked,
     shared: Proposer | None = None,
 ) -> Outcome:
-    """With `shared` fits this is a batch's job, which may redo what an earlier batch has made."""
+    """Separate a mixture as the request asks, and write the stems and the report to `output`.
+
+    A batch passes `shared`, so that its jobs share their fits. Such a job may replace the unedited
+    result of the same job from an earlier batch, even without `overwrite`.
+    """
     watch = Stopwatch()
     if request.products.plot:
         require_extra("plot", "--plot")
@@ -50,12 +54,12 @@ def separate(
     def work(folder: ResultFolder) -> Report:
         is_redone = shared and _is_same_job(folder.existing, inputs) and folder.is_unedited()
         may_replace = overwrite or bool(is_redone)
-        folder.claim([], may_replace)  # the files' names depend on the separator
+        folder.claim([], may_replace)  # The files' names are not known until a separator is chosen.
         mixture = proposer.mixture(request, inputs["mix"]["sha256"])
         with about(request.mix):
             offline.check(mixture, eligible)
         guide = load_guide(request, mixture)
-        # In a batch that is the usual design, and the summary has a column for it.
+        # A batch gives no warning for held-out EEG, which is usual there and has its own column.
         if guide and guide.seen is not Seen.NEVER and not (shared and guide.seen is Seen.HELD_OUT):
             guide.warnings.append(f"{request.eeg}: {guide.seen.value}")
         separators = auto.with_dictionary(eligible, guide.dictionary if guide else None)
@@ -76,7 +80,7 @@ def separate(
         findings |= {"batch": shared is not None, "fits_reused": reused}
         return {"asked": folder.recipe["settings"], "settings": used, **findings}
 
-    with threadpool_limits(1):  # the products are small, and our own threads fill the cores
+    with threadpool_limits(1):  # The matrix products are small, and our own threads fill the cores.
         return produce(output, recipe("separate", inputs, asked), work, watch)
 
 
@@ -96,7 +100,10 @@ def _inputs(request: Request) -> dict[str, dict[str, str]]:
 
 
 def _asked(request: Request, separators: list[Separator], rate: int) -> Report:
-    """All that decides the result before the mixture is heard. A default is never listed."""
+    """Return the settings that decide the result, as known before the mixture is read.
+
+    A separator's setting is not listed if it has its default value.
+    """
     first = separators[0]
     asked = {"separator": request.separator, "separators": [each.name for each in separators]}
     for separator in separators:
@@ -113,7 +120,7 @@ def _used(request: Request, separator: Separator, rate: int) -> Report:
 
 
 def _steering(request: Request, separator: Separator) -> Report:
-    """The settings that are not the separator's, as far as this way of steering has them."""
+    """Return the settings that apply to this way of steering, other than the separator's own."""
     settings = {name: getattr(request, name) for name in ("blind", "random_side", "audio_rate")}
     if request.side:
         settings |= {"side_rate": request.side_rate, "side_start": request.side_start}
@@ -121,7 +128,8 @@ def _steering(request: Request, separator: Separator) -> Report:
         settings |= {"refit": request.refit} | asdict(request.excerpt)
     if not request.blind:
         seconds = offline.switching(separator, request.switch_every)
-        settings["switch_every"] = "never" if seconds == math.inf else seconds  # JSON has no inf
+        # JSON has no infinity.
+        settings["switch_every"] = "never" if seconds == math.inf else seconds
     if request.mixture_control:
         settings["reference_gain"] = request.mixture_control.gain
     if separator.known_sources:
@@ -144,7 +152,10 @@ def _proposal_key(
 
 
 def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
-    """Whether a batch made this from the same mixture and side, edited or moved as they may be."""
+    """Say whether a batch made the earlier result from the same mixture and side information.
+
+    A file still counts as the same if it was either edited or moved.
+    """
     if not (earlier and earlier.get("batch")):
         return False
 
@@ -155,7 +166,7 @@ def _is_same_job(earlier: Report | None, inputs: Report) -> bool:
         same_place = Path(old["path"]).resolve() == Path(new["path"]).resolve()
         return same_place or old["sha256"] == new["sha256"]
 
-    is_borrowed = "other_trial" in inputs  # then the batch chose the side
+    is_borrowed = "other_trial" in inputs  # The batch then chose the side information itself.
     return all(map(is_same, ["mix"] if is_borrowed else ["mix", "side", "eeg"]))
 
 
@@ -167,7 +178,7 @@ def _render(
     threads: int,
     track: Track,
 ) -> Report:
-    """Write the stems and whatever else is asked for, and give the findings."""
+    """Write the stems and any other files that were asked for, and return the findings."""
     mixture, side = weighed[0].proposal.mixture, guide.side if guide else None
     names = stems.stem_names(request, weighed[0].route.separator)
     with stems.Writer(folder, names, mixture, request.products) as writer:
@@ -186,5 +197,7 @@ def _render(
         stems.draw(folder, names, mixture, side, found)
     if gain < 1:
         lowered = -20 * math.log10(gain)
-        findings["warnings"].append(f"all stems are {lowered:.1f} dB down, so none clips")
+        findings["warnings"].append(
+            f"All stems were turned down by {lowered:.1f} dB, so none clips."
+        )
     return findings

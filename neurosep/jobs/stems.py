@@ -1,4 +1,4 @@
-"""The files of a separation: stems, the enhanced mixture, attention, factors and the picture."""
+"""Write a separation's stems, enhanced mixture, attention table, factors and picture."""
 
 import zipfile
 from contextlib import ExitStack
@@ -26,6 +26,11 @@ _FULL_SCALE = 1 - 2**-15
 
 
 def stem_names(request: Request, separator: Separator) -> list[str]:
+    """Return the names of the stems' files.
+
+    A steered separation has a target and a residual. A blind separation has a file for each source,
+    which is named after its solo or else numbered.
+    """
     if not request.blind:
         return ["target.wav", "residual.wav"]
     solos = by_name(request.solos)
@@ -41,6 +46,7 @@ def stem_names(request: Request, separator: Separator) -> list[str]:
 
 
 def file_names(request: Request, separator: Separator) -> list[str]:
+    """Return the names of all the files that the separation writes, apart from its report."""
     products = request.products
     wanted = {
         ATTENTION: not request.blind,
@@ -52,10 +58,11 @@ def file_names(request: Request, separator: Separator) -> list[str]:
 
 
 class Writer(ExitStack):
-    """Writes the audio and the factors, a segment at a time.
+    """A Writer writes the audio and the factors, one segment at a time.
 
-    The enhanced mixture's level and the peaks are known only at the end. So all is written as
-    floats, and after the block `finish` rewrites whatever depends on them.
+    The level of the enhanced mixture and the peaks are known only at the end. So all audio is first
+    written as floats. After the `with` block, `finish` rewrites the files that need another level
+    or format.
     """
 
     def __init__(
@@ -69,7 +76,7 @@ class Writer(ExitStack):
             names = [*names, _ENHANCED]
         self._paths = [folder.staged(name) for name in names]
         self._peaks = np.zeros(len(names))
-        self._powers = np.zeros(2)  # of the mixture, and of the enhanced one
+        self._powers = np.zeros(2)  # of the mixture, and of the enhanced mixture
 
     def __enter__(self) -> Self:
         self._files = [self.enter_context(wav_writer(path, self._mixture)) for path in self._paths]
@@ -78,6 +85,7 @@ class Writer(ExitStack):
         return self
 
     def write(self, part: Part) -> None:
+        """Append one segment to each audio file, and save its factors if they were asked for."""
         sounds = list(part.stems)
         if self._products.boost is not None:
             target, residual = sounds
@@ -95,7 +103,7 @@ class Writer(ExitStack):
                     np.save(member, array)
 
     def finish(self) -> float:
-        """The gain that keeps the stems from clipping."""
+        """Give the files their final level and format, and return the gain that avoids clipping."""
         subtype = self._products.subtype
         levels = np.ones(len(self._paths))
         if self._products.boost is not None:
@@ -112,7 +120,10 @@ class Writer(ExitStack):
 def write_attention(
     folder: ResultFolder, times: Floats, sources: dict[str, Floats], file: str = ATTENTION
 ) -> None:
-    """A row for each time, and a column for each source's probabilities."""
+    """Write a table with a row for each time in seconds, and a column for each source.
+
+    `sources` maps each source's name to its (times,) probabilities.
+    """
     table = np.column_stack([times, *sources.values()])
     rows = ([f"{time:.10g}", *(f"{p:.4f}" for p in row)] for time, *row in table)
     names = [f"{name}_1" if name == "time" else name for name in sources]
@@ -126,6 +137,7 @@ def draw(
     side: Side | None,
     found: AttentionSummary | None,
 ) -> None:
+    """Draw the mixture and the written stems, with any side information and attention."""
     from neurosep.files.pictures import separation as picture
 
     stems = {name[:-4]: open_audio(folder.staged(name), may_be_silent=True) for name in names}

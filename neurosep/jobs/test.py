@@ -1,4 +1,4 @@
-"""`test`: from a table of trials and saved decoders to a folder of scores."""
+"""Run `test`, from a table of trials and saved decoders to a folder of scores."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -25,6 +25,7 @@ def test(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Score the trials in decision windows of these lengths in seconds, and write the tables."""
     watch = Stopwatch()
 
     def work(folder: ResultFolder) -> Report:

@@ -1,4 +1,4 @@
-"""`train`: from a manifest of trials to a decoder, or to one for each listener."""
+"""Run `train`, from a table of trials to one decoder or to a decoder for each listener."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +41,7 @@ _CURVE_COLUMNS = ["minutes", "correlation", "window", "decisions", "accuracy"]
 
 @dataclass(frozen=True)
 class TrainOutputs:
-    """What is written beside the decoder, and whether there is one for each label."""
+    """TrainOutputs says what is written beside a decoder, and whether each label gets its own."""
 
     plot: bool = False
     held_out: str | None = None
@@ -58,11 +58,18 @@ def train(
     threads: int,
     track: Track,
 ) -> Outcome:
+    """Train on the trials, and write the decoder with its tables and pictures.
+
+    `output` is the decoder's file or, if `wanted.by` names a column, a folder with a decoder for
+    each label in that column.
+    """
     watch, method = Stopwatch(), settings.method
     if wanted.plot or settings.curve:
         require_extra("plot", "--plot" if wanted.plot else "--curve")
     if wanted.held_out and len(rows) < 2:
-        raise InputError("--held-out needs at least two trials")
+        raise InputError(
+            "--held-out needs at least two trials. Add a trial, or leave out the flag."
+        )
     asked = vars(settings) | method.settings() | vars(wanted)
     recipes = Recipes("train", manifest, asked | {"method": method.name, "held_out": None})
     trained: list[Training] = []
@@ -74,6 +81,7 @@ def train(
             sides.claim([f"{row.name}.npz" for row in rows], overwrite)
 
     def train_one(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
+        """Train one decoder on all the trials, and return its findings."""
         paths = _outputs(output, rows, wanted.plot, settings.curve)
         claim(folder, sides, paths.values())
         with about(manifest):
@@ -86,6 +94,7 @@ def train(
         save_decoder(path, trained[0].decoder._replace(report=report))
 
     def train_each(folder: ResultFolder, sides: ResultFolder | None = None) -> Report:
+        """Train and stage a decoder for each label, and return an overview of them."""
         column = str(wanted.by)
         groups = grouped(rows, lambda row: row.labels[column])
         outputs = {
@@ -102,7 +111,7 @@ def train(
         return _overview(reports, outputs, column)
 
     held_out = Path(wanted.held_out) if wanted.held_out else None
-    # BLAS's threads spin while they wait, which starves other trainings. Ours sleep.
+    # BLAS's threads spin while they wait, which starves other trainings. Our own threads sleep.
     with threadpool_limits(1):
         if wanted.by:
             return produce(output, recipes.of(rows), train_each, watch, also=held_out)
@@ -140,13 +149,14 @@ def decoder_to_start_from(rows: Sequence[Trial]) -> SavedDecoder | None:
     path, *others = dict.fromkeys(row.decoder for row in rows)
     if others:
         raise InputError(
-            "--start-from has different decoders for these trials; give the --by that made them"
+            "--start-from has different decoders for these trials. To match each decoder to its "
+            "trials, give the --by that the decoders were trained with."
         )
     return load_decoder(path) if path else None
 
 
 def _decoder_names(labels: list[str]) -> dict[str, str]:
-    """Each label as a file's name, with a number if that is needed to keep them apart."""
+    """Return a file name for each label, numbered if that is needed to keep the names apart."""
     stems = [re.sub(r"[^\w.-]+", "_", label).lstrip(".")[:60] or "_" for label in labels]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{stem}_{number}" for number, stem in enumerate(stems, 1)]
@@ -172,7 +182,7 @@ def _write_beside(
     sides: ResultFolder | None,
     watch: Stopwatch,
 ) -> Report:
-    """Stage all of a decoder's files but the decoder, and give its findings."""
+    """Stage the tables, pictures and held-out files of a decoder, and return its findings."""
     staged = {kind: folder.staged(path.name) for kind, path in paths.items()}
     decoder, findings = training.decoder, as_printed(training.decoder.report)
     if decoder.pattern is None:
@@ -207,7 +217,7 @@ def _write_beside(
 def _overview(
     reports: dict[str, Report], outputs: dict[str, dict[str, Path]], column: str
 ) -> Report:
-    """Of a folder of decoders. A warning that all of them have is given once."""
+    """Return the report for a folder of decoders. A warning that all of them have is given once."""
     decoders = [
         {"label": label, "file": outputs[label]["decoder"].name}
         | {key: value for key, value in report.items() if key not in _NOT_IN_BRIEF}

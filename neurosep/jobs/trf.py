@@ -1,4 +1,4 @@
-"""`trf`: from a table of trials to a folder of temporal response functions."""
+"""Run `trf`, from a table of trials to a folder of temporal response functions."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -29,6 +29,7 @@ def trf(
     overwrite: bool,
     track: Track,
 ) -> Outcome:
+    """Fit temporal response functions, and write their weights and each channel's correlation."""
     watch = Stopwatch()
     by = settings.by
     column = by and (f"{by}_input" if by.casefold() in _OWN_COLUMNS else by)
@@ -44,7 +45,7 @@ def trf(
 
 
 def _write(folder: ResultFolder, results: dict[str, Trf], by: str | None) -> None:
-    """A channel that was never usable has no rows."""
+    """Write the tables of weights and of correlations, without channels that were never usable."""
     channels = [
         ([label] if by else [], result, number, name)
         for label, result in results.items()

@@ -1,6 +1,7 @@
-"""A table of trials as a batch's jobs: its mixtures, and its sounds cut to each row's stretch.
+"""Prepare the audio that a batch needs in order to run a table of trials.
 
-What has to be made is kept in the batch's folder, named by what it is made from.
+Mixtures are summed from their sources, and sounds are cut to each row's stretch. New files are kept
+in the batch's folder, under a hash of what they were made from.
 """
 
 import hashlib
@@ -25,6 +26,8 @@ from neurosep.jobs.common import short_name
 
 
 class RowSounds(NamedTuple):
+    """RowSounds names the audio files of one row of a table."""
+
     mix: InputFile | None
     reference: InputFile | None
     interferers: tuple[InputFile, ...]
@@ -38,6 +41,8 @@ class _Cut(NamedTuple):
 
 
 class TrialSounds:
+    """TrialSounds makes the mixtures and the excerpts for a table's rows, each only once."""
+
     def __init__(self, folder: Path, audio_rate: int | None) -> None:
         self._folder = folder / "sounds"
         self._open = lru_cache(8)(lambda file: open_sound(file, audio_rate, may_be_silent=True))
@@ -45,10 +50,17 @@ class TrialSounds:
         self._sha256 = cache(lambda file: describe(file)["sha256"])
 
     def prepared(self, sounds: RowSounds, onset: float, duration: float | None) -> RowSounds:
-        """With no mixture, it is the sources' sum. If that is mono, they are also its stems."""
+        """Return the row's sounds, cut to the stretch that `onset` and `duration` give in seconds.
+
+        If the row has no mixture, the sum of its sources is used. If those sources are mono and the
+        row has no stems, the sources also become the stems.
+        """
         sources = (sounds.reference, *sounds.interferers) if sounds.reference else ()
         if not sounds.mix and len(sources) < 2:
-            raise InputError("has no mix; give one, or audio in both stimulus and ignored")
+            raise InputError(
+                "The row has no mix. Give one, or give audio in both the stimulus and the "
+                "ignored column."
+            )
         parts = [sounds.mix] if sounds.mix else sorted(sources)
         stretch = self._stretch(parts, onset, duration)
         stems = sounds.stems
@@ -67,12 +79,18 @@ class TrialSounds:
         left = self._format(shortest).duration - onset
         if left < max(1, (duration or 0) - TOLERANCE_SECONDS):
             with about(shortest):
-                raise InputError(f"has only {max(left, 0):.2f} s after {onset:g} s; check the row")
+                raise InputError(
+                    f"The file has only {max(left, 0):.2f} s after {onset:g} s. Check the row's "
+                    "audio_onset and duration."
+                )
         seconds = duration if duration and duration < left - TOLERANCE_SECONDS else left
         return _Cut(rate, round(onset * rate), round(seconds * rate))
 
     def _made(self, parts: Sequence[InputFile], stretch: _Cut) -> InputFile:
-        """Their sum over the stretch. A file that already is that stays as it is."""
+        """Return a file with the sum of the parts over the stretch, and write it if necessary.
+
+        A single part that already covers exactly the stretch is returned as it is.
+        """
         first = self._format(parts[0])
         if len(parts) == 1 and stretch == (first.rate, 0, first.samples):
             return parts[0]
@@ -82,7 +100,7 @@ class TrialSounds:
         if not path.exists():
             sound = _summed([self._open(part) for part in parts], stretch)
             with result_file(path, overwrite=True) as result:
-                if path.exists():  # another shard was first, and may be reading it
+                if path.exists():  # Another shard wrote the file first, and may be reading it.
                     shutil.copyfile(path, result.staged)
                 else:
                     _write(result.staged, sound)
@@ -98,7 +116,10 @@ def _write(path: Path, sound: AudioStream) -> None:
 def _summed(sounds: Sequence[AudioStream], stretch: _Cut) -> AudioStream:
     channels = {sound.channels for sound in sounds} - {1} or {1}
     if len(channels) > 1:
-        raise InputError("its sounds differ in their channels, so give their mixture as mix")
+        raise InputError(
+            "The row's sounds have different numbers of channels, so they cannot be summed. Give "
+            "their mixture in the column mix."
+        )
     stop = stretch.start + stretch.samples
     spans = [range(at, min(at + BLOCK, stop)) for at in range(stretch.start, stop, BLOCK)]
 

@@ -1,4 +1,4 @@
-"""A table's trials as files: reading them, and describing them in a report."""
+"""Read the files of a table's trials, and describe those files in a report."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict
@@ -20,40 +20,50 @@ from neurosep.pipelines.trials import Trial
 
 
 class TrialFiles:
-    """The store from which the commands' trials are read."""
+    """TrialFiles reads each trial's EEG, sounds and side information from files."""
 
     def recording(self, trial: Trial, seconds: float, wanted: Sequence[str] | None) -> Recording:
+        """Read the trial's EEG for a stimulus of this many seconds, with the `wanted` channels."""
         return read_recording(trial.eeg, trial.excerpt, seconds, wanted)
 
     def eeg_rate(self, trial: Trial) -> float:
+        """Return the sampling rate of the trial's EEG or side information, in Hz."""
         if not trial.is_side:
             return recording_rate(trial.eeg, trial.excerpt)
         return read_side(trial.eeg, trial.excerpt.eeg_rate, None, None).side.rate
 
     def place(self, trial: Trial) -> Hashable:
+        """Return a key that is equal for trials from the same channels of the same recording."""
         return trial.eeg.path.resolve(), trial.eeg.member, trial.excerpt.channels
 
     def sound(self, source: InputFile, audio_rate: int | None) -> AudioStream | None:
+        """Open a stimulus as sound, or return None if the file holds features instead."""
         return stimulus_sound(source, audio_rate)
 
     def features(self, source: InputFile) -> Signal:
+        """Read a stimulus that is given as features, and check that its values are finite."""
         signal = read_continuous(source, "the stimulus")
         with about(source):
             require_finite(signal.rows, "the stimulus")
         return signal._replace(rows=signal.rows * in_single_range(signal.rows))
 
     def side(self, trial: Trial, seconds: float) -> tuple[Side, list[str]]:
+        """Read this many seconds of the trial's side information, and return it with warnings."""
         excerpt = trial.excerpt
         side, _, warnings = read_side(trial.eeg, excerpt.eeg_rate, excerpt.onset, seconds)
         return side, warnings
 
     def matched(self, trial: Trial) -> tuple[str, ...]:
+        """Return the features for which the side information has rows from a matched filter."""
         response = response_beside(trial.eeg)
         return response.matched if response else ()
 
 
 class Recipes:
-    """All that decides the result from some of a manifest's trials. A file is hashed once."""
+    """Recipes lists the inputs and settings that decide a result, for any of a table's trials.
+
+    Each file is hashed only once.
+    """
 
     def __init__(self, command: str, manifest: Path, settings: Report) -> None:
         self._command = command
@@ -62,9 +72,10 @@ class Recipes:
         self._describe = cache(describe_recording)
 
     def of(self, rows: Sequence[Trial]) -> Report:
+        """Return the recipe of a result that is made from these trials."""
         inputs = {"trials": self._manifest}
         for number, row in enumerate(rows, 1):
-            # Whole files, as the manifest names the arrays inside them.
+            # Whole files are described, as the manifest already names the arrays inside them.
             paths = {"eeg": row.eeg.path, "stimulus": row.stimulus.path}
             for rival, source in enumerate(row.ignored, 1):
                 paths["ignored" if rival == 1 else f"ignored{rival}"] = source.path

@@ -1,1 +1,1 @@
-"""`live`: a replay of files as fast as it can go, or a session at the pace of the sound."""
+"""Run `live`, as a replay of files at full speed or as a session in real time."""

@@ -35,13 +35,14 @@ class MarkerSource(Protocol):
 
 
 class _StoredMarkers:
-    """`count_by` says how many of the markers have come by a time."""
+    """Deliver markers from a list. `count_by` says how many have come by a time in seconds."""
 
     def __init__(self, markers: Sequence[EventMarker], count_by: Callable[[float], int]) -> None:
         self.warnings: list[str] = []
         self._markers, self._count_by, self._taken = markers, count_by, 0
 
     def take(self, seconds: float) -> list[EventMarker]:
+        """Return the new markers that have come by this time in the sound."""
         new = list(self._markers[self._taken : self._count_by(seconds)])
         self._taken += len(new)
         return new
@@ -61,7 +62,10 @@ class MarkerLog:
         return [*self._source.warnings, *self._complaints]
 
     def pass_on(self, live: Live, seconds: float) -> list[EventMarker]:
-        """Return the markers that are new. A wrong one must not end a session with a listener."""
+        """Pass the new markers to `live`, and return them.
+
+        A wrong marker gives only a warning, as it must not end a session with a listener.
+        """
         new = self._source.take(seconds)
         for onset, value in new:
             try:
@@ -114,7 +118,10 @@ def sham_table(request: LiveRequest, recorded: Recorded | None) -> Path | None:
 
 
 def read_sham(table: Path, stems: Sequence[str]) -> tuple[Floats, Floats]:
-    """Return a yoked sham's times and its (times, sources), in the order of these stems."""
+    """Return a yoked sham's times in seconds, and its (times, sources) probabilities.
+
+    If the table's sources have the names of these stems, the columns follow the order of the stems.
+    """
     times, sources = live_runs.read_course(table)
     with about(table):
         if stems and len(sources) != len(stems):
@@ -148,6 +155,6 @@ def yoked_warnings(sham: Path | None, findings: Report) -> list[str]:
         return []
     return [
         f"The session {sham} had the same instructions at the same times, so the sham helped this "
-        "listener as real steering would. Yoke it to a session with another order, or leave out "
-        "--sham."
+        "listener as real steering would. Give --sham a session with another order of "
+        "instructions, or leave it out."
     ]

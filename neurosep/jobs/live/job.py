@@ -1,4 +1,4 @@
-"""This job runs `live`, from what was asked for to a folder of results."""
+"""Run `live`, from the request to a folder of results."""
 
 import math
 import time
@@ -38,20 +38,21 @@ from neurosep.progress import Track
 from neurosep.study.labels import EEG
 from neurosep.study.markers import periods
 
-_BEATS_IN_A_TICK = 8  # with no device, small blocks would gain nothing
-_LATE_SECONDS = 1  # for a decision, and worth a warning
+_BEATS_IN_A_TICK = 8  # Without a device, smaller blocks would gain nothing.
+_LATE_SECONDS = 1  # A decision that is later than this gets a warning.
 
 
 class Operator(NamedTuple):
-    """Whoever runs a session."""
+    """An Operator holds the callbacks to whoever runs the session, such as the terminal."""
 
-    begin: Callable[[], Event]  # is told that the sound starts, and sets the event to end it
+    # This is called as the sound starts. Setting the event that it returns ends the run.
+    begin: Callable[[], Event]
     show: Callable[[Status], None]
 
 
 class _Setup(NamedTuple):
     request: LiveRequest
-    settings: Report  # the recipe's
+    settings: Report  # as in the recipe
     copies: dict[str, Path]  # the decoder and the sham's table, by their names in a recording
     speaker: Device | None
     sound: Sound
@@ -65,7 +66,7 @@ class _Setup(NamedTuple):
 def live(
     request: LiveRequest, output: Path, overwrite: bool, track: Track, operator: Operator
 ) -> Outcome:
-    """Run a session or a replay. What there is so far is kept if it fails or is interrupted."""
+    """Run a session or a replay, and keep the result so far if it fails or is interrupted."""
     watch = Stopwatch()
     if request.is_realtime:
         require_extra("live", "a device or a stream")
@@ -116,7 +117,7 @@ def live(
         outcome = produce(output, asked, work, watch)
     failure = outcome.report.get("failure") or (outcome.report.get("interrupted") and "interrupted")
     if failure:
-        error = f"{failure}; what there was is in {output}"
+        error = f"{failure.removesuffix('.')}. The result so far is in {output}."
         return Outcome(ERROR, output, outcome.report | {"error": error})
     return outcome
 
@@ -166,7 +167,10 @@ def _warnings(setup: _Setup, engine: Live, findings: Report) -> list[str]:
     warnings = [*setup.sound.warnings, *signal.warnings, *signal.feed.warnings]
     warnings += setup.markers.warnings + experiment.yoked_warnings(setup.request.sham, findings)
     if (late := engine.timetable.most_late) > _LATE_SECONDS:
-        warnings.append(f"decisions came up to {late:.1f} s late; the computer is too busy")
+        warnings.append(
+            f"The steering's decisions came up to {late:.1f} s late, because the computer was too "
+            "busy. Close other programs during a session."
+        )
     if setup.has_markers and not any(period["attend"] for period in findings["periods"]):
         warnings.append(
             "No marker told the listener which source to attend to, so nothing was scored. "
@@ -216,9 +220,9 @@ def _session(
     if not results.samples:
         if recorder:
             recorder.discard()
-        raise InputError(failure or "it was stopped before any sound had come")
+        raise InputError(failure or "The session was stopped before any sound had come.")
     if engine.failure:
-        failure = f"the steering stopped ({engine.failure}), so the mixture was played"
+        failure = f"The steering stopped ({engine.failure}), so the mixture was played."
     return {
         "dropouts": session.dropouts,
         "block_load": session.block_load,

@@ -1,4 +1,4 @@
-"""These functions say what a live run is made from: its files, its settings and its listener."""
+"""Record what a live run is made from: its files, its settings and its listener."""
 
 import json
 import math
@@ -30,14 +30,15 @@ ENGINE_SETTINGS |= {"steering": EEG, "seed": None}
 
 
 def live_recipe(request: LiveRequest, recorded: Recorded | None, copies: dict[str, Path]) -> Report:
-    """Return all that decides the result. A replay has its session's settings, unless given anew.
+    """Return the run's recipe, which lists all the inputs and settings that decide the result.
 
-    `copies` are the decoder and the sham's table, as far as there are any.
+    A replay keeps its session's settings, except for those that are given again. `copies` holds the
+    paths of the decoder and of the sham's table, if there are any.
     """
     settings: Report = ENGINE_SETTINGS | {"listener": None}
     for name in settings:
         if (given := getattr(request, name)) is not None:
-            settings[name] = "never" if given == math.inf else given  # JSON has no inf
+            settings[name] = "never" if given == math.inf else given  # JSON has no infinity.
         elif recorded:
             settings[name] = recorded.session.settings.get(name, settings[name])
     inputs, origins = _inputs(request, recorded, copies), _origins(request)
@@ -50,7 +51,7 @@ def live_recipe(request: LiveRequest, recorded: Recorded | None, copies: dict[st
 
 
 def signal_id(asked: Report, recorded: Recorded | None) -> str | None:
-    """Return text that is the same for all runs on one recording of EEG, or on one side."""
+    """Return text that is the same for all runs on the same EEG or side information."""
     if recorded:
         return recorded.session.started
     for role in ("eeg_samples", "eeg", "side"):
@@ -63,7 +64,7 @@ def signal_id(asked: Report, recorded: Recorded | None) -> str | None:
 def trial_files(
     request: LiveRequest, sound: Sound, signal: LiveSignal, output: Path
 ) -> Report | None:
-    """Say where `trials` finds the EEG and the stems, by paths from the output folder."""
+    """Say where `trials` finds the EEG and the stems, by paths relative to the output folder."""
     if not (signal.kind == "eeg" and sound.stems):
         return None
     flags: Report = {"channels": request.excerpt.channels}
@@ -117,7 +118,10 @@ def _inputs(request: LiveRequest, recorded: Recorded | None, copies: dict[str, P
 
 
 def _origins(request: LiveRequest) -> Report:
-    """The rest of the recipe. With its time in it, a session is never up to date."""
+    """Return the settings that say where the sound, the signal and the markers come from.
+
+    For a session they include the starting time, so that a session never counts as up to date.
+    """
     flags = ["audio_rate", "side_rate", "side_start", "microphones", "play"]
     origins = {name: getattr(request, name) for name in flags} | asdict(request.excerpt)
     for name in ("audio", "side", "eeg", "markers"):

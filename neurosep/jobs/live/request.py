@@ -1,4 +1,4 @@
-"""A live run, as asked for. Light to import."""
+"""Describe and check what was asked of `live`, without importing any slow library."""
 
 import time
 from dataclasses import dataclass, fields
@@ -15,7 +15,7 @@ from neurosep.study.labels import CUE, EEG
 
 
 class Named(NamedTuple):
-    """A device or a stream, written `kind:name`."""
+    """A Named refers to a sound device or an LSL stream, and is written `kind:name`."""
 
     kind: str
     name: str
@@ -26,7 +26,9 @@ class Named(NamedTuple):
 
 @dataclass(frozen=True)
 class LiveRequest:
-    audio: InputFile | Named  # the file may be an earlier session's folder
+    """A LiveRequest holds the flags of one live run. A flag that was not given is None or empty."""
+
+    audio: InputFile | Named  # The file may be an earlier session's folder.
     side: InputFile | Named | None = None
     eeg: InputFile | Named | None = None
     decoder: Path | None = None
@@ -37,7 +39,7 @@ class LiveRequest:
     seed: int | None = None
     listener: str | None = None
     play: str | None = None
-    microphones: tuple[int, ...] | None = None  # from 1
+    microphones: tuple[int, ...] | None = None  # counted from 1
     boost: float | None = None
     latency: float | None = None
     switch_every: float | None = None
@@ -49,10 +51,14 @@ class LiveRequest:
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> Self:
+        """Make a request from the command's flags, and raise InputError if they conflict."""
         request = taken(cls, flags | {"excerpt": taken(Excerpt, flags)})
         must_decode = not request.folder and request.steering in (None, EEG)
         if (request.side and request.eeg) or (must_decode and not request.signal):
-            raise InputError("give one of --side and --eeg, unless AUDIO is a session's folder")
+            raise InputError(
+                "Give exactly one of --side and --eeg to steer by. Neither is needed if AUDIO is "
+                "a session's folder."
+            )
         if must_decode and request.eeg and not request.decoder:
             raise InputError(
                 "Steering by --eeg needs --decoder, which `neurosep train` makes. To record a "
@@ -64,29 +70,32 @@ class LiveRequest:
             for name in names:
                 if flags.get(name) not in (None, ()):
                     flag = "--stem" if name == "stems" else dashed(name)
-                    raise InputError(f"{flag} does not go with {what}")
+                    raise InputError(f"{flag} does not go with {what}. Leave {flag} out.")
         return request
 
     @property
     def signal(self) -> InputFile | Named | None:
+        """Return the file or stream of side information or EEG, if one was given."""
         return self.side or self.eeg
 
     @property
     def folder(self) -> Path | None:
-        """Of the session that is to be replayed."""
+        """Return the folder of the session to replay, or None if the audio is not a folder."""
         is_folder = isinstance(self.audio, InputFile) and self.audio.path.is_dir()
         return self.audio.path if isinstance(self.audio, InputFile) and is_folder else None
 
     @property
     def is_recorded(self) -> bool:
-        """Whether something comes in that no file holds."""
+        """Say whether any input comes from a device or a stream, and so must be recorded."""
         return any(isinstance(each, Named) for each in (self.audio, self.signal, self.markers))
 
     @property
     def is_realtime(self) -> bool:
+        """Say whether the run must keep the pace of the sound, as it is recorded or played."""
         return self.is_recorded or self.play is not None
 
     def default_folder(self) -> Path:
+        """Return the default output folder, named after a session's time or a replay's inputs."""
         if self.is_realtime:
             return Path(time.strftime("%Y-%m-%d_%H-%M-%S"))
         assert isinstance(self.audio, InputFile)
@@ -95,7 +104,7 @@ class LiveRequest:
         return folder_of(self.signal.path) / f"{short_name(self.audio)}__{short_name(self.signal)}"
 
     def _misfits(self) -> dict[str, list[str]]:
-        """The flags that make no sense with each thing that was given."""
+        """Return, for each kind of input that was given, the flags that cannot be used with it."""
         placing = ["trigger", "occurrence", "onset", "side_start"]
         of_eeg = ["decoder", *(each.name for each in fields(Excerpt) if each.name != "duration")]
         misfits = {}

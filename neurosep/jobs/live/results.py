@@ -1,4 +1,4 @@
-"""The files and findings of a live run, written as it goes."""
+"""Write the files of a live run as it goes, and work out the findings for its report."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -27,16 +27,21 @@ from neurosep.threads import drained
 SOUNDS = ["target.wav", "residual.wav", "enhanced.wav"]
 SIDE = "side.npz"
 _LEAST_SOURCES = 2
-_WORTH_TELLING_SECONDS = 3  # without a signal; decoding needs two to start
+# A signal that is missing for longer than this gets a warning. Decoding needs 2 s to start.
+_WORTH_TELLING_SECONDS = 3
 
 
 def with_unknown(probabilities: Floats) -> Floats:
-    """Until sources are found, two stand for them."""
+    """Return the probabilities, or two equal ones if no sources have been found yet."""
     return probabilities if len(probabilities) else np.full(_LEAST_SOURCES, 1 / _LEAST_SOURCES)
 
 
 class LiveResults(ExitStack):
-    """After the block, `finish` writes the rest and gives the findings."""
+    """LiveResults writes the sounds of a run, and collects its decisions.
+
+    Use it in a `with` block. After the block, `finish` writes the other files and returns the
+    findings.
+    """
 
     def __init__(self, folder: ResultFolder, live: Live, sound: Sound, signal: LiveSignal) -> None:
         super().__init__()
@@ -48,7 +53,7 @@ class LiveResults(ExitStack):
         self._decisions = Spool[Decision]()
         self._applied: list[Applied] = []
         self._to_drop = live.delay
-        self.samples = 0  # written
+        self.samples = 0  # written so far
 
     def __enter__(self) -> Self:
         paths = map(self._folder.staged, SOUNDS)
@@ -73,7 +78,7 @@ class LiveResults(ExitStack):
         return decisions, applied
 
     def flush(self) -> None:
-        """Draw out the sound that is still inside `Live`."""
+        """Feed `Live` silence, to write out the delayed sound that it still holds."""
         silence = np.zeros((self._live.delay, self._like.channels), np.float32)
         self.write(self._live.outputs(silence, [silence] * self._stems))
 
@@ -83,9 +88,10 @@ class LiveResults(ExitStack):
         return self.samples / self._like.rate
 
     def finish(self, periods: Sequence[Period], boost: float, is_experiment: bool) -> Report:
-        """Write the tables and the decoded side, and return the findings."""
+        """Write the tables and the decoded side information, and return the findings."""
         written = self._like._replace(samples=self.samples)
-        if fits_in_wav(written) and not fits_in_wav(self._like):  # more programs open plain WAV
+        # More programs can open plain WAV than RF64.
+        if fits_in_wav(written) and not fits_in_wav(self._like):
             for name in SOUNDS:
                 rescale(self._folder.staged(name), self._folder.staged("scratch"), written)
         if self._signal.decoder:
@@ -109,7 +115,7 @@ class LiveResults(ExitStack):
         return findings | {"warnings": self._warnings(findings)}
 
     def _write_side(self, duration: float) -> None:
-        """Where nothing was decoded it is 0, the side's mean."""
+        """Write the decoded side information, with its mean of 0 wherever nothing was decoded."""
         assert self._signal.decoder
         model = self._signal.decoder.model
         side = np.zeros((model.rows, round(duration * model.rate)), np.float32)
@@ -135,7 +141,7 @@ class LiveResults(ExitStack):
     def _attention(self, log: SteeringLog, names: Sequence[str]) -> Report:
         shares = np.diff(log.times, append=self.duration) / self.duration
         attention = dict(zip(names, (shares @ log.applied).round(4).tolist(), strict=True))
-        # Whatever steers, only the EEG says how likely the target is to be the attended source.
+        # In every mode, only the EEG says how likely the target is to be the attended source.
         right = np.sum(shares_of_lead(log.applied) * log.decoded, axis=1)
         is_steered = log.is_steered
         return {
@@ -150,13 +156,14 @@ class LiveResults(ExitStack):
         return ticks * self._live.tick_size / self._like.rate
 
     def _warnings(self, findings: Report) -> list[str]:
-        signal = "EEG" if self._signal.kind == "eeg" else "side"
+        signal = "EEG" if self._signal.kind == "eeg" else "side information"
         warnings = []
         if not findings["sources_found"]:
             warnings.append(
-                "no sources came apart, so the target is the mixture; that takes 3 s of talkers "
-                "in different places on two live channels, or else --stem"
+                "The target is the mixture, because no sources came apart. Separation needs 3 s "
+                "of talkers in different places, on two working channels. Check the microphones, "
+                "or give the sources with --stem."
             )
         if self._signal.picks and findings["signal_missing"] > _WORTH_TELLING_SECONDS:
-            warnings.append(f"there was no usable {signal} for {findings['signal_missing']:.0f} s")
+            warnings.append(f"There was no usable {signal} for {findings['signal_missing']:.0f} s.")
         return warnings

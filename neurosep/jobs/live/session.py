@@ -1,7 +1,7 @@
-"""A run at the pace of the sound.
+"""Run a session in real time, at the pace of the sound.
 
-The driver's thread only filters blocks, and hands them over in queues. This thread does all that
-may wait: the disk, the streams and the terminal.
+The driver's thread only filters blocks, and hands them over in queues. The calling thread does all
+the work that may have to wait: the disk, the streams and the terminal.
 """
 
 import math
@@ -30,34 +30,36 @@ from neurosep.threads import drained
 if TYPE_CHECKING:
     from neurosep.lab.publisher import Publisher
 
-_ROUND_SECONDS = 0.03  # from one look at the streams and the queues to the next
-_SAVING_SECONDS = 0.5  # the most that a crash can lose
-_AHEAD_SECONDS = 5  # of a file, held in memory
-_STALLED_SECONDS = 5  # with no block, the device is gone
+_ROUND_SECONDS = 0.03  # The streams and the queues are polled at this interval.
+_SAVING_SECONDS = 0.5  # A crash can lose at most this much of the recording.
+_AHEAD_SECONDS = 5  # This much of a file is read ahead into memory.
+_STALLED_SECONDS = 5  # After this long without a block, the device counts as gone.
 _MOST_PERCENT = 1000
 
 
 class Status(NamedTuple):
+    """A Status holds what the operator is shown while a session runs."""
+
     seconds: float
     attention: dict[str, float]  # empty while the mixture is played
-    heard_db: float  # the mixture's peak, against full scale
+    heard_db: float  # the mixture's peak, in dB relative to full scale
     played_db: float
-    usable: int  # channels of the signal
+    usable: int  # the number of the signal's channels that are usable
     channels: int
     dropouts: int
-    mode: str | None  # of steering, from the first decision on
-    warnings: list[str]  # all so far
+    mode: str | None  # the mode of steering, or None before the first decision
+    warnings: list[str]  # all the warnings so far
 
 
 class Wiring(NamedTuple):
-    """All that a session joins up."""
+    """A Wiring holds all the parts that a session connects."""
 
     live: Live
     sound: Sound
     signal: LiveSignal
     markers: MarkerLog
     driver: Driver
-    block: int  # samples, as the driver asks for them
+    block: int  # the number of samples that the driver asks for at a time
     clock: SoundClock
     results: LiveResults
     recorder: Recorder | None
@@ -66,6 +68,8 @@ class Wiring(NamedTuple):
 
 
 class RunningSession:
+    """A RunningSession moves sound, signal and markers through `Live`, and saves the results."""
+
     def __init__(self, wiring: Wiring, show: Callable[[Status], None]) -> None:
         self._wiring = wiring
         self._show = show
@@ -76,17 +80,18 @@ class RunningSession:
         self._samples = 0
         self._latest: Decision | None = None
         self._peaks = np.zeros(2)
-        self._loads = np.zeros(_MOST_PERCENT + 1, int)  # blocks, by the share of their time used
+        # This histogram counts blocks by the percentage of their duration that filtering took.
+        self._loads = np.zeros(_MOST_PERCENT + 1, int)
         self.dropouts = 0
 
     @property
     def block_load(self) -> float:
-        """The share of a block's time within which 99.9% of the blocks were done."""
+        """Return the share of a block's duration within which 99.9% of the blocks were filtered."""
         done = np.cumsum(self._loads)
         return int(np.searchsorted(done, 0.999 * done[-1])) / 100
 
     def run(self, stop: Event) -> str | None:
-        """Until the sound ends, or `stop` is set. Gives the reason if the device failed."""
+        """Run until the sound ends or `stop` is set. Return the reason if the device failed."""
         wiring = self._wiring
         self._read_ahead()
         try:
@@ -100,7 +105,10 @@ class RunningSession:
             if self._samples > samples:
                 samples, moved = self._samples, now
             elif not wiring.driver.is_running or now - moved > _STALLED_SECONDS:
-                return f"the sound stopped after {samples / wiring.sound.rate:.1f} s"
+                return (
+                    "The session ended early, because the sound stopped after "
+                    f"{samples / wiring.sound.rate:.1f} s."
+                )
             self._hear(samples / wiring.sound.rate)
             self._pass_on_decisions()
             self._read_ahead()
@@ -111,8 +119,9 @@ class RunningSession:
         return None
 
     def finish(self) -> None:
-        """After the driver is closed."""
-        self._unread = iter(())  # or a resampler inside it outlives its library
+        """Save all that is left, and close `Live`. The driver must have been closed first."""
+        # Drop the reader here, or a resampler inside it would outlive its library.
+        self._unread = iter(())
         self._hear(self._samples / self._wiring.sound.rate)
         self._save()
         self._wiring.results.flush()
@@ -121,7 +130,7 @@ class RunningSession:
         self._save()
 
     def _on_block(self, block: Block) -> Floats:
-        """In the driver's thread."""
+        """Steer one block, and return the sound to play. This runs in the driver's thread."""
         began = time.perf_counter()
         live, sound = self._wiring.live, self._wiring.sound
         left = sound.samples - self._samples
@@ -149,7 +158,7 @@ class RunningSession:
         signal, recorder = self._wiring.signal, self._wiring.recorder
         frames = signal.feed.take(seconds + _ROUND_SECONDS)
         if recorder:
-            frames = frames.astype(np.float32)  # as a replay will find them
+            frames = frames.astype(np.float32)  # A replay will read them as float32.
             recorder.add_signal(frames)
         self._wiring.live.hear(frames[:, signal.picks])
         for marker in self._wiring.markers.pass_on(self._wiring.live, seconds):
@@ -196,6 +205,6 @@ class RunningSession:
 
 
 def outputs_of(live: Live, inputs: Floats, channels: int) -> LiveBlock:
-    """Steer a block of (samples, the mixture's channels and then each stem's)."""
+    """Steer (samples, inputs), whose columns are the mixture's channels and then each stem's."""
     mixture, *stems = inputs.reshape(len(inputs), -1, channels).swapaxes(0, 1)
     return live.outputs(mixture, stems)

@@ -1,4 +1,7 @@
-"""What steers a live run: EEG or a side, from a file, a stream or a session's recording."""
+"""Open the signal that steers a live run, which is EEG or side information.
+
+The signal comes from a file, an LSL stream or a session's recording.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,35 +28,47 @@ from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.lab.clock import SoundClock
 from neurosep.pipelines.decode import require_fit
 
-_TRAINED_ON = "the decoder was trained on some of this EEG, so the result is too good to be true"
-_UNNAMED = "its channels have no names, so they are taken in the decoder's order"
+_TRAINED_ON = (
+    "The result is too good to be true, because the decoder was trained on some of this EEG. "
+    "Use EEG that was left out of the training."
+)
+_UNNAMED = "The channels have no names, so they are assumed to be in the decoder's order."
 
 
 class Feed(Protocol):
+    """A Feed delivers the signal piece by piece, as the sound goes on."""
+
     @property
-    def warnings(self) -> list[str]: ...
+    def warnings(self) -> list[str]:
+        """List what has gone wrong so far."""
 
     def take(self, seconds: float) -> Floats:
-        """The next (frames, channels) that have come by this time in the sound."""
+        """Return the new (frames, channels) that have come by this time in the sound."""
 
 
 class LiveSignal(NamedTuple):
+    """A LiveSignal holds the feed of EEG or side information, and all that describes it."""
+
     feed: Feed
     rate: float
     channels: int
     names: list[str] | None
     picks: list[int]  # the channels that are used, in the decoder's order
     decoder: SavedDecoder | None = None
-    response: Response | None = None  # of a side
+    response: Response | None = None  # of the decoder that made the side information
     warnings: Sequence[str] = ()
     units: list[str] | None = None  # of all the channels, if a stream has stated them
     start: float = 0.0  # the seconds into an EEG file at which the sound starts
-    seconds: float = np.inf  # of it from there on
+    seconds: float = np.inf  # the length of that file from `start` on
     kind: str = "side"  # or "eeg", or "none" in a run that has neither
 
 
 class _StoredFeed:
-    """`read` gives (frames, channels) from one frame up to another, or as many as there are."""
+    """Deliver a signal that is stored in a file.
+
+    `read` returns (frames, channels) from one frame up to another, or as many as there are.
+    `frames_by` says how many frames have come by a time in seconds.
+    """
 
     def __init__(
         self, read: Callable[[int, int], Floats], frames_by: Callable[[float], int]
@@ -64,6 +79,7 @@ class _StoredFeed:
         self.warnings: list[str] = []
 
     def take(self, seconds: float) -> Floats:
+        """Return the new (frames, channels) that have come by this time in the sound."""
         frames = self._read(self._taken, max(self._frames_by(seconds), self._taken))
         self._taken += len(frames)
         return frames
@@ -76,7 +92,10 @@ def open_signal(
     duration: float | None,
     clock: SoundClock,
 ) -> LiveSignal:
-    """`duration` is that of the sound, if it is known."""
+    """Open the run's signal, and load its decoder if there is one.
+
+    `duration` is the length of the sound in seconds, if that is known.
+    """
     decoder = load_decoder(decoder_path) if decoder_path else None
     source = request.signal or request.audio
     kind = recorded.session.signal if recorded else "eeg" if request.eeg else "side"
@@ -124,7 +143,7 @@ def _from_eeg_file(
         eeg[located.marked_bad] = np.nan
         return eeg.T
 
-    # It is read ten seconds at a time. `Live` holds back what is early.
+    # The file is read ten seconds at a time. `Live` holds back samples that come early.
     feed = _StoredFeed(read, lambda time: int((time // 10 + 1) * 10 * located.rate))
     warnings = each_about(source, located.warnings)
     picks = list(range(channels))
@@ -134,7 +153,7 @@ def _from_eeg_file(
 
 
 def _was_trained_on(eeg: Floats, rate: float, decoder: SavedDecoder) -> bool:
-    """The EEG is (channels, samples), and may have NaN."""
+    """Say whether the decoder was trained on this (channels, samples) EEG, which may have NaN."""
     can_hash = eeg.shape[1] >= rate and np.isfinite(eeg).all()
     own = sign_hash(Eeg(resampled(eeg, rate), np.ones(len(eeg), bool))) if can_hash else None
     return decoder.memory.recall(eeg, own, 0)[0] is not Seen.NEVER
@@ -155,7 +174,7 @@ def _from_stream(
     else:
         rate = request.side_rate or receiver.rate
         if not rate:
-            raise InputError("the stream has no fixed rate; add --side-rate")
+            raise InputError("The stream has no fixed rate. To state one, add --side-rate.")
         limits.check("side rows", channels)
         picks, warnings = list(range(channels)), []
     feed = StreamFeed(receiver, rate, clock)
@@ -165,7 +184,7 @@ def _from_stream(
 def _from_recorded(
     request: LiveRequest, recorded: Recorded, decoder: SavedDecoder | None
 ) -> LiveSignal:
-    """Each frame comes as late as it did then, so that the decisions are the same."""
+    """Replay a session's signal with each frame as late as it was, so that the decisions match."""
     session = recorded.session
     times, frames, _, _ = recorded.arrivals
 
@@ -177,7 +196,7 @@ def _from_recorded(
     warnings: list[str] = []
     if request.decoder or request.excerpt.channels:
         if session.signal != "eeg":
-            raise InputError("has no EEG, so --decoder and --channels do not go with it")
+            raise InputError("This session recorded no EEG. Leave out --decoder and --channels.")
         picks, warnings = _eeg_channels(session.names, session.channels, request, decoder)
     with parsing("a session's recording"):
         response = responses.from_json(session.response) if session.response else None

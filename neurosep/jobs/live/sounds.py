@@ -1,4 +1,4 @@
-"""The sound of a live run: a device's microphones, or a file with any stems."""
+"""Open the sound of a live run, from a device's microphones or from a file with any stems."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -27,19 +27,21 @@ _ROUNDING = 1e-3  # the share of the mixture's power by which its stems' sum may
 
 
 class Sound(NamedTuple):
+    """A Sound describes the audio input of a live run, which is either files or a microphone."""
+
     rate: int
     channels: int
-    samples: int  # to be run, at most
-    duration: float | None = None  # of the file, which --duration does not change
+    samples: int  # The run ends after this many samples at the latest.
+    duration: float | None = None  # the file's length in seconds, whatever --duration says
     files: Sequence[AudioStream] = ()  # the mixture and then each stem, alike in rate and shape
     stems: Sequence[str] = ()
     microphone: Device | None = None
-    inputs: Sequence[int] = ()  # its channels, from 0
+    inputs: Sequence[int] = ()  # the microphone's channels that are used, counted from 0
     warnings: Sequence[str] = ()
-    has_own_stems: bool = True  # False if they had to be found in the mixture
+    has_own_stems: bool = True  # False if the given stems had to be located in the mixture
 
     def blocks(self, size: int) -> Iterator[Floats]:
-        """The files side by side, as (samples, inputs)."""
+        """Yield (samples, inputs) blocks of this size, with the files' channels as the columns."""
         starts = range(0, self.samples, BLOCK // size * size)
         spans = [range(start, min(start + starts.step, self.samples)) for start in starts]
         for sounds in zip(*(cut(file.blocks(), spans) for file in self.files), strict=True):
@@ -50,6 +52,7 @@ class Sound(NamedTuple):
 def open_live_sound(
     request: LiveRequest, recorded: Recorded | None, speaker: Device | None
 ) -> Sound:
+    """Open and check the run's sound. A file is resampled if the speaker cannot play its rate."""
     with about(request.audio):
         if isinstance(request.audio, Named):
             sound = _from_device(request.audio.name, request.microphones, request.audio_rate)
@@ -66,7 +69,10 @@ def _from_device(name: str, numbers: Sequence[int] | None, rate: int | None) -> 
     device = find_device(name, "input")
     inputs = [number - 1 for number in numbers] if numbers else range(min(device.channels, 2))
     if max(inputs) >= device.channels or len(set(inputs)) < len(inputs):
-        raise InputError(f"has inputs 1 to {device.channels}; give --microphones some, each once")
+        raise InputError(
+            f"The device has inputs 1 to {device.channels}. List different input numbers in that "
+            "range with --microphones, as in --microphones 1,2."
+        )
     rate = rate or device.rate
     longest = limits.LIMITS["hours of audio"] * 3600 * rate
     return Sound(rate, len(inputs), longest, microphone=device, inputs=inputs)
@@ -76,13 +82,20 @@ def _from_recorded(recorded: Recorded) -> Sound:
     names = recorded.session.sounds
     files = [open_audio(recorded.folder / name, may_be_silent=True) for name in names]
     if len({(file.rate, file.channels) for file in files}) > 1:
-        raise InputError("its sounds differ in rate or channels; were they edited?")
-    shortest = min(files, key=lambda file: file.samples)  # after a kill
+        raise InputError(
+            "The session's recorded sounds differ in their sampling rate or channels. Check that "
+            "they have not been edited."
+        )
+    # The lengths can differ if the session was killed.
+    shortest = min(files, key=lambda file: file.samples)
     return _of(shortest, files, recorded.session.stems)
 
 
 def _from_files(request: LiveRequest, source: InputFile) -> Sound:
-    """Stems that are not simply the mixture's parts are first found in it, as `separate` does."""
+    """Open the mixture and any stems.
+
+    Stems that do not add up to the mixture are first located in it, as `separate` does.
+    """
     mixture = open_sound(source, request.audio_rate)
     if not request.stems:
         return _of(mixture, [mixture], [])
