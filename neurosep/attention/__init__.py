@@ -1,1 +1,4 @@
-"""Which candidates a side follows, and how surely. Nothing here sees audio."""
+"""Infer which candidate source the side information follows, and how certain that is.
+
+This package works on the candidates' envelopes, and does not separate any audio.
+"""

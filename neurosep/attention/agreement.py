@@ -1,8 +1,8 @@
-"""How well the chosen target agrees with the side, beside how well the whole mixture does.
+"""Measure how well the side information fits the chosen target, and the whole mixture.
 
-The course of attention only says which of the candidates is likeliest. This measure is the same
-for every separator. So it can choose between rival sets of candidates, and can show that none of
-them is the source.
+The course of attention only says which of the candidates is likeliest. The fit that is measured
+here is the same for every separator. It can therefore choose between rival sets of candidates, and
+can show that no candidate is the attended source.
 """
 
 from collections.abc import Iterable
@@ -21,24 +21,34 @@ from neurosep.features import envelope
 from neurosep.features.envelope import COMPRESSION, is_amplitude
 from neurosep.fitted import fitted
 
-_BAND_HZ = (0.2, 10)  # At faster rates, separators' envelopes differ by their windows alone.
-_VALUES_IN_A_SECOND = 8  # independent ones; that is fewer than the band holds, as sound is bursty
-_FLATTERY = 0.98  # A group of parts was put together to suit the side, so its fit is discounted.
-PRICE = 5.0  # in nats, of trying one more set of candidates: noise pays it once in 150 times
-GOOD_ENOUGH = 0.93  # A true envelope correlates no better, if it was framed otherwise than ours.
-_TIED = 0.005  # Correlations that differ by less do so by their kind of envelope.
-_CLEARLY_LESS = 1.2  # the ratio of two unexplained variances that is more than a side's own quirks
+# At higher frequencies, the separators' envelopes differ only because their windows differ.
+_BAND_HZ = (0.2, 10)
+# A second counts as this many independent values. The band could hold more, but sound is bursty.
+_VALUES_IN_A_SECOND = 8
+# A group of parts was chosen to suit the side, so its fit is discounted by this factor.
+_FLATTERY = 0.98
+# Another set of candidates must gain this many nats. Noise gains that much once in 150 times.
+PRICE = 5.0
+# Even a true envelope reaches only this correlation, if it was framed differently from ours.
+GOOD_ENOUGH = 0.93
+# Smaller differences between correlations come only from how the envelopes were computed.
+_TIED = 0.005
+# A ratio of unexplained variances above this is too large to come from quirks of the side.
+_CLEARLY_LESS = 1.2
 _STRONG = 0.2  # A side that correlates less cannot choose among rival sets of candidates.
-# EEG follows the ignored sources too, so it cannot show that a fit is poor. It stays under these
-# correlations, and the sides to which the doubt was fitted lie above them.
+# EEG follows the ignored sources too, so it cannot show that a fit is poor. The confidence model
+# therefore fades in between these correlations. EEG stays below them, and the sides to which the
+# model was fitted lie above them.
 _TELLING = (0.4, 0.6)
 
 
 class SideFit(NamedTuple):
-    target: float  # the correlation of the side with the target's envelope, with flat spectra
-    mixture: float  # the same with the mixture's
+    """A SideFit holds the side information's correlations with the target and the mixture."""
+
+    target: float  # the correlation with the target's envelope, after whitening both signals
+    mixture: float  # the same correlation with the mixture's envelope
     seconds: float
-    rows: int  # of the side
+    rows: int  # the number of rows in the side
 
     @property
     def log_evidence(self) -> float:
@@ -47,14 +57,14 @@ class SideFit(NamedTuple):
 
     @property
     def is_strong(self) -> bool:
-        """Whether the side follows this sound well enough to pay for a search."""
+        """Whether the side follows this audio well enough to justify trying other candidates."""
         best = max(self.target, self.mixture)
         return best > _STRONG and self._log_evidence(best) > PRICE / 2
 
     @property
     def favours_the_mixture(self) -> bool:
-        """Whether separating would do harm, as when one source alone has been cut up."""
-        if self.mixture > GOOD_ENOUGH:  # That leaves no room for another source.
+        """Whether separating would do harm, as when a single source has been split into pieces."""
+        if self.mixture > GOOD_ENOUGH:  # Such a good fit leaves no room for another source.
             return self.mixture > self.target - _TIED
         is_likelier = self._log_evidence(self.mixture) > self.log_evidence + PRICE
         return is_likelier and _unexplained(self.target) > _CLEARLY_LESS * _unexplained(
@@ -63,6 +73,7 @@ class SideFit(NamedTuple):
 
     @property
     def cues(self) -> dict[str, float]:
+        """The named inputs of the logistic model that gives `found_the_source`."""
         return {
             "unexplained": np.log(_unexplained(self.target)),
             "gain in fit": np.log(_unexplained(self.mixture) / _unexplained(self.target)),
@@ -72,15 +83,17 @@ class SideFit(NamedTuple):
     @property
     def found_the_source(self) -> float:
         """The probability that the likeliest candidate really is the attended source."""
-        if self.rows > 1:  # The model was fitted to envelopes, and many rows fit on another scale.
+        # The model was fitted to single envelopes. The fit of several rows has another scale.
+        if self.rows > 1:
             return 1.0
         doubt = expit(-weighed(self.cues, fitted("confidence")["is the source"]))
         return float(1 - doubt * np.interp(max(self.target, self.mixture), _TELLING, (0, 1)))
 
     def weight_beside(self, best: "SideFit") -> float:
-        """Return how much this target counts in an average with the best one.
+        """Return this target's weight in an average with the best target, whose weight is 1.
 
-        What is left unexplained tells good fits apart, and their ratio does so for a noisy side.
+        Good fits are compared by the variance that they leave unexplained. The fits of a noisy side
+        are compared by the ratio of their correlations. The smaller of the two weights is used.
         """
         left = _unexplained(best.target) / _unexplained(self.target)
         return min(left**8, (self.target / max(best.target, 0.01)) ** 20)
@@ -92,9 +105,10 @@ class SideFit(NamedTuple):
 def measure(
     choices: Iterable[Choice], side: Side, mixture: AudioStream, first: SideFit | None
 ) -> SideFit:
-    """Compare the side with the target that these choices make.
+    """Measure how well the side fits the target that results from the segments' choices.
 
-    A rival's candidates need not add up to the mixture, so that keeps its fit from the `first`.
+    For a rival set of candidates, `first` is the fit of the first set. A rival's candidates need
+    not add up to the mixture, so the mixture's correlation is then copied from `first`.
     """
     by_segment = []
     for choice in choices:
@@ -113,9 +127,11 @@ def measure(
     elif whole > _TELLING[0]:
         level = interpolated(envelope.analyse(mixture), times * RATE)
         (by_rms,) = _correlations(rows, (level - level.min()) ** (1 / COMPRESSION), rate)
-        if len(rows) > 1:  # The activations of the whole sound would explain every kind.
+        # The activations of the whole sound would explain every kind of envelope.
+        if len(rows) > 1:
             whole = min(whole, by_rms)
-        elif by_rms > GOOD_ENOUGH:  # The confidence was fitted to sums of magnitudes otherwise.
+        # Below this fit, keep the sum of magnitudes, to which the confidence model was fitted.
+        elif by_rms > GOOD_ENOUGH:
             whole = max(whole, by_rms)
     target = max(of_target) * (_FLATTERY if choice.decisions else 1)
     return SideFit(target, whole, float(seconds), len(side.estimates().rows))

@@ -1,7 +1,8 @@
-"""Who is attended now, from the side and the sound so far.
+"""Estimate live which source is attended, from the side information and the sound so far.
 
-The evidence is that of a whole recording, but of the last minute. Its filters reach both ways, so
-the latest seconds are weighed again each time, and only then enter the Markov chain for good.
+The evidence is computed as for a whole recording, but over only the last minute. The filters for
+that evidence are not causal, so the latest seconds are weighed again at each update. A second
+enters the Markov chain permanently only when its evidence has settled.
 """
 
 from copy import copy
@@ -16,17 +17,26 @@ from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 from neurosep.features import mel
 
-_WINDOW_SECONDS = 60  # enough to learn the side's spectrum, and quick to weigh again
-_OPEN_SECONDS = 6  # the filters have died away by then, and a slow side has come in
-_LEAST_SECONDS = 1.5  # from which a spectrum can be flattened
-_PATIENCE_SECONDS = 3  # with no side for longer, who is attended is no longer known
-# Closed loops are run to be switched in, and a switch that is missed cannot be gone back over.
+# This is long enough to estimate the side's spectrum, and short enough to weigh again quickly.
+_WINDOW_SECONDS = 60
+# A second's evidence is final after this time, when the filters have decayed and even a delayed
+# side has arrived.
+_OPEN_SECONDS = 6
+_LEAST_SECONDS = 1.5  # A spectrum cannot be whitened from less data than this.
+_PATIENCE_SECONDS = 3  # After this long without side information, the attended source is unknown.
+# These priors on the seconds between switches favour switching. Listeners are meant to switch in a
+# closed loop, and a missed switch cannot be corrected afterwards.
 _SWITCHING = {np.inf: 0.3, 60: 0.7}
-_WITH_MATCHED_ROWS = {np.inf: 0.2, 60: 0.2, 20: 0.6}  # As offline, these resolve shorter spells.
+# As they do offline, matched rows can resolve shorter intervals between switches.
+_WITH_MATCHED_ROWS = {np.inf: 0.2, 60: 0.2, 20: 0.6}
 
 
 class Belief:
-    """Times are seconds of sound. `switch_every` is infinite for never, or None to infer it."""
+    """A Belief tracks the probability that each source is attended during a live session.
+
+    Times are in seconds of sound. `switch_every` is the mean time between switches. Pass infinity
+    if the listener never switches, or None to infer the time.
+    """
 
     def __init__(
         self,
@@ -37,10 +47,10 @@ class Belief:
     ) -> None:
         self._frame_rate = frame_rate
         self._times = np.zeros(0)
-        self._levels = np.zeros((1, 1 + mel.BANDS, 0))  # as `add_sound` takes them, at those times
+        self._levels = np.zeros((1, 1 + mel.BANDS, 0))  # (sources, 1 + mel bands, frames)
         self._side_rate = side_rate
         self._side: Floats = np.zeros((1, 0))  # (rows, frames)
-        self._side_frames = 0  # so far
+        self._side_frames = 0  # the number of frames received so far
         self._responses = responses.expected(response)
         self._matched = response if response and response.matched else None
         self._prior, usual = self._responses.prior.ravel(), _SWITCHING
@@ -50,9 +60,10 @@ class Belief:
         self._closed = 0  # the first second that is not yet in the chain
 
     def add_sound(self, levels: Floats, times: Floats) -> None:
-        """Take the next (sources, 1 + mel bands, frames): each one's envelope, and then its bands.
+        """Append the sources' next frames, which lie at `times` seconds.
 
-        New sources come last.
+        `levels` is (sources, 1 + mel bands, frames). It holds each source's envelope, followed by
+        that source's mel bands. New sources come last.
         """
         while len(self._levels) < len(levels):
             self._levels = np.pad(self._levels, [(0, 1), (0, 0), (0, 0)])
@@ -62,13 +73,16 @@ class Belief:
         self._levels = np.dstack([self._levels[..., kept], levels])
 
     def add_side(self, rows: Floats) -> None:
-        """Its next (rows, frames), with NaN where it is missing."""
+        """Append the side's next (rows, frames) values, in which NaN marks a missing value."""
         kept = self._side[:, -round(_WINDOW_SECONDS * self._side_rate) :]
         self._side = np.hstack([kept, rows]) if kept.size else rows
         self._side_frames += rows.shape[1]
 
     def probabilities(self) -> Floats | None:
-        """(sources,), or None if there is too little of the side, or none of late."""
+        """Return the (sources,) probabilities that each source is attended at present.
+
+        The result is None if there is too little side information, or if none has arrived recently.
+        """
         times, levels, side = self._paired()
         if len(times) < _LEAST_SECONDS * self._frame_rate:
             return None
@@ -89,7 +103,8 @@ class Belief:
         chain = copy(self._chain)
         for second in range(self._closed, int(times[-1])):
             chain.update(of_second(second))
-        # What the window's common part says of the response counts once, so only in this copy.
+        # The part that all sources share in this window is evidence about the response. That
+        # evidence must count only once, so it goes into the temporary copy of the chain alone.
         hint = np.log((weighed.prior + 1e-12) / (self._prior + 1e-12))
         return chain.update(of_second(int(times[-1])) + hint[:, None])
 
@@ -102,7 +117,7 @@ class Belief:
         return evidence.weigh_envelope(summed, covered, envelopes, self._responses)
 
     def _paired(self) -> tuple[Floats, Floats, Floats]:
-        """Return the times that have both sound and a side, and their levels and side's rows."""
+        """Return the times that have both sound and a side, with the levels and the side's rows."""
         if self._side.shape[1] < 2 or len(self._times) < 2:
             return np.zeros(0), self._levels, self._side
         is_there = np.isfinite(self._side).all(axis=0)

@@ -1,4 +1,4 @@
-"""From the course of attention to the weights of each segment's candidates."""
+"""Turn the course of attention into weights for each segment's candidates."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -17,35 +17,38 @@ from neurosep.attention.side import Side
 from neurosep.seeds import Stage, random_stream
 from neurosep.threads import in_order
 
-_FADE_SECONDS = 1.0  # over which the target passes from one group of parts to the next
+_FADE_SECONDS = 1.0  # The target fades from one group of parts to the next over this time.
 
 
 class Spell(NamedTuple):
-    """Which parts are attended, from one switch to the next."""
+    """A Spell says which parts are attended in the interval from one switch to the next."""
 
-    posteriors: list[GroupPosterior]  # for each set
+    posteriors: list[GroupPosterior]  # one for each candidate set
     side: Floats  # (rows, frames)
     share: Floats  # (frames,): 1 between the switches and 0 outside, with a short fade
 
 
 class Choice(NamedTuple):
-    """All that the side says about one segment."""
+    """A Choice holds everything that the side information says about one segment."""
 
     candidates: Candidates
     side: Side  # without any matched rows
-    probabilities: Floats  # (sources, frames): that each whole source is attended
-    decisions: list[Spell]  # only if the candidates are mere parts
+    probabilities: Floats  # (sources, frames): the probability that each whole source is attended
+    decisions: list[Spell]  # empty if the candidates are whole sources
 
     @property
     def weights(self) -> Floats:
-        """(K,): how much of the time each of the first set's parts is attended."""
+        """The share of the time for which each part of the first set is attended, as (K,)."""
         if not self.decisions:
             return self.probabilities.mean(axis=1) @ self.candidates.sets[0].groups
         return np.sum([d.share.mean() * d.posteriors[0].weights for d in self.decisions], axis=0)
 
     @property
     def envelopes(self) -> list[Floats]:
-        """The target's expected (frames,) envelope: as a sum of magnitudes, and as their RMS."""
+        """The target's expected (frames,) envelopes, as a sum of magnitudes and as their RMS.
+
+        Whole sources without mel bands have only the first kind.
+        """
         if not self.decisions:
             kinds, bands = [self.candidates.envelopes], self.candidates.bands
             kinds += [] if bands is None else [np.linalg.norm(bands, axis=1)]
@@ -61,7 +64,10 @@ class Choice(NamedTuple):
 def decide(
     segments: Sequence[Candidates], course: Course, seed: int, threads: int
 ) -> list[list[Spell]]:
-    """Return each segment's spells. Whole sources need none, as the course says it all."""
+    """Work out which parts are attended between switches, and return each segment's spells.
+
+    Whole sources get no spells, because the course already says which source is attended.
+    """
     if not isinstance(segments[0].sets[0], Parts):
         return [[] for _ in range(len(segments))]
     each = neighbourhoods(segments, course.side, course.shape)
@@ -71,21 +77,25 @@ def decide(
 def choose(
     segments: Iterable[Candidates], course: Course, decisions: Iterable[list[Spell]]
 ) -> Iterator[Choice]:
-    """Put each segment's choice together, so that the candidates can stay on the disk till then."""
+    """Yield each segment's choice lazily, so that its candidates stay on disk until needed."""
     side = course.side.estimates()
     for candidates, spells in zip(segments, decisions, strict=True):
         yield Choice(candidates, side, course.at(candidates.times), spells)
 
 
 def refit_targets(side: Floats, energies: Floats, weights: Floats) -> Floats:
-    """What each row should have decoded: the attended envelope, or its likeliest candidate's."""
+    """Return the (rows, frames) signals that the decoder should have produced, for refitting.
+
+    A side of one row should have been the attended envelope. Otherwise, each row should have been
+    the envelope of the candidate that it most likely follows.
+    """
     if len(side) == 1:
         return weights[None] @ energies
     return energies[np.argmax((1 + correlations(side, energies)) * weights, axis=1)]
 
 
 def refitted(side: Side, choices: Iterable[Choice]) -> Side:
-    """The side decoded again, by a decoder that has learnt from each segment's choice."""
+    """Return the side decoded again, after refitting the decoder to each segment's choice."""
     pieces = []
     for choice in choices:
         candidates = choice.candidates
@@ -97,7 +107,10 @@ def refitted(side: Side, choices: Iterable[Choice]) -> Side:
 
 
 def _decide(around: Neighbourhood, switches: Ints, seed: int) -> list[Spell]:
-    """Any group of parts may be attended. Each spell is weighed alone, as far as it reaches."""
+    """Return the posterior over groups of parts for each spell that overlaps this segment.
+
+    Each spell is weighed separately, with the neighbouring segments' evidence from the same spell.
+    """
     here = around.here
     span, times, sets = here.candidates.span, here.candidates.times, here.candidates.sets
     ends = np.r_[0, switches, np.inf]

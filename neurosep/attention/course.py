@@ -1,4 +1,4 @@
-"""The course of attention through a whole recording, at the side's true timing."""
+"""Infer the course of attention through a recording, and correct the side information's timing."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -17,25 +17,29 @@ from neurosep.attention.rows import weigh_rows
 from neurosep.attention.side import Side
 from neurosep.decoding.response import Response
 
-_CLEARLY = 0.95  # the probability at which another timing takes the stated one's place
-_FAR_SECONDS = 0.25  # timings that are nearer point at the same source
-_SETTLED = 0.8  # the probability that a source must reach, for a switch to it to count
+_CLEARLY = 0.95  # Another timing replaces the stated one when it reaches this probability.
+_FAR_SECONDS = 0.25  # Two timings that differ by less than this point to the same source.
+_SETTLED = 0.8  # A switch counts only if the new source reaches this probability.
 
-Segments = Sequence[Candidates]  # which may be on the disk, as they are too many to hold at once
+# These may be stored on disk, as a long recording has too many to hold in memory.
+Segments = Sequence[Candidates]
 
 
 class Course(NamedTuple):
-    side: Side  # with its timing corrected, if it was
-    probabilities: Floats  # (seconds, sources): of each whole source, or of each blind group
+    """A Course holds each source's probability of being attended in every second of a recording."""
+
+    side: Side  # with any correction of its timing applied
+    probabilities: Floats  # (seconds, sources), for whole sources or for blind groups
     support: Floats  # (seconds,): the log-likelihood ratio of the likeliest source over the next
-    shape: Response  # the rates at which the side follows
-    log_evidence: float  # over a side that is only noise
-    log_searched: float | None = None  # the same with the search paid for, if it was corrected
-    timing_doubt: float = 0.0  # the probability that the side is really far out of step
+    shape: Response  # the modulation frequencies at which the side follows the sound
+    log_evidence: float  # the log-likelihood ratio over a side that is only noise
+    # If the timing was corrected, this is the same ratio after the penalty for searching.
+    log_searched: float | None = None
+    timing_doubt: float = 0.0  # the probability that the side's timing is far from correct
 
     @property
     def switches(self) -> Ints:
-        """The first second of each spell with another source, but for spells that stay in doubt."""
+        """The seconds at which attention moves to another source, omitting uncertain switches."""
         likeliest = self.probabilities.argmax(axis=1)
         settled = np.flatnonzero(self.probabilities.max(axis=1) >= _SETTLED)
         found = []
@@ -47,13 +51,13 @@ class Course(NamedTuple):
         return np.array(found, int)
 
     def at(self, times: Floats) -> Floats:
-        """(sources, times): the probabilities, which pass smoothly from second to second."""
+        """Return (sources, times) probabilities, interpolated linearly between the seconds."""
         middles = np.arange(len(self.probabilities)) + 0.5
         return np.array([np.interp(times, middles, each) for each in self.probabilities.T])
 
 
 def envelopes_of(segments: Iterable[Candidates], with_bands: bool = False) -> Envelopes:
-    """Join the segments' envelopes, and their mel bands if those are wanted and known."""
+    """Join the segments' envelopes, and also their mel bands if requested and available."""
     levels, times, bands = [], [], []
     for segment in segments:
         levels.append(segment.envelopes[:, segment.span.own])
@@ -67,7 +71,11 @@ def envelopes_of(segments: Iterable[Candidates], with_bands: bool = False) -> En
 def follow(
     segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
 ) -> Course:
-    """The stated timing and the best other one each count as far as they are likely."""
+    """Infer the course of attention, allowing for an offset or a drift in the side's timing.
+
+    The courses at the stated timing and at the best other timing are averaged, weighted by the
+    probabilities of the two timings.
+    """
     stated = follow_as_timed(segments, envelopes, side, switch_every)
     summed = side.as_one_row()
     proposed = timing.search(summed, envelopes)
@@ -75,7 +83,7 @@ def follow(
         return stated
 
     def weigh_move(side: Side, stated: Course) -> tuple[Course, float]:
-        """The course at the proposed timing, and the probability that that is the true one."""
+        """Return the course at the proposed timing, and the probability of that timing."""
         moved_side = side._replace(timing=proposed.timing)
         moved = follow_as_timed(segments, envelopes, moved_side, switch_every)
         paid = moved.log_evidence + proposed.log_price
@@ -83,7 +91,8 @@ def follow(
         return moved._replace(log_searched=paid), float(expit(log_odds))
 
     if len(side.rows) > 1 and not side.matched:
-        # Notes of any two pieces line up at some tempo, and every row counts that luck again.
+        # The notes of any two pieces line up by chance at some tempo, and every row would count
+        # that coincidence again. So the sum of the rows must support the new timing first.
         _, by_sum = weigh_move(summed, follow_as_timed(segments, envelopes, summed, switch_every))
         if by_sum < _CLEARLY:
             return stated
@@ -100,6 +109,7 @@ def follow(
 def follow_as_timed(
     segments: Segments, envelopes: Envelopes, side: Side, switch_every: float | None
 ) -> Course:
+    """Infer the course of attention at the side's current timing, without any search."""
     times, expected = envelopes.times, responses.expected(side.response)
     if side.response and side.matched:
         rows = side.at(times)[-len(side.matched) :]
@@ -111,7 +121,7 @@ def follow_as_timed(
         weighed = evidence.weigh_envelope(side.at(times), side.covers(times), envelopes, expected)
         found = markov.smooth(weighed.log_likelihoods, weighed.prior, switch_every)
         shape = _mean_shape(expected, found.responses)
-    else:  # each row follows a sound of its own, at that sound's rates
+    else:  # Each row follows a sound of its own, at all of that sound's modulation frequencies.
         shape = responses.FLAT
         seconds, sources = envelopes.seconds[-1] + 1, len(envelopes.levels)
         weighed = weigh_rows(neighbourhoods(segments, side, shape), seconds, sources)
@@ -122,14 +132,17 @@ def follow_as_timed(
 
 
 def _mean_shape(expected: responses.Responses, posterior: Floats) -> Response:
-    """Of the shapes at one strength, by their (shapes × strengths,) posterior."""
+    """Average the shapes at unit strength, weighted by their (shapes × strengths,) posterior."""
     shares = posterior.reshape(expected.prior.shape).sum(axis=1)
     curves = [np.divide(shape.curves, shape.strength) for shape in expected.shapes]
     return Response(*np.tensordot(shares, curves, 1))
 
 
 def _support(log_likelihoods: Floats, probabilities: Floats) -> Floats:
-    """Both are (seconds, sources)."""
+    """Return each second's log-likelihood ratio of the likeliest source over the best other one.
+
+    Both inputs are (seconds, sources).
+    """
     if probabilities.shape[1] == 1:
         return np.zeros(len(probabilities))
     is_likeliest = np.eye(probabilities.shape[1], dtype=bool)[probabilities.argmax(axis=1)]

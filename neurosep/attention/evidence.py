@@ -1,13 +1,14 @@
-"""Each second's evidence for each source, from a side of one row.
+"""Compute each second's evidence for each source, from side information with one row.
 
-With both spectra flattened, the side is white noise plus a filtered copy of the attended source's
-envelope, and a weaker one of the others'. A response gives the filters and the copy's strength m.
-If x is that copy at unit power, and y the side, the log-likelihood ratio over noise alone is
-m·Σxy − m²·Σx²/2.
+After whitening, the side is modelled as white noise, plus a filtered copy of the attended source's
+envelope, plus a weaker copy of the other sources' envelopes. A response specifies the filters and
+the copy's strength m. If x is that copy at unit power and y is the side, the log-likelihood ratio
+over noise alone is m·Σxy − m²·Σx²/2.
 
-The copies have a part in common, which is there whoever is attended. It hints at the response, but
-can be far too strong, as when earphones leak into the electrodes. So it is taken out of the side,
-and sources are told apart only by how their copies differ.
+The sources' copies have a common part, which is present whichever source is attended. The common
+part is a hint about the response, but it can be far too strong, as when earphones leak into the
+electrodes. It is therefore regressed out of the side, and the sources are told apart only by the
+differences between their copies.
 """
 
 from dataclasses import dataclass
@@ -22,14 +23,14 @@ from neurosep.attention.responses import STRENGTHS, Responses
 from neurosep.decoding.response import Response
 from neurosep.dsp.whitening import Whitened, steadied, whitened
 
-COMPRESSION = 0.4  # the power of a sound's amplitude that the brain follows
-_UNRELATED = 0.1  # the prior that the common part says nothing of the response to attention
+COMPRESSION = 0.4  # The brain follows a sound's amplitude raised to this power.
+_UNRELATED = 0.1  # the prior that the common part says nothing about the response to attention
 _SILENT = -50.0  # the log-likelihood of a source that never makes a sound
 
 
 @dataclass(frozen=True)
 class Envelopes:
-    """Of the sources, through the whole recording."""
+    """Envelopes holds each source's amplitude envelope through the whole recording."""
 
     levels: Floats  # (sources, frames)
     times: Floats  # (frames,), in seconds
@@ -38,17 +39,23 @@ class Envelopes:
 
     @property
     def seconds(self) -> Ints:
-        """(frames,): the second in which each lies."""
+        """The second of the recording in which each frame lies, as (frames,)."""
         return self.times.astype(int)
 
     @cached_property
     def heard(self) -> Whitened:
-        """Treated as the side is. So a soft talker counts as a loud one does, as in the brain."""
+        """The compressed envelopes, steadied and whitened in the same way as the side.
+
+        A soft talker then counts as much as a loud one, as is true in the brain.
+        """
         return whitened(steadied(self.levels**COMPRESSION, self.frame_rate), self.frame_rate)
 
 
 class Evidence(NamedTuple):
-    log_likelihoods: Floats  # (seconds, responses, sources), over a side that is only noise
+    """Evidence holds each second's log-likelihoods, for every response and attended source."""
+
+    # (seconds, responses, sources): log-likelihood ratios against a side that is only noise
+    log_likelihoods: Floats
     prior: Floats  # (responses,)
     log_common: float = 0.0  # the same ratio for the common part, over the whole recording
 
@@ -56,13 +63,14 @@ class Evidence(NamedTuple):
 def weigh_envelope(
     side: Floats, covered: Flags, envelopes: Envelopes, responses: Responses
 ) -> Evidence:
-    """Weigh a (1, frames) side at the envelopes' times, of which the `covered` ones count.
+    """Compute the evidence from a (1, frames) side that is sampled at the envelopes' times.
 
-    The responses of the result are each shape at each of STRENGTHS in turn.
+    Only the `covered` frames count. The result has one response for each shape at each of
+    STRENGTHS, with the strength varying fastest.
     """
     frame_rate = envelopes.frame_rate
     white = whitened(steadied(side, frame_rate), frame_rate)
-    # The frames that do not count are flat, so whitening has made the others too strong.
+    # The frames that are not covered are constant, so whitening made the others too strong.
     observed = white.rows() * covered * np.sqrt(covered.mean())
     heard = envelopes.heard
     copies = np.array([_predicted(heard, x, white.colour, frame_rate) for x in responses.shapes])
@@ -70,10 +78,10 @@ def weigh_envelope(
 
 
 def weigh_copies(observed: Floats, copies: Floats, envelopes: Envelopes, prior: Floats) -> Evidence:
-    """Compare white (rows, frames) with what they would hold, were each source attended.
+    """Compare a whitened (rows, frames) side with its prediction for each attended source.
 
-    The `copies` are (shapes, sources, rows, frames), with Σx² = 1 in a mean second. The `prior` is
-    over (shapes, STRENGTHS).
+    The predictions, or `copies`, are (shapes, sources, rows, frames). They are scaled so that
+    Σx² = 1 in an average second. The `prior` is (shapes, STRENGTHS).
     """
     seconds = np.tile(envelopes.seconds, len(observed))
     observed, copies = observed.ravel(), copies.reshape(*copies.shape[:2], -1)
@@ -95,18 +103,18 @@ def weigh_copies(observed: Floats, copies: Floats, envelopes: Envelopes, prior: 
 
 
 def _log_ratios(products: Floats, powers: Floats) -> Floats:
-    """From Σxy and Σx², with a last axis for STRENGTHS."""
+    """Return log-likelihood ratios from Σxy and Σx², with a new last axis for STRENGTHS."""
     return STRENGTHS * products[..., None] - STRENGTHS**2 * powers[..., None] / 2
 
 
 def _by_second(values: Floats, seconds: Ints) -> Floats:
-    """From (shapes, sources, frames) to sums of (seconds, shapes, sources)."""
+    """Sum (shapes, sources, frames) within each second, to give (seconds, shapes, sources)."""
     sums = [[np.bincount(seconds, row) for row in rows] for rows in values]
     return np.moveaxis(np.array(sums), 2, 0)
 
 
 def _predicted(heard: Whitened, shape: Response, colour: Floats, frame_rate: float) -> Floats:
-    """(sources, frames): the side were each source attended, with Σx² = 1 in a mean second."""
+    """Predict the side for each attended source, as (sources, frames) with Σx² = 1 per second."""
     attended = heard.rows(colour * heard.gain(shape.attended))
     ignored = heard.rows(colour * heard.gain(shape.ignored))
     copies = attended + ignored.sum(axis=0) - ignored

@@ -1,6 +1,7 @@
-"""The likelihood that a group of parts is the attended source, for a side of any number of rows.
+"""Compute the likelihood that a group of parts is the attended source.
 
-Parts add up, so all of it comes from each row's inner product with each part's energy.
+The side information may have any number of rows. The parts' energies add up, so the likelihood of
+any group follows from the inner product of each row with each part's energy.
 """
 
 from collections.abc import Sequence
@@ -17,45 +18,57 @@ from neurosep.decoding.response import Response
 from neurosep.dsp.whitening import Whitened, steadied, whitened
 
 UNSELECTIVE = 0.03  # the prior for a side that follows the sound, but not the attention
-_LEAK = 0.4  # of the other parts' energy, which is not compressed as an envelope's is
-_BURST = 4  # parts must add up, so they cannot be steadied, and the side only where it is far out
-Z_CAP = 8.0  # past this, a near copy of the right part would outvote the prior
+# The other parts' energy has this weight, as energies are not compressed like envelopes.
+_LEAK = 0.4
+# The parts must add up, so they cannot be steadied. The side is therefore turned down only where
+# its power exceeds this multiple of the usual power.
+_BURST = 4
+Z_CAP = 8.0  # Without this cap on z-scores, a near copy of the right part would outweigh the prior.
 
 
 class CrossProducts(NamedTuple):
-    """Sums that add up over time. With a first axis, they are one for each second or so."""
+    """CrossProducts holds the sums over time from which the likelihood of any group follows.
+
+    Each array may have an extra first axis, with one entry for each interval of about a second.
+    """
 
     products: Floats  # (rows, K): each row's inner product with each candidate's energy
-    spread: Floats  # (K, K): the products' covariance, were the side unrelated
+    spread: Floats  # (K, K): the products' covariance if the side were unrelated to the sound
     seconds: Floats
 
     def total(self, part: slice | Flags) -> "CrossProducts":
+        """Add up the selected intervals along the first axis."""
         return CrossProducts(*(sums[part].sum(axis=0) for sums in self))
 
     def plus(self, other: "CrossProducts") -> "CrossProducts":
+        """Add another period's sums to these sums."""
         return CrossProducts(*(a + b for a, b in zip(self, other, strict=True)))
 
     def mapped(self, shares: Floats) -> "CrossProducts":
-        """For other candidates, that take these (others, K) shares of each one's energy."""
+        """Convert the sums to other candidates, which take (others, K) shares of these ones."""
         spread = shares @ self.spread @ shares.T
         return CrossProducts(self.products @ shares.T, spread, self.seconds)
 
 
 class Weighed(NamedTuple):
+    """Weighed holds the cross products, prepared for one assumed strength of the side."""
+
     products: Floats
     spread: Floats
     lifts: Floats  # (rows, K): the likelihood ratio that a row tracks a candidate
-    expected_z: float  # of a match
+    expected_z: float  # the z-score that a true match is expected to reach
     z_cap: float
 
 
 class Marginals(NamedTuple):
-    groups: Floats  # the probability that each is attended
-    strength: float  # the side's, as a mean
+    """Marginals holds the posterior over groups, with the side's strength integrated out."""
+
+    groups: Floats  # the probability that each group is attended
+    strength: float  # the posterior mean of the side's strength
 
 
 def whitened_side(side: Floats, frame_rate: float) -> Whitened:
-    """Flatten a (rows, frames) side's spectrum, and halfway decorrelate its rows."""
+    """Whiten a (rows, frames) side over time, and partly decorrelate its rows."""
     rows = steadied(side, frame_rate, _BURST)
     overlap = rows @ rows.T / rows.shape[1]
     return whitened(standardised(np.linalg.solve(overlap + np.eye(len(rows)), rows)), frame_rate)
@@ -64,9 +77,11 @@ def whitened_side(side: Floats, frame_rate: float) -> Whitened:
 def cross_products(
     side: Floats, energies: Sequence[Floats], borders: Ints, frame_rate: float, shape: Response
 ) -> list[CrossProducts]:
-    """For each (K, frames) set of energies, the sums with a (rows, frames) side between borders.
+    """Sum the products of a (rows, frames) side with each (K, frames) set of energies.
 
-    Each rate counts as far as a side of this `shape` follows the attended source at it.
+    There is one sum for each interval between consecutive `borders`, which are frame numbers. Each
+    modulation frequency is weighted by how well a side of this `shape` follows the attended source
+    at that frequency.
     """
     white = whitened_side(side, frame_rate)
     rows = white.rows()
@@ -76,7 +91,8 @@ def cross_products(
     def summed(raw: Floats) -> CrossProducts:
         heard = whitened(raw, frame_rate)
         energy = heard.rows(gain)
-        chance = heard.rows(gain * white.colour)  # by Parseval, its Gram matrix is the spread
+        # By Parseval's theorem, the Gram matrix of these rows is the products' covariance.
+        chance = heard.rows(gain * white.colour)
         return CrossProducts(
             np.array([rows[:, part] @ energy[:, part].T for part in parts]),
             np.array([chance[:, part] @ chance[:, part].T for part in parts]),
@@ -87,10 +103,11 @@ def cross_products(
 
 
 def posterior(sums: CrossProducts, groups: Floats) -> Marginals:
-    """Which of the (groups, K) is attended, if one is and all are as likely a priori.
+    """Return the probability that each of the (groups, K) `groups` is the attended source.
 
-    The decoder's strength is not known, so it is integrated out. No group is favoured if it is
-    zero, or if the side follows the whole mixture alike.
+    One of the groups is assumed to be attended, and all have the same prior. The decoder's strength
+    is unknown, so it is integrated out. No group is favoured if the strength is zero, or if the
+    side follows all of the mixture equally.
     """
     hypotheses = np.vstack([groups, np.full(groups.shape[1], 0.5)])
     prior = np.r_[np.full(len(groups), (1 - UNSELECTIVE) / len(groups)), UNSELECTIVE]
@@ -102,6 +119,10 @@ def posterior(sums: CrossProducts, groups: Floats) -> Marginals:
 
 @vectorised
 def weigh(sums: CrossProducts, strength: float, z_cap: float) -> Weighed:
+    """Prepare the sums for `log_likelihood`, assuming that the side has this strength.
+
+    The strength is the z-score that a match reaches in one second. `z_cap` limits the z-scores.
+    """
     m = strength * float(sums.seconds) ** 0.5
     deviations = np.sqrt(np.abs(np.diag(sums.spread)) + 1e-30)
     z = np.minimum(sums.products / deviations, z_cap)
@@ -110,10 +131,11 @@ def weigh(sums: CrossProducts, strength: float, z_cap: float) -> Weighed:
 
 @vectorised
 def log_likelihood(members: Floats, weighed: Weighed) -> float:
-    """Log-likelihood that the attended source is the candidates marked in `members`.
+    """Return the log-likelihood that the attended source consists of the (K,) `members`.
 
-    One row in J is taken to follow that source's envelope, with a leak of the rest, so a single
-    row always does. Each other row is as likely to follow one of its candidates as to be noise.
+    Among J rows, one is assumed to follow that source's envelope, with some leakage from the
+    rest. A single row therefore always follows the envelope. Each other row is as likely to follow
+    one of the source's candidates as to be noise.
     """
     rows, candidates = weighed.products.shape
     leak, deviation = _envelope_model(members, weighed.spread)
@@ -135,6 +157,7 @@ def log_likelihood(members: Floats, weighed: Weighed) -> float:
 
 @compiled
 def log_likelihoods(groups: Floats, weighed: Weighed) -> Floats:
+    """Return the log-likelihood of each group, given (groups, K) memberships."""
     logs = np.empty(len(groups))
     for group in range(len(groups)):
         logs[group] = log_likelihood(groups[group], weighed)
@@ -143,9 +166,10 @@ def log_likelihoods(groups: Floats, weighed: Weighed) -> Floats:
 
 @vectorised
 def _envelope_model(members: Floats, spread: Floats) -> tuple[float, float]:
-    """The weight of the other candidates in the envelope, and its products' deviation by chance.
+    """Return the non-members' weight in the envelope, and the chance deviation of its products.
 
-    Hearing is compressive, so only the root of the two groups' difference in level gets through.
+    Hearing is compressive, so the weight follows only the square root of the ratio between the two
+    groups' levels.
     """
     inside = across = outside = 0.0
     for k, member in enumerate(members):

@@ -1,7 +1,8 @@
-"""Attention as a hidden Markov chain over the sources: a causal filter, and a smoother on top.
+"""Model attention as a hidden Markov chain over the sources, with a filter and a smoother.
 
-Neither the side's response nor how often the listener switches is known. So a chain runs for each
-pair of them, and counts as far as it has explained the side.
+The response of the side information is unknown, and so is how often the listener switches. One
+chain therefore runs for each pair of a response and a rate of switching. Each chain is weighted by
+how well it has explained the side.
 """
 
 from typing import NamedTuple
@@ -10,22 +11,24 @@ import numpy as np
 
 from neurosep.arrays import Floats
 
-# The mean seconds between switches, and the prior of each. In most studies listeners never switch.
+# This maps a mean time between switches, in seconds, to its prior probability. In most studies,
+# listeners never switch.
 Switching = dict[float, float]
 IN_A_RECORDING: Switching = {np.inf: 0.6, 120: 0.15, 60: 0.15, 30: 0.1}
-# A CCA decoder's evidence is twice as strong, so it resolves spells that are a quarter as long.
-# With a weaker side, to allow for such spells would only blur the longer ones.
+# A CCA decoder's evidence is twice as strong, so it resolves intervals that are a quarter as long.
+# With a weaker side, allowing for such short intervals would only blur the longer ones.
 WITH_MATCHED_ROWS: Switching = {np.inf: 0.4, 120: 0.1, 20: 0.5}
-# The chance that a second follows any source, whoever is attended: by a glance, or as the separator
-# has slipped. It bounds what one second can say, so that one such is not taken for two switches.
+# With this probability, a second follows a random source, because the listener's attention wandered
+# or the separator slipped. That limits the evidence from any one second, so that a single lapse is
+# not mistaken for two switches.
 _LAPSE = 0.1
 
 
 class Filter:
-    """Who is attended now, from the seconds so far.
+    """A Filter infers causally which source is attended, from the seconds seen so far.
 
-    `prior` is (responses,). `switch_every` is in seconds: infinite for never, or None to infer it
-    from what is `usual`.
+    `prior` is (responses,). `switch_every` is the mean time between switches, in seconds. Pass
+    infinity if the listener never switches, or None to infer the time under the `usual` prior.
     """
 
     def __init__(
@@ -40,18 +43,18 @@ class Filter:
         joint = np.einsum("w,r,s->wrs", list(switching.values()), prior, np.ones(sources) / sources)
         with np.errstate(divide="ignore"):
             self.log_joint = np.log(joint)  # (switching, responses, sources)
-        self.log_evidence = 0.0  # of all the seconds so far
+        self.log_evidence = 0.0  # summed over all the seconds so far
         self._set_steps(sources)
 
     def add_source(self) -> None:
-        """Someone joins in, who is as likely to be attended as the average source."""
+        """Add a new source, which is as likely to be attended as the average source."""
         sources = self.log_joint.shape[2]
         average = np.logaddexp.reduce(self.log_joint, axis=2, keepdims=True) - np.log(sources)
         self.log_joint = np.dstack([self.log_joint, average]) - np.log1p(1 / sources)
         self._set_steps(sources + 1)
 
     def update(self, log_likelihoods: Floats) -> Floats:
-        """Take in a second's (responses, sources), and give each source's probability."""
+        """Take one second's (responses, sources) evidence, and return each source's probability."""
         unscaled = self.a_second_on(self.log_joint) + _with_lapses(log_likelihoods)
         total = _log_sum(unscaled)
         self.log_joint = unscaled - total
@@ -59,12 +62,15 @@ class Filter:
         return np.exp(self.log_joint).sum(axis=(0, 1))
 
     def a_second_on(self, logs: Floats) -> Floats:
-        """One step of every chain. It is the same backwards, as no source is favoured."""
+        """Advance the (switching, responses, sources) log-probabilities by one second.
+
+        The same step works backwards in time, because no source is favoured.
+        """
         any_source = np.logaddexp.reduce(logs, axis=2, keepdims=True)
         return np.logaddexp(logs + self._log_stay, any_source + self._log_land)
 
     def _set_steps(self, sources: int) -> None:
-        # The chance in a second of choosing afresh, among all sources and so maybe the same one.
+        # This is the chance per second of choosing again among all sources, including the same one.
         afresh = np.minimum(1, sources / max(sources - 1, 1) / self._spells)
         with np.errstate(divide="ignore"):
             self._log_stay = np.log(1 - afresh)[:, None, None]
@@ -72,8 +78,10 @@ class Filter:
 
 
 class Smoothed(NamedTuple):
+    """Smoothed holds the posteriors over sources and responses, given the whole recording."""
+
     probabilities: Floats  # (seconds, sources)
-    responses: Floats  # (responses,): the posterior of each
+    responses: Floats  # (responses,): each response's posterior probability
     log_evidence: float
 
 
@@ -83,7 +91,10 @@ def smooth(
     switch_every: float | None,
     usual: Switching = IN_A_RECORDING,
 ) -> Smoothed:
-    """Who is attended in each second, given all of (seconds, responses, sources)."""
+    """Infer which source is attended in each second, from both earlier and later evidence.
+
+    `log_likelihoods` is (seconds, responses, sources). The other arguments are as for `Filter`.
+    """
     seconds, _, sources = log_likelihoods.shape
     chain = Filter(prior, sources, switch_every, usual)
     past = np.empty((seconds, *chain.log_joint.shape), np.float32)
@@ -109,6 +120,6 @@ def _with_lapses(log_likelihoods: Floats) -> Floats:
 
 
 def _log_sum(logs: Floats) -> float:
-    """SciPy's logsumexp takes longer than all the rest of a step."""
+    """Return the log of the sum of exponentials. SciPy's version would dominate a step's time."""
     peak = logs.max()
     return float(peak + np.log(np.exp(logs - peak).sum()))

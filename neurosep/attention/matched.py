@@ -1,11 +1,13 @@
-"""Comparing sounds with the output of a decoder that filters the sound as well as the EEG.
+"""Compare sounds with the output of a decoder that filters both the sound and the EEG.
 
-Such a decoder holds that its filtered EEG a is the filtered features H·s of the attended sound, in
-white noise. All that a says about s is then in the output of the matched filter, r = Hᴴ·a, which
-has one row for each feature. The cross-spectrum of those rows is C = Hᴴ·H.
+Such a decoder models its filtered EEG, a, as the attended sound's filtered features, H·s, plus
+white noise. All the information that a holds about s is then in the output of the matched filter,
+r = Hᴴ·a. That output has one row for each feature, and these are called the matched rows. Their
+cross-spectrum is C = Hᴴ·H.
 
-So the filters need not travel with the side, and each fold may have its own. The rows C^(−1/2)·r
-are white noise plus a copy of C^(1/2)·s, and are weighed just as a side of one row is.
+The filters therefore need not be stored with the side information, and each fold may have its own
+filters. The rows C^(−1/2)·r are white noise plus a copy of C^(1/2)·s, so they are weighed in the
+same way as a side with one row.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,14 +25,15 @@ from neurosep.dsp.whitening import steadied
 from neurosep.features.contours import contours, stand_in
 from neurosep.features.envelope import COMPRESSION
 
-_WINDOW_SECONDS = 4  # The brain's response, and so the covariance of the rows, is far shorter.
-_FLOOR = 0.003  # of the peak power. Below it, the rows hold only what rounding has left.
+_WINDOW_SECONDS = 4  # This is far longer than the brain's response and the rows' covariance.
+_FLOOR = 0.003  # Below this share of the peak power, the rows hold only rounding errors.
 
 
 class MatchedRows:
-    """A decoder's (features, frames) matched rows at `rate` Hz, of which the `covered` count.
+    """MatchedRows whitens a decoder's matched rows, and predicts them from candidate sounds.
 
-    The features' `names` are needed only to derive those features from a candidate's envelope.
+    `rows` is (features, frames) at `rate` Hz, and only the `covered` frames count. The features'
+    `names` are needed only to derive those features from a candidate's envelope.
     """
 
     def __init__(
@@ -38,14 +41,15 @@ class MatchedRows:
     ) -> None:
         self.names, self.rate, self._covered = names, rate, covered
         self._window = fast_length(_WINDOW_SECONDS * rate)
-        # Steadying brings each row to unit variance, but their sizes say what each feature counts.
+        # Steadying scales each row to unit variance. The rows' sizes are then restored, because
+        # they say how much each feature counts.
         sizes = rows.std(axis=1, keepdims=True)
         rows = steadied(rows, rate) * divided(sizes, sizes.max()) * covered
         spectra = stft(rows.T, self._window, self._window // 4)
         powers, self._axes = np.linalg.eigh(spectra @ spectra.conj().mT)
         self._powers = divided(np.maximum(powers, 0), powers.max())  # (bins, axes)
         self._whitening = 1 / np.sqrt(self._powers + _FLOOR)
-        # Each row has unit variance at the rates that it has, in the frames that count.
+        # This gives each row unit variance within its own band, over the covered frames.
         scale = np.sqrt(np.sum(rows**2) / max(1, covered.sum()) / self._powers.sum(axis=1).mean())
         self.observed = divided(self._filtered(rows, self._whitening), scale)  # (features, frames)
         self._size = scale * sizes.max()
@@ -54,28 +58,33 @@ class MatchedRows:
     def for_candidates(
         cls, rows: Floats, names: Sequence[str], covered: Flags, rate: float, has_bands: bool
     ) -> Self:
-        """Add each row whose feature the candidates lack to the row of the nearest one."""
+        """Build the rows for candidates that may lack some of the decoder's features.
+
+        The row of each missing feature is added to the row of the most similar available feature.
+        """
         nearest = [stand_in(name, has_bands) for name in names]
         kept = list(dict.fromkeys(nearest))
         return cls(np.equal.outer(kept, nearest) @ rows, covered, rate, kept)
 
     @classmethod
     def of_side(cls, side: Side, times: Floats, rate: float) -> Self:
-        """Take a side's matched rows at these times in the mixture, which are at `rate` Hz."""
+        """Sample a side's matched rows at these times in the mixture, which are at `rate` Hz."""
         rows = side.at(times)[-len(side.matched) :]
         return cls.for_candidates(rows, side.matched, side.covers(times), rate, has_bands=False)
 
     def features_of(self, levels: Floats, bands: Floats | None = None) -> Floats:
         """Return the standardised (sounds, features, frames) features of some candidates.
 
-        They have (sounds, frames) amplitudes, and may have (sounds, mel bands, frames) ones.
+        `levels` holds their (sounds, frames) amplitudes. `bands`, if given, holds their (sounds,
+        mel bands, frames) amplitudes.
         """
-        if bands is not None:  # These give the very envelope that the decoder was trained on.
+        # The bands give exactly the kind of envelope that the decoder was trained on.
+        if bands is not None:
             levels, bands = np.linalg.norm(bands, axis=1), bands**COMPRESSION
         return standardised(contours(self.names, levels[:, None] ** COMPRESSION, bands, self.rate))
 
     def copies(self, features: Iterable[Floats]) -> Floats:
-        """Return (sounds, features, frames): what `observed` holds of each sound, if any."""
+        """Predict each sound's contribution to `observed`, as (sounds, features, frames)."""
         return np.array([self._filtered(x, self._powers * self._whitening) for x in features])
 
     def explained_by(self, envelopes: Floats) -> Floats:
@@ -92,7 +101,7 @@ class MatchedRows:
         return self._size * self._filtered(np.tensordot(weights, each, 1), self._powers)
 
     def _filtered(self, rows: Floats, gains: Floats) -> Floats:
-        """Apply (bins, axes) gains along the cross-spectrum's axes, to (features, frames)."""
+        """Filter (features, frames) by (bins, axes) gains on the cross-spectrum's eigenvectors."""
         window, hop = self._window, self._window // 4
         along_axes = self._axes.conj().mT @ stft(rows.T, window, hop)
         spectra = self._axes @ (gains[..., None] * along_axes)
@@ -102,7 +111,10 @@ class MatchedRows:
 def weigh_matched(
     rows: Floats, response: Response, covered: Flags, envelopes: Envelopes
 ) -> Evidence:
-    """Weigh the (features, frames) rows at the envelopes' times, of which the `covered` count."""
+    """Compute the evidence from (features, frames) matched rows at the envelopes' times.
+
+    Only the `covered` frames count.
+    """
     rate, bands = envelopes.frame_rate, envelopes.bands
     matched = MatchedRows.for_candidates(rows, response.matched, covered, rate, bands is not None)
     copies = _while_attended(matched.copies(matched.features_of(envelopes.levels, bands)))
@@ -114,8 +126,8 @@ def weigh_matched(
 def measured_strength(trials: Iterable[tuple[Floats, Floats]], seconds: float) -> float:
     """Return the z-score that held-out rows reach in one second, as `weigh_matched` counts it.
 
-    A trial has its (features, frames) observed rows, and its (sounds, features, frames) copies,
-    of which the first was attended. The trials last so many `seconds` in all.
+    Each trial is a pair of (features, frames) observed rows and (sounds, features, frames) copies.
+    The first of the sounds was attended. `seconds` is the total duration of the trials.
     """
     product = power = 0.0
     for observed, copies in trials:

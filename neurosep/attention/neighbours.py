@@ -1,4 +1,4 @@
-"""A segment's sums with the side, second by second, and those that it borrows from around it."""
+"""Sum each segment's products with the side information, and pool them with its neighbours'."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,18 +14,25 @@ from neurosep.decoding.response import Response
 
 
 class SegmentSums(NamedTuple):
+    """SegmentSums holds one segment's cross products with the side, second by second."""
+
     candidates: Candidates
     side: Floats  # (rows, frames)
-    seconds: Ints  # of the recording, in which its own frames lie
-    sums: list[CrossProducts]  # for each set, and in that for each second
+    seconds: Ints  # the seconds of the recording in which the segment's own frames lie
+    sums: list[CrossProducts]  # one for each candidate set, with a first axis for the seconds
 
 
 class Neighbourhood(NamedTuple):
+    """A Neighbourhood holds a segment and the nearby segments whose evidence counts for it."""
+
     here: SegmentSums
-    segments: Sequence[SegmentSums]  # within reach, and this one among them
+    segments: Sequence[SegmentSums]  # all the segments within reach, including `here`
 
     def total(self, number: int, first: float, stop: float) -> CrossProducts:
-        """The sums from one second up to another, in terms of this segment's set of that number."""
+        """Add up the neighbourhood's sums from second `first` up to, but not including, `stop`.
+
+        The result is in terms of the candidates in this segment's set with index `number`.
+        """
         ours = self.here.candidates.sets[number]
         total = self.here.sums[number].total(slice(0))
         for segment in self.segments:
@@ -42,9 +49,9 @@ class Neighbourhood(NamedTuple):
 def neighbourhoods(
     segments: Iterable[Candidates], side: Side, shape: Response
 ) -> Iterator[Neighbourhood]:
-    """One for each segment, with no more than that in memory."""
+    """Yield each segment's neighbourhood, holding only one neighbourhood in memory at a time."""
     window = deque[SegmentSums]()
-    index = 0  # in the window, of the next segment to be given out
+    index = 0  # the position in the window of the next segment to yield
     for segment in segments:
         reach = segment.sets[0].reach
         window.append(_compare(segment, side, shape))

@@ -1,4 +1,7 @@
-"""Candidates that are parts of sources, such as NMF's components: any group may be attended."""
+"""Weigh candidates that are parts of sources, such as NMF components.
+
+Any group of the parts may be the attended source.
+"""
 
 from typing import NamedTuple, Self
 
@@ -15,58 +18,73 @@ from neurosep.attention.groups import (
 )
 from neurosep.compiling import vectorised
 
-_CHAINS, _SWEEPS = 12, 45  # many short chains, as one alone stays with its first grouping
-TYPICAL_STRENGTH = 0.5  # of a good decoder
-_GUIDE_STRENGTH = 1.25  # beyond any decoder
-_MOST_STRENGTH = 1.5  # past this, a side shows only how far parts are from being sources
+# Many short chains are used, because a single chain gets stuck in its first grouping.
+_CHAINS, _SWEEPS = 12, 45
+TYPICAL_STRENGTH = 0.5  # the strength of a good decoder
+_GUIDE_STRENGTH = 1.25  # No decoder is this strong, so a stronger side is taken for a guide track.
+# Beyond this strength, a side shows only how imperfectly the parts make up the sources.
+_MOST_STRENGTH = 1.5
 _BURN_IN = _SWEEPS // 3
 _MATCHING_ITERATIONS = 10
 
 
 class GroupPosterior(NamedTuple):
-    weights: Floats  # (K,)
-    groups: Floats  # (draws, K), of 0 and 1
-    probabilities: Floats  # (draws,): that each is the attended source
+    """A GroupPosterior says which parts are likely to make up the attended source."""
+
+    weights: Floats  # (K,): the probability that each part is attended
+    groups: Floats  # (draws, K): groups drawn from the prior, with 1 for a member and 0 otherwise
+    probabilities: Floats  # (draws,): the probability that each group is the attended source
     loudness: Floats  # (K,)
     source_count: int
 
     def confidence(self, shares: Floats) -> float:
-        """A target is right if it keeps more of the attended group than of the others."""
+        """Return the probability that a target with these (K,) shares of the parts is right.
+
+        A target is right if it keeps more of the attended group than of the other parts.
+        """
         kept_inside, kept_outside = (
             divided(members @ (self.loudness * shares), members @ self.loudness)
             for members in (self.groups, 1 - self.groups)
         )
         right = self.probabilities @ (1 + np.sign(kept_inside - kept_outside)) / 2
-        return float(right / (right + (1 - right) * (self.source_count - 1)))  # any may win
+        # Any of the other sources could win instead.
+        return float(right / (right + (1 - right) * (self.source_count - 1)))
 
 
 class Parts(NamedTuple):
+    """Parts is a candidate set in which any group of the K parts may be the attended source."""
+
     energies: Floats  # (K, frames)
     groups: Floats  # (sources, K)
     coupling: Floats  # (K, K): what a pair adds to the log-prior by being in one group
     spectra: Floats  # (bands, K), with positive columns that sum to 1
-    purity: float = 1.0  # scales the coupling, and the strongest side that is believed
-    names: tuple[str, ...] = ()  # a blind group is no more than a guess at a source
-    reach: int = 3  # further off, the music has changed too much
+    purity: float = 1.0  # This scales the coupling, and the upper limit on the side's strength.
+    names: tuple[str, ...] = ()  # Blind groups have no names, as they are only guesses at sources.
+    reach: int = 3  # In segments that are further away, the music has changed too much.
 
     def shares_of(self, other: Self) -> Floats:
-        """M with their spectra ≈ ours · M, by NMF's own update. Its columns sum to 1."""
+        """Return (K, other's K) shares that divide another segment's parts among these parts.
+
+        NMF's update finds the matrix M with other.spectra ≈ self.spectra · M. Each column of M sums
+        to 1.
+        """
         shares = np.ones((len(self.energies), len(other.energies)), self.spectra.dtype)
         for _ in range(_MATCHING_ITERATIONS):
             shares *= self.spectra.T @ (other.spectra / (self.spectra @ shares))
         return shares
 
     def posterior(self, sums: CrossProducts, rng: np.random.Generator) -> GroupPosterior:
-        """Groups that are drawn from the prior give the confidence, and the side's strength.
+        """Infer which parts are attended, from their cross products with the side.
 
-        Draws from the posterior would agree with the weights even if the side were noise.
+        The confidence and the side's strength come from groups that are drawn from the prior. Draws
+        from the posterior would agree with the weights even if the side were only noise.
         """
         coupling = self.purity * self.coupling
         silent = weigh(sums._replace(products=0 * sums.products[:1]), 0.0, Z_CAP)
         draws = sample_groups(silent, coupling, rng)[::6]
         draws = np.vstack([draws, 1 - draws])
         probabilities, strength = posterior(sums, draws)
-        # One decoded row says too little of its strength to be worth more than the typical one.
+        # One decoded row gives a poor estimate of its own strength, so the typical one is used.
         if len(sums.products) == 1 and strength < _GUIDE_STRENGTH:
             strength = TYPICAL_STRENGTH
         strength = max(min(strength, self.purity * _MOST_STRENGTH), TYPICAL_STRENGTH)
@@ -77,7 +95,7 @@ class Parts(NamedTuple):
 
 
 def sample_groups(weighed: Weighed, coupling: Floats, rng: np.random.Generator) -> Floats:
-    """(draws, K): which parts are attended, drawn from the posterior by Gibbs sampling."""
+    """Draw (draws, K) groups of attended parts from the posterior, by Gibbs sampling."""
     parts = len(coupling)
     starts = rng.permuted(np.tile(np.arange(parts) % 2.0, (_CHAINS, 1)), axis=1)
     thresholds = rng.logistic(size=(_CHAINS, _SWEEPS, parts + 1))
@@ -86,7 +104,10 @@ def sample_groups(weighed: Weighed, coupling: Floats, rng: np.random.Generator) 
 
 @vectorised
 def _run_chains(weighed: Weighed, coupling: Floats, starts: Floats, thresholds: Floats) -> Floats:
-    """(chains, sweeps, K). A move is taken when its gain in log-posterior passes its threshold."""
+    """Run the Gibbs chains, and return their (chains, sweeps, K) states.
+
+    A move is accepted if its gain in log-posterior exceeds its random threshold.
+    """
     parts = len(coupling)
     states = np.empty((_CHAINS, _SWEEPS, parts))
     for chain, members in enumerate(starts):
@@ -105,7 +126,7 @@ def _run_chains(weighed: Weighed, coupling: Floats, starts: Floats, thresholds: 
                     current = proposed
                 else:
                     members[k] -= direction
-            # The coupling cannot tell a group from its complement, so offer that as a move.
+            # The prior cannot tell a group from its complement, so try swapping the two.
             proposed = log_likelihood(1 - members, weighed)
             flipped = proposed - current > threshold[-1]
             if flipped:

@@ -1,7 +1,8 @@
-"""Each second's evidence for each source, from a side of many rows.
+"""Compute each second's evidence for each source, from side information with many rows.
 
-Which part of a source a row follows is learnt as the seconds go by. So a second's evidence is what
-it adds to all the earlier ones and, as time's direction should not matter, to all the later ones.
+The part of a source that each row follows is learnt gradually over time. A second's evidence is
+therefore what that second adds to all the earlier seconds. The direction of time should not matter,
+so this is averaged with what the second adds to all the later seconds.
 """
 
 from collections.abc import Iterable
@@ -14,14 +15,19 @@ from neurosep.attention.groups import UNSELECTIVE, CrossProducts, log_likelihood
 from neurosep.attention.neighbours import Neighbourhood
 from neurosep.compiling import compiled
 
-# For each row. Rows that are far stronger leave no doubt at any of these.
+# These are the strengths of a single row. Far stronger rows leave no doubt at any of them.
 _STRENGTHS = np.array([0, 0.15, 0.3, 0.6])
-_STRENGTH_PRIOR = np.array([0.1, 0.25, 0.35, 0.3])  # nearly flat, so that the side decides
-_MOST_EXPONENT = 600.0  # that a float can take, with room to add
+# The prior is nearly flat, so that the data decide.
+_STRENGTH_PRIOR = np.array([0.1, 0.25, 0.35, 0.3])
+_MOST_EXPONENT = 600.0  # A float can hold the exponential of this, with room for sums.
 
 
 def weigh_rows(neighbourhoods: Iterable[Neighbourhood], seconds: int, sources: int) -> Evidence:
-    """The responses are each strength, and then each for a side that follows all sources alike."""
+    """Compute the evidence for each source in each second, from the segments' cross products.
+
+    The result first has one response for each strength. It then has one more for each strength,
+    which stands for a side that follows all sources equally.
+    """
     gains = np.zeros((seconds, len(_STRENGTHS), sources + 1))
     for around in neighbourhoods:
         by_set = [_gains(around, number) for number in range(len(around.here.sums))]
@@ -32,7 +38,10 @@ def weigh_rows(neighbourhoods: Iterable[Neighbourhood], seconds: int, sources: i
 
 
 def _gains(around: Neighbourhood, number: int) -> Floats:
-    """(own seconds, strengths, sources + 1), by one of the segment's sets."""
+    """Return each second's gain in log-likelihood, for the candidate set with index `number`.
+
+    The result is (own seconds, strengths, sources + 1).
+    """
     here = around.here
     sources = here.candidates.sets[number].groups
     groups = np.vstack([sources, np.full(sources.shape[1], 0.5)])
@@ -49,7 +58,7 @@ def _gains(around: Neighbourhood, number: int) -> Floats:
 def _running(
     so_far: CrossProducts, by_second: CrossProducts, groups: Floats, strengths: Floats
 ) -> Floats:
-    """(seconds + 1, strengths, groups): the log-likelihoods, before and after each second."""
+    """Return the (seconds + 1, strengths, groups) log-likelihoods before and after each second."""
     products, spread, seconds = so_far.products.copy(), so_far.spread.copy(), so_far.seconds
     found = np.empty((len(by_second.seconds) + 1, len(strengths), len(groups)))
     for step in range(len(found)):

@@ -1,4 +1,4 @@
-"""Whether a side follows the mixture at all: its fit, against its fit at every shift in time."""
+"""Test whether the side information follows the mixture, by comparing it with shifted copies."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from neurosep.dsp.whitening import whitened
 def shift_scores(side: Side, candidates: Candidates) -> Floats:
     """Return Σⱼ log meanₖ exp(2zⱼₖ) at each circular shift of the side, in a segment's core.
 
-    Here zⱼₖ says how well the side's row j fits the sound k.
+    Here zⱼₖ is the z-score for how well row j of the side fits sound k.
     """
     core = candidates.span.core
     scores = np.zeros(core.stop - core.start)
@@ -31,9 +31,10 @@ def shift_scores(side: Side, candidates: Candidates) -> Floats:
 
 
 def _cross_spectra(side: Side, candidates: Candidates) -> Iterator[Complexes]:
-    """Yield (sounds, bins) for each of the side's rows.
+    """Yield the (sounds, bins) cross-spectra with each of the side's rows.
 
-    The side's own shape was learnt at no shift, and would favour that. So all count alike here.
+    All the fixed shapes count equally here. The shape that was inferred for this side was learnt
+    without any shift, so it would favour a shift of zero.
     """
     core, frame_rate = candidates.span.core, candidates.frame_rate
     if len(side.rows) > 1:
@@ -48,7 +49,7 @@ def _cross_spectra(side: Side, candidates: Candidates) -> Iterator[Complexes]:
 
 
 def _matched_spectra(side: Side, candidates: Candidates) -> Iterator[Complexes]:
-    """Yield (sounds, bins) once, as matched rows count together."""
+    """Yield one array of (sounds, bins) cross-spectra, summed over all the matched rows."""
     core = candidates.span.core
     matched = MatchedRows.of_side(side, candidates.times[core], candidates.frame_rate)
     copies = matched.copies(matched.features_of(_envelopes(candidates)[:, core]))
@@ -56,17 +57,21 @@ def _matched_spectra(side: Side, candidates: Candidates) -> Iterator[Complexes]:
 
 
 def _envelopes(candidates: Candidates) -> Floats:
-    """Return (sounds, frames): those of the sources, of any mere parts, and of the mixture."""
+    """Return the (sounds, frames) envelopes of the sources, of any parts, and of the mixture."""
     first, envelopes = candidates.sets[0], candidates.envelopes
     return np.vstack([envelopes, *([] if first.names else [first.energies]), envelopes.sum(axis=0)])
 
 
 def p_value(scores: Floats, log_searched: float | None = None) -> float:
-    """The share of all shifts, zero included, that fit as well as zero, with the search paid for.
+    """Return the p-value of the side's fit, allowing for the search over timings.
 
-    The stated timing and the search divide the chance of an error between them, by their prior.
-    Shifts are too few to test a search, but noise reaches a likelihood ratio L at most once in L.
-    `log_searched` is the log of that ratio, if the timing was corrected.
+    The p-value starts from the share of all shifts, including zero, that score at least as well as
+    zero. The stated timing and the search divide the error rate between them, by their prior
+    probabilities.
+
+    There are too few shifts to test a search. However, noise reaches a likelihood ratio of L with a
+    probability of at most 1/L. `log_searched` is the log of that ratio, if the timing was
+    corrected.
     """
     share = float(np.mean(scores >= scores[0]))
     if log_searched is not None:

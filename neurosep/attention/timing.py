@@ -1,4 +1,4 @@
-"""Searching for a side's offset and drift, against the sound of all the sources together."""
+"""Search for the side information's offset and drift, against all the sources together."""
 
 import math
 from typing import NamedTuple
@@ -15,27 +15,35 @@ from neurosep.attention.side import Side, Timing
 from neurosep.compiling import vectorised
 from neurosep.dsp.whitening import steadied, whitened
 
-_MOST_OFFSET_SECONDS = 5  # a larger slip is a wrong trigger, and no clock's fault
-_MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200  # as a share of the time, and by the recording's end
-_OFFSET_PRIOR, _DRIFT_PRIOR = 0.1, 0.03  # that there is any
+_MOST_OFFSET_SECONDS = 5  # A larger offset comes from a wrong trigger, and not from a clock.
+# The drift is limited both as a share of the time and in seconds by the recording's end.
+_MOST_DRIFT, _MOST_DRIFT_SECONDS = 0.06, 200
+_OFFSET_PRIOR, _DRIFT_PRIOR = 0.1, 0.03  # the priors that there is any offset or any drift
 STATED_PRIOR = (1 - _OFFSET_PRIOR) * (1 - _DRIFT_PRIOR)
-_SMALL_SECONDS = 0.25  # past this, a slip is the less likely the larger it is
-_HARMLESS_SECONDS = 0.04  # ways of framing an envelope differ by as much
-_BLOCK_SECONDS, _MOST_BLOCKS = 2, 300  # within a block, drift is neglected
-_WORTH_A_LOOK = np.log(0.2)  # odds against the stated timing
+_SMALL_SECONDS = 0.25  # Beyond this size, larger timing errors are less and less likely.
+_HARMLESS_SECONDS = 0.04  # Different ways of framing an envelope differ by this much.
+_BLOCK_SECONDS, _MOST_BLOCKS = 2, 300  # Drift within a block is neglected.
+# Other timings are weighed in full only if they reach these odds against the stated timing.
+_WORTH_A_LOOK = np.log(0.2)
 _Z_GRID = np.r_[np.linspace(-8, 12, 201), np.geomspace(12.1, 2000, 100)]
 
 
 class Proposed(NamedTuple):
+    """Proposed holds the best timing that the search found, and the penalty for searching."""
+
     timing: Timing
-    # Added to its log-likelihood, this gives that of all the timings searched, with their prior.
+    # Adding this to the timing's log-likelihood gives the log-likelihood of all the searched
+    # timings together, weighted by their prior.
     log_price: float
 
 
 def search(side: Side, envelopes: Envelopes) -> Proposed | None:
-    """The likeliest timing of a one-row side, unless the stated one is plainly better."""
+    """Return the likeliest other timing of a side with one row.
+
+    The result is None if the stated timing is clearly better, or differs too little to matter.
+    """
     frame_rate, frames = envelopes.frame_rate, len(envelopes.times)
-    # Both in frames. A drift is what has slipped by the end, on top of the offset.
+    # Both are in frames. A drift is the error that has built up by the end, on top of the offset.
     offsets = _up_to(min(_MOST_OFFSET_SECONDS * frame_rate, frames / 2))
     drifts = _up_to(min(_MOST_DRIFT * frames, _MOST_DRIFT_SECONDS * frame_rate))
     z = _z_scores(side, envelopes, offsets, drifts)
@@ -66,13 +74,16 @@ def _up_to(most: float) -> Ints:
 
 
 def _log_prior(slips: Floats, of_any: float) -> Floats:
-    """Over slips in seconds, of which the middle one is none."""
+    """Return the log-prior of timing errors in seconds, of which the middle one is zero."""
     spread = (slips != 0) / (np.abs(slips) + _SMALL_SECONDS)
     return np.log(np.where(slips == 0, 1 - of_any, of_any * divided(spread, spread.sum())))
 
 
 def _z_scores(side: Side, envelopes: Envelopes, offsets: Ints, drifts: Ints) -> Floats:
-    """(drifts, offsets): how well the side follows the sound, by a filter that suits any side."""
+    """Return (drifts, offsets) z-scores for how well the side follows the sum of the sources.
+
+    The sound is filtered by the typical response, which suits any side.
+    """
     frame_rate, frames = envelopes.frame_rate, len(envelopes.times)
     heard = envelopes.heard
     sound = heard.rows(heard.gain(TYPICAL.attended)).sum(axis=0)
@@ -97,7 +108,7 @@ def _z_scores(side: Side, envelopes: Envelopes, offsets: Ints, drifts: Ints) -> 
 
 @vectorised
 def _summed(by_lag: Floats, first_lags: Ints, offsets: int) -> Floats:
-    """(drifts, offsets): (blocks, lags) added up along the line of each drift."""
+    """Sum (blocks, lags) correlations along the line of each drift, to give (drifts, offsets)."""
     sums = np.zeros((len(first_lags), offsets))
     for drift in range(len(first_lags)):
         for block, first in enumerate(first_lags[drift]):
@@ -107,7 +118,7 @@ def _summed(by_lag: Floats, first_lags: Ints, offsets: int) -> Floats:
 
 
 def _over_strengths(z: Floats, seconds: float) -> Floats:
-    """The log-likelihood ratio of each z-score, at any strength. It is read off a table."""
+    """Look up each z-score's log-likelihood ratio in a table, with the strength integrated out."""
     m = STRENGTHS[:, None] * np.sqrt(seconds)
     table = logsumexp(m * _Z_GRID - m**2 / 2, axis=0, b=STRENGTH_PRIOR[:, None])
     return np.interp(z, _Z_GRID, table)
