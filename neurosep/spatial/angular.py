@@ -1,8 +1,8 @@
-"""Clustering a spectrum's cells by direction, for more sources than there are channels.
+"""Cluster a spectrum's cells by direction, to separate more sources than there are channels.
 
-Each bin's directions z / |z| are a mixture of complex angular Gaussians (Ito, Araki and Nakatani,
-EUSIPCO 2016), with density ∝ 1 / (det B · (zᴴB⁻¹z)ᴹ). The mixing weights π vary in time and are
-shared by all bins, which ties a source's bins together.
+Each bin's directions z / |z| follow a mixture of complex angular Gaussians (Ito, Araki and
+Nakatani, EUSIPCO 2016), with density ∝ 1 / (det B · (zᴴB⁻¹z)ᴹ). The mixing weights π vary in time
+and are shared by all bins, which ties a source's bins together.
 """
 
 from typing import NamedTuple
@@ -17,12 +17,14 @@ from neurosep.spatial.products import quadratic_form, unpacked
 
 _STARTS, _START_BINS, _START_ITERATIONS = 6, 128, 40
 _ALIGN_EVERY = 4
-_LOADING = 1e-4  # of B's trace
+_LOADING = 1e-4  # as a share of B's trace
 _LEAST_ACTIVITY = 1e-3
 
 
 class Clustered(NamedTuple):
-    masks: Floats  # (bins, sources, frames): the probability that each cell is each source's
+    """Clustered holds a fitted angular mixture, and the masks that it gives."""
+
+    masks: Floats  # (bins, sources, frames): the probability that a cell belongs to each source
     activity: Floats  # π, (sources, frames)
     log_likelihood: float
     shapes: Complexes  # B, (bins, sources, M, M)
@@ -31,7 +33,10 @@ class Clustered(NamedTuple):
 def best_start(
     directions: Floats, weights: Floats, sources: int, rng: np.random.Generator
 ) -> Floats:
-    """A π to start `fit` from. EM has many poor optima, so several compete on a sample of bins."""
+    """Return (sources, frames) mixing weights π from which to start `fit`.
+
+    EM has many poor local optima, so several random starts compete on a sample of the bins.
+    """
     quantiles = (np.arange(_START_BINS) + 0.5) / _START_BINS
     sample = directions[np.searchsorted(np.cumsum(weights[:-1]), quantiles)]
     equal = np.full(_START_BINS, 1 / _START_BINS, np.float32)
@@ -41,10 +46,10 @@ def best_start(
 
 
 def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int = 14) -> Clustered:
-    """EM, from π = `activity`, (sources, frames).
+    """Fit the angular mixture by EM, starting from the (sources, frames) weights π = `activity`.
 
-    `directions` are the packed zzᴴ / |z|², (bins, M², frames), and `weights`, (bins,), each bin's
-    share in π. A cell of zeros has no say.
+    `directions` holds the packed zzᴴ / |z|², as (bins, M², frames). `weights` is (bins,), and says
+    how much each bin counts in π. A cell of zeros has no influence.
     """
     bins, _, frames = directions.shape
     size, sources = round(directions.shape[1] ** 0.5), len(activity)
@@ -58,7 +63,7 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
         shapes /= np.trace(shapes, axis1=2, axis2=3).real[..., None, None] + 1e-30
         shapes += _LOADING * np.eye(size)
         if iteration % _ALIGN_EVERY == 0:
-            # A bin may have found the sources in another order, which EM cannot undo.
+            # A bin may have found the sources in a different order, which EM cannot repair.
             for f, likeness in enumerate(standardised(activity).astype(np.float32) @ posterior.mT):
                 order = linear_sum_assignment(likeness, maximize=True)[1]
                 shapes[f], posterior[f] = shapes[f, order], posterior[f, order]
@@ -67,7 +72,10 @@ def fit(directions: Floats, weights: Floats, activity: Floats, iterations: int =
 
 
 def classify(directions: Floats, model: Clustered) -> tuple[Floats, Floats]:
-    """The masks of other cells in the same bins and frames, and their (bins, frames) densities."""
+    """Apply a fitted model to other cells with the same bins and frames.
+
+    The results are the (bins, sources, frames) masks and the (bins, frames) densities.
+    """
     posterior = np.empty_like(model.masks)
     densities = np.empty_like(posterior[:, 0])
     prior = np.ascontiguousarray(model.activity / model.activity.sum(axis=0), np.float32)
@@ -76,9 +84,9 @@ def classify(directions: Floats, model: Clustered) -> tuple[Floats, Floats]:
 
 
 def with_neighbours(model: Clustered, bins: int) -> Floats:
-    """Return the masks again, with each cell's prior taken from so many bins around it.
+    """Recompute the masks, with each cell's prior averaged over `bins` neighbouring bins.
 
-    A partial covers several bins, so they say more about a cell than its whole frame does.
+    A partial covers several bins, so those bins say more about a cell than its whole frame does.
     """
     masks = uniform_filter1d(model.masks, bins, axis=0)
     masks += _LEAST_ACTIVITY
@@ -89,7 +97,7 @@ def with_neighbours(model: Clustered, bins: int) -> Floats:
 
 
 def _forms(shapes: Complexes) -> Floats:
-    """The coefficients of zᴴB⁻¹z, as if det B were 1."""
+    """Return the packed coefficients of zᴴB⁻¹z, with B scaled to a determinant of 1."""
     volumes = np.linalg.det(shapes).real[..., None, None] ** (1 / shapes.shape[2])
     return quadratic_form(np.linalg.inv(shapes) * volumes)
 
@@ -98,7 +106,7 @@ def _forms(shapes: Complexes) -> Floats:
 def _expect(
     directions: Floats, forms: Floats, prior: Floats, size: int, posterior: Floats, density: Floats
 ) -> Floats:
-    """Fill in each cell's posterior γ and density. Returns the next B ∝ Σₜ γ zzᴴ / zᴴB⁻¹z."""
+    """Fill in each cell's posterior γ and density, and return the next B ∝ Σₜ γ zzᴴ / zᴴB⁻¹z."""
     bins, terms, frames = directions.shape
     sources = len(prior)
     sums = np.empty((bins, sources, terms), np.float32)

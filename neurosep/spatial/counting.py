@@ -1,8 +1,8 @@
-"""How many talkers a stretch holds.
+"""Count the talkers in a stretch of audio.
 
-Its onsets are clustered for one talker, for two, and so on. A further cluster is a talker if it
-predicts cells that were held out, and speaks at times of its own. An echo or a crowd does one of
-those at most. Logistic models weigh these cues, with the weights in `fitted/routing.json`.
+The onsets are clustered for one talker, for two, and so on. A further cluster counts as a talker if
+it predicts held-out cells, and also speaks at times of its own. An echo or a crowd passes at most
+one of those tests. Logistic models weigh the cues, with the weights in `fitted/routing.json`.
 """
 
 from typing import NamedTuple
@@ -17,24 +17,29 @@ from neurosep.spatial import directions, panning
 from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Probes
 
-MOST_TALKERS = 4  # more cannot be told apart by their onsets
-# The log-odds that a cluster is no echo or blend of the others, and that it is no noise or crowd.
+MOST_TALKERS = 4  # More talkers than this cannot be told apart by their onsets.
+# These models give the log-odds that a cluster is not an echo or a blend of the others, and the
+# log-odds that it is not noise or a crowd.
 _TESTS = fitted("routing")
-# To cut one of two talkers up loses far more than to miss a third, and two is the usual number.
+# Splitting one of two talkers does far more harm than missing a third, and two talkers are the
+# usual case. A third or a fourth talker therefore needs extra evidence.
 _AGAINST_FURTHER = 1.5  # in log-odds
-_ONLY_TWO = 0.22  # an overlap that an unmixing into two hardly ever reaches if there are more
-_DRY_LEAK = 0.05  # panned sources that leak more than this are wide, or have echoes
-_BY_CHANCE = 0.03  # of their power, two panned talkers share less than this
-_UNLIKELY = -3.0  # the log-probability past which no more talkers are tried
+# With more than two talkers, an unmixing into two hardly ever has an overlap below this.
+_ONLY_TWO = 0.22
+_DRY_LEAK = 0.05  # Panned sources that leak more than this are wide, or have echoes.
+_BY_CHANCE = 0.03  # Two panned talkers have less than this share of their power in common.
+_UNLIKELY = -3.0  # No more talkers are tried once their log-probability falls below this.
 
 
 class Count(NamedTuple):
-    log_probabilities: Floats  # (MOST_TALKERS,), from one talker up
-    clusters: list[Clusters]  # for as many of those as were tried
+    """A Count holds the probability of each number of talkers, and the clusterings behind it."""
+
+    log_probabilities: Floats  # (MOST_TALKERS,): for one talker, for two, and so on
+    clusters: list[Clusters]  # one for each number of talkers that was tried
 
 
 def count(probes: Probes) -> Count:
-    """The stretch must have two independent channels, or more."""
+    """Estimate the number of talkers in a stretch that has at least two independent channels."""
     onsets = Onsets(probes.slow, probes.dimensions)
     of_stretch = stretch_cues(probes)
     clusters = [onsets.clustered(1)]
@@ -53,15 +58,19 @@ def count(probes: Probes) -> Count:
 
 
 def left_open(log_probabilities: Floats, clusters: list[Clusters], probes: Probes) -> list[int]:
-    """Return the counts that a side may still prefer. A soft talker is easily missed."""
+    """Return the numbers of talkers that the side information may still choose between.
+
+    A soft talker is easily missed when only the audio is used.
+    """
     best = int(log_probabilities.argmax()) + 1
     if best == 2 and _are_all(clusters[1], probes):
         return []
-    # In a crowded scene, a spare cluster takes up noise and echoes, and leaves the talkers cleaner.
+    # In a crowded scene, a spare cluster absorbs noise and echoes, and leaves the talkers cleaner.
     return list(range(max(2, best - 1), MOST_TALKERS + 2))
 
 
 def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
+    """Return the named cues for whether the extra cluster in `more` is a real talker."""
     apart = directions.distances(more.directions, more.directions)
     nearest = apart[np.triu_indices_from(apart, 1)].min()
     return {
@@ -70,13 +79,17 @@ def cluster_cues(fewer: Clusters, more: Clusters) -> dict[str, float]:
         "unison": more.unison,
         "share": np.log(more.share + 0.01),
         "lead": more.lead,
-        "gap": np.log(min(nearest, 2) + 0.03),  # a blend of talkers may seem to be anywhere
+        # A blend of talkers can seem to come from anywhere, so the distance is capped.
+        "gap": np.log(min(nearest, 2) + 0.03),
         "dynamics": more.dynamics,
     }
 
 
 def stretch_cues(probes: Probes) -> dict[str, float]:
-    """The pair are the outputs of an unmixing into two."""
+    """Return the named cues that describe the whole stretch.
+
+    In their names, the "pair" means the outputs of an unmixing into two sources.
+    """
     pair = probes.pair(threads=1)
     return {
         "seconds": np.log(len(probes.slow) / PROBE_RATE),
@@ -88,7 +101,7 @@ def stretch_cues(probes: Probes) -> dict[str, float]:
 
 
 def _are_all(two: Clusters, probes: Probes) -> bool:
-    """Whether an unmixing into two leaves no room for a third."""
+    """Say whether two sources explain the stretch so well that there is no room for a third."""
     if probes.pair(threads=1).overlap < _ONLY_TWO:
         return True
     if probes.dimensions > 2 or any(direction.has_delay for direction in two.directions):
@@ -98,7 +111,7 @@ def _are_all(two: Clusters, probes: Probes) -> bool:
 
 
 def _of_one_more(cues: dict[str, float]) -> float:
-    """The log-odds that the last cluster is a talker. It must pass both tests."""
+    """Return the log-odds that the last cluster is a talker, which must pass both tests."""
     is_second = cues["clusters"] == 2
     which = "second" if is_second else "further"
     tests = _TESTS[f"{which} is no echo"], _TESTS[f"{which} is no noise"]

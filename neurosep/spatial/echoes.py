@@ -1,8 +1,8 @@
-"""The echoes of some signals in another: a short filter across frames, in each bin and channel.
+"""Estimate the echoes of some signals in another, with a short filter across STFT frames.
 
-The filter is fitted by a few steps of conjugate gradients, which find the strong echoes at a small
-part of the cost of exact least squares. Inside, a signal is (2, frames) of real and imaginary
-parts, as vector instructions need them.
+Each bin and channel has its own filter. A few steps of conjugate gradients find the strong echoes,
+at a small fraction of the cost of exact least squares. Internally, a signal is a (2, frames) array
+of real and imaginary parts, which suits the CPU's vector instructions.
 """
 
 import numpy as np
@@ -17,11 +17,14 @@ _STEPS = 3
 def fitted_echoes(
     spectra: Complexes, source: int, weights: Floats, back: int, ahead: int
 ) -> tuple[Complexes, Floats]:
-    """Each h ∗ x that together minimise Σₜ weight · |y − Σ h ∗ x|², and how far that sum falls.
+    """Fit the echoes h ∗ x of the other sources that minimise Σₜ weight · |y − Σ h ∗ x|².
 
-    Of `spectra`, (sources, bins, channels, frames), y is this source and the x are the others.
-    `weights` are (bins, frames), and h reaches so many frames back and ahead.
-    Returns (others, bins, channels, frames) and (bins, channels).
+    `spectra` is (sources, bins, channels, frames). The signal y is the one with index `source`, and
+    the signals x are the others. `weights` is (bins, frames). Each filter h reaches `back` frames
+    into the past and `ahead` frames into the future.
+
+    The results are the (others, bins, channels, frames) echoes, and the (bins, channels) amounts by
+    which they lower the weighted sum.
     """
     sources, bins, channels, frames = spectra.shape
     echoes = np.empty((sources - 1, bins, channels, frames), np.complex64)
@@ -42,7 +45,10 @@ def fitted_echoes(
 
 @vectorised
 def _descend(error: Floats, x: Floats, weights: Floats) -> tuple[Floats, float]:
-    """The (others, 2, frames) echoes and what they explain. `error` starts as y, and is used up."""
+    """Return the (others, 2, frames) echoes, and the weighted power that they explain.
+
+    `error` must hold y at the start, and is overwritten.
+    """
     others, frames = len(x), len(weights)
     taps = x.shape[2] - frames + 1
     fitted = np.zeros((others, 2, frames), np.float32)
@@ -81,12 +87,12 @@ def _descend(error: Floats, x: Floats, weights: Floats) -> tuple[Floats, float]:
 
 @vectorised
 def _correlate(y: Floats, x: Floats, out: Complexes) -> float:
-    """out[tap] = Σₜ y(t) x(t + tap)*. Returns |out|²."""
+    """Set out[tap] = Σₜ y(t) x(t + tap)*, and return |out|²."""
     norm = 0.0
     for tap in range(len(out)):
         real = imag = np.float32(0)
         for t in range(y.shape[1]):
-            at = np.uint64(t + tap)  # a signed index would be checked for counting from the end
+            at = np.uint64(t + tap)  # Numba would check a signed index for being negative.
             real += y[0, t] * x[0, at] + y[1, t] * x[1, at]
             imag += y[1, t] * x[0, at] - y[0, t] * x[1, at]
         out[tap] = complex(real, imag)
@@ -96,7 +102,7 @@ def _correlate(y: Floats, x: Floats, out: Complexes) -> float:
 
 @vectorised
 def _convolve(h: Complexes, x: Floats, out: Floats) -> None:
-    """out(t) = Σ h[tap] x(t + tap)"""
+    """Set out(t) = Σ h[tap] x(t + tap)."""
     out[:] = 0
     for tap in range(len(h)):
         gain = h[tap]

@@ -1,7 +1,8 @@
-"""Independent vector analysis: a linear filter in each bin, for as many sources as dimensions.
+"""Find a linear unmixing filter in each bin, by independent vector analysis (IVA).
 
-AuxIVA (Ono, WASPAA 2011), with a source's power varying in time and shared by all its bins. That
-shared power is what keeps a source on the same output from one bin to the next.
+There must be as many sources as dimensions. The method is AuxIVA (Ono, WASPAA 2011), in which a
+source's power varies in time and is shared by all its bins. That shared power keeps a source on the
+same output from one bin to the next.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -12,20 +13,25 @@ from neurosep.arrays import Complexes, Floats
 from neurosep.compiling import vectorised
 from neurosep.spatial.products import quadratic_form, unpacked
 
-_POWER_FLOOR = 1e-4  # of a source's mean, or the hiss in a pause would count as much as speech
-_LOADING = 1e-6  # of a covariance's trace, so that it has an inverse
-_PARTS = 8  # of the bins; fixed, so that the number of threads does not change a sum's order
+# A source's power is floored at this share of its mean, or the hiss in a pause would count as much
+# as speech.
+_POWER_FLOOR = 1e-4
+_LOADING = 1e-6  # This share of a covariance's trace is added to make the covariance invertible.
+# The bins are split into a fixed number of parts, so that the order of a sum does not depend on the
+# number of threads.
+_PARTS = 8
 
-Hermitian = tuple[float, float, complex]  # 2 × 2: the diagonal, and the entry below it
+Hermitian = tuple[float, float, complex]  # a 2 × 2 matrix's diagonal, and then its lower left entry
 
 
 def demixing(
     products: Floats, weights: Floats, powers: Floats, iterations: int, threads: int = 1
 ) -> tuple[Complexes, Floats]:
-    """W with y = Wz, (bins, sources, sources), and the sources' powers r, (sources, frames).
+    """Return the unmixing matrices W, for which y = Wz, and the sources' powers r.
 
-    `products` are the packed zzᴴ, (bins, sources², frames). `weights`, (bins,), are each bin's
-    share in r, and `powers` is r at the start.
+    W is (bins, sources, sources), and r is (sources, frames). `products` holds the packed zzᴴ, as
+    (bins, sources², frames). `weights` is (bins,), and says how much each bin counts in r. `powers`
+    is the starting value of r.
     """
     bins, sources = len(products), len(powers)
     filters = np.tile(np.eye(sources, dtype=np.complex128), (bins, 1, 1))
@@ -46,9 +52,10 @@ def demixing(
 
 @vectorised
 def project(spectrum: Complexes, demixing: Complexes, mixing: Complexes, image: Complexes) -> None:
-    """Fill in one source's image, from its (bins, channels) row of W and column of W⁻¹.
+    """Fill in one source's image, from its row of W and its column of W⁻¹.
 
-    `spectrum` and `image` are (bins, channels, frames).
+    The row, `demixing`, and the column, `mixing`, are (bins, channels). `spectrum` and `image` are
+    (bins, channels, frames).
     """
     bins, channels, frames = spectrum.shape
     output = np.empty(frames, np.complex64)
@@ -66,10 +73,10 @@ def project(spectrum: Complexes, demixing: Complexes, mixing: Complexes, image: 
 
 @vectorised
 def pair_filter(u: Hermitian, v: Hermitian, source: int) -> tuple[complex, complex]:
-    """The w, at any scale, with which y = wᴴz is one of two sources (Ono, IWAENC 2012).
+    """Return the unscaled filter w for which y = wᴴz is one of two sources (Ono, IWAENC 2012).
 
-    The best pair of filters are the eigenvectors of V⁻¹U, where U and V are the two sources'
-    weighted covariances. The first source takes the one with the smaller eigenvalue.
+    The best two filters are the eigenvectors of V⁻¹U, where U and V are the two sources' weighted
+    covariances. The first source takes the eigenvector with the smaller eigenvalue.
     """
     (u00, u11, u10), (v00, v11, v10) = u, v
     a = v11 * u00 - v10.conjugate() * u10  # [[a, b], [c, d]] = det(V) V⁻¹U
@@ -78,17 +85,17 @@ def pair_filter(u: Hermitian, v: Hermitian, source: int) -> tuple[complex, compl
     d = v00 * u11 - v10 * u10.conjugate()
     half_gap = np.sqrt(max(((a - d) * (a - d) * 0.25 + b * c).real, 0.0))
     eigenvalue = (a + d).real / 2 + (2 * source - 1) * half_gap
-    if half_gap <= 1e-9 * abs(eigenvalue):  # nothing tells the sources apart here
+    if half_gap <= 1e-9 * abs(eigenvalue):  # Nothing tells the sources apart in this bin.
         return complex(1 - source), complex(source)
     if _squared(c) + _squared(eigenvalue - d) > _squared(b) + _squared(eigenvalue - a):
-        return eigenvalue - d, c  # the same direction, with less rounding
+        return eigenvalue - d, c  # This form has the same direction, with less rounding error.
     return b, eigenvalue - a
 
 
 def _update_in_turn(
     products: Floats, weights: Floats, inverse: Floats, filters: Complexes
 ) -> Floats:
-    """Iterative projection, one source after another, in place. Returns these bins' part of r."""
+    """Update the filters in place by iterative projection, and return these bins' part of r."""
     bins, sources, _ = filters.shape
     cells = products.reshape(-1, products.shape[2])
     identity = np.eye(sources)
@@ -104,7 +111,7 @@ def _update_in_turn(
 
 @vectorised
 def _update_pair(products: Floats, weights: Floats, inverse: Floats, filters: Complexes) -> Floats:
-    """The same for two sources, both at once, reading each bin only once."""
+    """Do the work of `_update_in_turn` for two sources at once, reading each bin only once."""
     frames = products.shape[2]
     powers = np.zeros((2, frames), np.float32)
     for f in range(len(products)):
@@ -135,7 +142,7 @@ def _update_pair(products: Floats, weights: Floats, inverse: Floats, filters: Co
 
 @vectorised
 def _weighted_covariance(products: Floats, f: int, inverse: Floats, source: int) -> Hermitian:
-    """A source's U in bin f."""
+    """Return a source's weighted covariance U in bin f."""
     first = imag = real = second = np.float32(0)
     for t in range(products.shape[2]):
         weight = inverse[source, t]

@@ -1,12 +1,13 @@
-"""AuxIVA for two sources that move: each block of frames has its own filters.
+"""Run AuxIVA on two moving sources, with separate filters for each block of frames.
 
-They come from the weighted covariances of the blocks that are like it. `Follower` has only the
-past, which it slowly forgets. `refine` has a whole stretch, and any kernel over its blocks.
+A block's filters come from the weighted covariances of similar blocks. `Follower` uses only the
+past, which it slowly forgets. `refine` uses a whole stretch, with any kernel over its blocks. The
+arrays have these layouts:
 
     cells    (bins, 4, frames in a block, blocks)  the packed zzᴴ of two whitened channels
     powers   (bins, 2, frames in a block, blocks)  each source's part of |z|²
     filters  (bins, 2, 2, blocks)                  W with y = Wz, and rows of unit length
-    weights  (bins,)                               each bin's say in when a source is active
+    weights  (bins,)                               how much each bin counts in a source's activity
 """
 
 import numpy as np
@@ -16,25 +17,31 @@ from neurosep.compiling import vectorised
 from neurosep.spatial.iva import pair_filter
 
 _STEPS_IN_A_BLOCK = 2
-_LOADING = 1e-5  # of a covariance's trace
-_POWER_FLOOR = 1e-3  # of a whitened channel's mean
-_LEAST_DETERMINANT = 1e-3  # squared; filters that are nearer to parallel only add noise
-_CELL_FLOOR = 0.05  # of the frame's power, under a cell's
-_LEAK = 0.03  # of the other source's power, as no filter that moves cancels it any better
+_LOADING = 1e-5  # as a share of a covariance's trace
+_POWER_FLOOR = 1e-3  # as a share of a whitened channel's mean power
+# This regularises |det W|², because filters that are almost parallel only add noise.
+_LEAST_DETERMINANT = 1e-3
+_CELL_FLOOR = 0.05  # A cell's power is floored at this share of its frame's power.
+# This share of the other source's power remains, as no moving filter cancels it any better.
+_LEAK = 0.03
 
 
 class Follower:
-    """It runs forwards only: `filters` are those of the last block, from no later audio."""
+    """A Follower updates two unmixing filters causally, one block at a time.
+
+    Its `filters` belong to the latest block, and depend on no later audio.
+    """
 
     def __init__(self, bins: int, memory: float) -> None:
-        """`memory` is in blocks."""
+        """Start with no history. `memory` is the time constant of forgetting, in blocks."""
         self._kept = np.float32(np.exp(-1 / memory))
         self._covariances = np.zeros((bins, 2, 4, 1), np.float32)
-        self._covariances[:, :, ::3, 0] = [[0.05, 0.5], [0.5, 0.05]]  # a source for each channel
+        # Start with one source in each channel.
+        self._covariances[:, :, ::3, 0] = [[0.05, 0.5], [0.5, 0.05]]
         self.filters = _solved(self._covariances)
 
     def update(self, cells: Floats, weights: Floats) -> Floats:
-        """Take in one block, and give its powers."""
+        """Update the filters from one block's cells, and return the sources' powers in it."""
         past = self._kept * self._covariances
         for _ in range(_STEPS_IN_A_BLOCK):
             powers = _powers(cells, self.filters)
@@ -44,7 +51,7 @@ class Follower:
         return _powers(cells, self.filters)
 
     def exchange(self) -> None:
-        """Let the two sources change outputs."""
+        """Swap the two sources between the outputs."""
         self._covariances = self._covariances[:, ::-1].copy()
         self.filters = self.filters[:, ::-1].copy()
 
@@ -52,10 +59,12 @@ class Follower:
 def refine(
     cells: Floats, powers: Floats, weights: Floats, kernel: Floats, iterations: int, by_cell: bool
 ) -> tuple[Complexes, Floats]:
-    """Filters and powers, from these powers. `kernel`, (blocks, blocks), is who learns from whom.
+    """Refine the sources' powers over a whole stretch, and return the filters and the new powers.
 
-    With `by_cell`, a source's variance follows its own partials and not only its level. That tells
-    far more in a few frames, but cannot put right a bin whose sources have changed places.
+    `kernel` is (blocks, blocks), and weights each block's data in each other block's filters.
+
+    With `by_cell`, a source's variance follows its own partials as well as its overall level. That
+    gives far more information from a few frames, but cannot repair a bin whose sources are swapped.
     """
     for _ in range(iterations):
         shared = np.tensordot(weights, powers, 1)
@@ -67,7 +76,7 @@ def refine(
 
 
 def mixing(filters: Complexes) -> Complexes:
-    """W⁻¹, (bins, 2, 2, blocks), held down where the two filters are nearly the same."""
+    """Return W⁻¹ as (bins, 2, 2, blocks), regularised where the two filters are nearly the same."""
     (a, b), (c, d) = np.moveaxis(filters, (1, 2), (0, 1))
     det = a * d - b * c
     scale = det.conj() / (np.abs(det) ** 2 + np.float32(_LEAST_DETERMINANT))
@@ -76,7 +85,7 @@ def mixing(filters: Complexes) -> Complexes:
 
 @vectorised
 def _weighted_sums(cells: Floats, powers: Floats, shared: Floats, by_cell: bool) -> Floats:
-    """Each block's U = Σ zzᴴ / r, (bins, 2, 4, blocks)."""
+    """Return each block's weighted covariances U = Σ zzᴴ / r, packed as (bins, 2, 4, blocks)."""
     bins, _, frames, blocks = cells.shape
     sums = np.zeros((bins, 2, 4, blocks), np.float32)
     r = np.empty((2, blocks), np.float32)
@@ -123,7 +132,7 @@ def _loaded(packed: Floats, f: int, source: int, b: int) -> tuple[float, float, 
 
 @vectorised
 def _powers(cells: Floats, filters: Complexes) -> Floats:
-    """For rows of unit length, |y|² / |det W|²."""
+    """Return each source's power |y|² / |det W|², for filters whose rows have unit length."""
     bins, _, frames, blocks = cells.shape
     powers = np.empty((bins, 2, frames, blocks), np.float32)
     form = np.empty((4, blocks), np.float32)

@@ -1,6 +1,6 @@
-"""Clustering by direction the cells at which a sound sets in, which hold little echo or noise.
+"""Cluster the cells at a sound's onsets by direction, as those cells hold little echo or noise.
 
-A quarter of them are held out, to tell how many clusters there really are.
+A quarter of the cells are held out, to test how many clusters there really are.
 """
 
 from functools import cached_property
@@ -16,30 +16,37 @@ from neurosep.spatial.directions import Direction
 from neurosep.spatial.unmixing import PROBE_RATE
 
 _N_FFT, _HOP = 1024, 512
-_BINS = np.unique(np.geomspace(205, 653, 200).astype(int)) - 192  # 100 to 3600 Hz, closer when low
+# These bins cover 100 to 3600 Hz, and are spaced more closely at low frequencies.
+_BINS = np.unique(np.geomspace(205, 653, 200).astype(int)) - 192
 _MOST_DIMENSIONS = 3
-_KEPT = 0.3  # of the cells
-_ECHO_DECAY = 0.53  # of the power in a hop, as a tenth of a second leaves 1 / e
+_KEPT = 0.3  # This share of the cells counts as onsets.
+# An echo keeps this share of its power after one hop, so 1 / e is left after 0.1 s.
+_ECHO_DECAY = 0.53
 _FRAMES_IN_A_SYLLABLE, _FRAMES_IN_A_BLOCK = 4, 8
 _STARTS, _ITERATIONS = 2, 20
-_CENTRING_BIAS = 0.3  # over the blocks: by so much, taking out the means lowers a correlation
-_DRIFT_LAGS = (2, 3)  # in blocks; at one, the same syllable would count
+# Subtracting the means lowers a correlation by this value divided by the number of blocks.
+_CENTRING_BIAS = 0.3
+_DRIFT_LAGS = (2, 3)  # These lags are in blocks. At a lag of one, the same syllable would count.
 
 
 class Clusters(NamedTuple):
-    """What a number of clusters make of a stretch."""
+    """Clusters describes how well a given number of clusters explains a stretch."""
 
-    held_out: float  # the mean log-likelihood of a cell that they have not seen, for each dimension
+    held_out: float  # the mean log-likelihood of a held-out cell, per dimension
     unison: float  # the highest correlation between two clusters' envelopes
-    share: float  # the faintest one's power, against an equal share
-    lead: float  # the most of a moment's cells that the least of them ever has
-    dynamics: float  # the steadiest one's, as the logarithm of its loud over its soft moments
-    drift: float  # the correlation of what they leave with what they leave a second later
+    share: float  # the faintest cluster's power, relative to an equal share
+    # Each cluster has a share of the cells in its own best moments. This is the lowest such share.
+    lead: float
+    dynamics: float  # the log-ratio of loud to soft moments, for the steadiest cluster
+    drift: float  # the correlation of the residual directions with those about a second later
     directions: list[Direction]
 
 
 class Onsets:
-    """Of (samples, channels) at PROBE_RATE, with this many independent channels."""
+    """Onsets selects the onset cells of a stretch, so that they can be clustered by direction.
+
+    `audio` is (samples, channels) at PROBE_RATE, and has `dimensions` independent channels.
+    """
 
     def __init__(self, audio: Floats, dimensions: int) -> None:
         self._spectrum = stft(audio, _N_FFT, _HOP, _BINS[-1] + 1)[_BINS]
@@ -53,13 +60,14 @@ class Onsets:
         self._held_out = self._kept & (tiles % 4 == 0)
 
     def clustered(self, count: int) -> Clusters:
+        """Fit `count` clusters to the onsets, and measure how well they explain the stretch."""
         all_masks, densities = angular.classify(self._cells, self._fitted(count))
         masks = all_masks * self._kept[:, None]
         held_out = divided(np.log(densities[self._held_out]).sum(), self._held_out.sum())
         powers = np.einsum("fst,ft->s", masks, self._powers)
         onsets = _by_syllable(self._envelopes(masks))
         presence = _by_syllable(masks.sum(axis=0))
-        presence /= presence.sum(axis=0) + 5  # a moment with only a few cells proves nothing
+        presence /= presence.sum(axis=0) + 5  # A moment with only a few cells proves nothing.
         envelopes = uniform_filter1d(self._envelopes(all_masks), 2)
         spectra = (self._spectrum * np.sqrt(mask)[:, None] for mask in masks.swapaxes(0, 1))
         hz = _BINS * PROBE_RATE / _N_FFT
@@ -89,22 +97,22 @@ class Onsets:
 
     @cached_property
     def _simplex(self) -> Floats:
-        """(syllables, axes): each one's directions, on the axes along which they differ most.
+        """Each syllable's pattern of directions on the principal axes, as (syllables, axes).
 
-        Talkers are the corners, and moments with several lie between them (Laufer-Goldshtein,
-        Talmon and Gannot, 2018).
+        The points fill a simplex. Single talkers are at its corners, and moments with several
+        talkers lie between the corners (Laufer-Goldshtein, Talmon and Gannot, 2018).
         """
         departures = self._departures(self._kept[:, None].astype(np.float32))
         cells = _summed(self._kept.sum(axis=0, dtype=np.float32), _FRAMES_IN_A_SYLLABLE)
         patterns = _summed(departures, _FRAMES_IN_A_SYLLABLE).reshape(-1, len(cells))
         patterns = divided(patterns, cells + 0.3 * cells.mean())
         likeness = patterns.T @ patterns
-        np.fill_diagonal(likeness, 0)  # where each one's noise is
+        np.fill_diagonal(likeness, 0)  # The diagonal holds each syllable's own noise.
         variances, axes = np.linalg.eigh(likeness)
         return (axes * np.maximum(variances, 0) ** 0.25)[:, ::-1]
 
     def _envelopes(self, masks: Floats) -> Floats:
-        """(clusters, frames), with all bins alike."""
+        """Return the clusters' (clusters, frames) envelopes, with all bins weighted equally."""
         levels = divided(self._powers, self._powers.mean(axis=1, keepdims=True))
         return np.sqrt(np.einsum("fst,ft->st", masks, levels))
 
@@ -118,34 +126,35 @@ class Onsets:
         return float(correlation + _CENTRING_BIAS / counts.shape[1])
 
     def _departures(self, masks: Floats) -> Floats:
-        """Of each cell that is kept, from the mean of its cluster."""
+        """Return each onset cell's difference from the mean of its cluster."""
         means = divided(self._cells @ masks.mT, masks.sum(axis=2)[:, None])
         return self._cells * self._kept[:, None] - means @ masks
 
 
 def _setting_in(powers: Floats) -> Flags:
-    """(bins, frames): the cells that stand highest over the echo of their past and the floor."""
+    """Flag the (bins, frames) cells that rise furthest above earlier echoes and the noise floor."""
     echo = np.zeros_like(powers)
     for frame in range(1, powers.shape[1]):
         echo[:, frame] = _ECHO_DECAY * echo[:, frame - 1] + (1 - _ECHO_DECAY) * powers[:, frame - 1]
     floor = 10 * np.quantile(powers[:, ::3], 0.1, axis=1, keepdims=True)
     clarity = divided(powers, powers + echo) * divided(powers, powers + floor)
-    clarity[powers < 1e-6 * powers.mean()] = 0  # digital silence has no direction
+    clarity[powers < 1e-6 * powers.mean()] = 0  # Digital silence has no direction.
     return clarity > np.quantile(clarity, 1 - _KEPT)
 
 
 def _corners(points: Floats, count: int) -> Floats:
-    """(count, points): how near each of (points, axes) is to each corner that they span."""
+    """Find `count` corners of the (points, axes), and return (count, points) nearness to each."""
     points = divided(points, np.sqrt(np.mean(np.sum(points**2, axis=1))))
     left = np.column_stack([points, np.ones(len(points))])
     corners = []
-    for _ in range(count):  # the point that lies farthest from the span of those so far
+    for _ in range(count):  # Pick the point that lies farthest from the span of the corners so far.
         farthest = np.sum(left**2, axis=1).argmax()
         corners.append(points[farthest])
         along = unit_rows(left[farthest])
         left = left - np.outer(left @ along, along)
     centres = unit_rows(np.array(corners))
-    for _ in range(8):  # one point is a noisy corner, so each moves to the mean of its own
+    # A single point is a noisy estimate, so move each corner to the mean of its nearest points.
+    for _ in range(8):
         is_own = (centres @ points.T).argmax(axis=0) == np.arange(count)[:, None]
         centres = unit_rows(is_own * np.linalg.norm(points, axis=1) @ points)
     nearness = np.exp(2 * centres @ points.T)

@@ -1,8 +1,9 @@
-"""Separating more panned instruments than there are channels, by their places and their notes.
+"""Separate more panned instruments than there are channels, by their pans and their notes.
 
-A Wiener filter divides each cell by the sources' powers in it. Place alone leaves those open where
-three sources meet. But an instrument's notes return, so an NMF of each source fills such cells in
-from the times at which the note was heard more clearly (after Ozerov and Févotte, 2010).
+A Wiener filter divides each cell according to the sources' powers in that cell. The pans alone
+cannot determine those powers where three sources meet. However, an instrument repeats its notes, so
+an NMF of each source can fill in such cells from the times when the same note was heard more
+clearly (after Ozerov and Févotte, 2010).
 """
 
 from collections.abc import Iterator
@@ -14,21 +15,21 @@ from neurosep.arrays import Complexes, Floats, divided
 from neurosep.dsp.stft import fast_length, istft, stft
 from neurosep.spatial.places import Places
 
-_WINDOW_SECONDS = 0.186  # long enough to part the partials of neighbouring notes
+_WINDOW_SECONDS = 0.186  # This is long enough to resolve the partials of neighbouring notes.
 _FRAMES_SMOOTHED = 3
 _BY_PLACE, _BY_NOTES = 2, 3  # rounds of filtering
 _COMPONENTS, _NMF_ITERATIONS = 16, 10  # With more components, NMF would learn the leaks too.
-_EXPONENT = 0.4  # of the power that NMF is fitted to, so that soft partials count
-_DIFFUSE = 5  # a source's diffuse power, over the square of its place's width in radians
+_EXPONENT = 0.4  # NMF is fitted to the power raised to this exponent, so that soft partials count.
+_DIFFUSE = 5  # A source's diffuse power is this multiple of its place's squared width in radians.
 _LEAST_DIFFUSE, _FLOOR = 1e-5, 1e-7  # These keep the covariance invertible in single precision.
 
 
 def unmix(audio: Floats, rate: int, places: Places, rng: np.random.Generator) -> Floats:
-    """Divide (samples, 2) audio into (places, samples, 2) images, which add up to it."""
+    """Divide (samples, 2) audio into (places, samples, 2) images that add up to the audio."""
     n_fft, level = fast_length(_WINDOW_SECONDS * rate), audio.std(dtype=float)
     if not level:
         return np.zeros((len(places.angles), *audio.shape), np.float32)
-    hop = n_fft // 2  # Half of this gains 1 dB, but takes twice the time and the memory.
+    hop = n_fft // 2  # Half this hop would gain 1 dB, but would take twice the time and memory.
     wiener = _Wiener(stft((audio / level).astype(np.float32), n_fft, hop), places)
     powers = wiener.by_nearness()
     for _ in range(_BY_PLACE):
@@ -49,9 +50,9 @@ def unmix(audio: Floats, rate: int, places: Places, rng: np.random.Generator) ->
 
 
 class _Wiener:
-    """The filter for two channels, where a source's covariance is a·aᵀ + diffuse·I.
+    """A _Wiener filters two channels, in which each source's covariance is a·aᵀ + diffuse·I.
 
-    With real gains a, the inverse has a closed form. Powers are (sources, bins, frames).
+    The gains a are real, so the inverse has a closed form. Powers are (sources, bins, frames).
     """
 
     def __init__(self, spectrum: Complexes, places: Places) -> None:
@@ -64,13 +65,13 @@ class _Wiener:
         self._covariances = np.column_stack([self._gains**2 + diffuse, self._gains.prod(axis=1)])
 
     def by_nearness(self) -> Floats:
-        """Share out each cell's power by how little is left of it when a place is cancelled."""
+        """Divide each cell's power by how little of it is left when each place is cancelled."""
         left_over = [np.abs(b * self._left - a * self._right) ** 2 for a, b in self._gains]
         nearness = 1 / (_smoothed(np.array(left_over)) + self._floor)
         return nearness * divided(self._power, nearness.sum(axis=0))
 
     def direct_powers(self, powers: Floats) -> Floats:
-        """Filter by these powers, and return the powers of the sources' direct sounds."""
+        """Filter by these powers, and overwrite them with the powers of the direct sounds."""
         left, right = self._whitened(powers)
         for own, (a, b) in zip(powers, self._gains, strict=True):
             own[:] = (own * np.abs(a * left + b * right)) ** 2
@@ -83,7 +84,7 @@ class _Wiener:
             yield np.stack([own * (ll * left + lr * right), own * (lr * left + rr * right)], axis=1)
 
     def _whitened(self, powers: Floats) -> tuple[Complexes, Complexes]:
-        """Return the channels times the inverse of their covariance. This floors the `powers`."""
+        """Return the channels times their inverse covariance. This adds a floor to `powers`."""
         powers += self._floor
         ll, rr, lr = np.tensordot(self._covariances.T, powers, 1)
         scale = 1 / (ll * rr - lr * lr)

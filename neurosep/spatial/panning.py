@@ -1,6 +1,7 @@
-"""Sources that were panned on a desk, or played one to each ear: one real matrix undoes that.
+"""Unmix sources that were panned on a mixing desk or played one to each ear.
 
-Independent vector analysis could find it too, but held notes mislead it, bin by bin.
+One real matrix undoes such a mix. Independent vector analysis could find that matrix too, but it
+works bin by bin, and held notes mislead it.
 """
 
 import numpy as np
@@ -15,7 +16,10 @@ _LEAK_N_FFT = 2048
 
 
 def unpanned(audio: Floats, count: int) -> Floats:
-    """(samples, channels), of rank `count` or more, to (count, samples, channels)."""
+    """Undo the panning of (samples, channels) audio, and return (count, samples, channels).
+
+    The audio must have at least `count` independent channels.
+    """
     demixing = _sparsest(audio, count)
     outputs = demixing.astype(np.float32) @ audio.T
     gains = np.linalg.pinv(demixing).T.astype(np.float32)
@@ -23,10 +27,11 @@ def unpanned(audio: Floats, count: int) -> Floats:
 
 
 def leak(images: Floats) -> float:
-    """How much of one output is in the other, as an amplitude, of (2, samples, channels).
+    """Return the larger leakage between two (2, samples, channels) images, as an amplitude ratio.
 
-    It is a low quantile of their ratio in the first one's loudest cells, so that the cells where
-    both sources sound do not count. Reverberation and stereo width leave a floor in all of them.
+    The leakage is a low quantile of one output's ratio to the other, in the other's loudest cells.
+    Cells in which both sources sound therefore do not count. Reverberation and stereo width leave
+    some leakage in every cell.
     """
     spectrograms = [magnitudes(image, _LEAK_N_FFT, _LEAK_N_FFT // 2).ravel() for image in images]
     leaks = []
@@ -37,11 +42,13 @@ def leak(images: Floats) -> float:
 
 
 def shared(images: Floats) -> float:
-    """The share of two outputs' power that is the same waveform in both, moment by moment.
+    """Return the share of two outputs' power that is the same waveform in both at each moment.
 
-    Of (2, samples, channels). Two panned sources share only by chance, and a third adds its own.
+    `images` is (2, samples, channels). Two panned sources have power in common only by chance,
+    whereas a third source adds its own power to both outputs.
     """
-    # The louder channel of each, with its treble raised so that a moment has more to tell.
+    # Take each output's louder channel, and boost its treble so that each moment is more
+    # informative.
     outputs = np.array([np.diff(x[:, np.abs(x).sum(axis=0).argmax()]) for x in images], float)
     starts = range(0, outputs.shape[1], _LEAK_N_FFT)
     products = np.add.reduceat(outputs[0] * outputs[1], starts)
@@ -49,8 +56,9 @@ def shared(images: Floats) -> float:
 
 
 def _sparsest(audio: Floats, count: int) -> Floats:
-    """W, (count, channels), that makes the spectra of y = Wx sparsest, by AuxICA."""
-    parts = stft(audio, _N_FFT, _N_FFT).view(np.float32)  # real and imaginary parts count alike
+    """Find the (count, channels) matrix W that makes the spectra of y = Wx sparsest, by AuxICA."""
+    # Real and imaginary parts are treated alike.
+    parts = stft(audio, _N_FFT, _N_FFT).view(np.float32)
     cells = parts.transpose(1, 0, 2).reshape(audio.shape[1], -1)
     loudest = np.argsort(np.sum(cells**2, axis=0))[-_CELLS:]
     x = cells[:, loudest].astype(np.float64)
@@ -58,7 +66,8 @@ def _sparsest(audio: Floats, count: int) -> Floats:
     scales = np.sqrt(np.maximum(powers[-count:], 1e-9 * powers[-1]))
     whiten = (axes[:, -count:] / scales).T
     z = whiten @ x
-    # The principal axes of two equal sources lie between them, where there is no gradient.
+    # The principal axes of two equal sources lie between the sources, where the gradient is zero.
+    # So start from a rotation of those axes.
     filters = np.linalg.qr(np.eye(count) + 0.4 * np.tri(count, k=-1))[0]
     for _ in range(_ITERATIONS):
         for source, unit in enumerate(np.eye(count)):

@@ -1,4 +1,4 @@
-"""The best path through states that change only at a cost, by Viterbi's algorithm."""
+"""Find the best sequence of states when each change has a cost, by the Viterbi algorithm."""
 
 import numpy as np
 
@@ -6,7 +6,10 @@ from neurosep.arrays import Floats, Ints
 
 
 def best(scores: Floats, cost: float) -> Ints:
-    """(steps,) states, from each one's (steps, states) score, and the cost of a change."""
+    """Return the (steps,) states with the highest total score, less `cost` for each change.
+
+    `scores` is (steps, states).
+    """
     changes = cost * (1 - np.eye(scores.shape[1]))
     totals = scores[0]
     came_from = []

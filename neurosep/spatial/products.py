@@ -1,8 +1,9 @@
-"""xxᴴ for every cell of a spectrum, formed once, as real numbers.
+"""Compute the outer product xxᴴ of every cell of a spectrum once, and store it as real numbers.
 
-A Hermitian M × M matrix is packed into M² reals: its diagonal and the real parts below it stay in
-place, and the imaginary parts from below go above. A weighted covariance, Σₜ weightₜ xxᴴ, and a
-quadratic form, xᴴAx, are then plain sums over these products, which vectorise.
+A Hermitian M × M matrix is packed into M² real numbers. The diagonal and the real parts below it
+stay in place, and the imaginary parts from below the diagonal go above it. A weighted covariance,
+Σₜ weightₜ xxᴴ, and a quadratic form, xᴴAx, are then plain sums over these products, which the CPU
+can vectorise.
 """
 
 import numpy as np
@@ -10,22 +11,23 @@ import numpy as np
 from neurosep.arrays import Complexes, Floats, divided
 from neurosep.compiling import vectorised
 
-_FLOOR = 1e-6  # of a bin's strongest direction; float32 holds little below it
-_KNEE_HZ = 500  # above it, each octave counts about alike
-_AUDIBLE = 1e-4  # of the mean power in a bin
+_FLOOR = 1e-6  # Below this share of a bin's strongest direction, float32 has little precision left.
+_KNEE_HZ = 500  # Above this frequency, each octave has about the same weight.
+_AUDIBLE = 1e-4  # as a share of the mean power per bin
 
 
 def covariances(spectrum: Complexes) -> Complexes:
-    """(bins, channels, frames) to each bin's mean xxᴴ, (bins, channels, channels)."""
+    """Return the mean xxᴴ of a (bins, channels, frames) spectrum, as (bins, channels, channels)."""
     sums = np.vecdot(spectrum[:, None], spectrum[:, :, None])
     return sums.astype(np.complex128) / spectrum.shape[2]
 
 
 def whitening(covariance: Complexes, dimensions: int) -> tuple[Complexes, Complexes]:
-    """Matrices onto each bin's strongest directions at unit power, and back again.
+    """Return matrices that whiten each bin's strongest directions, and matrices that map back.
 
-    They are (bins, dimensions, channels) and (bins, channels, dimensions). Of all such bases, this
-    one lies nearest to the first channels, so that a dimension means much the same in every bin.
+    They are (bins, dimensions, channels) and (bins, channels, dimensions). Of all the whitening
+    bases, this one lies nearest to the first channels, so that a dimension has much the same
+    meaning in every bin.
     """
     powers, axes = np.linalg.eigh(covariance)
     floor = _FLOOR * (powers[:, -1:] + _FLOOR * powers.mean()) + 1e-30
@@ -39,10 +41,10 @@ def whitening(covariance: Complexes, dimensions: int) -> tuple[Complexes, Comple
 
 
 def bin_weights(covariance: Complexes, frequencies: Floats) -> Floats:
-    """(bins,), summing to 1: each bin's say in when a source is active.
+    """Return (bins,) weights that sum to 1, and say how much a bin counts in a source's activity.
 
-    Whitening makes all bins equally loud, so the empty ones of a recording at a high sample rate
-    would outvote the speech. Above the knee, each octave has an equal say.
+    Whitening makes all bins equally loud. Without these weights, the empty bins of a recording with
+    a high sampling rate would outweigh the speech. Above 500 Hz, each octave counts about equally.
     """
     power = np.trace(covariance, axis1=1, axis2=2).real
     weights = divided(power, power + _AUDIBLE * power.mean()) / (1 + frequencies / _KNEE_HZ)
@@ -50,7 +52,7 @@ def bin_weights(covariance: Complexes, frequencies: Floats) -> Floats:
 
 
 def outer_products(spectrum: Complexes, basis: Complexes) -> Floats:
-    """zzᴴ with z = basis · x, packed as float32 (bins, dimensions², frames)."""
+    """Return zzᴴ for z = basis · x in every cell, packed as float32 (bins, dimensions², frames)."""
     bins, dimensions, _ = basis.shape
     products = np.empty((bins, dimensions**2, spectrum.shape[2]), np.float32)
     _fill_products(spectrum, basis.astype(np.complex64), products)
@@ -65,7 +67,7 @@ def directions(products: Floats) -> Floats:
 
 
 def unpacked(packed: Floats) -> Complexes:
-    """(…, M²) sums of products to Hermitian (…, M, M)."""
+    """Unpack (…, M²) sums of products into Hermitian (…, M, M) matrices."""
     size = round(packed.shape[-1] ** 0.5)
     square = packed.reshape(*packed.shape[:-1], size, size).astype(np.float64)
     below = np.tril(square, -1) + 1j * np.triu(square, 1).mT
@@ -73,7 +75,10 @@ def unpacked(packed: Floats) -> Complexes:
 
 
 def quadratic_form(matrices: Complexes) -> Floats:
-    """Hermitian A, (…, M, M), to the (…, M²) coefficients that give zᴴAz from the products."""
+    """Turn Hermitian (…, M, M) matrices A into (…, M²) coefficients that give zᴴAz.
+
+    The value of zᴴAz is the inner product of these coefficients with the packed products.
+    """
     size = matrices.shape[-1]
     square = matrices.real * (2 * np.tri(size) - np.eye(size)) + 2 * np.tril(matrices.imag, -1).mT
     return square.reshape(*matrices.shape[:-2], -1).astype(np.float32)
@@ -85,7 +90,8 @@ def _fill_products(spectrum: Complexes, basis: Complexes, products: Floats) -> N
     size = basis.shape[1]
     real = np.empty((size, frames), np.float32)
     imag = np.empty((size, frames), np.float32)
-    x = np.empty((2, frames), np.float32)  # real and imaginary parts apart, as vectors need them
+    # Vector instructions need the real and imaginary parts in separate rows.
+    x = np.empty((2, frames), np.float32)
     for f in range(bins):
         real[:] = 0
         imag[:] = 0

@@ -1,7 +1,7 @@
-"""Whether a mixture's sources are better told apart by their places, or by their sounds.
+"""Decide whether a mixture's sources are better separated by their positions or by their sounds.
 
-NMF needs sounds that return, so talkers are always unmixed. For music, a linear model says what
-unmixing gains over NMF, with the weights in `fitted/routing.json`.
+NMF needs sounds that recur, so talkers are always unmixed spatially. For music, a linear model
+predicts what unmixing gains over NMF, with the weights in `fitted/routing.json`.
 """
 
 from typing import NamedTuple
@@ -16,24 +16,31 @@ from neurosep.spatial import panning, survey, unmixing
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 
 WEIGHTS = fitted("routing")["spatial advantage"]  # in dB, over NMF
-# Where notes return, a smaller advantage is as often a loss. Talkers who keep a beat have none.
+# Where notes recur, a smaller advantage than this margin turns out to be a loss as often as a gain.
+# Talkers who keep a beat have no recurring notes, so they need no margin.
 _MARGIN_DB, _PITCHED = 2.0, 0.65
-_VOTERS = 3  # stretches
-_FAINT = 0.01  # of the loudest stretch's power
+_VOTERS = 3  # At most this many stretches vote.
+_FAINT = 0.01  # as a share of the loudest stretch's power
 
 
 class Verdict(NamedTuple):
+    """A Verdict says whether a mixture is music, and how much spatial unmixing should gain."""
+
     is_music: bool
-    advantage: float  # in dB, by which unmixing is expected to beat NMF; infinite for talkers
-    probed: dict[range, Made]  # by stretch
+    advantage: float  # the expected gain of unmixing over NMF, in dB; infinite for talkers
+    probed: dict[range, Made]  # each stretch's trial unmixings, for reuse
 
 
 def telling_stretches(mixture: AudioStream) -> list[range]:
-    """The loudest of each third, or of a short recording, of those whose channels differ."""
+    """Return the stretches on which to base the choice of a separator.
+
+    These are the loudest stretch in each third of the recording, or the single loudest in a short
+    recording. Only stretches whose channels differ are considered.
+    """
     stretches = survey.lay_out(mixture)
     grams = []
     for audio in pieces(mixture, stretches):
-        # By the second, as a whole stretch is slow to copy into float64.
+        # Work one second at a time, as a whole stretch is slow to convert to float64.
         seconds = np.split(audio, range(mixture.rate, len(audio), mixture.rate))
         grams.append(np.sum([unmixing.channel_products(second) for second in seconds], axis=0))
     differ = [unmixing.independent_channels(gram) > 1 for gram in grams]
@@ -54,7 +61,7 @@ def is_music(mixture: AudioStream, stretches: list[range]) -> bool:
 
 
 def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdict:
-    """By the majority of these stretches."""
+    """Judge by a majority of these stretches whether this is music, and what unmixing gains."""
     probed = {}
     are_music = []
     advantages = []
@@ -73,8 +80,9 @@ def examine(mixture: AudioStream, stretches: list[range], threads: int) -> Verdi
 
 
 def cues(probes: Probes, threads: int) -> dict[str, float]:
+    """Return the named inputs of the model that predicts the gain of unmixing over NMF."""
     return {
-        "notes": music.notes(probes.slow),  # they mislead the filters, and suit NMF
+        "notes": music.notes(probes.slow),  # Recurring notes mislead the filters, but suit NMF.
         "overlap": min(probes.pair(threads).overlap, probes.panned(2).overlap),
         "panning's leak": np.log(panning.leak(panning.unpanned(probes.slow, 2)) + 0.003),
     }

@@ -1,4 +1,4 @@
-"""A first pass through a recording: who is there in each stretch, and where, and who moves."""
+"""Make a first pass through a recording, to count and locate the sources and to find any moves."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -15,41 +15,49 @@ from neurosep.spatial.onsets import Clusters, Onsets
 from neurosep.spatial.unmixing import PROBE_RATE, Made, Probes
 from neurosep.threads import in_order
 
-FADE_SECONDS = 0.05  # at a move
-_STRETCH_SECONDS = 50  # enough frames for a window of a second or two
-_OVERLAP_SECONDS = 4  # in which the outputs of two stretches are matched
-_COUNT_CHANGE = 1.5  # the cost, in nats, of someone's joining or leaving
-# The drift past which talkers are followed.
+FADE_SECONDS = 0.05  # the length of the crossfade at a move
+_STRETCH_SECONDS = 50  # This gives enough frames for a window of a second or two.
+_OVERLAP_SECONDS = 4  # The outputs of two stretches are matched in this overlap.
+_COUNT_CHANGE = 1.5  # the penalty, in nats, for a talker joining or leaving
+# If the clusters drift more than this, the head is taken to be turning. Four clusters have the
+# lower limit.
 _DRIFT, _DRIFT_OF_FOUR = 0.04, 0.015
-_BRIEF_SECONDS = 15  # in less, two talkers who turn cannot be told from three who do not
-_ELSEWHERE = 1.5  # the squared distance past which a direction is someone else's
-_MOST_WORKERS = 4  # each holds a stretch
-_FAINT = 0.01  # of the loudest stretch's power
+# In a shorter stretch, two moving talkers cannot be told from three still ones.
+_BRIEF_SECONDS = 15
+_ELSEWHERE = 1.5  # Beyond this squared distance, a direction belongs to another talker.
+_MOST_WORKERS = 4  # Each worker holds a whole stretch in memory.
+_FAINT = 0.01  # as a share of the loudest stretch's power
 
 
 class Stretch(NamedTuple):
+    """A Stretch holds what the survey found in one piece of the recording."""
+
     samples: range
-    directions: list[Direction]  # of those who are heard in it
+    directions: list[Direction]  # one for each source that is heard in the stretch
     is_turning: bool
     power: float
     probes: Made
-    other_counts: Sequence[int] = ()  # that its audio leaves open
+    other_counts: Sequence[int] = ()  # numbers of talkers that the audio does not rule out
 
 
 class Survey(NamedTuple):
+    """A Survey holds a recording's stretches, and the sources that were found in them."""
+
     stretches: list[Stretch]
-    directions: list[Direction]  # where each source is first heard, from the first channel's side
+    # Each source has the direction in which it is first heard. The source nearest to the first
+    # channel comes first.
+    directions: list[Direction]
     is_music: bool
 
     @property
     def other_counts(self) -> list[int]:
-        """The numbers of talkers that the audio leaves open, other than the one that was found."""
+        """The numbers of talkers that the audio does not rule out, besides the number found."""
         counts = {count for stretch in self.stretches for count in stretch.other_counts}
         return sorted(counts - {len(self.directions)})
 
 
 class _Census:
-    """Of a recording's stretches, however they are laid out. It hears each only once."""
+    """A _Census counts the talkers in any stretches of a recording, analysing each only once."""
 
     def __init__(
         self,
@@ -67,7 +75,7 @@ class _Census:
         self._heard: dict[range, tuple[Floats, list[Stretch]]] = {}
 
     def stretches(self, extents: list[range]) -> list[Stretch]:
-        """A stretch's neighbours have a say in its count."""
+        """Analyse these ranges of samples, and smooth the counts across neighbouring stretches."""
         new = [extent for extent in extents if extent not in self._heard]
         parts = zip(new, pieces(self._mixture, new), strict=True)
         self._heard.update(zip(new, in_order(self._hear, parts, self._workers), strict=True))
@@ -76,11 +84,11 @@ class _Census:
         return [each[count] for each, count in zip(by_count, counts, strict=True)]
 
     def between_moves(self, may_move: bool) -> tuple[list[Stretch], list[int]]:
-        """The stretches, and the samples at which there is a move."""
+        """Return the stretches, split at any sudden moves, and the samples at which those occur."""
         mixture = self._mixture
         stretches = self.stretches(lay_out(mixture))
         moves: list[int] = []
-        # Two talkers who move at one blow look like more talkers, or like a turn.
+        # Two talkers who move suddenly look like more talkers, or like a turning head.
         if may_move and any(each.is_turning or len(each.directions) > 2 for each in stretches):
             found = _find_moves(mixture, self._workers)
             while moves != found:
@@ -90,13 +98,13 @@ class _Census:
         return stretches, moves
 
     def followed(self, stretches: list[Stretch]) -> list[Stretch]:
-        """The same, with the directions of the one or two talkers in those that turn."""
+        """Fill in the directions of the one or two talkers in each stretch where the head turns."""
         extents = [stretch.samples for stretch in stretches if stretch.is_turning]
         each = in_order(self._follow, pieces(self._mixture, extents), self._workers)
         return [x._replace(directions=next(each)) if x.is_turning else x for x in stretches]
 
     def _hear(self, part: tuple[range, Floats]) -> tuple[Floats, list[Stretch]]:
-        """Each count's log-probability, and the stretch with each count that was tried."""
+        """Return each count's log-probability, and a Stretch for each count that was tried."""
         extent, audio = part
         probes = Probes(audio, self._mixture.rate, self._probed.get(extent))
         power = float(np.mean(np.square(audio[::8], dtype=float)))
@@ -130,9 +138,13 @@ def survey(
     probed: Mapping[range, Made],
     threads: int,
 ) -> Survey:
-    """Unless `sources` is given, they are counted. `probed` is what is known of some stretches.
+    """Divide a recording into stretches, and count and locate the sources in each.
 
-    In music, each note would pass for a talker and each tune for a turn, so neither is looked for.
+    The sources are counted unless `sources` gives their number. `probed` holds the trial unmixings
+    that have already been made for some stretches.
+
+    Music is neither counted nor checked for movement, because each note would be mistaken for a
+    talker and each tune for a turning head.
     """
     if is_music:
         sources = sources or 2
@@ -145,14 +157,17 @@ def survey(
 
 
 def latest(mixture: AudioStream, sources: int | None, probed: Mapping[range, Made]) -> Stretch:
-    """The last stretch of a conversation. If it turns, it has no directions."""
+    """Survey a conversation, and return its last stretch.
+
+    If the head is turning in that stretch, the stretch has no directions.
+    """
     census = _Census(mixture, sources, (sources or 2) == 2, probed, threads=1)
     stretches, _ = census.between_moves(may_move=True)
     return stretches[-1]
 
 
 def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
-    """Overlapping stretches, in samples, none of which reaches far past a move."""
+    """Return overlapping ranges of samples, none of which reaches far past one of the `moves`."""
     fade = round(FADE_SECONDS * mixture.rate)
     length = _STRETCH_SECONDS * mixture.rate
     return [
@@ -165,16 +180,20 @@ def lay_out(mixture: AudioStream, moves: Sequence[int] = ()) -> list[range]:
 
 
 def _is_turning(clusters: list[Clusters]) -> bool:
-    """By what they leave unexplained. The last of these has as many as were counted."""
+    """Say whether the head is turning, from the drift in what the clusters leave unexplained.
+
+    The last item of `clusters` has as many clusters as there were talkers counted.
+    """
     counted = clusters[-1]
     if len(counted.directions) < 4 or len(clusters) == 1:
         return counted.drift > _DRIFT
-    # Four can take up the whole of a turn. They then sound two at a time, unlike people in turns.
+    # Four clusters can absorb a whole turn of the head. They are then active two at a time, unlike
+    # people who take turns to speak.
     return counted.drift > _DRIFT_OF_FOUR or (clusters[1].drift > _DRIFT and counted.unison > 0)
 
 
 def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
-    """The samples at which a head turns at one blow, or the sources move."""
+    """Return the samples at which a head turns suddenly or the sources move."""
     margin = movement.MARGIN_SECONDS * mixture.rate
     scans = _overlapping(range(mixture.samples), _STRETCH_SECONDS * mixture.rate, 4 * margin)
 
@@ -184,7 +203,8 @@ def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
     found = in_order(scan, pieces(mixture, scans), min(threads, 2))
     moves: list[int] = []
     for extent, times in zip(scans, found, strict=True):
-        # Near a scan's edge, a move that lies beyond it can show. The next scan sees it whole.
+        # A move just beyond a scan's edge can show up inside the scan. The next scan sees it
+        # properly.
         low = extent.start + 1.5 * margin * (extent is not scans[0])
         high = extent.stop - 1.5 * margin * (extent is not scans[-1])
         for sample in (extent.start + round(time * mixture.rate) for time in times):
@@ -194,7 +214,10 @@ def _find_moves(mixture: AudioStream, threads: int) -> list[int]:
 
 
 def _between_still(moves: list[int], stretches: list[Stretch], rate: int) -> list[int]:
-    """Those with several still talkers on each side. Others are part of a turn, or a new voice."""
+    """Keep the moves that have two or more still talkers both before and after them.
+
+    Any other move is part of a continuous turn, or is a new voice joining in.
+    """
 
     def is_still(stretch: Stretch) -> bool:
         count = len(stretch.directions)
@@ -209,7 +232,10 @@ def _between_still(moves: list[int], stretches: list[Stretch], rate: int) -> lis
 
 
 def _sources_of(stretches: list[Stretch], moves: list[int], most: int) -> list[Direction]:
-    """Where each is first heard. While nobody moves, a new direction is a new talker."""
+    """Return the direction in which each source is first heard.
+
+    While nobody moves, a new direction counts as a new talker.
+    """
     loudest = max(stretch.power for stretch in stretches)
     heard = [stretch for stretch in stretches if stretch.power >= _FAINT * loudest]
     first, latest = list(heard[0].directions), list(heard[0].directions)
@@ -228,7 +254,7 @@ def _sources_of(stretches: list[Stretch], moves: list[int], most: int) -> list[D
 
 
 def _overlapping(whole: range, length: int, overlap: int) -> list[range]:
-    """Equal parts of about this length, in samples."""
+    """Split a range into equal, overlapping parts of about `length` samples."""
     count = max(1, int((len(whole) - overlap) / (length - overlap) + 0.65))
     starts = np.linspace(whole.start, whole.stop - overlap, count + 1).round().astype(int)
     return [range(start, stop + overlap) for start, stop in pairwise(starts.tolist())]

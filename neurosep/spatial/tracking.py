@@ -1,7 +1,7 @@
-"""Sources through a recording of any length, each on the same output from start to end.
+"""Separate a recording of any length, keeping each source on the same output throughout.
 
-A stretch's outputs go to the sources that they are like, by the sound that it shares with the one
-before or else by their directions. They are then checked by their voices.
+A stretch's outputs are matched to the sources by the audio that overlaps the previous stretch, or
+else by their directions. The match is then checked against the talkers' voices.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,23 +20,26 @@ from neurosep.spatial.survey import FADE_SECONDS, Stretch, Survey
 from neurosep.spatial.unmixing import unmix, unmix_turning
 from neurosep.threads import in_order
 
-_SAME_SOUND = 0.5  # the cosine at which outputs of two stretches are surely one source
-_BY_DIRECTION = 0.1  # against that cosine, so that direction decides only if nothing else does
-_FAINT = 0.01  # of the loudest output's power; below it, a direction is that of an echo
-_SAMPLES_AT_ONCE = 2**24  # of all stretches' images together, which bounds the memory
+_SAME_SOUND = 0.5  # Above this cosine, outputs of two stretches are surely the same source.
+# Direction has only this weight beside the cosine, so it decides only if nothing else does.
+_BY_DIRECTION = 0.1
+# Below this share of the loudest output's power, an output's direction is that of an echo.
+_FAINT = 0.01
+# This limits the memory that the images of all stretches in progress use together.
+_SAMPLES_AT_ONCE = 2**24
 
 
 class _Outputs(NamedTuple):
-    """Of one stretch, in no particular order."""
+    """_Outputs holds the separated sources of one stretch, in no particular order."""
 
     images: Floats  # (outputs, samples, channels)
     directions: list[Direction]
-    moments: Floats  # and the samples in their step, as `voices.cepstral_moments` gives them
+    moments: Floats  # from `voices.cepstral_moments`
     step: int
 
 
 def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Iterator[Floats]:
-    """Consecutive (sources, samples, channels) blocks: each source as the microphones hear it."""
+    """Yield consecutive (sources, samples, channels) blocks of the separated sources' images."""
     sources, rate = len(survey.directions), mixture.rate
     extents = [stretch.samples for stretch in survey.stretches]
     size = sources * mixture.channels * max(map(len, extents))
@@ -48,7 +51,7 @@ def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Ite
         if stretch.is_turning and sources > 1:
             images = unmix_turning(audio, rate, threads // workers)
         else:
-            # Someone who says only a few words is not counted, but still gets an output.
+            # A talker who says only a few words is not counted, but still gets an output.
             outputs = min(max(len(stretch.directions), 2), sources)
             may_be_panned = survey.is_music or not any(x.has_delay for x in stretch.directions)
             images = unmix(
@@ -68,9 +71,9 @@ def follow(mixture: AudioStream, survey: Survey, seed: int, threads: int) -> Ite
 def _in_one_order(
     separated: Iterable[_Outputs], extents: list[range], survey: Survey, rate: int
 ) -> Iterator[Floats]:
-    """Each stretch's (sources, samples, channels), with silence for those who are not in it."""
+    """Yield each stretch's (sources, samples, channels) in order, with absent sources silent."""
     places = list(survey.directions)
-    tail: Floats = np.zeros((0, 0, 0))  # what the stretch before has separated of this one's start
+    tail: Floats = np.zeros((0, 0, 0))  # the previous stretch's outputs where it overlaps this one
     known = np.zeros((len(places), voices.TERMS, voices.TERMS))
     next_starts = [extent.start for extent in extents[1:]] + [extents[-1].stop]
     for (images, found, moments, step), extent, end in zip(
@@ -87,7 +90,8 @@ def _in_one_order(
         linked = np.sum(likeness[present, first] > _SAME_SOUND) >= len(images) - 1
         needed = voices.SURE_NATS if linked else voices.FAIR_NATS
         order = np.tile(first, (len(moments), 1))
-        if not survey.is_music:  # an instrument that changes register is no other instrument
+        # An instrument that changes register would be mistaken for another voice.
+        if not survey.is_music:
             order = first[voices.orders(known[present], moments[:, first], needed)]
         _reorder(images, order, step, round(FADE_SECONDS * rate))
 
@@ -104,14 +108,14 @@ def _in_one_order(
 
 
 def _cosines(earlier: Floats, later: Floats) -> Floats:
-    """Between two sets of images. A faint one is like nothing, whatever it holds."""
+    """Return the cosines between two sets of images, shrunk towards zero for faint images."""
     a, b = (images.reshape(len(images), -1).astype(np.float64) for images in (earlier, later))
     norms_a, norms_b = (np.linalg.norm(rows, axis=1) for rows in (a, b))
     return divided(a @ b.T, np.outer(norms_a, norms_b) + 0.01 * norms_a.max() * norms_b.max())
 
 
 def _reorder(images: Floats, order: Ints, step: int, fade: int) -> None:
-    """Put the images in each step's (steps, sources) order, in place, fading over each change."""
+    """Reorder the images in place by the (steps, sources) `order`, fading over each change."""
     changes = np.flatnonzero(np.diff(order, axis=0).any(axis=1)) + 1
     borders = [0, *(changes * step).tolist(), images.shape[1]]
     earlier = order[0]

@@ -1,8 +1,9 @@
-"""Two sources through a stretch in which the head keeps turning.
+"""Unmix two sources in a stretch during which the head keeps turning.
 
-A short window has frames enough to follow the head, and a long one outlasts the room's echoes. So
-the first finds the sources roughly, and the second starts from those. A second of audio cannot tie
-a talker's hisses to their vowels, so each band is unmixed by itself, and ordered by direction.
+A short window gives enough frames to follow the head, and a long window outlasts the room's echoes.
+The sources are therefore found roughly with a short window, and then refined with a long one. One
+second of audio is too little to link a talker's fricatives to their vowels, so each band is unmixed
+separately, and its outputs are ordered by direction.
 """
 
 from typing import NamedTuple
@@ -15,18 +16,19 @@ from neurosep.spatial import directions, moving_iva, paths, products
 
 WINDOW_SECONDS = 0.512
 _ROUGH_WINDOW_SECONDS = 0.128
-_BLOCK_SECONDS = 0.256  # a head turns only a few degrees in this time
-_MEMORY_SECONDS = 0.7  # in which a slow turn moves a talker by a few degrees
+_BLOCK_SECONDS = 0.256  # A head turns only a few degrees in this time.
+_MEMORY_SECONDS = 0.7  # A slow turn moves a talker by a few degrees in this time.
 _BANDS_HZ = (2000, 4000)
-_FOLLOWED_HZ = 8000  # above this, speech has too little power to repay the memory
-_EXCHANGE_COST = 1.0  # about what one clear block says of the sources' order
-_POSITION_AXES, _POSITION_WIDTH = 5, 0.1  # the width is a distance between unit filters
+_FOLLOWED_HZ = 8000  # Above this frequency, speech has too little power to be worth the memory.
+# This is about the evidence that one clear block gives for the sources' order.
+_EXCHANGE_COST = 1.0
+_POSITION_AXES, _POSITION_WIDTH = 5, 0.1  # The width is a distance between filters of unit length.
 
 
 class _Band(NamedTuple):
     bins: slice
     hz: Floats
-    cells: Floats  # and the weights, as `moving_iva` takes them
+    cells: Floats  # `moving_iva` describes the layout of the cells and the weights.
     weights: Floats
     colour: Complexes  # (bins, channels, 2): from the whitened channels back to the microphones
 
@@ -37,7 +39,7 @@ class _Band(NamedTuple):
 
 
 class _Blocks:
-    """A stretch's spectrum in bands, with its frames in blocks."""
+    """_Blocks holds a stretch's spectrum, split into bands and into blocks of frames."""
 
     def __init__(self, audio: Floats, rate: int, window: float) -> None:
         self._audio = audio
@@ -67,9 +69,10 @@ class _Blocks:
         return self._folded(np.stack(powers, axis=1))
 
     def images(self, by_band: list[Complexes]) -> Floats:
-        """(2, samples, channels), from each band's filters.
+        """Apply each band's filters, and return the (2, samples, channels) images.
 
-        Those see two dimensions, and no treble. All else is shared out by the sources' powers.
+        The filters cover only two spatial dimensions, and not the highest frequencies. Everything
+        else is divided in proportion to the sources' powers.
         """
         spectrum = np.empty_like(self._spectrum)
         for band, filters in zip(self.bands, by_band, strict=True):
@@ -97,7 +100,7 @@ class _Blocks:
 
 
 def unmix(audio: Floats, rate: int) -> Floats:
-    """(samples, channels) to (2, samples, channels), with the same talker on each throughout."""
+    """Unmix (samples, channels) audio into (2, samples, channels), with one talker per output."""
     blocks = _Blocks(audio, rate, _ROUGH_WINDOW_SECONDS)
     rough = blocks.images([_from_nothing(band, blocks.near_in_time) for band in blocks.bands])
 
@@ -111,15 +114,15 @@ def unmix(audio: Floats, rate: int) -> Floats:
 
 
 def bands(hz: Floats) -> list[slice]:
-    """Of the bins at these frequencies, those that are unmixed together."""
+    """Group the bins at the frequencies `hz` into bands, each of which is unmixed separately."""
     starts = [0, *np.searchsorted(hz, [edge for edge in _BANDS_HZ if edge < 0.8 * hz[-1]])]
     return list(map(slice, starts, [*starts[1:], int(np.sum(hz <= _FOLLOWED_HZ))]))
 
 
 def in_order(mixing: Complexes, hz: Floats, weights: Floats) -> Floats:
-    """(blocks,): how clearly the first source is the nearer one to the first channel.
+    """Return (blocks,) scores for how clearly the first source is nearer to the first channel.
 
-    `mixing` is (bins, channels, 2, blocks). However the head turns, the talkers keep that order.
+    `mixing` is (bins, channels, 2, blocks). The talkers keep that order however the head turns.
     """
     delays, clarities, balances = np.empty((3, 2, mixing.shape[3]))
     for source in range(2):
@@ -132,10 +135,10 @@ def in_order(mixing: Complexes, hz: Floats, weights: Floats) -> Floats:
 
 
 def _from_nothing(band: _Band, kernel: Floats) -> Complexes:
-    """The band's filters, with the source that is nearer to the first channel first."""
+    """Find a band's filters with no initial estimate, the source nearer the first channel first."""
     follower = moving_iva.Follower(len(band.hz), _MEMORY_SECONDS / _BLOCK_SECONDS)
     each = [cells.copy() for cells in np.split(band.cells, len(kernel), axis=3)]
-    for cells in each:  # so that it sets out on the way back with filters that have settled
+    for cells in each:  # A forward pass lets the filters settle before the backward pass.
         follower.update(cells, band.weights)
     backwards = [follower.update(cells, band.weights) for cells in each[::-1]]
     powers = np.concatenate(backwards[::-1], axis=3)
@@ -148,19 +151,21 @@ def _from_nothing(band: _Band, kernel: Floats) -> Complexes:
 
 
 def _out_of_order(filters: Complexes, band: _Band) -> Flags:
-    """(blocks,)"""
+    """Return (blocks,) flags for the blocks in which the two sources have swapped outputs."""
     mixing = np.einsum("fcd,fdsb->fcsb", band.colour, moving_iva.mixing(filters))
     clarity = in_order(mixing, band.hz, band.weights)
     return paths.best(np.column_stack([clarity, -clarity]), _EXCHANGE_COST) == 1
 
 
 def _near_in_head_position(filters: Complexes, weights: Floats) -> Floats:
-    """(blocks, blocks): a head rests, and comes back, so blocks with like filters can share data.
+    """Return a (blocks, blocks) kernel that is large for blocks with similar head positions.
 
-    A few principal axes hold how the head stands, and leave out each block's own errors.
+    A head rests and returns to earlier positions, so blocks with similar filters can pool their
+    data. A few principal axes capture the head position, and leave out each block's own errors.
     """
     cross = filters[:, :, 0] * filters[:, :, 1].conj()
-    terms = np.array([np.abs(filters[:, :, 0]) ** 2, cross.real, cross.imag])  # with no phase
+    # These terms do not depend on a filter's arbitrary phase.
+    terms = np.array([np.abs(filters[:, :, 0]) ** 2, cross.real, cross.imag])
     terms = (terms * np.sqrt(weights)[:, None, None]).reshape(-1, filters.shape[3])
     terms -= terms.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(terms.T @ terms)

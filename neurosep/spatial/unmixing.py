@@ -1,7 +1,8 @@
-"""The sources of a stretch of audio, with the window that suits the room.
+"""Unmix the sources in a stretch of audio, with an STFT window that suits the room.
 
-A window must outlast the room's echoes, but a long one leaves few frames to learn from. So windows
-are tried at a low sample rate, and the one whose sources overlap least is used at the full rate.
+A window must outlast the room's echoes, but a long window leaves few frames to learn from. Several
+windows are therefore tried at a low sampling rate, and each trial is called a probe. The window
+whose outputs overlap least is then used at the full rate.
 """
 
 from itertools import combinations
@@ -19,37 +20,46 @@ from neurosep.spatial.leakage import without_leakage
 
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 2.048)  # seconds
 PROBE_RATE = music.RATE
-_FIRST_WINDOW = 0.512  # in the middle of the range, so that the search is short
-_NO_WINDOW = 0.0  # panning is undone sample by sample
-_LEAST_WINDOWS = 8  # that a stretch must hold, end to end
-_OVERLAP_SECONDS = 0.064  # the window at which all probes are compared
-_INDEPENDENT = 1e-5  # of the strongest direction's power; below it lies rounding or dither
-# Sources that have come apart overlap less than this. Unpanning a real room leaves twice as much.
+_FIRST_WINDOW = 0.512  # This is in the middle of the range, so that the search is short.
+_NO_WINDOW = 0.0  # Panning is undone sample by sample, so it needs no window.
+_LEAST_WINDOWS = 8  # A stretch must be at least this many windows long.
+_OVERLAP_SECONDS = 0.064  # All probes are compared at this window.
+# Below this share of the strongest direction's power, there is only rounding or dither.
+_INDEPENDENT = 1e-5
+# Well separated sources overlap less than this. In a real room, undoing only the panning leaves
+# twice as much overlap.
 CLEAN_OVERLAP = 0.35
-# Two talkers with no echo overlap nearly this much. A small step down to it is the last that pays.
+# Even two talkers with no echo overlap nearly this much. Once a longer window brings only a small
+# step down to this level, the search stops.
 _DRY_OVERLAP, _SMALL_STEP = 0.22, 0.75
-_PANNING_FAVOUR = 1.5  # filters can lower the overlap further, but only by splitting sources up
+# Undoing the panning is favoured, as filters can lower the overlap further only by splitting
+# sources.
+_PANNING_FAVOUR = 1.5
 _BINS_AT_ONCE = 32
-_PARTIAL_HZ = 30  # the width of a voice's partial, as its pitch glides within a window
-_ONE_SOURCE = 0.5  # outputs that overlap and correlate more than this are one source and its echo
+_PARTIAL_HZ = 30  # A voice's partial is this wide, because its pitch glides within a window.
+_ONE_SOURCE = 0.5  # Outputs that overlap and correlate more than this are one source and its echo.
 
 
 class Probe(NamedTuple):
-    """What an unmixing at a low sample rate has shown."""
+    """A Probe holds the results of one trial unmixing at a low sampling rate."""
 
     window: float  # seconds
-    activity: Floats  # (sources, frames): when each is heard, for another fit to start from
+    activity: Floats  # (sources, frames): when each source is active, as a start for another fit
     overlap: float  # the mean cosine between the outputs' spectrograms
-    share: float  # the faintest output's, of their power
-    dynamics: float  # the steadiest output's, as the logarithm of its loud over its soft moments
-    same: list[tuple[int, int]]  # outputs that rise and fall together, as one talker's two do
+    share: float  # the faintest output's share of the total power
+    dynamics: float  # the log-ratio of loud to soft moments, for the steadiest output
+    # These pairs of outputs rise and fall together, as two outputs of the same talker do.
+    same: list[tuple[int, int]]
 
 
-Made = dict[tuple[float, int, int], Probe]  # by window, dimensions and sources
+Made = dict[tuple[float, int, int], Probe]  # The key is (window, dimensions, sources).
 
 
 class Probes:
-    """Of one stretch of (samples, channels). Each is made once, to route, count and unmix alike."""
+    """Probes makes and caches the trial unmixings of one stretch of (samples, channels) audio.
+
+    Each probe is made only once, and serves for choosing the separator, counting and unmixing.
+    """
 
     def __init__(self, audio: Floats, rate: int, made: Made | None = None) -> None:
         peak = max(audio.max(), -audio.min())
@@ -63,7 +73,10 @@ class Probes:
         self.made = {} if made is None else made
 
     def at(self, window: float, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
-        """The stretch must have `dimensions` independent channels, or more."""
+        """Return the probe for this window, in seconds, and this number of sources.
+
+        The stretch must have at least `dimensions` independent channels.
+        """
         key = window, dimensions, sources
         if key not in self.made:
             n_fft = fast_length(window * PROBE_RATE)
@@ -75,10 +88,11 @@ class Probes:
         return self.made[key]
 
     def pair(self, threads: int) -> Probe:
-        """Two sources, at the first window that is tried."""
+        """Return the probe for two sources, at the first window that the search tries."""
         return self.at(min(_FIRST_WINDOW, self.windows[-1]), 2, 2, 0, threads)
 
     def panned(self, sources: int) -> Probe:
+        """Return the probe that only undoes a panning, with one real matrix for all frequencies."""
         key = _NO_WINDOW, sources, sources
         if key not in self.made:
             self.made[key] = _probe(_NO_WINDOW, panning.unpanned(self.slow, sources), np.zeros(0))
@@ -86,13 +100,16 @@ class Probes:
 
 
 def channel_products(audio: Floats) -> Floats:
-    """(samples, channels) to the channels' inner products, in float64."""
+    """Return the (channels, channels) inner products of (samples, channels) audio, in float64."""
     exact = audio.astype(np.float64)
     return exact.T @ exact
 
 
 def independent_channels(gram: Floats) -> int:
-    """From `channel_products`. Copies, inverted copies and silent channels do not count."""
+    """Count the independent channels, given the result of `channel_products`.
+
+    Copies, inverted copies and silent channels do not count.
+    """
     powers = np.linalg.eigvalsh(gram)
     return int(np.sum(powers > _INDEPENDENT * powers[-1]))
 
@@ -100,9 +117,10 @@ def independent_channels(gram: Floats) -> int:
 def unmix(
     audio: Floats, rate: int, sources: int, seed: int, threads: int, made: Made, may_be_panned: bool
 ) -> Floats:
-    """(samples, channels) to each source as the microphones hear it, (sources, samples, channels).
+    """Unmix (samples, channels) audio into (sources, samples, channels) images of still sources.
 
-    What belongs to no source, such as diffuse noise, is left out.
+    Sound that belongs to no source, such as diffuse noise, is left out. `made` holds the probes
+    that have already been made for this stretch.
     """
     probes = Probes(audio, rate, dict(made))
     dimensions = min(probes.dimensions, sources)
@@ -129,7 +147,7 @@ def unmix(
 
 
 def unmix_turning(audio: Floats, rate: int, threads: int) -> Floats:
-    """The same for two sources, while the head turns."""
+    """Unmix (samples, channels) audio into (2, samples, channels) images while the head turns."""
     peak = np.abs(audio).max()
     images = turning.unmix(audio / peak, rate)
     return peak * without_leakage(images, rate, turning.WINDOW_SECONDS, threads)
@@ -142,7 +160,7 @@ def _merge(images: Floats, same: list[tuple[int, int]]) -> None:
 
 
 def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, threads: int) -> Probe:
-    """Step from window to window while the overlap falls."""
+    """Return the best probe, found by stepping from window to window while the overlap falls."""
     windows = probes.windows
     first = min(_WINDOWS.index(_FIRST_WINDOW), len(windows) - 1)
     best = probes.at(windows[first], dimensions, sources, seed, threads)
@@ -161,13 +179,13 @@ def _best_probe(probes: Probes, dimensions: int, sources: int, seed: int, thread
 
 
 def followed(slow: Floats) -> tuple[Probe, Floats]:
-    """The probe of two sources while the head turns, and their images, at PROBE_RATE."""
+    """Unmix audio at PROBE_RATE while the head turns, and return the probe and the two images."""
     images = turning.unmix(slow, PROBE_RATE)
     return _probe(turning.WINDOW_SECONDS, images, np.zeros(0)), images
 
 
 def _probe(window: float, images: Floats, activity: Floats) -> Probe:
-    """From (sources, samples, channels) at PROBE_RATE."""
+    """Measure how well (sources, samples, channels) images at PROBE_RATE are separated."""
     n_fft = fast_length(_OVERLAP_SECONDS * PROBE_RATE)
     spectrograms = np.array([magnitudes(image, n_fft, n_fft // 2) for image in images])
     rows = spectrograms.reshape(len(images), -1)
@@ -190,20 +208,22 @@ def _probe(window: float, images: Floats, activity: Floats) -> Probe:
 def _by_filters(
     audio: Floats, rate: int, n_fft: int, sources: int, activity: Floats | None, threads: int
 ) -> tuple[Floats, Floats]:
-    """The sources and their activity, by independent vector analysis."""
+    """Return the sources' images and their activity, found by independent vector analysis."""
     spectrum, covariance, weights = _analysed(audio, rate, n_fft)
     whiten, colour = products.whitening(covariance, sources)
     cells = products.outer_products(spectrum, whiten)
     if activity is None:
-        powers: Floats = np.tensordot(weights, cells, 1)[:: sources + 1]  # of the whitened channels
-        iterations = 12 if sources == 2 else 40  # a pair's update is exact, and so needs fewer
+        # Start from the powers of the whitened channels.
+        powers: Floats = np.tensordot(weights, cells, 1)[:: sources + 1]
+        # The update for two sources is exact, so it needs fewer iterations.
+        iterations = 12 if sources == 2 else 40
     else:
         powers = _stretched(activity, cells.shape[2])
         iterations = 3 if sources == 2 else 15
     filters, powers = iva.demixing(cells, weights, powers, iterations, threads)
-    del cells  # as large as the spectrum
+    del cells  # The cells take as much memory as the spectrum.
     demixing = (filters @ whiten).astype(np.complex64)
-    mixing = (colour @ np.linalg.inv(filters)).astype(np.complex64)  # back to the microphones
+    mixing = (colour @ np.linalg.inv(filters)).astype(np.complex64)  # from outputs to microphones
     images = np.empty((sources, *audio.shape), np.float32)
     heard = np.empty_like(spectrum)
     for source, image in enumerate(images):
@@ -221,7 +241,10 @@ def _by_masks(
     activity: Floats | None,
     seed: int,
 ) -> tuple[Floats, Floats]:
-    """The same by clustering directions, as no filter can null more sources than channels."""
+    """Return the sources' images and their activity, found by clustering directions.
+
+    Linear filters cannot separate more sources than there are channels, so this uses masks.
+    """
     spectrum, covariance, weights = _analysed(audio, rate, n_fft)
     whiten, _ = products.whitening(covariance, dimensions)
     cells = products.directions(products.outer_products(spectrum, whiten))
@@ -231,7 +254,8 @@ def _by_masks(
     fit = angular.fit(cells, weights, _stretched(start, cells.shape[2]))
     del cells
     masks = fit.masks
-    if activity is not None:  # A probe keeps its plain masks, whose overlap judges the window.
+    # A probe keeps its plain masks, because their overlap is used to judge the window.
+    if activity is not None:
         masks = angular.with_neighbours(fit, max(3, int(_PARTIAL_HZ * n_fft / rate)))
     images = [
         istft(spectrum * masks[:, source, None], n_fft, n_fft // 4, len(audio))
@@ -241,7 +265,7 @@ def _by_masks(
 
 
 def _refiltered(images: Floats, audio: Floats, n_fft: int) -> Floats:
-    """Better (sources, samples, channels), from a Wiener filter that the rough ones describe."""
+    """Improve rough (sources, samples, channels) images by a Wiener filter estimated from them."""
     hop = n_fft // 2
     mixture = stft(audio, n_fft, hop)
     spectra = [stft(image, n_fft, hop) for image in images]
@@ -250,7 +274,7 @@ def _refiltered(images: Floats, audio: Floats, n_fft: int) -> Floats:
         rough = [spectrum[bins] for spectrum in spectra]
         powers = np.array([np.sum(np.abs(part) ** 2, axis=1) for part in rough]) + 1e-20
         covariances = np.array([products.covariances(part) for part in rough])
-        edges = np.arange(len(rough[0]) + 1)  # each bin is a band
+        edges = np.arange(len(rough[0]) + 1)  # Each bin is a band of its own.
         filtered = wiener_filter(mixture[bins], powers / powers.sum(axis=0), covariances, edges)
         for part, better in zip(rough, filtered, strict=True):
             part[:] = better
@@ -258,7 +282,7 @@ def _refiltered(images: Floats, audio: Floats, n_fft: int) -> Floats:
 
 
 def _analysed(audio: Floats, rate: int, n_fft: int) -> tuple[Complexes, Complexes, Floats]:
-    """The spectrum, and each bin's covariance and weight."""
+    """Return the spectrum, and each bin's covariance and weight."""
     spectrum = stft(audio, n_fft, n_fft // 4)
     covariance = products.covariances(spectrum)
     return spectrum, covariance, products.bin_weights(covariance, np.fft.rfftfreq(n_fft, 1 / rate))

@@ -1,7 +1,7 @@
-"""Telling talkers apart by their voices, wherever they sit.
+"""Tell talkers apart by their voices, wherever they sit.
 
-A voice is a Gaussian over cepstra. One order of the outputs is better than another if the voices
-that it makes up are narrower, which is to say more likely.
+A voice is modelled as a Gaussian over cepstra. One assignment of outputs to talkers is better than
+another if it gives narrower Gaussians, and therefore a higher likelihood.
 """
 
 from itertools import combinations
@@ -13,27 +13,31 @@ from neurosep.arrays import Floats, Ints, divided
 from neurosep.dsp.mel import mel_bank
 from neurosep.dsp.stft import fast_length, magnitudes
 
-# Talkers who have changed outputs gain thousands of nats by being changed back, and others about
-# ten. But one narrator who reads both streams, in a changing tone, can gain a few hundred.
+# Swapping two outputs gains thousands of nats if the talkers really changed outputs, and about ten
+# otherwise. However, one narrator who reads both streams in a changing tone can gain a few hundred.
 SURE_NATS, FAIR_NATS = 600.0, 300.0
-_STEPS_AHEAD = 48  # about 12 s, after which they may have changed again
+_STEPS_AHEAD = 48  # This is about 12 s, after which the talkers may have changed outputs again.
 _WINDOW_SECONDS = 0.064
 _FRAMES_PER_STEP = 8
 _BANDS, _CEPSTRA, _TOP_HZ = 64, 24, 7000
 TERMS = _CEPSTRA + 1
-_PRIOR_FRAMES = 30  # keeps the model of a few words from being too sure
-_SPEAKING = 0.03  # of the mean level, and of the loudest output's at that moment
+_PRIOR_FRAMES = 30  # This prior keeps a model of only a few words from being overconfident.
+# A frame counts as speech above this share of both the mean level and the loudest output's level in
+# that frame.
+_SPEAKING = 0.03
 
 
 def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
-    """Sums of [1, c][1, c]ᵀ over the cepstra c of each step's speech, and a step's samples.
+    """Return the moments of each source's cepstra in each step, and a step's length in samples.
 
-    `images` are (sources, samples, channels), and the sums (steps, sources, TERMS, TERMS).
+    `images` is (sources, samples, channels). The moments are (steps, sources, TERMS, TERMS). They
+    are the sums of [1, c][1, c]ᵀ over the cepstra c of the frames that hold speech.
     """
     n_fft = fast_length(_WINDOW_SECONDS * rate)
     hop = n_fft // 2
     hz = np.fft.rfftfreq(n_fft, 1 / rate)
-    bank = mel_bank(hz[hz <= _TOP_HZ], _BANDS + 2)[2:].astype(np.float32)  # the lowest two hold hum
+    # The lowest two bands are dropped, because they hold hum.
+    bank = mel_bank(hz[hz <= _TOP_HZ], _BANDS + 2)[2:].astype(np.float32)
     peak = np.abs(images).max()
     spectra = (magnitudes(divided(image, peak), n_fft, hop, bank.shape[1]) for image in images)
     bands = np.array([bank @ spectrum**2 for spectrum in spectra])
@@ -41,7 +45,8 @@ def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
     speaking = levels > _SPEAKING * np.maximum(levels.mean(), levels.max(axis=0))
     logs = np.log(bands + 1e-5 * levels[:, None] + 1e-20)
     cepstra = fft.dct(logs, axis=1, norm="ortho")[:, :TERMS].astype(np.float64)
-    cepstra[:, 0] = 1  # in place of the level, so that the moments hold the count and the sums
+    # A constant replaces the level, so that the moments also hold the count and the sums.
+    cepstra[:, 0] = 1
     cepstra *= speaking[:, None]
     steps = cepstra.shape[2] // _FRAMES_PER_STEP
     by_step = cepstra[..., : steps * _FRAMES_PER_STEP].reshape(*cepstra.shape[:2], steps, -1)
@@ -50,10 +55,10 @@ def cepstral_moments(images: Floats, rate: int) -> tuple[Floats, int]:
 
 
 def orders(known: Floats, moments: Floats, first_nats: float) -> Ints:
-    """(steps, sources): the output on which each talker is found in each step.
+    """Return the output on which each talker is found in each step, as (steps, sources).
 
-    `known`, (sources, TERMS, TERMS), are the talkers' moments so far. Outputs are exchanged from a
-    step onwards if that gains SURE_NATS, or `first_nats` at the first step.
+    `known` holds the talkers' (sources, TERMS, TERMS) moments so far. Two outputs are swapped from
+    a step onwards if that gains more than SURE_NATS, or more than `first_nats` at the first step.
     """
     steps, sources = moments.shape[:2]
     order = np.tile(np.arange(sources), (steps, 1))
@@ -76,7 +81,7 @@ def orders(known: Floats, moments: Floats, first_nats: float) -> Ints:
 
 
 def _cost(moments: Floats) -> Floats:
-    """The negative log-likelihood of the best Gaussian for these moments, but for a constant."""
+    """Return the best Gaussian's negative log-likelihood for these moments, up to a constant."""
     count = moments[..., 0, 0]
     sums = moments[..., 0, 1:]
     means = sums / np.maximum(count, 1)[..., None]
