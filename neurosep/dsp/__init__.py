@@ -1,1 +1,1 @@
-"""Sound as arrays: one STFT, one Wiener filter, one mel bank, and segments and their order."""
+"""Provide the shared signal processing, such as the STFT, filters, mel bands and segmentation."""

@@ -1,4 +1,4 @@
-"""Whether one sound is a copy of another, at any offset, level, sign, rate or quality."""
+"""Detect whether one sound is a copy of another, at any offset, level, sign, rate or quality."""
 
 from collections.abc import Iterator
 
@@ -9,26 +9,32 @@ from neurosep.arrays import Floats, centred, divided
 from neurosep.dsp.segments import OVERLAP_SECONDS, AudioStream, cut, lay_out
 from neurosep.dsp.streaming import conformed, mixed_down
 
-RATE = 8000  # at which sounds are compared
-SAME = 0.93  # of the power; a codec at a low bit rate changes less
-_PROBES = 3  # one from each third, as a copy may hold only a part
-_LEAST_PROBE_SECONDS = 0.5  # a shorter one may be any note
-_SILENCE = 1e-3  # of the peak
+RATE = 8000  # Sounds are compared at this sampling rate.
+# A copy shares more than this much of the power, even after a codec with a low bit rate.
+SAME = 0.93
+_PROBES = 3  # One excerpt is taken from each third of a sound, as a copy may hold only a part.
+_LEAST_PROBE_SECONDS = 0.5  # A shorter excerpt could match any note.
+_SILENCE = 1e-3  # relative to the peak
 
 
 def slowed(sound: AudioStream) -> AudioStream:
+    """Return the sound resampled to RATE, at which sounds are compared."""
     return conformed(sound, RATE, max(1, round(sound.duration * RATE)))
 
 
 def views(audio: Floats, downmix: Floats) -> Floats:
-    """(views, samples): the downmix, and then each of several channels."""
+    """Stack the downmix and then each channel as (views, samples). Mono audio has only one view."""
     return np.vstack([downmix.T, audio.T]) if audio.shape[1] > 1 else audio.T
 
 
 def shared_power(part: Floats, whole: Floats) -> float:
-    """The largest squared correlation of (samples,) with an equally long stretch of (samples,)."""
+    """Return the largest squared correlation of `part` with any equally long stretch of `whole`.
+
+    Both sounds are (samples,).
+    """
     part, whole = (centred(divided(x, np.abs(x).max())) for x in (part, whole))
-    whole = np.pad(whole, 2 + len(part) // 10 + max(0, len(part) - len(whole)))  # it may overhang
+    # The padding lets the part overhang either end.
+    whole = np.pad(whole, 2 + len(part) // 10 + max(0, len(part) - len(whole)))
     lags = len(whole) - len(part) + 1
     size = fft.next_fast_len(len(whole), real=True)
     # The analytic signal's magnitude hardly falls when the true lag lies between two samples.
@@ -43,9 +49,12 @@ def shared_power(part: Floats, whole: Floats) -> float:
 
 
 def is_excerpt(part: AudioStream, whole: AudioStream) -> bool:
-    """Whether all the probes of `part` are in one of the channels of `whole`, or their downmix."""
+    """Say whether `part` was copied from one of the channels of `whole`, or from their downmix.
+
+    A few short excerpts of `part` are looked for, and all of them must be found.
+    """
     channels, downmix = slowed(whole), slowed(mixed_down(whole))
-    spans = lay_out(channels, hop=1)  # which overlap by a probe's length
+    spans = lay_out(channels, hop=1)  # The spans overlap by the length of one excerpt.
 
     def is_found(probe: Floats) -> bool:
         pieces = map(views, cut(channels.blocks(), spans), cut(downmix.blocks(), spans))
@@ -56,7 +65,7 @@ def is_excerpt(part: AudioStream, whole: AudioStream) -> bool:
 
 
 def _probes(sound: AudioStream) -> Iterator[Floats]:
-    """The loudest few seconds in each third of a mono sound, without any silence at their ends."""
+    """Yield the loudest few seconds in each third of a mono sound, trimmed of silence."""
     length = min(OVERLAP_SECONDS * RATE - 1, sound.samples)
     pieces = [range(end - length, end) for end in range(length, sound.samples + 1, length)]
     levels = np.array([piece.std(dtype=np.float64) for piece in cut(sound.blocks(), pieces)])

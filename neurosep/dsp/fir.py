@@ -1,7 +1,8 @@
-"""The causal filters that come nearest to given outputs, by least squares.
+"""Fit the causal FIR filters that best produce given outputs, by least squares.
 
-The normal equations (Wiener and Hopf's) are block Toeplitz. So conjugate gradients can multiply by
-them with FFTs, and each bin's covariance makes a good preconditioner (Chan, 1988).
+The normal equations (the Wiener–Hopf equations) are block Toeplitz. Conjugate gradients can
+therefore multiply by their matrix with FFTs, and each bin's covariance makes a good preconditioner
+(Chan, 1988). The filters have this layout:
 
     filters  (outputs, inputs, taps), with y[t] = Σ filters[lag] · x[t + look_ahead − lag]
 """
@@ -13,18 +14,24 @@ from scipy import fft, signal
 
 from neurosep.arrays import Complexes, Floats, Ints, divided
 
-_LOADING = 1e-6  # of the inputs' power, so that a band with no sound gets no gain
-_SPATIAL_LOADING = 1e-4  # of each frequency's power
+# This share of the inputs' power is added, so that a band with no sound gets no gain.
+_LOADING = 1e-6
+_SPATIAL_LOADING = 1e-4  # as a share of each frequency's power
 
 
 class Correlations(NamedTuple):
+    """Correlations holds the auto- and cross-correlations that make up the normal equations."""
+
     inputs: Floats  # (inputs, inputs, 2 × taps), with the negative lags last
-    wanted: Floats  # (outputs, inputs, taps): of each output with each input, tap by tap
+    wanted: Floats  # (outputs, inputs, taps): each output's correlation with each input
 
 
 def correlate(audio: Floats, wanted: Floats, taps: int, look_ahead: int) -> Correlations:
-    """Of (samples, inputs), and the (outputs, samples) that should be made from them."""
-    # Faded, as the outputs' first and last moments hold sound from beyond the ends.
+    """Correlate (samples, inputs) audio with itself and with the (outputs, samples) `wanted`.
+
+    `look_ahead` is the number of future samples that the filters may use.
+    """
+    # Fade both ends, as the outputs' first and last moments hold sound from beyond the audio.
     fade = signal.windows.tukey(len(audio), min(1, 2 * taps / len(audio))).astype(np.float32)
     length = fft.next_fast_len(len(audio) + taps, real=True)
     spectra = fft.rfft(audio.T * fade, length)
@@ -40,20 +47,27 @@ def correlate(audio: Floats, wanted: Floats, taps: int, look_ahead: int) -> Corr
 
 
 def of_spectra(covariances: Complexes, gains: Complexes, look_ahead: int) -> Correlations:
-    """The same, from the inputs' (bins, inputs, inputs) and the wanted (bins, outputs, inputs)."""
+    """Return the correlations for filters that should approximate the given frequency responses.
+
+    `covariances` holds the inputs' (bins, inputs, inputs) cross-spectra, and `gains` holds the
+    wanted (bins, outputs, inputs) responses.
+    """
     inputs = fft.irfft(np.moveaxis(covariances, 0, -1))
     wanted = np.sum(gains[..., None] * covariances[:, None], axis=2)
     return Correlations(inputs, truncated(wanted, look_ahead))
 
 
 def truncated(gains: Complexes, look_ahead: int) -> Floats:
-    """Filters from (bins, outputs, inputs), less whatever would look further ahead."""
+    """Turn (bins, outputs, inputs) gains into filters, dropping taps beyond the look-ahead."""
     taps = fft.irfft(np.moveaxis(gains, 0, -1))
     return np.roll(taps, look_ahead, axis=2)[..., : len(gains) - 1]
 
 
 def fit(correlations: Correlations, iterations: int, start: Floats | None = None) -> Floats:
-    """The filters, by so many steps from those at the `start`, or from none."""
+    """Solve for the (outputs, inputs, taps) filters by this many steps of conjugate gradients.
+
+    The steps begin from the filters in `start`, or else from zeros.
+    """
     inputs, wanted = correlations
     channels, taps = wanted.shape[1:]
     power = np.trace(inputs[..., 0])
@@ -61,7 +75,8 @@ def fit(correlations: Correlations, iterations: int, start: Floats | None = None
         return np.zeros(wanted.shape, np.float32)
     inputs = inputs / power
     taper = np.abs(np.linspace(-1, 1, 2 * taps, False, dtype=inputs.dtype))
-    if channels > 2:  # which may repeat each other, and single precision cannot bear that
+    # Channels may be redundant, which single precision cannot handle without loading.
+    if channels > 2:
         inputs += _SPATIAL_LOADING * np.eye(channels)[..., None] * np.trace(inputs) * taper
     inputs[..., 0] += _LOADING * np.eye(channels)
     system = fft.rfft(inputs)
@@ -83,7 +98,10 @@ def fit(correlations: Correlations, iterations: int, start: Floats | None = None
 
 
 def _inverse(matrices: Complexes) -> Complexes:
-    """Of (inputs, inputs, bins). For a pair, LAPACK would take as long as the whole fit."""
+    """Invert (inputs, inputs, bins) matrices.
+
+    Two inputs use the closed form, because LAPACK would take as long as the whole fit.
+    """
     if len(matrices) != 2:
         return np.linalg.inv(matrices.T.astype(complex)).T.astype(matrices.dtype, order="C")
     (a, b), (c, d) = matrices.astype(complex)
@@ -91,7 +109,7 @@ def _inverse(matrices: Complexes) -> Complexes:
 
 
 def _times(filters: Floats, matrices: Complexes) -> Floats:
-    """By a block Toeplitz matrix, which is given as (inputs, inputs, bins)."""
+    """Multiply the filters by a block Toeplitz matrix that is given as (inputs, inputs, bins)."""
     taps = filters.shape[2]
     spectra = fft.rfft(filters, 2 * taps)
     return fft.irfft(np.sum(spectra[:, :, None] * matrices, axis=1))[..., :taps]

@@ -1,4 +1,4 @@
-"""The mel scale's bands, and cepstra from them."""
+"""Compute mel filter banks and mel-frequency cepstral coefficients (MFCCs)."""
 
 import numpy as np
 from scipy import fft
@@ -7,9 +7,9 @@ from neurosep.arrays import Floats, divided
 
 
 def mel_bank(hz: Floats, bands: int, top_hz: float | None = None) -> Floats:
-    """Return (bands, len(hz)) triangles, whose peaks are evenly spaced in mels.
+    """Return (bands, len(hz)) triangular filters, whose peaks are evenly spaced in mels.
 
-    They run from 0 to `top_hz`, which is by default the last of `hz`.
+    The peaks run from 0 to `top_hz`, which is by default the last frequency in `hz`.
     """
     centres, spacing = np.linspace(0, _mels(np.array(top_hz or hz[-1])), bands, retstep=True)
     return np.maximum(1 - np.abs(_mels(hz) - centres[:, None]) / spacing, 0)
@@ -21,7 +21,7 @@ def _mels(hz: Floats) -> Floats:
 
 
 def mfccs(spectra: Floats, hz: Floats) -> Floats:
-    """Coefficients 1 to 12 of each column of (len(hz), columns), as (columns, 12)."""
+    """Return MFCCs 1 to 12 of each column of (len(hz), columns) spectra, as (columns, 12)."""
     energy = mel_bank(hz, 40) @ spectra
     logs = np.log(divided(energy, energy.sum(axis=0)) + 1e-3)
     return fft.dct(logs.T)[:, 1:13] / 2

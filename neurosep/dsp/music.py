@@ -1,8 +1,8 @@
-"""Telling music from speech.
+"""Tell music from speech.
 
-Music's moments predict one another, by a beat or by notes that return, and it seldom pauses. A
-logistic model weighs these cues. They are measured on up to a minute or so of (samples, channels),
-at RATE and not silent.
+Music seldom pauses, and its beat and its recurring notes make one moment predictable from another.
+A logistic model weighs these cues. The cues are measured on up to about a minute of (samples,
+channels) audio, which must be at RATE and must not be silent.
 """
 
 import numpy as np
@@ -16,22 +16,24 @@ from neurosep.fitted import fitted
 
 WEIGHTS = fitted("routing")["music"]
 RATE = 8000
-_BEAT_SECONDS = (1, 4)  # syllables have a rhythm too, but it does not last a bar
+_BEAT_SECONDS = (1, 4)  # Syllables have a rhythm too, but their rhythm does not last for a bar.
 _LAGS_SECONDS = (0.25, 4)  # from the next note to about a bar
-_PITCHED_HZ = (80, 3000)  # where the partials of notes are resolved
+_PITCHED_HZ = (80, 3000)  # The partials of notes are resolved in this range.
 
 
 def is_music(audio: Floats, rate: int) -> bool:
+    """Say whether (samples, channels) audio at `rate` Hz is music. Silence is not music."""
     slow = soxr.resample(divided(audio, np.abs(audio).max()), rate, RATE, "LQ")
     return bool(slow.any()) and weighed(cues(slow), WEIGHTS) > 0
 
 
 def cues(audio: Floats) -> dict[str, float]:
+    """Measure the named inputs of the logistic model, on audio that is at RATE."""
     return {"notes": notes(audio), "beat": _beat(audio), "floor": floor(audio)}
 
 
 def floor(audio: Floats) -> float:
-    """The logarithm of the quiet moments' power over the mean, with all bins alike."""
+    """Return the log of the quietest moments' power over the mean power, weighting bins equally."""
     n_fft = fast_length(0.128 * RATE)
     lowest, highest = (round(hz * n_fft / RATE) for hz in _PITCHED_HZ)
     powers = magnitudes(audio / np.abs(audio).max(), n_fft, n_fft // 2, highest)[lowest:] ** 2
@@ -40,7 +42,7 @@ def floor(audio: Floats) -> float:
 
 
 def _beat(audio: Floats) -> float:
-    """The logarithm of how well the onsets in eight bands predict those some interval on."""
+    """Return the log of how well the onsets in eight bands predict the onsets 1 to 4 s later."""
     n_fft = fast_length(0.064 * RATE)
     hop = n_fft // 4
     spectrogram = magnitudes(audio / np.abs(audio).max(), n_fft, hop)
@@ -52,11 +54,12 @@ def _beat(audio: Floats) -> float:
     shortest, longest = (round(lag * RATE / hop) for lag in _BEAT_SECONDS)
     lags = slice(shortest, min(longest, onsets.shape[1]))
     autocorrelation = fft.irfft(power.mean(axis=0))[lags].max(initial=0)
-    return float(np.log(0.1 + autocorrelation * np.sqrt(len(audio) / RATE)))  # as chance falls
+    # Chance correlations fall with the square root of the duration, so scale by that root.
+    return float(np.log(0.1 + autocorrelation * np.sqrt(len(audio) / RATE)))
 
 
 def notes(audio: Floats) -> float:
-    """How well a typical frame's partials are predicted by another's, a little earlier or later."""
+    """Return how well a typical frame's partials match those of a frame 0.25 to 4 s away."""
     n_fft = fast_length(0.256 * RATE)
     hop = n_fft // 2
     lowest, highest = (round(hz * n_fft / RATE) for hz in _PITCHED_HZ)

@@ -1,4 +1,4 @@
-"""Other material from one source, and what has been learnt from it."""
+"""Analyse a solo, which is a separate recording of one source, and cache what is learnt from it."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -14,18 +14,21 @@ from neurosep.dsp.streaming import resampled
 
 Learnt = TypeVar("Learnt")
 
-_MOST_FRAMES = 4000  # spread over the solo, however long it is
+_MOST_FRAMES = 4000  # These frames are spread over the whole solo, however long it is.
 _FRAMES_AT_ONCE = 64
-_PAUSE = 0.15  # of the level at which the solo typically plays
+_PAUSE = 0.15  # A frame below this share of the solo's typical playing level is a pause.
 
-# By a solo's `blocks`, so that what is learnt is forgotten when the solo is closed.
+# The key is a solo's `blocks`, so that the cached results are dropped when the solo is closed.
 _learnt: WeakKeyDictionary[object, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 def learn_once(
     solo: AudioStream, analysis: Analysis, learn: Callable[[Floats], Learnt], key: Hashable
 ) -> Learnt:
-    """`learn` of the solo's spectrogram. It is kept for the next mixture with this key."""
+    """Return the result of `learn` on the solo's (bands, frames) spectrogram.
+
+    The result is cached, and is reused for later mixtures with the same `analysis` and `key`.
+    """
     known = _learnt.setdefault(solo.blocks, {})
     if (analysis, key) not in known:
         known[analysis, key] = learn(_spectrogram(solo, analysis))
@@ -33,13 +36,13 @@ def learn_once(
 
 
 def without_pauses(v: Floats) -> Floats:
-    """The frames of (bands, frames) in which the source plays."""
+    """Return the frames of a (bands, frames) spectrogram in which the source is playing."""
     levels = v.sum(axis=0, dtype=np.float64)
     return v[:, levels >= _PAUSE * np.average(levels, weights=levels + 1e-300)]
 
 
 def _spectrogram(solo: AudioStream, analysis: Analysis) -> Floats:
-    """(bands, frames) with a mean of 1, and without the pauses."""
+    """Return the solo's (bands, frames) spectrogram without its pauses, scaled to a mean of 1."""
     samples = round(solo.duration * analysis.rate)
     hop = max(analysis.n_fft // 2, samples // (4 * _MOST_FRAMES))
     length = min(_FRAMES_AT_ONCE * hop, 10 * analysis.rate)

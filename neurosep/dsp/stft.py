@@ -1,7 +1,7 @@
-"""The short-time Fourier transform with a Hann window, and its inverse.
+"""Compute the short-time Fourier transform (STFT) with a Hann window, and its inverse.
 
-The values are librosa's, with centred frames. They are laid out with time last, as every separator
-needs them, and are made a few frames at a time, so that the transposition stays in the cache.
+The values match librosa's with centred frames. Time is the last axis, as every separator needs. The
+frames are computed in small batches, so that the transposition stays in the CPU's cache.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,10 @@ _SAMPLES_AT_ONCE, _LEAST_FRAMES_AT_ONCE = 2**17, 16
 
 
 def stft(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Complexes:
-    """(samples, channels) to complex64 (bins, channels, frames), keeping the lowest `bins`."""
+    """Return the complex64 (bins, channels, frames) STFT of (samples, channels) audio.
+
+    If `bins` is given, only that many of the lowest bins are kept.
+    """
     bins, count = _shape(audio, n_fft, hop, bins, n_fft // 2)
     spectrum = np.empty((bins, audio.shape[1], count), np.complex64)
     for channel, some, spectra in _transforms(audio, n_fft, hop, count, n_fft // 2):
@@ -25,7 +28,10 @@ def stft(audio: Floats, n_fft: int, hop: int, bins: int | None = None) -> Comple
 
 
 def istft(spectrum: Complexes, n_fft: int, hop: int, samples: int) -> Floats:
-    """(bins, channels, frames) to float32 (samples, channels), by weighted overlap-add."""
+    """Invert a (bins, channels, frames) STFT to float32 (samples, channels), by overlap-add.
+
+    The frames are weighted by the window as they are added.
+    """
     _, channels, count = spectrum.shape
     window = _hann(n_fft)
     hops = count + n_fft // hop + 1
@@ -44,9 +50,10 @@ def istft(spectrum: Complexes, n_fft: int, hop: int, samples: int) -> Floats:
 def magnitudes(
     audio: Floats, n_fft: int, hop: int, bins: int | None = None, centred: bool = True
 ) -> Floats:
-    """(samples, channels) to (bins, frames). Channels add in power, so that none cancels.
+    """Return the (bins, frames) magnitude spectrogram of (samples, channels) audio.
 
-    Unless they are `centred`, the frames are those that lie wholly within the audio.
+    The channels' powers are summed, so that channels cannot cancel. If `centred` is False, only the
+    frames that lie wholly within the audio are returned.
     """
     margin = n_fft // 2 if centred else 0
     bins, count = _shape(audio, n_fft, hop, bins, margin)
@@ -57,20 +64,20 @@ def magnitudes(
 
 
 def fast_length(samples: float) -> int:
-    """The nearest length that is 4, 5, 6 or 7 times a power of two."""
+    """Return the nearest fast FFT length, which is 4, 5, 6 or 7 times a power of two."""
     unit = 2 ** max(2, int(np.log2(samples)) - 2)
     return unit * max(4, round(samples / unit))
 
 
 def _shape(audio: Floats, n_fft: int, hop: int, bins: int | None, margin: int) -> tuple[int, int]:
-    """The bins that are kept, and the frames with this many zeros at each end."""
+    """Return the numbers of bins and frames, when `margin` zeros pad each end of the audio."""
     return min(bins or n_fft, n_fft // 2 + 1), 1 + (len(audio) + 2 * margin - n_fft) // hop
 
 
 def _transforms(
     audio: Floats, n_fft: int, hop: int, count: int, margin: int
 ) -> Iterator[tuple[int, slice, Complexes]]:
-    """Each channel and batch of its `count` frames, with their (frames, bins) spectra."""
+    """Yield the channel, the slice of frames and the (frames, bins) spectra of each batch."""
     window = _hann(n_fft)
     padded = np.zeros(len(audio) + n_fft, np.float32)
     frames = sliding_window_view(padded, n_fft)[::hop]
@@ -90,7 +97,7 @@ def _batches(frames: int, n_fft: int) -> list[slice]:
 
 
 def _overlap_add(frames: Floats, out: Floats) -> None:
-    """Add (frames, n_fft) to audio that is folded into (hops, hop)."""
+    """Add (frames, n_fft) frames in place to audio that has been reshaped to (hops, hop)."""
     hop = out.shape[1]
     for shift, start in enumerate(range(0, frames.shape[1], hop)):
         piece = frames[:, start : start + hop]

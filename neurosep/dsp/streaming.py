@@ -1,4 +1,4 @@
-"""Resampling and spectrograms for a recording of any length, a part at a time."""
+"""Resample a recording of any length and compute its spectrogram, one block at a time."""
 
 from collections.abc import Iterator
 from itertools import chain, repeat
@@ -11,18 +11,25 @@ from neurosep.dsp.segments import BLOCK, AudioStream, cut
 from neurosep.dsp.spectrogram import Analysis
 from neurosep.dsp.stft import magnitudes
 
-# Of the power that the sum of unrelated channels would have, all at one level. Two channels then
-# correlate under −0.5, as ordinary stereo does with one side wired the wrong way round.
+# Channels cancel if their sum, with all at one level, has less than this share of the power that
+# unrelated channels would give. Two channels then have a correlation below −0.5, as ordinary stereo
+# does when one channel's polarity is reversed.
 _CANCELLED = 0.5
 
 
 def mono_magnitudes(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
-    """Consecutive (bins, frames) parts of the centred STFT, at the analysis' rate."""
+    """Yield consecutive (bins, frames) parts of the sound's mono magnitude spectrogram.
+
+    The frames are centred, and the sound is first resampled to `analysis.rate`.
+    """
     return (mean_magnitudes(part, analysis) for part in whole_frames(sound, analysis))
 
 
 def whole_frames(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
-    """(samples, channels) parts at the analysis' rate, which hold each centred frame once."""
+    """Yield overlapping (samples, channels) parts that hold each centred STFT frame exactly once.
+
+    The parts are at `analysis.rate`.
+    """
     n_fft, hop = analysis.n_fft, analysis.hop_length
     margin = held = np.zeros((n_fft // 2, sound.channels), np.float32)
     samples = round(sound.samples * analysis.rate / sound.rate)
@@ -34,14 +41,17 @@ def whole_frames(sound: AudioStream, analysis: Analysis) -> Iterator[Floats]:
 
 
 def mean_magnitudes(part: Floats, analysis: Analysis) -> Floats:
-    """(bins, frames) of one of `whole_frames`, with the channels' powers averaged."""
-    peak = np.abs(part).max()  # at a peak of 1, float32 can hold the squares
+    """Return the (bins, frames) magnitudes of a part from `whole_frames`.
+
+    The channels' powers are averaged.
+    """
+    peak = np.abs(part).max()  # Scaling to a peak of 1 keeps the squares within float32's range.
     total = magnitudes(divided(part, peak), analysis.n_fft, analysis.hop_length, centred=False)
     return total * (peak / part.shape[1] ** 0.5)
 
 
 def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
-    """(samples, channels) blocks at this rate, and then silence without end."""
+    """Yield (samples, channels) blocks at `rate` Hz, followed by endless silence."""
     stream = soxr.ResampleStream(sound.rate, rate, sound.channels)
     for block in sound.blocks():
         if rate != sound.rate:
@@ -52,13 +62,13 @@ def resampled(sound: AudioStream, rate: int) -> Iterator[Floats]:
 
 
 def conformed(sound: AudioStream, rate: int, samples: int) -> AudioStream:
-    """At this rate, and cut or padded at its end to this length."""
+    """Return the sound resampled to `rate` Hz, and cut or padded at its end to `samples`."""
     spans = [range(start, min(start + BLOCK, samples)) for start in range(0, samples, BLOCK)]
     return AudioStream(lambda: cut(resampled(sound, rate), spans), rate, samples, sound.channels)
 
 
 def mixed_down(sound: AudioStream) -> AudioStream:
-    """The mean of the channels, with some inverted if they would otherwise cancel."""
+    """Return the mean of the channels, after inverting any that would otherwise cancel."""
     if sound.channels == 1:
         return sound
     products = np.zeros((sound.channels, sound.channels))

@@ -1,7 +1,8 @@
-"""The multichannel Wiener filter, which uses direction where a mask can only turn a cell down.
+"""Apply the multichannel Wiener filter, which uses direction as well as level to separate.
 
-Source s is vₛRₛ(Σ vR)⁻¹x, with its share v of each cell's power and its spatial covariance R in
-each band (Duong, Vincent and Gribonval, 2010).
+A mask can only turn a time-frequency cell down. This filter estimates source s as vₛRₛ(Σ vR)⁻¹x.
+Here v is a source's share of each cell's power, and R is its spatial covariance in each band
+(Duong, Vincent and Gribonval, 2010).
 """
 
 from collections.abc import Iterator
@@ -10,16 +11,18 @@ import numpy as np
 
 from neurosep.arrays import Complexes, Floats, Ints, divided
 
-_DIFFUSE_SHARE = 0.002  # of each source's power, so that its covariance has an inverse
+# This share of each source's power is diffuse, so that the source's covariance is invertible.
+_DIFFUSE_SHARE = 0.002
 
 
 def wiener_filter(
     spectrum: Complexes, shares: Floats, covariances: Complexes, edges: Ints
 ) -> Iterator[Complexes]:
-    """Each source's part of a (bins, channels, frames) spectrum in turn, in that shape.
+    """Yield each source's part of a (bins, channels, frames) spectrum, in the same shape.
 
-    `shares` are (sources, bands, frames), and sum to 1. `covariances` are (sources, bands,
-    channels, channels), at any scale. `edges` has each band's first bin, and then the bins.
+    `shares` is (sources, bands, frames), and sums to 1 over the sources. `covariances` is (sources,
+    bands, channels, channels), at any scale. `edges` holds the first bin of each band, followed by
+    the total number of bins.
     """
     traces = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None]
     diffuse = _DIFFUSE_SHARE * np.eye(spectrum.shape[1])
@@ -42,7 +45,10 @@ def wiener_filter(
 def _first_of_two(
     spectrum: Complexes, share: Floats, covariances: Complexes, edges: Ints
 ) -> Complexes:
-    """One basis B makes both covariances diagonal, and there the filter is a gain for each axis."""
+    """Return the first of two sources, without inverting a matrix in every cell.
+
+    One basis B makes both covariances diagonal. In that basis, the filter is a gain for each axis.
+    """
     whiten = np.linalg.inv(np.linalg.cholesky(covariances[1]))
     ratios, axes = np.linalg.eigh(whiten @ covariances[0] @ whiten.conj().mT)
     basis = axes.conj().mT @ whiten  # B R₁ Bᴴ = diag(ratios), and B R₂ Bᴴ = I

@@ -1,8 +1,9 @@
-"""The features of a sound that EEG is compared with.
+"""Compute the features of a sound that are compared with EEG.
 
-`envelope`, `mel` and `activations` each analyse a sound: `analyse(sound, rate)` gives
-(rows, frames) at that rate in Hz. `activations` is learnt from the training sounds, so it also has
-`learn` and `express`. `contours` derives a row for each feature from an envelope and its mel bands.
+The modules `envelope`, `mel` and `activations` each have a function `analyse(sound, rate)`, which
+returns (rows, frames) at that rate in Hz. The activations depend on a dictionary that is learnt
+from the training sounds, so that module also has `learn` and `express`. The module `contours`
+derives a row for each feature from an envelope and its mel bands.
 """
 
 import re
@@ -10,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from neurosep.errors import InputError, Parameter
 
-# Each one's name in a paper's methods, by the name that users type.
+# This maps the name that users type to the feature's name in a paper's methods section.
 FEATURES = {
     "envelope": "envelope",
     "onsets": "onsets",
@@ -21,13 +22,22 @@ FEATURES = {
 
 
 def listed_features(given: str | Iterable[str]) -> tuple[str, ...]:
-    """Return the features in a list, or in a text with commas, after checking their names."""
+    """Check and return the distinct feature names in a list or in a comma-separated string."""
     text = given if isinstance(given, str) else ",".join(given)
     features = tuple(dict.fromkeys(re.findall(r"[^,\s]+", text.lower())))
     if not features or set(features) - FEATURES.keys():
-        raise InputError(Parameter("feature"), f" is a list of {', '.join(FEATURES)}, not {text!r}")
+        raise InputError(
+            "The value of ",
+            Parameter("feature"),
+            f" cannot be {text!r}. Choose one or more of {', '.join(FEATURES)}, "
+            "separated by commas.",
+        )
     if "activations" in features and len(features) > 1:
-        raise InputError(Parameter("feature", "activations"), " cannot be listed with others")
+        raise InputError(
+            "The activations cannot be combined with other features. Use ",
+            Parameter("feature", "activations"),
+            " alone, or leave the activations out.",
+        )
     return features
 
 

@@ -1,4 +1,4 @@
-"""A sound's activations in an NMF dictionary, which is learnt from the attended solos."""
+"""Compute a sound's activations in an NMF dictionary that is learnt from the attended solos."""
 
 from collections.abc import Iterable
 
@@ -14,20 +14,23 @@ from neurosep.nmf import kernel
 from neurosep.nmf.updates import EPSILON, Factors, plain_penalty, rescaled
 
 _ANALYSIS = Analysis(rate=16_000, n_fft=2048, hop_length=round(16_000 / RATE))
-_LEARNING_FRAMES = 8000  # about four minutes, which bounds the memory
+_LEARNING_FRAMES = 8000  # This is about four minutes, and limits the memory that is used.
 
 
 def analyse(sound: AudioStream, rate: float = RATE) -> Floats:
     """Return the (bands, frames) spectrogram, with a mean of 1. Its frames are always at 32 Hz."""
     v = np.hstack([_ANALYSIS.pooled(part) for part in mono_magnitudes(sound, _ANALYSIS)])
-    v /= v.mean() or 1  # In place, as an hour's is large.
+    v /= v.mean() or 1  # Divide in place, as an hour's spectrogram is large.
     return np.maximum(v, EPSILON, out=v)
 
 
 def learn(
     spectrograms: Iterable[Floats], count: int, components: int, rng: np.random.Generator
 ) -> Dictionary:
-    """Learn from an equal share of each of `count` solos' frames, so that memory stays bounded."""
+    """Learn an NMF dictionary from the (bands, frames) spectrograms of `count` solos.
+
+    Each solo gives an equal share of a fixed number of frames, so that memory stays bounded.
+    """
     share = max(1, _LEARNING_FRAMES // count)
     v = np.hstack([solo[:, rng.permutation(solo.shape[1])[:share]] for solo in spectrograms])
     start = rescaled(
@@ -38,7 +41,10 @@ def learn(
 
 
 def express(v: Floats, dictionary: Dictionary) -> Floats:
-    """Return (components, frames). On Vᵀ the spectra are the rows of "H", which stay fixed."""
+    """Return the compressed (components, frames) activations of a (bands, frames) spectrogram.
+
+    The NMF runs on Vᵀ. The dictionary's spectra are then the rows of H, which can be held fixed.
+    """
     spectra = unit_rows(dictionary.spectra.T * _ANALYSIS.widths)
     start = Factors(np.ones((v.shape[1], len(spectra))), spectra)
     held = plain_penalty(start)._replace(held=len(spectra))

@@ -1,7 +1,7 @@
-"""A listener who follows the whole mixture, and attends to nothing.
+"""Model a listener who follows the whole mixture without attending to any one source.
 
-That can pass for attention, if the attended stream is the louder or is easier to follow. So a
-decoded signal must beat the part of itself that the mixture explains.
+Such a listener can seem to attend, if the supposedly attended stream is louder or is easier to
+follow. A decoded signal must therefore do better than the part of itself that the mixture explains.
 """
 
 from collections.abc import Sequence
@@ -12,30 +12,40 @@ from scipy.ndimage import gaussian_filter1d
 from neurosep.arrays import Floats, centred, divided, standardised
 from neurosep.features.envelope import COMPRESSION
 
-# If a stream is never ignored, no experiment can tell its own pull from attention's. It is allowed
-# 3 dB of that. Real attention gives several times as much: see `response.LEAK`.
+# If a stream is never ignored, no experiment can tell its own salience from the effect of
+# attention. Such a stream is allowed an advantage of 3 dB. Real attention gives several times as
+# much: see `response.LEAK`.
 ALLOWANCE = 2**0.5
-# A decoder's filter is made of these Gaussians, by their seconds and the order of their derivative.
+# A decoder's filter is modelled as a sum of these Gaussians. Each has a width in seconds and an
+# order of derivative.
 _SHAPES = ((0.02, 0), (0.08, 0), (0.08, 1), (0.4, 0))
 
 
 def allowance(attended: int, ignored: int) -> float:
-    """The gain for a stream that is attended in so many trials, and ignored in so many."""
+    """Return the gain that is allowed for a stream's own salience, from 1 up to ALLOWANCE.
+
+    The arguments count the trials in which the stream is attended and in which it is ignored.
+    """
     return float(ALLOWANCE ** max(0, (attended - ignored) / (attended + ignored)))
 
 
 def with_more_of(stream: Floats, mixture: Floats, gain: float) -> Floats:
-    """A mixture's envelope with the stream raised. Each of two has 1/√2 of its deviation."""
+    """Return the mixture's standardised envelope with one stream's part raised by `gain`.
+
+    The stream is taken to be one of two, each with 1/√2 of the mixture's standard deviation.
+    """
     return standardised(mixture) + (gain - 1) / 2**0.5 * standardised(stream)
 
 
 def whole_mixture(
     attended: Floats, ignored: Sequence[Floats], gain: float, played: Floats | None
 ) -> Floats:
-    """What such a listener would follow. All are (rows, frames) envelopes, at their own levels.
+    """Return the envelope that a listener would follow without attending to any one stream.
 
-    The brain may make up for the streams' levels, or not at all. And the files' levels may not be
-    those in the mixture that was `played`, if that is known. The worst case is taken.
+    All the arrays are (rows, frames) envelopes at their original levels. The brain may compensate
+    for the streams' levels, or may not compensate at all. The files' levels may also differ from
+    their levels in the mixture that was `played`, if that is known. Of these cases, the one that
+    most favours the attended stream is returned.
     """
     evenly = gain * standardised(attended) + sum(map(standardised, ignored))
     sounds = np.array([attended, *ignored])
@@ -49,9 +59,9 @@ def whole_mixture(
 
 
 def explained_by(envelopes: Floats, signal: Floats, rate: float) -> Floats:
-    """The part of each of the signal's (rows, frames) that is a filtered copy of the mixture's.
+    """Return the part of a (rows, frames) signal that is a filtered copy of the mixture.
 
-    Its `envelopes` are (kinds, rows, frames), with as many rows or one.
+    The mixture's `envelopes` are (kinds, rows, frames), with one row or as many as the signal.
     """
     shapes = [gaussian_filter1d(envelopes, s * rate + 0.1, order=order) for s, order in _SHAPES]
     bases = standardised(np.concatenate(shapes).swapaxes(0, 1))  # (rows, bases, frames)
@@ -60,6 +70,9 @@ def explained_by(envelopes: Floats, signal: Floats, rate: float) -> Floats:
 
 
 def advantage(signal: Floats, attended: Floats, ignored: Sequence[Floats]) -> float:
-    """A standardised signal's correlation with the attended, less its mean with the others."""
+    """Return how much better a standardised signal correlates with the attended stream.
+
+    The signal's mean correlation with the ignored streams is subtracted.
+    """
     rivals = np.mean(list(map(standardised, ignored)), axis=0)
     return float(np.mean(signal * (standardised(attended) - rivals)))

@@ -1,7 +1,8 @@
-"""Side information from audio: a close microphone, a guide track, or someone humming the part.
+"""Make side information from a close microphone, a guide track, or someone humming the part.
 
-The guide is lined up with the mixture, and the other sources' bleed is taken out of its spectrum.
-The side's rows are then the activations of an NMF of what is left, so each follows some notes.
+The guide is aligned with the mixture, and the other sources' bleed is removed from its spectrum.
+The rows of the side information are the activations of an NMF of what remains, so each row follows
+some of the notes.
 """
 
 from collections.abc import Iterator
@@ -22,18 +23,24 @@ from neurosep.nmf import kernel
 from neurosep.nmf.updates import EPSILON, plain_penalty, rescaled
 
 _ROWS, _MIXTURE_COMPONENTS = 16, 32
-_CLEAR = 6  # deviations by which the true offset stands out from all the others
-_BROAD = 0.8  # the share of the smooth spectrum that is left out for lining up
-_EDGE_FRAMES = 3  # at each end, whose windows reach past it
+_CLEAR = 6  # The true offset must stand out from all the others by this many standard deviations.
+_BROAD = 0.8  # This share of the smooth spectrum is subtracted before the sounds are aligned.
+_EDGE_FRAMES = 3  # This many frames at each end have windows that reach beyond the sound.
 _ITERATIONS = 30
 _BANDS_SMOOTHED = 3  # A microphone or an equaliser colours neighbouring bands alike.
-_USUAL_GAIN = 0.7  # the quantile of the components' gains that is taken for the part's own
-_BLEED, _OWN = 0.1, 0.8  # a cell's gain over the part's own, at which it counts as none and as all
+_USUAL_GAIN = 0.7  # This quantile of the components' gains is taken as the gain of the guided part.
+# A cell counts as pure bleed at the first ratio of its gain to the guided part's gain, and as
+# purely that part at the second.
+_BLEED, _OWN = 0.1, 0.8
 
 
 class GuideTrack(NamedTuple):
-    rows: Floats  # (rows, frames) at RATE on the mixture's time line, with NaN where it has none
-    offset: float | None  # seconds by which it was late; None if it could not be lined up
+    """A GuideTrack holds the side information that was derived from a recording of one part."""
+
+    # (rows, frames) at RATE on the mixture's time line, with NaN where the guide has no audio
+    rows: Floats
+    # the seconds by which the guide was late, or None if it could not be aligned
+    offset: float | None
     shares: Floats | None  # (bands, frames): the part's share of the mixture's power
     hz: Floats  # (bands,)
 
@@ -41,7 +48,11 @@ class GuideTrack(NamedTuple):
 def analyse(
     guide: AudioStream, mixture: AudioStream, start: float | None, rng: np.random.Generator
 ) -> GuideTrack:
-    """Make a side of the guide. `start` is the time in it at which the mixture starts, if known."""
+    """Align a guide track with the mixture, remove its bleed, and return its NMF activations.
+
+    `start` is the time in the guide, in seconds, at which the mixture starts. If `start` is None,
+    that time is searched for.
+    """
     guide = mixed_down(guide)
     own, offset, shares = _cleaned(guide, mixed_down(mixture), start, rng)
     dictionary = activations.learn([own], 1, _ROWS, rng)
@@ -54,20 +65,24 @@ def analyse(
 def _cleaned(
     guide: AudioStream, mixture: AudioStream, start: float | None, rng: np.random.Generator
 ) -> tuple[Floats, float | None, Floats | None]:
-    """Return the guide's (bands, frames) on the mixture's time line, its offset and its shares."""
+    """Return the guide's aligned (bands, frames) spectrogram, its offset and its shares.
+
+    The bleed is removed and the shares are known only if the guide clearly matches the mixture.
+    """
     heard = activations.analyse(mixture)
     offset = _offset(activations.analyse(guide), heard) if start is None else start
     own = activations.analyse(_in_step(guide, offset or 0, mixture.duration))
     frames = min(own.shape[1], heard.shape[1])
     own, heard = own[:, :frames], heard[:, :frames]
-    # Any two sounds click where they are cut off, which would pass for a match.
+    # Any two sounds click where they are cut off, and the clicks would look like a match.
     own[:, :_EDGE_FRAMES], own[:, -_EDGE_FRAMES:] = (
         own[:, [_EDGE_FRAMES]],
         own[:, [-1 - _EDGE_FRAMES]],
     )
     left_over = _offset(own, heard)
     if offset is None or left_over is None or abs(left_over) > 1 / RATE:
-        return own, offset, None  # It is not the very sound, so it cannot be compared cell by cell.
+        # The guide is not the same sound as in the mixture, so their cells cannot be compared.
+        return own, offset, None
     count = max(1, round(mixture.duration / STEP_SECONDS))
     pieces = zip(*(np.array_split(x, count, axis=1) for x in (own, heard)), strict=True)
     shares = np.hstack([_shares(ours, theirs, rng) for ours, theirs in pieces])
@@ -77,7 +92,10 @@ def _cleaned(
 
 
 def _offset(guide: Floats, mixture: Floats) -> float | None:
-    """Return the seconds by which the guide's rises and falls are late, from (bands, frames)."""
+    """Return the seconds by which the guide is late, or None if there is no clear match.
+
+    Both inputs are (bands, frames) spectrograms, whose rises and falls are cross-correlated.
+    """
     size = fft.next_fast_len(guide.shape[1] + mixture.shape[1], real=True)
     products = np.zeros(size // 2 + 1, complex)
     for bands in zip(_partials(guide), _partials(mixture), strict=True):
@@ -93,14 +111,17 @@ def _offset(guide: Floats, mixture: Floats) -> float | None:
 
 
 def _partials(spectrogram: Floats) -> Iterator[Floats]:
-    """Yield what stands out in each band from those around, as every beat's swell is alike."""
+    """Yield each band's excess over the nearby bands.
+
+    The broadband swell is left out, because it is alike on every beat.
+    """
     for band, own in enumerate(spectrogram):
         around = np.sqrt(spectrogram[max(0, band - 4) : band + 5]).mean(axis=0)
         yield np.sqrt(own) - _BROAD * around
 
 
 def _in_step(sound: AudioStream, offset: float, seconds: float) -> AudioStream:
-    """Return so many seconds of the sound from this time on, with silence outside its ends."""
+    """Return `seconds` of the sound from `offset` seconds onwards, padded with silence."""
     skipped = round(offset * sound.rate)
 
     def blocks() -> Iterator[Floats]:
@@ -114,10 +135,11 @@ def _in_step(sound: AudioStream, offset: float, seconds: float) -> AudioStream:
 
 
 def _shares(guide: Floats, mixture: Floats, rng: np.random.Generator) -> Floats:
-    """Return the part's share of each of the mixture's (bands, frames).
+    """Return the guided part's share of each cell in the mixture's (bands, frames) spectrogram.
 
-    The guide's power is modelled as the mixture's, times a colour for each band and a gain for
-    each of the mixture's components, plus steady noise. Bleed then shows as components of low gain.
+    The guide's power is modelled as steady noise plus the mixture's power times two gains, one for
+    each band and one for each of the mixture's NMF components. Bleed then shows up as components
+    with a low gain.
     """
     guide, mixture = (divided(x, x.mean()).astype(np.float32) for x in (guide, mixture))
     bands, frames = mixture.shape
@@ -130,7 +152,7 @@ def _shares(guide: Floats, mixture: Floats, rng: np.random.Generator) -> Floats:
     noise: Floats = np.quantile(power, 0.2, axis=1, keepdims=True) + EPSILON
 
     def pulls() -> tuple[Floats, Floats, Floats]:
-        """Return the model but for noise, and the β = 1/2 divergence's pulls up and down on it."""
+        """Return the model without noise, and both terms of the β = 1/2 divergence's update."""
         sound = colour * by_component * ((w * gains) @ h)
         down = 1 / np.sqrt(sound + noise)
         return sound, power * down**3, down

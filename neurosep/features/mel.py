@@ -1,4 +1,4 @@
-"""A sound's amplitude in a few mel bands."""
+"""Compute a sound's amplitude in a few mel bands."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from neurosep.dsp.spectrogram import Analysis
 from neurosep.dsp.streaming import mono_magnitudes
 from neurosep.features.envelope import COMPRESSION
 
-BANDS = 8  # The scalp's response tells few bands apart, and each one needs its own filter.
+BANDS = 8  # Scalp EEG can tell only a few bands apart, and each band needs its own filter.
 _ANALYSIS = Analysis(rate=16_000, n_fft=500, hop_length=125)
 
 
@@ -22,9 +22,9 @@ def analyse(sound: AudioStream, rate: float = RATE) -> Floats:
 
 
 def in_bands(spectrogram: Floats, hz: Floats) -> Floats:
-    """Pool (..., bins, frames) amplitudes at these frequencies, to (..., BANDS, frames).
+    """Pool (..., bins, frames) amplitudes at the frequencies `hz` into (..., BANDS, frames).
 
-    The bands share out the power, so the root of their squares' sum is the sound's envelope.
+    The bands divide the power among them, so their root sum of squares is the sound's envelope.
     """
     bank = mel_bank(hz, BANDS, _ANALYSIS.rate / 2)
     return np.sqrt(bank.astype(spectrogram.dtype) @ spectrogram**2)

@@ -1,4 +1,7 @@
-"""The numbers that were fitted to data. `python -m benchmarks.fit NAME` rewrites each file here."""
+"""Load the numbers that were fitted to data, which are stored as JSON files in this folder.
+
+The command `python -m benchmarks.fit NAME` fits one set again, and rewrites its file.
+"""
 
 import json
 import pkgutil
@@ -6,4 +9,5 @@ from typing import Any
 
 
 def fitted(name: str) -> Any:
+    """Return the contents of one file of fitted numbers, such as `routing` for routing.json."""
     return json.loads(pkgutil.get_data(__name__, f"{name}.json") or b"")
