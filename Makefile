@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint benchmarks jack
+.PHONY: demo test quick lint docs benchmarks jack
 
 demo: $(VENV)/has-all
 	$(BIN)/neurosep separate sample_data/talkers/mix.flac --side sample_data/talkers/h.npy --plot --overwrite -o separated/talker
@@ -19,6 +19,11 @@ lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Any warning, such as a broken link, fails the build. Open site/index.html afterwards.
+docs: $(VENV)/has-dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . site
+	cp site/README.html site/index.html
 
 benchmarks: $(VENV)/has-dev jack
 	$(BIN)/python -m benchmarks

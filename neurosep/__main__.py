@@ -1,3 +1,5 @@
+"""Run the command line as `python -m neurosep`."""
+
 from neurosep.cli import main
 
 if __name__ == "__main__":

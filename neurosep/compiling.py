@@ -1,4 +1,4 @@
-"""Numba, with somewhere to keep compiled code, ours and librosa's."""
+"""Compile functions with Numba, and keep the compiled code, both ours and librosa's."""
 
 import atexit
 import inspect
@@ -21,7 +21,7 @@ from numba.core.registry import cpu_target
 
 
 def _cache_folder() -> Path:
-    """A temporary one where neither the install nor the home folder is writable."""
+    """Return the cache's folder. It is temporary if no lasting folder can be written."""
     try:
         return Path(numba.njit(cache=True)(_cache_folder).stats.cache_path)
     except RuntimeError:
@@ -31,13 +31,16 @@ def _cache_folder() -> Path:
 
 
 class _Announcer(event.Listener):
-    """Says, once, why a first run is slow. It is asked by the environment, which workers share."""
+    """The announcer says once why a first run is slow, if an environment variable asks it to."""
 
     def on_start(self, compiling: Any) -> None:
         is_kept = compiling.data["dispatcher"].stats.cache_path is not None
         if is_kept and os.environ.pop("NEUROSEP_TELL_COMPILING", ""):
             with suppress(OSError):
-                os.write(2, b"compiling for this machine; later runs will start sooner\n")
+                os.write(
+                    2,
+                    b"compiling for this machine. Later runs will start sooner.\n",
+                )
 
     def on_end(self, compiling: Any) -> None:
         pass
@@ -72,7 +75,7 @@ def import_in_turn(package: str, *modules: str) -> None:
 
 @cache
 def _checksum_of_sources(folder: Path) -> str:
-    """Compiled code takes in the functions and constants that it uses, all from its own folder."""
+    """Hash a folder's modules, as compiled code includes the functions that it uses from there."""
     files = [Path(__file__), *sorted(folder.glob("*.py"))]
     return f"{zlib.crc32(b''.join(map(Path.read_bytes, files))):08x}"
 
@@ -81,7 +84,7 @@ def _compiler(**options: bool) -> Callable[[Any], Any]:
     def compile_function(function: Any) -> Any:
         # Numba tells CPUs apart in its index, but numbers their files as they come. So nodes that
         # start together on a shared disk could take each other's. The name keeps them apart.
-        # It notices an edit only in the function's own file, so the name tells of the others too.
+        # Numba notices edits only in the function's own file, so the name covers the others.
         sources = _checksum_of_sources(Path(inspect.getfile(function)).parent)
         function.__qualname__ += f"_{_CPU}_{sources}"
         return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)

@@ -1,5 +1,6 @@
-"""Errors and warnings. They name parameters as data, so that Python and the command can each spell
-them in their own way.
+"""Define errors and warnings that read well both in Python and on the command line.
+
+A message names a parameter as data, so that it can be spelt as a keyword or as a flag.
 """
 
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from typing import NamedTuple, Self
 
 
 class Parameter(NamedTuple):
-    """A keyword in Python, and a flag of the command."""
+    """A Parameter is a keyword in Python, and a flag of the command."""
 
     name: str
     value: object = None  # if the message gives one
@@ -17,6 +18,7 @@ class Parameter(NamedTuple):
         return self.name if self.value is None else f"{self.name}={self.value!r}"
 
     def as_flag(self) -> str:
+        """Spell the parameter as it is typed on the command line."""
         name = (self.flag or self.name).replace("_", "-")
         if self.value is False:
             return f"--no-{name}"
@@ -25,24 +27,26 @@ class Parameter(NamedTuple):
 
 
 class Message(str):
-    """Text that reads as it should in Python, and remembers which of its parts are parameters."""
+    """A Message is text as Python shows it, and remembers which of its parts are parameters."""
 
     parts: list[str | Parameter]
 
     def __new__(cls, *parts: "str | Parameter") -> Self:
+        """Join pieces of text, parameters and other messages."""
         message = super().__new__(cls, "".join(map(str, parts)))
         message.parts = [piece for part in parts for piece in getattr(part, "parts", [part])]
         return message
 
 
 class InputError(ValueError):
-    """Bad input. The message is one line that names the cause and, where there is one, a remedy."""
+    """An InputError reports bad input, in one line that says what happened and what to do."""
 
     def __init__(self, *parts: str | Parameter) -> None:
         super().__init__(Message(*parts))
 
     @property
     def message(self) -> Message:
+        """Return the message, with its parameters still marked."""
         return Message(*self.args)
 
 

@@ -1,4 +1,4 @@
-"""The largest inputs that are accepted. docs/files.md lists them."""
+"""State the largest inputs that are accepted. docs/files.md lists them."""
 
 from neurosep.errors import InputError
 
@@ -27,5 +27,9 @@ LIMITS = {
 
 
 def check(kind: str, amount: float) -> None:
+    """Raise InputError if an input is larger than the limit of this kind."""
     if amount > LIMITS[kind]:
-        raise InputError(f"{round(amount, 2):,} {kind} is past the limit, {LIMITS[kind]:,}")
+        raise InputError(
+            f"The input is past the limit of {LIMITS[kind]:,} for {kind}, with "
+            f"{round(amount, 2):,}. Check that it is the right input, or use a part of it."
+        )

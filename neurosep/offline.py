@@ -1,4 +1,4 @@
-"""Propose, choose, render: the one way from a whole mixture to its stems.
+"""Turn a whole mixture into stems, in three steps: propose candidates, weigh them, and render.
 
 mixture → separator → candidates → attention → weights → render → stems
           (no side)                (no audio)
@@ -36,22 +36,22 @@ _LEAST_FRAMES = 20  # with fewer shifts than this, no p-value can fall below 0.0
 # As the doubt that it is the source rises through this range, a target gives way to the mixture.
 _HARMFUL = (0.7, 0.95)
 _FOLLOWS_ALL = (
-    "the side follows the whole mixture better than any part of it that was found, so the target "
-    "is the mixture"
+    "The side information follows the whole mixture better than any part of it that was found, so "
+    "the target is the mixture. Check that it follows only the source that you want."
 )
 
 
 class Proposal(NamedTuple):
-    """All that can be known about a mixture without a side, so that listeners can share it."""
+    """A Proposal holds all that is known without side information, so listeners can share it."""
 
     mixture: AudioStream
     spans: list[Span]
-    candidates: Sequence[Candidates]  # these are read several times
-    fits: Sequence[object]  # and these, which are far larger, once
+    candidates: Sequence[Candidates]  # These are read several times.
+    fits: Sequence[object]  # These are far larger, and are read once.
 
 
 class Attention(NamedTuple):
-    """The course by the side as given, and by the side that steers, which may be refitted."""
+    """Attention holds two courses: by the side as given, and by the side after any refit."""
 
     given: Course
     steering: Course
@@ -60,7 +60,7 @@ class Attention(NamedTuple):
 
 
 class Part(NamedTuple):
-    """What comes of one segment."""
+    """A Part is the result for one segment of the mixture."""
 
     span: Span
     stems: Floats  # (stems, samples, channels), which follow on from the part before
@@ -75,27 +75,32 @@ def check(mixture: AudioStream, separators: Sequence[Separator]) -> None:
         least = max(n_fft, _LEAST_FRAMES * hop)
         if mixture.samples < least:
             raise InputError(
-                f"the mixture lasts {mixture.duration:.3g} s, which is too short to analyse; "
-                f"it needs {least / mixture.rate:.2f} s"
+                f"The mixture lasts {mixture.duration:.3g} s, which is too short to analyse. "
+                f"Give at least {least / mixture.rate:.2f} s."
             )
         if min(span.stop - span.start for span in lay_out(mixture, hop)) < least:
-            raise InputError("the window or hop is too long for segments of about 25 s; shorten it")
+            raise InputError(
+                "The window or hop is too long for segments of about 25 s. Shorten it."
+            )
 
 
 def switching(separator: Separator, asked: float | None) -> float | None:
-    """The mean seconds between switches: infinite for never, or None to infer it."""
+    """Return the mean seconds between switches: infinite for never, or None to infer it."""
     if asked is not None and not asked >= 2:
-        raise InputError("attention can switch every 2 seconds at the most, or never")
+        raise InputError("Attention cannot switch that often. Give 2 seconds or more, or never.")
     if separator.follows_switches:
         return asked
     if asked not in (None, math.inf):
         raise InputError(
-            f"{separator.name} follows no switches; leave out ", Parameter("switch_every")
+            f"The separator {separator.name} follows no switches. Leave out ",
+            Parameter("switch_every"),
+            ".",
         )
     return math.inf
 
 
 def spans_of(mixture: AudioStream, separator: Separator) -> list[Span]:
+    """Divide the mixture into overlapping segments that line up with the separator's frames."""
     _, hop = separator.window(mixture.rate)
     return lay_out(mixture, hop)
 
@@ -107,7 +112,7 @@ def propose(
     track: Track = untracked,
     new_list: Callable[[], Any] = list,
 ) -> Proposal:
-    """`new_list` makes what the segments are kept in, which for a long recording is on the disk."""
+    """Find the candidates in each segment. `new_list` makes their store, which may be on disk."""
     spans, candidates, fits = spans_of(mixture, separator), new_list(), new_list()
     for segment in track(separator.propose(mixture, spans, threads), "fitting", len(spans)):
         candidates.append(segment.candidates)
@@ -123,7 +128,7 @@ def attend(
     threads: int,
     first: SideFit | None = None,
 ) -> Attention:
-    """Weigh the candidates by the side. For a rival's, `first` is that of the first candidates."""
+    """Weigh the candidates by the side. For a rival set, `first` is the fit of the first set."""
     candidates = proposal.candidates
     switch_every = switching(separator, switch_every)
     if isinstance(candidates[0].sets[0], Parts):
@@ -147,7 +152,7 @@ def attend(
 def render(
     proposal: Proposal, separator: Separator, attention: Attention | None, threads: int
 ) -> Iterator[Part]:
-    """The stems add up to the mixture. They are the target and the residual, or blind sources."""
+    """Yield each segment's stems: the target and the residual, or else the blind sources."""
     mixture, spans, candidates, fits = proposal
     workers, threads_each = share_threads(threads, len(spans))
     choices: Iterable[Choice | None] = [None] * len(spans)

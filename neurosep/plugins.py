@@ -1,4 +1,4 @@
-"""The separators and decoders that other packages add through entry points."""
+"""Load the separators and decoders that other packages add through entry points."""
 
 import warnings
 from functools import cache
@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 
 class Plugin(NamedTuple):
+    """A Plugin is a class from another package, together with that package's name."""
+
     kind: Any  # a subclass of Separator or of Method
     package: str
 
@@ -20,5 +22,6 @@ def plugins(group: str) -> list[Plugin]:
         try:
             found.append(Plugin(point.load(), package))
         except Exception as error:
-            warnings.warn(f"{point.name} from {package} cannot be loaded: {error}", stacklevel=1)
+            message = f"{point.name} from {package} cannot be loaded ({error})."
+            warnings.warn(f"{message} Repair or uninstall that package.", stacklevel=1)
     return found

@@ -1,4 +1,4 @@
-"""Each stage draws from its own random stream, so that fits do not depend on the side."""
+"""Give each stage its own random stream, so that fits do not depend on the side information."""
 
 from enum import IntEnum
 
@@ -6,6 +6,8 @@ import numpy as np
 
 
 class Stage(IntEnum):
+    """A Stage is a step of the separation that makes random choices."""
+
     FIT = 0
     SPLIT = 1
     GROUP = 2
@@ -14,5 +16,5 @@ class Stage(IntEnum):
 
 
 def random_stream(seed: int, stage: Stage, *place: int) -> np.random.Generator:
-    """`place` tells apart a stage's uses, such as its segments."""
+    """Return a stage's random generator. `place` tells its uses apart, such as its segments."""
     return np.random.default_rng([seed, stage, *place])

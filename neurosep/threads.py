@@ -1,4 +1,4 @@
-"""Sharing work among cores."""
+"""Share work among the processor's cores."""
 
 import os
 from collections import deque
@@ -11,12 +11,12 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """The cores that this process may use, which under Slurm are fewer than the machine has."""
+    """Count the cores that this process may use. Under Slurm, the machine may have more."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_threads() -> int:
-    """A spectrogram has too few tiles to keep more than about eight threads busy."""
+    """Return the number of threads to use. A spectrogram cannot keep more than eight busy."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdecimal() and int(asked) else min(cores(), 8)
 
@@ -24,7 +24,7 @@ def default_threads() -> int:
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """A threaded `map` that takes an item only when it has room for it, so memory is bounded."""
+    """Map over the items in threads. An item is taken only when there is room, to bound memory."""
     if workers == 1:
         yield from map(work, items)
         return

@@ -1,4 +1,4 @@
-"""Listing values in a sentence."""
+"""Put numbers and lists into a sentence."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,6 +16,7 @@ def either(values: Iterable[object]) -> str:
 
 
 def joined(texts: Sequence[str], word: str) -> str:
+    """Join texts with commas, and with this word before the last, as in `a, b and c`."""
     *most, last = texts
     return f"{', '.join(most)} {word} {last}" if most else last
 

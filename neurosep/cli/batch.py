@@ -1,3 +1,5 @@
+"""Define the command `batch`, and read its table of jobs."""
+
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import declared_flags, options, separate
+from neurosep.cli import declared_flags, options, separate, values
 from neurosep.cli.manifest import Decoders, folder_name, listed, located, row_flags
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, run
 from neurosep.cli.trial_table import AUDIO_ONSET
 from neurosep.errors import InputError
@@ -18,6 +22,7 @@ from neurosep.jobs.common import Outcome, short_name
 from neurosep.jobs.requests import MODES_OF_FLAG, Request
 from neurosep.progress import Track
 from neurosep.study.labels import CONTROLS
+from neurosep.wording import counted
 
 if TYPE_CHECKING:
     from neurosep.files.tables.manifests import Entry
@@ -36,46 +41,76 @@ def _shard(
         return None
     parts = re.fullmatch(r"(\d+)/(\d+)", text)
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
-        raise click.BadParameter("give I/N, with I from 1 to N.")
+        raise click.BadParameter(
+            f"{text!r} is not a shard. Give I/N, with I from 1 to N, as in 3/20."
+        )
     return int(parts[1]), int(parts[2])
 
 
 def _controls(context: click.Context, param: click.Parameter, text: str | None) -> list[str]:
     names = text.split(",") if text is not None else []
-    kind = options.choice(*CONTROLS)
+    kind = values.choice(*CONTROLS)
     return list(dict.fromkeys(kind.convert(name.strip(), param, context) for name in names))
 
 
-@click.command("batch", short_help="Run a table of separations, here or on a cluster.")
-@click.argument("manifest", metavar="JOBS.csv", type=options.PATH)
-@click.option(
-    "-o", "--output", type=options.PATH, default="separated", metavar="DIR", show_default=True
+@options.command(
+    "batch",
+    "Run a table of separations, here or on a computing cluster.",
+    {
+        "Run all the jobs in a table:": "jobs.csv -o separated",
+        "Steer by each listener's own decoder, with a control for the report:": (
+            "jobs.csv --decoder decoders --controls other-trial"
+        ),
+    },
 )
-@click.option(
-    "--jobs",
-    "workers",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Processes.  [default: the cores]",
+@click.argument("manifest", metavar="JOBS.csv", type=values.PATH)
+@option_group(
+    "Running the jobs",
+    flag(
+        "--controls",
+        callback=_controls,
+        metavar="LIST",
+        help="Repeat each job under these control conditions, for `report` to compare. other-trial "
+        "steers by another trial's EEG or side information, and blind does not steer.",
+    ),
+    flag(
+        "--jobs",
+        "workers",
+        type=values.WholeNumber(1),
+        metavar="N",
+        help="Run this many processes at once. Use fewer if memory is short.  "
+        "[default: one for each core]",
+    ),
+    flag(
+        "--threads",
+        type=values.WholeNumber(1, 256),
+        metavar="N",
+        help="Give each process this many threads. By default the cores are shared equally.",
+    ),
+    flag(
+        "--shard",
+        callback=_shard,
+        metavar="I/N",
+        help="Split the jobs into N parts, and run only part I, counting from 1. Use it in a Slurm "
+        "array job.",
+    ),
+    flag(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run the jobs on the workers of this Dask scheduler, to use several computers.",
+    ),
 )
-@click.option(
-    "--threads", type=click.IntRange(1, 256), help="For each.  [default: its share of the cores]"
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-@click.option(
-    "--shard", callback=_shard, metavar="I/N", help="Do only the I-th of N parts, from 1."
-)
-@click.option(
-    "--controls",
-    callback=_controls,
-    metavar="LIST",
-    help="Also run these for each job: other-trial, blind.",
-)
-@options.steering
+@option_group("Steering", options.steering)
+@option_group("EEG", "These options apply to rows that have eeg.", options.decoding)
 @declared_flags.of_separators(with_sounds=False)
-@options.products
-@options.overwrite
-@options.printing
+@option_group(
+    "Output",
+    options.output("Write the summary, and a folder for each job, here.", default="separated"),
+    options.products,
+    options.overwrite,
+    options.printing,
+)
+@options.audio_rate
 def command(
     manifest: Path,
     output: Path,
@@ -86,13 +121,22 @@ def command(
     controls: list[str],
     **flags: Any,
 ) -> int:
-    """Separate each row of JOBS.csv, skipping what is up to date, and write summary.csv.
+    """Run `separate` for each row of JOBS.csv, and write summary.csv. Finished jobs are skipped.
 
-    The columns are mix, side or eeg, and optionally id, stem, solo, reference and interferer,
-    with ; between several files. The flags of `separate` apply to all rows, and a column named
-    after a flag sets it for that row. --decoder may be a folder from `train --by`. A table for
-    `train` serves too.
-    """
+    The column mix names the mixture, and either side or eeg names what steers it. Paths are
+    relative to the table.
+
+    \b
+      id,mix,eeg,reference,listener
+      trial1,mix1.wav,s01_1.vhdr,story1.wav,s01
+
+    The optional column id names the job's folder. The columns reference and interferer name the
+    clean sources, so that the result is scored. The columns stem and solo work as those options of
+    `separate` do. Put ; between several files in a cell.
+
+    The options below apply to every row, and a column that is named after an option sets it for its
+    row. --decoder may be a folder from `train --by`. A table of trials for `train` works here too.
+    """  # noqa: D301
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.batch import batch
@@ -111,7 +155,7 @@ def command(
         outcome.report["warnings"] += warnings
         return outcome
 
-    return run(job, _describe, output, flags, closing="")
+    return run(job, _describe, output, flags)
 
 
 def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) -> list["Job"]:
@@ -136,7 +180,9 @@ def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) 
             if trial := _as_trial(entry, sounds, folder):
                 sounds = trial_sounds.prepared(*trial, chosen.get("duration"))
             elif not sounds.mix:
-                raise InputError("has no mix; give one, or audio in both stimulus and ignored")
+                raise InputError(
+                    "This row has no mix. Give one, or give audio in both stimulus and ignored."
+                )
             request = Request.from_flags(chosen | {"mix": sounds.mix, "stem": sounds.stems})
             if request.products.plot:
                 require_extra("plot", "--plot")
@@ -148,7 +194,9 @@ def _read_jobs(manifest: Path, output: Path, flags: dict[str, Any], here: Path) 
                     f"{len(jobs) + 1:03}_{short_name(request.eeg or request.mix)}"  # as in `test`
                 )
             if (first := lines.setdefault(name.casefold(), line)) != line:
-                raise InputError(f"its folder, {name}, is also line {first}'s; give each an id")
+                raise InputError(
+                    f"This row's folder, {name}, is also line {first}'s. Give each row its own id."
+                )
             place, truths = here / output / name, (sounds.reference, sounds.interferers)
             jobs.append(Job(name, request, place, chosen["overwrite"], *truths, carried))
     return jobs
@@ -170,9 +218,9 @@ def _read_entries(manifest: Path) -> list["Entry"]:
 def _as_trial(
     entry: "Entry", sounds: "RowSounds", folder: Path
 ) -> tuple["RowSounds", float] | None:
-    """Its sounds and their onset, if this is a row for `train`.
+    """Return the row's sounds and their onset, if it is a row of a table for `train`.
 
-    Its stimulus is then the reference. But a column of that name may also hold labels, or features.
+    The stimulus is then the reference, unless that column holds labels or features.
     """
     from neurosep.files.audio.sounds import is_audio
 
@@ -188,7 +236,7 @@ def _as_trial(
 
 
 def _merged(common: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """A row's flags over the command's, without those that are meant for other kinds of row."""
+    """Put a row's flags over the command's, and drop those that are for other kinds of row."""
     flags = common | own
     unsteered = "random_side" if flags["random_side"] else "blind"
     mode = next((name for name in ("side", "eeg") if name in own), unsteered)
@@ -205,17 +253,20 @@ def _true_sources(
 
     references, interferers = paths("reference"), paths("interferer")
     if len(references) > 1 or (interferers and not references):
-        raise InputError("scoring needs one reference")
+        raise InputError(
+            "Scoring needs one reference. Name exactly one file in the column reference."
+        )
     return next(iter(references), None), interferers
 
 
 def _describe(report: Report) -> Iterator[str]:
-    controls = f", of which {report['controls']} are controls" if report["controls"] else ""
+    controls = f", including {counted(report['controls'], 'control')}" if report["controls"] else ""
     tally = "{done} done, {up_to_date} up to date, {failed} failed".format_map(report)
-    yield f"{report['jobs']} job(s){controls}: {tally}"
+    yield f"The batch had {counted(report['jobs'], 'job')}{controls}: {tally}."
     if report["given_stems"]:
         yield (
-            f"nothing was separated blindly in {report['given_stems']} job(s): the side only chose "
-            "among known streams; to test separation, give a column mix and no stems"
+            f"Nothing was separated blindly in {counted(report['given_stems'], 'job')}, where the "
+            "steering only chose among known streams. To test the separation too, give a column "
+            "mix and no stems."
         )
-    yield f"wrote {report['summary']}"
+    yield f"Open {report['summary']} for each job's scores and folder, and for any errors."

@@ -1,32 +1,41 @@
+"""Define the command `cluster`."""
+
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
+from cloup import option_group
 
-from neurosep.cli import options
+from neurosep.cli import options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
 from neurosep.files.inputs import InputFile
 from neurosep.files.tables.numerals import readings
 from neurosep.jobs.common import Outcome, folder_of
 from neurosep.jobs.requests import taken
 from neurosep.progress import Track
+from neurosep.wording import counted
 
 _SET_BY_MODEL = ("k", "covariance", "columns", "exclude", "log", "standardise")
 _MOST_MEANS_SHOWN = 8
+_AGREEMENT = {0.8: "well", 0.4: "partly", -1: "poorly"}  # by the least adjusted Rand index
 
 
 def _size(context: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     if text is None or text.lower() == "auto":
         return text and "auto"
-    count = click.IntRange(1, 1000)
+    count = values.WholeNumber(1, 1000)
     if not (ends := re.fullmatch(r"\s*(\d+)\s*[-–:]\s*(\d+)\s*", text)):
         return count(text, param, context)
     first, last = (count(end, param, context) for end in ends.groups())
     if first > last:
-        raise click.BadParameter(f"give the smaller first, as in {last}-{first}.")
+        raise click.BadParameter(
+            f"The range runs backwards. Give the smaller first, as in {last}-{first}."
+        )
     return f"{first}-{last}"
 
 
@@ -37,54 +46,123 @@ def _codes(
     for text in texts:
         columns, _, code = text.rpartition("=")
         if len(numbers := set(readings(code).values())) != 1:
-            raise click.BadParameter(f"give one number, as in -999 or pitch=0, and not {text!r}.")
-        codes.append((columns.strip(), options.Number().convert(numbers.pop(), param, context)))
+            raise click.BadParameter(
+                f"{text!r} is not a code. Give one number, as in -999 or pitch=0."
+            )
+        codes.append((columns.strip(), values.Number().convert(numbers.pop(), param, context)))
     return tuple(codes)
 
 
-@click.command("cluster", short_help="Cluster the rows of feature tables by EM.")
-@click.argument("tables", nargs=-1, required=True, type=options.SOURCE)
-@click.option(
-    "-k", callback=_size, metavar="N|N-M|auto", help="Clusters, or a range; auto is 1-10."
+@options.command(
+    "cluster",
+    "Find groups among the rows of a table of features.",
+    {
+        "Find out how many groups there are, and draw them:": "feats.csv -k auto --plot",
+        "Find three groups, and compare them with the known classes in a column:": (
+            "feats.csv -k 3 --labels instrument -o groups"
+        ),
+    },
 )
-@click.option(
-    "--model", type=options.PATH, metavar="FILE", help="Assign rows with a saved model.npz."
+@click.argument("tables", nargs=-1, required=True, type=values.SOURCE)
+@option_group(
+    "Clusters",
+    "Give either -k or --model.",
+    flag(
+        "-k",
+        callback=_size,
+        metavar="N|N-M|auto",
+        help="Find this many clusters. If you do not know how many, give a range such as 2-8, or "
+        "auto to try 1 to 10.",
+    ),
+    flag(
+        "--model",
+        type=values.PATH,
+        metavar="FILE",
+        help="Assign the rows to the clusters of an earlier run, from the model.npz that it saved.",
+    ),
+    flag(
+        "--covariance",
+        type=values.choice("auto", "full", "tied", "diag", "spherical", "lowrank"),
+        help="Fix the clusters' shape. With full, each has its own covariance matrix, and with "
+        "tied they share one. diag and spherical assume uncorrelated features, and lowrank suits "
+        "many columns with few rows. auto takes the best fit.  [default: auto]",
+    ),
+    flag(
+        "--seed",
+        type=values.WholeNumber(0),
+        metavar="N",
+        help="Seed the random starts. Try another seed to see if the result depends on luck.  "
+        "[default: 0]",
+    ),
 )
-@click.option("--labels", metavar="COLUMN", help="Known classes, to score the clusters against.")
-@click.option("--columns", multiple=True, metavar="LIST", help="Use just these, as in f0,mfcc*.")
-@click.option("--exclude", multiple=True, metavar="LIST", help="Leave these out.")
-@click.option(
-    "--missing",
-    multiple=True,
-    callback=_codes,
-    metavar="[COLUMN=]VALUE",
-    help="A number that stands for a missing value, in every column or in the named ones, as in "
-    "-999 or f0,jitter*=0. Repeat the flag for each code.",
+@option_group(
+    "Columns and values",
+    flag(
+        "--columns",
+        multiple=True,
+        metavar="LIST",
+        help="Use only these columns, as in f0,mfcc*. By default all numeric columns are used, "
+        "except those that look like identifiers, counters or short codes.",
+    ),
+    flag(
+        "--exclude",
+        multiple=True,
+        metavar="LIST",
+        help="Leave out these columns, by names or patterns as for --columns.",
+    ),
+    flag(
+        "--missing",
+        multiple=True,
+        callback=_codes,
+        metavar="[COLUMN=]VALUE",
+        help="Treat this number as a missing value, in every column or in the named ones, as in "
+        "-999 or f0,jitter*=0. Repeat the flag for each code. Empty cells need no flag.",
+    ),
+    flag(
+        "--log/--no-log",
+        default=True,
+        help="Take the logarithm of positive columns that are strongly skewed. Turn this off to "
+        "cluster on their original scale.  [default: on]",
+    ),
+    flag(
+        "--standardise/--no-standardise",
+        default=True,
+        help="Scale each column to a mean of 0 and a variance of 1. Turn this off only if all "
+        "columns have the same unit.  [default: on]",
+    ),
+    flag(
+        "--screen/--no-screen",
+        default=True,
+        help="Protect the fit from typing errors and from values that many rows share, and check "
+        "the columns' units against --model. Turn this off to take every number as it is.  "
+        "[default: on]",
+    ),
 )
-@click.option(
-    "--covariance",
-    type=options.choice("auto", "full", "tied", "diag", "spherical", "lowrank"),
-    help="[default: auto]",
+@option_group(
+    "Checking the clusters",
+    flag(
+        "--labels",
+        metavar="COLUMN",
+        help="Compare the clusters with the known classes in this column. The column is not used "
+        "to find the clusters.",
+    ),
+    flag(
+        "--stability",
+        is_flag=True,
+        help="Repeat the fit on 30 random subsets of the rows, to see which clusters can be "
+        "trusted.",
+    ),
 )
-@click.option(
-    "--log/--no-log", default=True, help="Take logs of skewed positive columns.  [default: on]"
+@option_group(
+    "Output",
+    options.output(
+        "Write the results to this folder. By default a folder inside clustered/ is named after "
+        "the table."
+    ),
+    options.plot,
+    options.overwrite,
+    options.printing,
 )
-@click.option("--standardise/--no-standardise", default=True, help="[default: on]")
-@click.option(
-    "--screen/--no-screen",
-    default=True,
-    help="Leave out lone values that no cluster explains, allow for values that many rows share, "
-    "and refuse a column in another unit than --model's."
-    "  [default: on]",
-)
-@click.option("--stability", is_flag=True, help="Refit on resamples, to see how clusters hold.")
-@click.option(
-    "-o", "--output", type=options.PATH, metavar="DIR", help="[default: clustered/<folder>/<table>]"
-)
-@options.seed
-@options.plot
-@options.overwrite
-@options.printing
 def command(
     tables: tuple[InputFile, ...],
     model: Path | None,
@@ -92,14 +170,26 @@ def command(
     overwrite: bool,
     **flags: Any,
 ) -> int:
-    """Fit a Gaussian mixture to the numeric features of TABLES, which share their columns."""
+    """Group the rows of TABLES by fitting a Gaussian mixture to their numeric columns.
+
+    A table is a CSV, spreadsheet or Parquet file, with a header and one row for each item. Several
+    tables with the same columns are clustered together. The result is clusters.csv: your table,
+    with each row's cluster added.
+    """
     source = click.get_current_context().get_parameter_source
     if model and (clash := [n for n in _SET_BY_MODEL if source(n) is ParameterSource.COMMANDLINE]):
-        raise click.UsageError(f"the saved --model already sets {clash[0]}")
+        raise click.UsageError(
+            f"The saved --model already sets {clash[0]}. Leave out one of the two."
+        )
     if model and flags["stability"]:
-        raise click.UsageError("--stability refits, so it needs -k and not --model")
+        raise click.UsageError(
+            "--stability repeats the fit, so it needs -k. Give -k in place of --model."
+        )
     if not model and flags["k"] is None:
-        raise click.UsageError("give -k N, -k auto or --model")
+        raise click.UsageError(
+            "The number of clusters is missing. Give it as in -k 3, or give -k auto to have it "
+            "chosen. To reuse earlier clusters, give --model."
+        )
     path, sheet = tables[0]
     name = "_".join(filter(None, [path.stem, sheet.replace("/", "_")]))
     if len(tables) > 1:
@@ -113,44 +203,57 @@ def command(
         settings = taken(ClusterSettings, flags)
         return cluster(list(tables), model, settings, flags["plot"], folder, overwrite, track)
 
-    return run(job, _describe, folder, flags)
+    return run(job, partial(_describe, folder), folder, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(folder: Path, report: Report) -> Iterator[str]:
     yield from _features(report)
     if len(report["candidates"]) > 1:
         yield from ["", *_candidates(report)]
     yield from ["", *_clusters(report)]
     if "ari" in report:
         yield from ["", *_agreement(report)]
+    yield from ["", *_trust(report)]
+    yield f"Open {folder / 'clusters.csv'} to see each row's cluster, and its probability."
 
 
 def _features(report: Report) -> Iterator[str]:
-    count = len(report["columns"])
-    scaled = ", standardised" if report["standardised"] else ""
-    yield f"{report['rows_used']:,} of {report['rows']:,} rows, {count} feature(s){scaled}"
+    features = counted(
+        len(report["columns"]), "standardised feature" if report["standardised"] else "feature"
+    )
+    yield (
+        f"The clustering used {report['rows_used']:,} of {counted(report['rows'], 'row')}, with "
+        f"{features}."
+    )
     for reason in dict.fromkeys(report["left_out"].values()):
         names = [name for name, why in report["left_out"].items() if why == reason]
-        yield f"left out {_some(names)} ({reason})"
+        yield f"It left out {_some(names)} ({reason})."
     if report["log_scaled"]:
-        yield f"took logs of {_some(report['log_scaled'])}"
+        yield f"It took logs of {_some(report['log_scaled'])}, because of their skew."
     if report["missing_cells"]:
-        yield f"{report['missing_cells']:,} value(s) are missing"
+        yield f"It allowed for {counted(report['missing_cells'], 'missing value')}."
     if report["outliers"]:
-        yield f"{report['outliers']:,} row(s) fit no cluster, and are marked as outliers"
+        yield (
+            f"It found {counted(report['outliers'], 'outlier')}, that is, rows which fit no "
+            "cluster."
+        )
 
 
 def _candidates(report: Report) -> list[str]:
     rows = [
-        (c["k"], c["covariance"], f"{c['criterion']:.1f}", "<" if c["k"] == report["k"] else "")
+        (c["k"], c["covariance"], f"{c['criterion']:.1f}", "< chosen" * (c["k"] == report["k"]))
         for c in report["candidates"]
     ]
-    return aligned([("k", "covariance", report["criterion"], ""), *rows])
+    title = f"These numbers of clusters were tried. A lower {report['criterion']} is better."
+    return [title, *aligned([("k", "covariance", report["criterion"], ""), *rows])]
 
 
 def _clusters(report: Report) -> Iterator[str]:
     rank = "" if report["rank"] is None else f" of rank {report['rank']}"
-    yield f"k = {report['k']}, {report['covariance']} covariances{rank}, BIC {report['bic']:.1f}"
+    yield (
+        f"The model has {counted(report['k'], 'cluster')}, with {report['covariance']} "
+        f"covariances{rank} (BIC {report['bic']:.1f})."
+    )
     rows = [["cluster", *range(1, report["k"] + 1)], ["rows", *report["sizes"]]]
     if "stability" in report:
         rows.append(["stability", *(f"{index:.2f}" for index in report["stability"])])
@@ -160,20 +263,40 @@ def _clusters(report: Report) -> Iterator[str]:
             rows.append([f"mean {name}", *("-" if x is None else f"{x:.5g}" for x in means)])
     yield from aligned(rows)
     if any(report["distinctive"]):
-        yield from ["", "what sets each apart, in SDs from the other rows:"]
+        yield ""
+        yield "These features set each cluster apart, in standard deviations from the other rows:"
         for number, contrasts in enumerate(report["distinctive"], 1):
             features = ", ".join(f"{name} {sds:+.1f}" for name, sds in contrasts.items())
             yield f"  {number}  {features or '-'}"
 
 
 def _agreement(report: Report) -> Iterator[str]:
-    yield f"accuracy {report['accuracy']:.3f}, adjusted Rand index {report['ari']:.3f}"
+    verdict = next(words for least, words in _AGREEMENT.items() if report["ari"] >= least)
+    yield (
+        f"The clusters agree {verdict} with the labels, at an accuracy of {report['accuracy']:.1%}."
+    )
+    yield f"The adjusted Rand index is {report['ari']:.3f}, where 0 is chance and 1 is perfect."
     header = ["class \\ cluster", *range(1, report["k"] + 1), "precision", "recall"]
     classes = [
         [name, *counts, *(f"{report[score][name]:.3f}" for score in ("precision", "recall"))]
         for name, counts in report["confusion"].items()
     ]
     yield from aligned([header, *classes])
+
+
+def _trust(report: Report) -> Iterator[str]:
+    from neurosep.pipelines.cluster_findings import STABLE
+
+    if "stability" in report:
+        stable = sum(index >= STABLE for index in report["stability"])
+        yield (
+            f"Of the {counted(report['k'], 'cluster')}, {stable} can be trusted, with a stability "
+            f"of {STABLE} or more out of 1."
+        )
+    elif report["k"] == 1 and len(report["candidates"]) > 1:
+        yield "One cluster fits best, so the table shows no clear groups."
+    elif report["k"] > 1 and report["candidates"]:
+        yield "To see whether these clusters can be trusted, add --stability."
 
 
 def _some(names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The terminal and the process, during a live session."""
+"""Manage the terminal and the process during a live run."""
 
 import gc
 import os
@@ -34,12 +34,12 @@ class Console(ExitStack):
     def __enter__(self) -> Self:
         if self._is_session:
             self.enter_context(libraries_silenced())
-            self._write("getting ready")
+            self._write("Getting ready")
             self.callback(self._write, "")
         return self
 
     def begin(self) -> Event:
-        """From now until the result is written, Ctrl-C only sets the event."""
+        """Return an event that Ctrl-C sets, from now until the result is written."""
         stop = Event()
         for number in (getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)):
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
@@ -51,6 +51,7 @@ class Console(ExitStack):
         return stop
 
     def show(self, status: "Status") -> None:
+        """Update the status line, and print any new warning above it."""
         minutes, seconds = divmod(int(status.seconds), 60)
         attended = "the mixture"
         if status.attention:
@@ -79,7 +80,7 @@ class Console(ExitStack):
 
 @contextmanager
 def libraries_silenced() -> Iterator[None]:
-    """liblsl, ALSA and JACK log straight to the terminal, even when all is well."""
+    """Hide what liblsl, ALSA and JACK write to the terminal, as they do so even if all is well."""
     with os.fdopen(os.dup(2), "w", errors="backslashreplace") as terminal:
         nothing = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nothing, 2)

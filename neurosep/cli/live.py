@@ -1,12 +1,18 @@
+"""Define the command `live`."""
+
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import options
+from neurosep.cli import options, values
 from neurosep.cli.console import Console, libraries_silenced
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
+from neurosep.cli.separate import describe_attended
 from neurosep.errors import InputError
 from neurosep.files.extras import require_extra
 from neurosep.files.inputs import InputFile
@@ -15,10 +21,11 @@ from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
 from neurosep.progress import Track
 from neurosep.study.labels import STEERING_MODES
+from neurosep.wording import counted
 
 
 class _FileOr(click.ParamType):
-    """A file, or a device or a stream, written `kind:NAME`."""
+    """An input is a file, or else a device or a stream, which is written `kind:NAME`."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
@@ -32,102 +39,158 @@ class _FileOr(click.ParamType):
         if not (colon and kind.casefold() in ("device", "lsl")):
             return InputFile.parse(value)
         if kind.casefold() != self.kind or not name:
-            self.fail(f"give a file or {self.kind}:NAME; --list shows the names.", param, ctx)
+            self.fail(
+                f"{value!r} is not allowed. Give a file or {self.kind}:NAME. --list shows the "
+                "names.",
+                param,
+                ctx,
+            )
         return Named(self.kind, name)
 
 
-@click.command("live", short_help="Steer what a listener hears, as it happens.")
+@options.command(
+    "live",
+    "Steer what a listener hears, as it happens.",
+    {
+        "Replay recorded files, to see what a session would do:": (
+            "mix.wav --eeg s01.vhdr --decoder s01.npz -o replay"
+        ),
+        "Run a closed loop from microphones and an amplifier to headphones:": (
+            "device:USB --eeg lsl:actiCHamp --decoder s01.npz --play USB -o block1"
+        ),
+    },
+)
 @click.argument("audio", type=_FileOr("device"), required=False)
-@click.option("--side", type=_FileOr("lsl"), help="The attended source's activations over time.")
-@click.option("--eeg", type=_FileOr("lsl"), help="EEG to decode them from.")
-@click.option("--decoder", type=options.PATH, metavar="FILE", help="From `neurosep train`.")
-@click.option(
-    "--stem",
-    "stems",
-    type=options.SOURCE,
-    multiple=True,
-    help="One source of this mixture, to choose among. Repeat it for each.",
+@option_group(
+    "Steering",
+    flag(
+        "--eeg",
+        type=_FileOr("lsl"),
+        help="Steer by the listener's EEG, from a file or from a Lab Streaming Layer (LSL) stream.",
+    ),
+    flag(
+        "--side",
+        type=_FileOr("lsl"),
+        help="Steer by side information instead, such as an envelope from your own decoder.",
+    ),
+    flag(
+        "--boost",
+        type=values.Number(0, 120),
+        metavar="DB",
+        help="Turn the other sources down by at most this many decibels. Keep it moderate, so that "
+        f"the listener can still switch to them.  [default: {BOOST_DB:g}]",
+    ),
+    options.switch_every,
+    options.side_timing,
 )
-@click.option(
-    "--markers",
-    type=_FileOr("lsl"),
-    help="Listen to the experiment's markers, from a stream or from a table with the columns onset "
-    "and value. 'attend NAME' gives the listener's instruction, and 'steering MODE' the condition.",
+@option_group("EEG", options.decoder, options.recording)
+@option_group(
+    "Sound",
+    flag(
+        "--stem",
+        "stems",
+        type=values.SOURCE,
+        multiple=True,
+        help="Give the clean recording of one source, and repeat the flag for each. The steering "
+        "then chooses among these files, so that mono and music work too.",
+    ),
+    flag(
+        "--sources",
+        type=values.CountOrAuto(2, MOST_TALKERS),
+        metavar="N|auto",
+        help="Say how many talkers there are, from 2 to 4. By default they are counted, which "
+        "takes some seconds and can be wrong.",
+    ),
+    flag(
+        "--play",
+        metavar="DEVICE",
+        help="Play the steered sound on this device. Give its number, part of its name, or "
+        "default.",
+    ),
+    flag(
+        "--latency",
+        type=values.Number(2, 60),
+        metavar="MS",
+        help="Delay the sound by this many milliseconds, on top of the device's buffers. More "
+        "delay separates better, but over 10 ms can disturb the listener.  [default: "
+        f"{LATENCY_MS:g}]",
+    ),
+    flag(
+        "--microphones",
+        type=values.Numbers(values.WholeNumber(1)),
+        metavar="LIST",
+        help="Listen to these inputs of the device, in order from left to right.  [default: 1,2]",
+    ),
+    flag(
+        "--audio-rate",
+        type=values.WholeNumber(2000),
+        metavar="HZ",
+        help="Open the microphones at this sample rate, or give the rate of audio in a bare array.",
+    ),
+    flag(
+        "--list",
+        "is_listing",
+        is_flag=True,
+        help="Show the names of the sound devices and of the LSL streams, and exit.",
+    ),
 )
-@click.option(
-    "--steering",
-    type=options.choice(*STEERING_MODES),
-    help="Choose what moves the gains until a marker changes it: the EEG, nothing, the "
-    "instruction, or a sham. A calibration with off needs no decoder.  [default: eeg]",
+@option_group(
+    "Experiment",
+    flag(
+        "--markers",
+        type=_FileOr("lsl"),
+        help="Follow your experiment's markers, from a stream or from a table with the columns "
+        "onset and value. 'attend NAME' says which source the listener was told to follow, for "
+        "scoring. 'steering MODE' changes the mode, as --steering does.",
+    ),
+    flag(
+        "--steering",
+        type=values.choice(*STEERING_MODES),
+        help="Start in this mode. eeg follows the listener, and off plays the plain mixture, as "
+        "for a calibration with no decoder. cue follows the 'attend' markers, and sham is a "
+        "control that ignores the listener.  [default: eeg]",
+    ),
+    flag(
+        "--sham",
+        type=values.PATH,
+        metavar="FOLDER",
+        help="Make the sham repeat what was decoded in another session. By default the sham is a "
+        "random walk.",
+    ),
+    flag(
+        "--seed",
+        type=values.WholeNumber(0),
+        metavar="N",
+        help="Fix the sham's random walk, to repeat it. By default each session has its own.",
+    ),
+    flag(
+        "--listener",
+        metavar="NAME",
+        help="Name the listener, so that `report` and `trials` know which sessions belong "
+        "together.",
+    ),
 )
-@click.option(
-    "--sham",
-    type=options.PATH,
-    metavar="FOLDER",
-    help="Make the sham repeat what was decoded in another session. By default it is drawn at "
-    "random.",
+@option_group(
+    "Output",
+    options.output("Write the results to this folder. By default it is a new folder inside live/."),
+    options.overwrite,
+    options.printing,
 )
-@click.option(
-    "--seed",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Fix the sham's random draw. By default each session and each replayed file has its own.",
-)
-@click.option(
-    "--listener",
-    metavar="NAME",
-    help="Name the listener, so that `report` and `trials` know which sessions belong together.",
-)
-@click.option("--play", metavar="DEVICE", help="Play the steered sound on this device.")
-@click.option(
-    "--boost",
-    type=options.Number(0, 120),
-    metavar="DB",
-    help=f"The most by which the attended source stands out.  [default: {BOOST_DB:g}]",
-)
-@click.option(
-    "--latency",
-    type=options.Number(2, 60),
-    metavar="MS",
-    help=f"Without the device's buffers. More separates better.  [default: {LATENCY_MS:g}]",
-)
-@options.switch_every
-@click.option(
-    "--sources",
-    type=options.CountOrAuto(2, MOST_TALKERS),
-    metavar="N|auto",
-    help="How many talkers there are.  [default: auto]",
-)
-@click.option(
-    "--microphones",
-    type=options.Numbers(click.IntRange(1)),
-    metavar="LIST",
-    help="The device's inputs, from left to right.  [default: 1,2]",
-)
-@click.option(
-    "--audio-rate",
-    type=click.IntRange(2000),
-    metavar="HZ",
-    help="Of the device, or of an array that has no rate.",
-)
-@options.side_timing
-@options.recording
-@click.option("-o", "--output", type=options.PATH, metavar="DIR", help="[default: in live/]")
-@click.option("--list", "is_listing", is_flag=True, help="Show the devices and streams, and exit.")
-@options.overwrite
-@options.printing
 def command(output: Path | None, overwrite: bool, is_listing: bool, **flags: Any) -> int:
     """Bring out the attended source of AUDIO as it comes in, with under 10 ms of delay.
 
-    AUDIO is a file, device:NAME, or the folder of an earlier session. Files are replayed as fast
-    as can be, unless they are played. Ctrl-C ends a run, and keeps its result so far.
+    AUDIO is a file, or microphones as device:NAME, or the folder of an earlier session to replay.
+    Without --play or a stream, files are processed as fast as possible. Ctrl-C ends a run, and
+    keeps its result so far.
 
     This is for research. It is no medical device, and has not been tried on a person.
     """
     if is_listing:
-        return run(_list, _describe_list, None, flags, closing="")
+        return run(_list, _describe_list, None, flags)
     if flags["audio"] is None:
-        raise click.UsageError("give AUDIO, or --list")
+        raise click.UsageError(
+            "AUDIO is missing. Give a file or device:NAME, or give --list to see the devices."
+        )
     try:
         request = LiveRequest.from_flags(flags)
     except InputError as error:
@@ -140,7 +203,7 @@ def command(output: Path | None, overwrite: bool, is_listing: bool, **flags: Any
         with Console(request.is_realtime, bool(request.side), flags["quiet"]) as console:
             return live(request, folder, overwrite, track, Operator(console.begin, console.show))
 
-    return run(job, _describe, folder, flags)
+    return run(job, partial(_describe, folder), folder, flags)
 
 
 def _list(track: Track) -> Outcome:
@@ -158,27 +221,43 @@ def _list(track: Track) -> Outcome:
 
 
 def _describe_list(found: Report) -> Iterator[str]:
-    for kind in ("devices", "streams"):
-        yield f"{kind}:"
+    titles = {
+        "devices": "These are the sound devices, for device:NAME and --play:",
+        "streams": "These are the LSL streams, for --eeg, --side and --markers:",
+    }
+    for kind, title in titles.items():
+        yield title
         yield from (f"  {line}" for line in found[kind] or ["none"])
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(folder: Path, report: Report) -> Iterator[str]:
+    from neurosep.attention.summary import LOW_CONFIDENCE
+
     if report["signal_rate"]:
-        yield f"{'EEG' if report['signal'] == 'eeg' else 'side'}: at {report['signal_rate']:.5g} Hz"
-    yield "steered for {steered:.0%} of {duration:.1f} s, among {sources_found} sources".format_map(
-        report
+        signal = "EEG" if report["signal"] == "eeg" else "side information"
+        yield f"The {signal} came at {report['signal_rate']:.5g} Hz."
+    yield (
+        f"The sound was steered for {report['steered']:.0%} of its {report['duration']:.1f} s, "
+        f"among {counted(report['sources_found'], 'source')}."
     )
-    yield f"confidence = {report['confidence']:.2f}, the share of the time expected to be right"
-    if report["attended"]:
-        each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
-        yield f"attended: {report['attended']} ({each})"
     if any(period["attend"] for period in report["periods"]):
+        yield "Each mode of steering was scored against the listener's instruction:"
         yield from _conditions(report["conditions"])
+    elif report["attended"]:
+        confidence = report["confidence"]
+        yield describe_attended(report)
+        yield (
+            f"The choice is {'reliable' if confidence >= LOW_CONFIDENCE else 'uncertain'}: it is "
+            f"expected to be right {confidence:.0%} of the time (confidence = {confidence:.2f})."
+        )
     buffers = report.get("device_latency_ms")
-    device = f", and {buffers:g} ms in the device" if buffers else ""
-    yield f"latency: {report['latency_ms']:.1f} ms{device}"
-    yield f"load: {report['realtime_factor']:.0%} of one core, {report['dropouts']} dropout(s)"
+    device = f", and the device added {buffers:g} ms" if buffers else ""
+    yield f"neurosep delayed the sound by {report['latency_ms']:.1f} ms{device}."
+    yield (
+        f"It used {report['realtime_factor']:.0%} of one core, and the sound had "
+        f"{counted(report['dropouts'], 'dropout')}."
+    )
+    yield f"Open {folder / 'enhanced.wav'} to hear what the listener gets."
 
 
 def _conditions(conditions: dict[str, Report]) -> list[str]:
@@ -187,7 +266,7 @@ def _conditions(conditions: dict[str, Report]) -> list[str]:
         "accuracy": ("accuracy", "{:.0%}"),
         "switch_seconds": ("to follow a switch", "{:.1f} s"),
         "gain_db": ("gain", "{:z.1f} dB"),
-        "decoded_accuracy": ("EEG's own accuracy", "{:.0%}"),
+        "decoded_accuracy": ("accuracy of the EEG", "{:.0%}"),
     }
     rows = [["steering", *(title for title, _ in columns.values())]]
     for mode, scores in conditions.items():

@@ -1,4 +1,4 @@
-"""A manifest's rows as flags: a column that is named after a flag sets it for that row."""
+"""Read a manifest's rows as flags. A column that is named after a flag sets it for that row."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurosep.cli.options import Number
+from neurosep.cli.values import Number
 from neurosep.errors import InputError
 from neurosep.files.inputs import InputFile, require_file
 from neurosep.study.labels import label_key
@@ -29,18 +29,18 @@ def row_flags(
             try:
                 values.append(located(param.type.convert(_plain(cell, param), None, None), folder))
             except click.BadParameter as error:
-                raise InputError(f"in the column {param.name}, {error.message}") from None
+                raise InputError(f"In the column {param.name}, {error.message}") from None
         flags[param.name] = tuple(values) if param.multiple else values[0]
     return flags
 
 
 def listed(cell: str) -> list[str]:
-    """The files in a cell that may name several."""
+    """Return the file names in a cell, which has semicolons between them."""
     return [part.strip() for part in cell.split(";") if part.strip()]
 
 
 def located(value: Any, folder: Path, may_be_folder: bool = True) -> Any:
-    """A flag's value, with any path in it checked. Only a decoder's may be a folder."""
+    """Return a flag's value with any path checked. Only a decoder's path may be a folder."""
     if isinstance(value, InputFile):
         return value._replace(path=located(value.path, folder, may_be_folder=False))
     if not isinstance(value, Path):
@@ -52,7 +52,7 @@ def located(value: Any, folder: Path, may_be_folder: bool = True) -> Any:
 
 
 class Decoders:
-    """Gives each row its own decoder, out of a folder that `train --by` wrote."""
+    """Decoders gives each row its own decoder, out of a folder that `train --by` wrote."""
 
     def __init__(self) -> None:
         from neurosep.files.results.reports import read_report
@@ -60,27 +60,36 @@ class Decoders:
         self._report = cache(read_report)
 
     def pick(self, path: Path | None, entry: "Entry") -> Path | None:
+        """Return the decoder's file for this row. `path` is that file, or a folder of decoders."""
         if path is None or not path.is_dir():
             return path
         report = self._report(path) or {}
         if "decoders" not in report:
-            raise InputError(f"{path} is not a folder from `train --by`; give a decoder's file")
+            raise InputError(
+                f"{path} is not a folder from `train --by`. Give a decoder's file instead."
+            )
         label = entry.label(report["by"])
         for decoder in report["decoders"]:
             if label_key(decoder["label"]) == label_key(label):
                 return path / str(decoder["file"])
-        raise InputError(f"{path} has no decoder for the {report['by']} {label!r}; train one")
+        raise InputError(
+            f"{path} has no decoder for the {report['by']} {label!r}. Check the spelling, or "
+            "train one."
+        )
 
 
 def folder_name(text: str) -> str:
+    """Return a row's id as a relative path, or raise InputError if it could leave the output."""
     path = Path(text.replace("\\", "/"))
     if path.is_absolute() or not path.parts or any(part[0] == "." for part in path.parts):
-        raise InputError(f"the id {text!r} is no plain name; it must not begin with / or a dot")
+        raise InputError(
+            f"The id {text!r} is no plain name. Choose one that does not begin with / or a dot."
+        )
     return path.as_posix()
 
 
 def _plain(cell: str, param: click.Parameter) -> str:
-    """A number as Python writes it. Spreadsheets give 0,5 for a half, and pandas 3.0 for 3."""
+    """Respell a number as Python does. Spreadsheets write 0,5 for a half, and pandas 3.0 for 3."""
     from neurosep.files.tables.numerals import readings
 
     if param.name == "trigger":
@@ -90,7 +99,7 @@ def _plain(cell: str, param: click.Parameter) -> str:
     # 1.000 is one to Python, but nobody gives a count three decimals.
     if len(set(values.values())) > 1 and ("," in cell or isinstance(param.type, click.IntRange)):
         raise click.BadParameter(
-            f"{cell!r} is ambiguous; write it with a decimal point, and no thousands separator"
+            f"{cell!r} is ambiguous. Write it with a decimal point, and no thousands separator."
         )
     value = values.get(".", values.get(",", 0.0))
     return str(int(value)) if value.is_integer() else str(value)

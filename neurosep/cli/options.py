@@ -1,81 +1,51 @@
-"""Kinds of value, and the flags that several commands share."""
+"""Define the flags that several commands share, and the layout of every command's help."""
 
-import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
-from neurosep.files.inputs import InputFile
+from neurosep.cli.values import (
+    NOT_NEGATIVE,
+    PATH,
+    POSITIVE,
+    Number,
+    Numbers,
+    SecondsOrNever,
+    WholeNumber,
+    choice,
+)
 
 Decorator = Callable[[Any], Any]
 
 
-class _SourceType(click.ParamType):
-    name = "file"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> InputFile:
-        return value if isinstance(value, InputFile) else InputFile.parse(value)
-
-
-class Number(click.FloatRange):
-    """A FloatRange that NaN and infinity cannot slip through."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        number = super().convert(value, param, ctx)
-        if not math.isfinite(number):
-            self.fail(f"{value!r} is not a finite number.", param, ctx)
-        return float(number)
-
-    def _describe_range(self) -> str:
-        return "" if self.min is None and self.max is None else super()._describe_range()
+class _Flag(cloup.Option):
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        """Leave the allowed range out of the help. The message for a bad value states it."""
+        return {key: text for key, text in super().get_help_extra(ctx).items() if key != "range"}
 
 
-class SecondsOrNever(Number):
-    """Never is infinitely many seconds."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        if str(value).strip().lower() == "never":
-            return math.inf
-        try:
-            return super().convert(value, param, ctx)
-        except click.BadParameter:
-            self.fail(f"give {self.min} or more seconds, or never, not {value!r}.", param, ctx)
-
-    def _describe_range(self) -> str:
-        return ""
+class _Command(cloup.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the examples without wrapping them, so that they can be copied."""
+        formatter.write(f"\nExamples:\n{self.epilog}\n")
 
 
-class CountOrAuto(click.IntRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return None if str(value).lower() == "auto" else super().convert(value, param, ctx)
+def command(name: str, summary: str, examples: dict[str, str]) -> Callable[[Any], click.Command]:
+    """Make a function a command. `examples` map a sentence to the arguments for it."""
+    shown = (f"  {what}\n    neurosep {name} {words}" for what, words in examples.items())
+    return cloup.command(name, cls=_Command, short_help=summary, epilog="\n\n".join(shown))
 
 
-class Numbers(click.ParamType):
-    """Numbers separated by commas."""
-
-    name = "numbers"
-
-    def __init__(self, each: click.ParamType, count: int | None = None) -> None:
-        self.each, self.count = each, count
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, ...]:
-        numbers = tuple(self.each.convert(part, param, ctx) for part in value.split(","))
-        if self.count not in (None, len(numbers)):
-            self.fail(f"give {self.count} numbers, separated by a comma.", param, ctx)
-        return numbers
-
-
-SOURCE, PATH = _SourceType(), click.Path(path_type=Path, readable=False)
-POSITIVE, NOT_NEGATIVE = Number(0, min_open=True), Number(0)
-
-
-def choice(*names: str) -> click.Choice:
-    return click.Choice(names, case_sensitive=False)
+def flag(*names: str, **settings: Any) -> Decorator:
+    """Add an option to a command, as `click.option` does."""
+    return cloup.option(*names, cls=_Flag, **settings)
 
 
 def together(*options: Decorator) -> Decorator:
+    """Join several options into one decorator, which keeps their order."""
+
     def apply(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -84,91 +54,156 @@ def together(*options: Decorator) -> Decorator:
     return apply
 
 
+def output(text: str, metavar: str = "DIR", **settings: Any) -> Decorator:
+    """Add the option `-o`, with this help."""
+    return flag(
+        "-o", "--output", type=PATH, metavar=metavar, help=text, show_default=True, **settings
+    )
+
+
 printing = together(
-    click.option("--json", is_flag=True, help="Print the result as one line of JSON."),
-    click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
+    flag("--json", is_flag=True, help="Print the result as one line of JSON, for use in scripts."),
+    flag("--quiet", "-q", is_flag=True, help="Hide the progress bars, as when writing to a log."),
 )
-overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier, different result.")
-plot = click.option("--plot", is_flag=True, help="Also draw a picture.")
-seed = click.option("--seed", type=click.IntRange(0), help="Of all random choices.  [default: 0]")
-audio_rate = click.option(
+overwrite = flag(
+    "--overwrite",
+    is_flag=True,
+    help="Replace an earlier result that was made from other inputs or settings. Without this, "
+    "the command stops and keeps that result.",
+)
+plot = flag("--plot", is_flag=True, help="Also save a picture of the result, to check it by eye.")
+audio_rate = flag(
     "--audio-rate",
-    type=click.IntRange(2000),
+    type=WholeNumber(2000),
     metavar="HZ",
-    help="For audio in an array that has no rate.",
+    help="Give the sample rate of audio that is stored as a bare array, such as a .npy file. "
+    "Ordinary audio files do not need this.",
 )
-windows = click.option(
+windows = flag(
     "--windows",
     type=Numbers(Number(0.1)),
     metavar="LIST",
-    help="Seconds for each decision on attention.  [default: 1,5,10,30]",
+    help="Report how often attention is decoded correctly from windows of these lengths, in "
+    "seconds. Longer windows are more accurate, but must fit in a trial.  [default: 1,5,10,30]",
 )
-ridge = click.option(
-    "--ridge",
-    type=Numbers(Number(0, 1e12, min_open=True)),
-    metavar="LIST",
-    help="Values to choose among.  [default: as far as it takes]",
+threads = flag(
+    "--threads",
+    type=WholeNumber(1, 256),
+    metavar="N",
+    help="Use at most this many threads, as when you share the computer with other work.  "
+    "[default: one for each core, up to 8]",
 )
-threads = click.option(
-    "--threads", type=click.IntRange(1, 256), help="[default: the cores, up to 8]"
+decoder = flag(
+    "--decoder",
+    type=PATH,
+    metavar="FILE",
+    help="Decode the EEG with this decoder, which `neurosep train` makes.",
 )
 
 recording = together(
-    click.option("--eeg-rate", type=POSITIVE, metavar="HZ", help="For an array that has no rate."),
-    click.option("--channels", metavar="LIST", help="Names or numbers, as in Fz,Cz or 1-64."),
-    click.option("--trigger", metavar="NAME", help="The event at which the trial starts."),
-    click.option(
-        "--occurrence", type=click.IntRange(1), metavar="N", help="Of a trigger that repeats."
+    flag(
+        "--eeg-rate",
+        type=POSITIVE,
+        metavar="HZ",
+        help="Give the EEG's sampling rate if its file does not state it, as with .npy or .csv.",
     ),
-    click.option(
-        "--onset", type=Number(), metavar="S", help="After the trigger, or the file's start."
+    flag(
+        "--channels",
+        metavar="LIST",
+        help="Use only these EEG channels, by name or by number, as in Fz,Cz or 1-64. By default "
+        "the scalp electrodes are recognised by their names.",
     ),
-    click.option("--duration", type=POSITIVE, metavar="S", help="[default: the audio's]"),
+    flag(
+        "--trigger",
+        metavar="NAME",
+        help="Start at this event in the EEG recording. Use it when a trigger marks the start of "
+        "the sound.",
+    ),
+    flag(
+        "--occurrence",
+        type=WholeNumber(1),
+        metavar="N",
+        help="If the trigger occurs several times, start at its Nth occurrence, counting from 1.",
+    ),
+    flag(
+        "--onset",
+        type=Number(),
+        metavar="SECONDS",
+        help="Start this many seconds after the trigger or, without --trigger, after the start of "
+        "the EEG file. Use it when the recording began before the sound.",
+    ),
+    flag(
+        "--duration",
+        type=POSITIVE,
+        metavar="SECONDS",
+        help="Use only this many seconds. By default as much EEG is used as the sound lasts or, "
+        "if there is no sound, all of it.",
+    ),
 )
 
 side_timing = together(
-    click.option(
+    flag(
         "--side-rate",
         type=POSITIVE,
         metavar="HZ",
-        help="[default: the file's own, or else the side spans the mixture]",
+        help="Give the side information's number of values per second. By default this is read "
+        "from the file, or else the values are taken to span the sound exactly.",
     ),
-    click.option(
+    flag(
         "--side-start",
         type=NOT_NEGATIVE,
-        metavar="S",
-        help="The time in the side at which the mixture starts.",
+        metavar="SECONDS",
+        help="Say how many seconds into the side information the sound starts. Use it when the "
+        "side information began earlier than the sound.",
     ),
 )
-switch_every = click.option(
+switch_every = flag(
     "--switch-every",
     type=SecondsOrNever(2),
-    metavar="S|never",
-    help="The mean seconds between switches of attention.  [default: inferred]",
+    metavar="SECONDS|never",
+    help="Say how often the listener switches attention, on average, if your design fixes that. "
+    "By default it is estimated from the data.",
 )
 
 steering = together(
+    flag(
+        "--blind",
+        is_flag=True,
+        help="Write every source to its own file, without steering. Use it when you have no EEG or "
+        "guide track, or as a baseline.",
+    ),
+    flag(
+        "--random-side",
+        is_flag=True,
+        help="Steer by random noise, as a baseline that shows what chance alone gives.",
+    ),
     side_timing,
     switch_every,
-    click.option("--decoder", type=PATH, metavar="FILE", help="From `neurosep train`."),
+)
+decoding = together(
+    decoder,
     recording,
-    click.option("--refit", is_flag=True, help="Refit the decoder during separation."),
-    click.option("--blind", is_flag=True, help="Separate with no side information."),
-    click.option("--random-side", is_flag=True, help="Steer by noise, as a baseline."),
-    audio_rate,
+    flag(
+        "--refit",
+        is_flag=True,
+        help="Adapt the decoder to this recording during the separation. It may help if the "
+        "decoder was trained on another day or another listener.",
+    ),
 )
 
 products = together(
-    click.option(
-        "--subtype",
-        type=choice("FLOAT", "PCM_16", "PCM_24", "PCM_32"),
-        help="Of the WAV files.  [default: FLOAT]",
-    ),
-    click.option(
+    flag(
         "--boost",
         type=Number(-120, 120),
         metavar="DB",
-        help="Also write enhanced.wav, with the target raised.",
+        help="Also write enhanced.wav, a remix in which the attended source stands out by this "
+        "many decibels.",
+    ),
+    flag(
+        "--subtype",
+        type=choice("FLOAT", "PCM_16", "PCM_24", "PCM_32"),
+        help="Choose the sample format of the WAV files. Use pcm_16 for programs that cannot read "
+        "floating-point audio.  [default: float]",
     ),
     plot,
 )

@@ -1,30 +1,50 @@
+"""Define the command `report`."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import options
+from neurosep.cli import options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, run
 from neurosep.jobs.common import Outcome
 from neurosep.progress import Track
 
 
-@click.command("report", short_help="Turn a study's results into statistics, figures and a page.")
-@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=options.PATH)
-@click.option(
-    "--by", metavar="COLUMN", help="Also report each of its groups, and test between them."
+@options.command(
+    "report",
+    "Turn a study's results into statistics, figures and a page.",
+    {
+        "Report on the output folders of `test` and `batch`:": "tested separated",
+        "Also compare the groups in the column hearing:": "tested separated --by hearing",
+    },
 )
-@click.option(
-    "--unit",
-    metavar="COLUMN",
-    help="What the tests are across.  [default: listener, subject or participant]",
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=values.PATH)
+@option_group(
+    "Statistics",
+    flag(
+        "--by",
+        metavar="COLUMN",
+        help="Also report each group or condition in this column of your tables, and test the "
+        "differences between them.",
+    ),
+    flag(
+        "--unit",
+        metavar="COLUMN",
+        help="Treat the values in this column as the independent units of the tests. Give id to "
+        "test across one listener's trials. By default a column called listener, subject or "
+        "participant is used.",
+    ),
 )
-@click.option(
-    "-o", "--output", type=options.PATH, default="report", metavar="DIR", show_default=True
+@option_group(
+    "Output",
+    options.output("Write the page, the table and the figures to this folder.", default="report"),
+    options.overwrite,
+    options.printing,
 )
-@options.overwrite
-@options.printing
 def command(
     folders: tuple[Path, ...],
     by: str | None,
@@ -33,9 +53,10 @@ def command(
     overwrite: bool,
     **flags: Any,
 ) -> int:
-    """Read the folders of `batch`, `test`, `train`, `trf` and `live`, and write report.html.
+    """Test a study's results across listeners, and write them up as report.html.
 
-    The page works offline. Its numbers are in statistics.csv, and its figures in figures/.
+    Each DIR is an output folder of `batch`, `test`, `train`, `trf` or `live`. The page works
+    offline. Its numbers are also in statistics.csv, and its figures are in figures/.
     """
 
     def job(track: Track) -> Outcome:
@@ -47,6 +68,6 @@ def command(
         for finding in report["findings"]:
             yield finding["claim"]
             yield f"  {finding['evidence']}"
-        yield f"the page is {output / 'report.html'}"
+        yield f"Open {output / 'report.html'} in a browser for the figures, tables and methods."
 
     return run(job, describe, output, flags)

@@ -1,4 +1,4 @@
-"""The habits of every command: progress, warnings, one line for an error, and --json."""
+"""Give every command the same habits for progress, warnings, errors and --json."""
 
 import json
 import os
@@ -22,9 +22,8 @@ def run(
     describe: Callable[[Report], Iterable[str]],
     output: Path | None,
     flags: dict[str, Any],
-    closing: str = "wrote",
 ) -> int:
-    """Run a job, print what came of it, and give the exit status."""
+    """Run a job, print its result as JSON or by `describe`, and return the exit status."""
     track = _progress if sys.stderr.isatty() and not flags["quiet"] else untracked
     os.environ["NEUROSEP_TELL_COMPILING"] = "" if flags["quiet"] else "yes"
     try:
@@ -42,15 +41,15 @@ def run(
         click.echo(json.dumps({"status": status, "output": output and str(output)} | brief))
     elif report.keys() != {"error"}:
         click.echo("\n".join(describe(report)))
-        if closing and status != ERROR:
-            click.echo(f"{output} is up to date" if status == UP_TO_DATE else f"{closing} {output}")
+        if status == UP_TO_DATE and output:
+            click.echo(f"{output} is up to date, so it was left as it was.")
     if status == ERROR:
         _tell(f"error: {report['error']}")
     return failure if status == ERROR else 0
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    """A table, with names on the left and figures on the right."""
+    """Return the lines of a table, with names on the left and figures on the right."""
     cells = [[str(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
@@ -60,7 +59,7 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
 
 
 def _tell(line: str) -> None:
-    """A log that is full must not cost the result."""
+    """Print a line to stderr. A log that is full must not cost the user their result."""
     with suppress(OSError):
         click.echo(line, err=True)
 

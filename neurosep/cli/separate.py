@@ -1,42 +1,91 @@
+"""Define the command `separate`."""
+
+import shlex
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import declared_flags, options
+from neurosep.cli import declared_flags, options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, run
 from neurosep.errors import InputError
 from neurosep.jobs.common import Outcome, one_line
 from neurosep.jobs.requests import Request
 from neurosep.progress import Track
+from neurosep.wording import counted, joined
+
+_CHOICES = """\
+neurosep needs to know which source you want. Choose one of these ways:
+
+  --blind writes every source to its own file. Start here if you have only the recording.
+    neurosep separate {mix} --blind
+
+  --side takes side information that follows the wanted source. That can be a guide track, such as
+  a close microphone or someone humming the part, or an envelope in an array.
+    neurosep separate {mix} --side guide.wav
+
+  --eeg takes the listener's EEG. It needs a decoder, which `neurosep train` makes.
+    neurosep separate {mix} --eeg listener.vhdr --decoder decoder.npz"""
 
 
-@click.command("separate", short_help="Pull the attended source out of a mixture.")
-@click.argument("mix", type=options.SOURCE)
-@click.option("--side", type=options.SOURCE, help="The attended source's activations over time.")
-@click.option("--eeg", type=options.SOURCE, help="A recording to decode them from.")
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    metavar="DIR",
-    help="[default: separated/<folder>/<mix>__<side>]",
+@options.command(
+    "separate",
+    "Pull the attended source out of a mixture.",
+    {
+        "Split a recording into all of its sources:": "mix.wav --blind -o sources",
+        "Extract what a listener attended to, with the sound starting 2.5 s into the EEG:": (
+            "mix.wav --eeg s01.vhdr --onset 2.5 --decoder decoder.npz -o heard"
+        ),
+    },
 )
-@options.steering
+@click.argument("mix", type=values.SOURCE)
+@option_group(
+    "Steering",
+    "Give exactly one of --side, --eeg, --blind and --random-side.",
+    flag(
+        "--side",
+        type=values.SOURCE,
+        help="Steer by side information: a signal that rises and falls with the wanted source. "
+        "Give a guide track as an audio file, or an envelope as a NumPy, MATLAB, HDF5 or text "
+        "file. Name an array inside a file as file::name.",
+    ),
+    flag(
+        "--eeg",
+        type=values.SOURCE,
+        help="Steer by the EEG that was recorded while the listener heard this mixture. This needs "
+        "--decoder.",
+    ),
+    options.steering,
+)
+@option_group("EEG", "These options go with --eeg.", options.decoding)
 @declared_flags.of_separators(with_sounds=True)
-@options.products
+@option_group(
+    "Output",
+    options.output(
+        "Write the results to this folder. By default a folder inside separated/ is named after "
+        "the inputs."
+    ),
+    options.products,
+    options.overwrite,
+    options.printing,
+)
+@options.audio_rate
 @options.threads
-@options.overwrite
-@options.printing
 def command(output: Path | None, threads: int | None, overwrite: bool, **flags: Any) -> int:
-    """Split MIX into target.wav, the source that the side follows, and residual.wav.
+    """Split the audio file MIX into target.wav, the wanted source, and residual.wav, the rest.
 
-    The side is a signal that rises and falls with the attended source, such as its envelope
-    decoded from EEG. It is (rows, frames) in a NumPy, MATLAB, HDF5 or text file. Name an array
-    inside a file as file::path. The side may also be audio of the part, such as a close
-    microphone, a guide track, or someone humming it.
+    Say which source you want by a listener's EEG, or by side information such as a guide track.
+    With --blind, you get all the sources instead. The outputs always add up to the mixture.
+
+    Talkers are told apart by their directions, so speech needs two or more microphones. Music can
+    be separated in mono too.
     """
+    if not any(flags[name] for name in ("side", "eeg", "blind", "random_side")):
+        raise click.UsageError(_CHOICES.format(mix=shlex.quote(str(flags["mix"]))))
     try:
         request = Request.from_flags(flags)
     except InputError as error:
@@ -51,38 +100,62 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
             request, folder, overwrite=overwrite, threads=threads or default_threads(), track=track
         )
 
-    return run(job, _describe, folder, flags)
+    return run(job, partial(_describe, folder), folder, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(folder: Path, report: Report) -> Iterator[str]:
     reason = report["separator_reason"]
-    yield f"separator: {report['separator']}" + (f", as {reason}" if reason else "")
+    yield f"The separator {report['separator']} was used{f', as {reason}' if reason else ''}."
     if not report.get("came_apart", True):
-        yield "no sources came apart, so the target is the mixture"
+        yield "No sources came apart, so the target is the mixture."
     for name, direction in report["directions"].items():
-        yield f"{name}: {_in_words(**direction)}"
+        yield f"  {name} {_direction(**direction)}."
     if report["p_value"] is None:
-        yield f"blind: {', '.join(report['sources'])}"
+        yield "Nothing steered the separation, so listen to find the source that you want."
+        yield f"Open {joined([str(folder / name) for name in report['sources']], 'and')}."
         return
-    yield "side: {side_rows} row(s) at {side_rate:.4g} Hz, from {side_rate_from}".format_map(report)
+    yield (
+        f"The side information has {counted(report['side_rows'], 'row')} at "
+        f"{report['side_rate']:.4g} Hz, a rate that comes from {report['side_rate_from']}."
+    )
     if "guide_offset" in report:
-        yield f"the mixture starts {report['guide_offset']:.2f} s into the guide track"
-    yield f"p = {report['p_value']:.3f}, the chance that an unrelated side would fit as well"
-    yield f"confidence = {report['confidence']:.2f}, the share of the time expected to be right"
-    if report["attention"]:
-        each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
-        yield f"attended: {report['attended']} ({each})"
+        yield f"The mixture starts {report['guide_offset']:.2f} s into the guide track."
+    yield from _strength(report)
     if report["switches"]:
-        yield f"attention seems to switch at {', '.join(f'{t:.0f} s' for t in report['switches'])}"
+        times = [f"{time:.0f} s" for time in report["switches"]]
+        yield f"Attention seems to switch at {joined(times, 'and')}."
+    yield f"Open {folder / 'target.wav'} to hear the result. The rest is in residual.wav beside it."
 
 
-def _in_words(delays_ms: list[float], levels_db: list[float]) -> str:
+def _strength(report: Report) -> Iterator[str]:
+    from neurosep.attention.summary import LOW_CONFIDENCE, SIGNIFICANCE
+
+    p_value, confidence = report["p_value"], report["confidence"]
+    fit = "better" if p_value < SIGNIFICANCE else "no better"
+    yield f"It fits this audio {fit} than chance (p = {p_value:.3f})."
+    if report["attention"]:
+        yield describe_attended(report)
+    verdict = "reliable" if confidence >= LOW_CONFIDENCE else "uncertain"
+    yield (
+        f"The choice is {verdict}: the target is expected to be the right source {confidence:.0%} "
+        f"of the time (confidence = {confidence:.2f})."
+    )
+
+
+def describe_attended(report: Report) -> str:
+    """Say which source was most likely attended, with each source's probability."""
+    each = ", ".join(f"{name} {share:.2f}" for name, share in report["attention"].items())
+    return f"The likeliest source is {report['attended']} (probabilities: {each})."
+
+
+def _direction(delays_ms: list[float], levels_db: list[float]) -> str:
     if len(delays_ms) > 2:
         delays, levels = (", ".join(f"{x:g}" for x in each) for each in (delays_ms, levels_db))
         return f"reaches the channels after {delays} ms, at {levels} dB"
     earlier, louder = delays_ms[1] - delays_ms[0], levels_db[0] - levels_db[1]  # on the left
-    leftwards = earlier / 0.1 + louder / 2  # at a head, each of these is about 12°
+    leftwards = earlier / 0.1 + louder / 2  # At a head, 0.1 ms and 2 dB are each about 12°.
     if abs(leftwards) < 0.5:
-        return "in the middle"
+        return "is in the middle"
     side, sign = ("left", 1) if leftwards > 0 else ("right", -1)
-    return f"on the {side}, by {sign * earlier + 0:.2f} ms and {sign * louder + 0:.1f} dB"
+    lead = f"{sign * earlier:z.2f} ms earlier and {sign * louder:z.1f} dB louder"
+    return f"is on the {side}, where it is {lead}"

@@ -1,56 +1,67 @@
+"""Define the command `test`."""
+
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import options
+from neurosep.cli import options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
-from neurosep.cli.trial_table import describe_compression, read_trials
+from neurosep.cli.trial_table import against_chance, describe_compression, read_trials
 from neurosep.jobs.common import Outcome, folder_of
 from neurosep.pipelines import WINDOWS
 from neurosep.progress import Track
+from neurosep.wording import counted
 
 
-@click.command("test", short_help="Score a decoder on other trials.")
-@click.argument("manifest", metavar="TRIALS.csv", type=options.PATH)
-@click.option(
-    "--decoder",
-    type=options.PATH,
-    metavar="D.npz|DIR",
-    help="From `neurosep train`. From a folder of `train --by`, each row gets its own.",
+@options.command(
+    "test",
+    "Score a decoder on other trials.",
+    {
+        "Score a decoder on new trials:": "new_trials.csv --decoder decoder.npz",
+        "Score each listener's own decoder, in windows of 2 and 10 s:": (
+            "new_trials.csv --decoder decoders --windows 2,10 -o tested"
+        ),
+    },
 )
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    metavar="DIR",
-    help="[default: tested/<folder>/<trials>__<decoder>]",
+@click.argument("manifest", metavar="TRIALS.csv", type=values.PATH)
+@option_group(
+    "EEG",
+    flag(
+        "--decoder",
+        type=values.PATH,
+        metavar="FILE|DIR",
+        help="Score this decoder, which `neurosep train` makes. From a folder of `train --by`, "
+        "each row gets its own decoder.",
+    ),
+    options.recording,
 )
-@options.recording
-@click.option(
-    "--side-rate",
-    type=options.POSITIVE,
-    metavar="HZ",
-    help="The frame rate of the sides.  [default: the file's own, or else a side spans its sound]",
+@option_group(
+    "Your own decoder's output", "These options go with a column side.", options.side_timing
 )
-@click.option(
-    "--side-start",
-    type=options.NOT_NEGATIVE,
-    metavar="S",
-    help="The time in each side at which its sound starts.",
+@option_group(
+    "Output",
+    options.output(
+        "Write the results to this folder. By default a folder inside tested/ is named after the "
+        "inputs."
+    ),
+    options.windows,
+    options.overwrite,
+    options.printing,
 )
-@options.windows
 @options.audio_rate
-@options.overwrite
-@options.printing
 def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) -> int:
-    """Give the correlation with the attended sound, and the accuracy for each window length.
+    """Measure how well a decoder follows the attended sound, and how often it picks that sound.
 
-    TRIALS.csv is as for `train`, and may have a column decoder. Each window is a choice between the
-    stimulus and what is in ignored or, without that, the same stimulus at another time.
+    TRIALS.csv has the same columns as for `train`: eeg, stimulus and, optionally, ignored. In each
+    window, the decoder must choose between the stimulus and the ignored sounds. If a row has no
+    ignored sound, the alternative is another part of the same stimulus.
 
-    To score a decoder of your own, give its output in a column side, in place of eeg.
+    To score a decoder from elsewhere, name its output files in a column side, in place of eeg.
     """
     name = "__".join(path.stem for path in (manifest, flags["decoder"]) if path)
     folder = output or "tested" / folder_of(manifest) / name
@@ -61,19 +72,24 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
         rows = read_trials(manifest, flags)
         return test(manifest, rows, flags["windows"] or WINDOWS, folder, overwrite, track)
 
-    return run(job, _describe, folder, flags)
+    return run(job, partial(_describe, folder), folder, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(folder: Path, report: Report) -> Iterator[str]:
     yield from describe_compression(report)
-    overall = (
-        "{trials} trial(s): r = {correlation:.3f} (chance stays under {correlation_chance:.3f})"
+    yield (
+        f"Over {counted(report['trials'], 'trial')}, the decoded signal correlates with the "
+        f"attended sound at r = {report['correlation']:.3f}."
     )
-    yield overall.format_map(report)
+    yield against_chance(report["correlation"], report["correlation_chance"])
     if report["mismatched"]:
-        yield f"{report['mismatched']} have nothing ignored, so the rival is a mismatch in time"
+        yield (
+            f"In {counted(report['mismatched'], 'trial')} with no ignored sound, the alternative "
+            "was another part of the stimulus."
+        )
+    yield "The decoder picks the attended sound this often. Guessing can reach the chance level."
     table: list[tuple[object, ...]] = [
-        ("window", "decisions", "accuracy", "95% interval", "chance")
+        ("window", "decisions", "accuracy", "95% interval", "chance level")
     ]
     for each in report["accuracy"]:
         figures = ("-", "-", "-")
@@ -82,10 +98,18 @@ def _describe(report: Report) -> Iterator[str]:
             figures = (f"{each['accuracy']:.0%}", interval, f"{each['chance']:.0%}")
         table.append((f"{each['window']:g} s", each["decisions"], *figures))
     if report.get("switches"):
-        times = ["to follow", *(f"{x['switch_seconds']:.1f} s" for x in report["accuracy"])]
+        times = [
+            "to follow a switch",
+            *(f"{x['switch_seconds']:.1f} s" for x in report["accuracy"]),
+        ]
         table = [(*row, time) for row, time in zip(table, times, strict=True)]
     yield from aligned(table)
     if report.get("switches"):
-        yield f"the time to follow is the median over {report['switches']} switch(es)"
+        switches = counted(report["switches"], "switch", "switches")
+        yield f"The time to follow a switch is the median over {switches}."
     if report.get("mesd"):
-        yield f"minimal expected switch duration: {report['mesd']:.1f} s"
+        yield (
+            "A hearing aid with this decoder would need about "
+            f"{report['mesd']:.1f} s to switch (the minimal expected switch duration)."
+        )
+    yield f"Open {folder / 'trials.csv'} for each trial's figures."

@@ -1,81 +1,132 @@
+"""Define the command `train`."""
+
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
 from neurosep import decoders
-from neurosep.cli import declared_flags, options
+from neurosep.cli import declared_flags, options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
-from neurosep.cli.trial_table import describe_compression, read_trials
+from neurosep.cli.trial_table import against_chance, describe_compression, read_trials
 from neurosep.errors import InputError
 from neurosep.features import FEATURES
 from neurosep.files.inputs import about, listed
 from neurosep.jobs.common import Outcome
 from neurosep.jobs.requests import taken
 from neurosep.progress import Track
+from neurosep.wording import counted
 
 NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
 
 
-@click.command("train", short_help="Train an EEG decoder on trials of known sound.")
-@click.argument("manifest", metavar="TRIALS.csv", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="D.npz|DIR")
-@click.option("--by", metavar="COLUMN", help="Train one for each value, such as each listener.")
-@click.option(
-    "--leave-out",
-    metavar="COLUMN",
-    help="Hold out by this column. With the same --by, each is trained on all the others.",
+@options.command(
+    "train",
+    "Train an EEG decoder on trials with known sounds.",
+    {
+        "Train one decoder, and draw it:": "trials.csv -o decoder.npz --plot",
+        "Train a decoder for each listener:": "trials.csv --by listener -o decoders",
+    },
 )
-@options.recording
-@click.option(
-    "--feature",
-    metavar="LIST",
-    help=f"Compare the EEG with these features of the sound: any of {', '.join(FEATURES)}. "
-    "Further columns of a stimulus array are features too.  "
-    "[default: envelope,onsets; ridge: envelope]",
+@click.argument("manifest", metavar="TRIALS.csv", type=values.PATH)
+@option_group(
+    "Several listeners",
+    flag(
+        "--by",
+        metavar="COLUMN",
+        help="Train a separate decoder for each value in this column, such as each listener.",
+    ),
+    flag(
+        "--leave-out",
+        metavar="COLUMN",
+        help="Cross-validate by leaving out each value of this column in turn, to see how well "
+        "the decoder works for someone new. If --by names the same column, each listener gets a "
+        "decoder that is trained only on the others.",
+    ),
+    flag(
+        "--start-from",
+        type=values.PATH,
+        metavar="FILE|DIR",
+        help="Adapt a decoder that was trained on other listeners, so that less EEG is needed. "
+        "From a folder of `train --by`, each listener gets the decoder with their name.",
+    ),
 )
-@click.option(
-    "--start-from",
-    type=options.PATH,
-    metavar="D.npz|DIR",
-    help="Adapt a decoder that was trained on other listeners, so that less EEG is needed. "
-    "From a folder of `train --by`, each listener gets the decoder with their name.",
+@option_group("EEG", options.recording)
+@option_group(
+    "Decoder",
+    "The defaults suit most studies.",
+    flag(
+        "--feature",
+        metavar="LIST",
+        help=f"Compare the EEG with these features of the sound: any of {', '.join(FEATURES)}. "
+        "Further columns of a stimulus array are features too.  "
+        "[default: envelope,onsets; for ridge: envelope]",
+    ),
+    flag(
+        "--components",
+        type=values.WholeNumber(2, 64),
+        metavar="N",
+        help="With --feature activations, decode this many NMF components of the sound. More can "
+        "follow more notes, but need more EEG.  [default: 16]",
+    ),
+    declared_flags.of_decoders(),
 )
-@click.option(
-    "--curve",
-    is_flag=True,
-    help="Also write and plot the accuracy against the minutes of training, to plan a session.",
-)
-@click.option(
-    "--components",
-    type=click.IntRange(2, 64),
-    metavar="N",
-    help="Of the activations' dictionary.  [default: 16]",
-)
-@declared_flags.of_decoders()
-@options.windows
-@click.option(
-    "--held-out", metavar="DIR", help="Write each trial's side, from weights that never saw it."
+@option_group(
+    "Output",
+    options.output(
+        "Write the decoder to this .npz file. With --by, give a folder instead.",
+        "FILE|DIR",
+        required=True,
+    ),
+    options.windows,
+    flag(
+        "--curve",
+        is_flag=True,
+        help="Also write and plot the accuracy against the minutes of training, to plan how long a "
+        "session should be.",
+    ),
+    flag(
+        "--held-out",
+        metavar="DIR",
+        help="Also write each trial's decoded signal to this folder, from a fit that left that "
+        "trial out. Use these files to separate the training trials fairly.",
+    ),
+    options.plot,
+    options.overwrite,
+    options.printing,
 )
 @options.audio_rate
-@options.plot
 @options.threads
-@options.overwrite
-@options.printing
 def command(
     manifest: Path, output: Path, overwrite: bool, threads: int | None, **flags: Any
 ) -> int:
-    """Train a decoder from EEG to what was heard.
+    """Train a decoder that estimates the attended sound from EEG, and cross-validate it.
 
-    TRIALS.csv has the columns eeg, stimulus (audio, or an array at the EEG's rate) and, to measure
-    attention, ignored, with ; between several. A column named after a recording flag sets it for
-    that row.
-    """
+    TRIALS.csv has one row for each trial. The column eeg names the recording (EDF, BDF,
+    BrainVision, EEGLAB, FIF, XDF or an array). The column stimulus names the attended sound, as
+    audio or as an array at the EEG's rate. Paths are relative to the table.
+
+    \b
+      eeg,stimulus,ignored,onset
+      s01.vhdr,story1.wav,other1.wav,12.5
+      s01.vhdr,story2.wav,other2.wav,95.0
+
+    The column ignored is optional. It names the competing sounds, with ; between several, so that
+    attention can be scored. Any option under "EEG" can be a column too, as onset is above, and then
+    applies to that row. For a BIDS or CND data set, `neurosep trials` writes the table for you.
+    """  # noqa: D301
     if flags["by"] and output.suffix.lower() == ".npz":
-        raise click.UsageError("with --by, -o is a folder for the decoders")
+        raise click.UsageError(
+            "--by makes several decoders, so -o is a folder. Leave out the .npz."
+        )
     if flags["held_out"] and Path(flags["held_out"]).resolve() == output.resolve():
-        raise click.UsageError("give --held-out a folder of its own")
+        raise click.UsageError(
+            "--held-out and -o are the same. Give --held-out a folder of its own."
+        )
 
     def job(track: Track) -> Outcome:
         from neurosep.jobs.train import TrainOutputs, decoder_to_start_from, train
@@ -91,27 +142,38 @@ def command(
         with about(manifest):
             for name in map(str.lower, rows[0].carried):
                 if name in NOT_BY_TRIAL:
-                    raise InputError(f"{name} cannot differ by trial; give it as --{name}")
+                    raise InputError(
+                        f"The setting {name} cannot differ by trial. Remove that column, and give "
+                        f"--{name} instead."
+                    )
         return train(
             manifest, rows, settings, wanted, output, overwrite, threads or default_threads(), track
         )
 
-    return run(job, _describe, output, flags)
+    return run(job, partial(_describe, output), output, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(output: Path, report: Report) -> Iterator[str]:
     yield from describe_compression(report)
     yield from dict.fromkeys(_channels(report.get("decoders", [report])))
     if "decoders" in report:
         yield from _by_label(report["by"], report["decoders"])
+        yield f"The decoders are in {output}. Give that folder to `test` or `batch` as --decoder."
         return
-    yield "{trials} trial(s), {channels} channels, {model}".format_map(report)
     yield (
-        f"held-out r = {report['correlation']:.3f} (chance stays under {report['chance']:.3f}; "
-        f"held out by {report['held_out_by']})"
+        f"The decoder was fitted to {counted(report['trials'], 'trial')} of "
+        f"{counted(report['channels'], 'channel')} ({report['model']})."
     )
+    yield (
+        f"On EEG that was held out by {report['held_out_by']}, its estimate correlates with the "
+        f"attended sound at r = {report['correlation']:.3f}."
+    )
+    yield against_chance(report["correlation"], report["chance"])
     if "borrowed_seconds" in report:
-        yield f"the earlier decoder counts as {report['borrowed_seconds']:g} s of this EEG"
+        yield (
+            f"The earlier decoder was given the weight of {report['borrowed_seconds']:g} s of "
+            "this EEG."
+        )
     if "groups" in report:
         yield from _by_label(report["held_out_by"], report["groups"])
     if report["attention"]:
@@ -119,27 +181,31 @@ def _describe(report: Report) -> Iterator[str]:
             (f"{a['window']:g} s", a["decisions"], f"{a['accuracy']:.0%}")
             for a in report["attention"]
         ]
+        yield "It picks the attended sound over the ignored ones this often, in held-out windows:"
         yield from aligned([("window", "decisions", "accuracy"), *rows])
-        yield f"each trial's figures are in {report['attention_table']}"
+        yield f"Open {report['attention_table']} for each trial's figures."
     if "curve" in report:
         rows = [
             (f"{x['minutes']:g} min", f"{x['window']:g} s", f"{x['accuracy']:.0%}")
             for x in report["curve"]
         ]
         yield from aligned([("trained on", "window", "accuracy"), *rows])
-        yield f"this curve is in {report['curve_table']}, with a picture beside it"
+        yield f"This learning curve is in {report['curve_table']}, with a picture beside it."
+    yield f"The decoder is in {output}. Give it to `test`, `separate` or `live` as --decoder."
 
 
 def _channels(reports: list[Report]) -> Iterator[str]:
     for decoder in reports:
         if decoder["channels_used"]:
-            yield f"electrodes: {listed(decoder['channels_used'], 12)}"
+            yield f"These electrodes were used: {listed(decoder['channels_used'], 12)}."
         if decoder["channels_left_out"]:
-            yield f"left out: {listed(decoder['channels_left_out'])}"
+            yield f"These channels were left out: {listed(decoder['channels_left_out'])}."
 
 
-def _by_label(column: str, scores: list[Report]) -> list[str]:
+def _by_label(column: str, scores: list[Report]) -> Iterator[str]:
     rows = [
         (s["label"], s["trials"], f"{s['correlation']:.3f}", f"{s['chance']:.3f}") for s in scores
     ]
-    return aligned([(column, "trials", "held-out r", "chance"), *rows])
+    above = sum(score["correlation"] > score["chance"] for score in scores)
+    yield f"The held-out correlation is better than chance for {above} of these {len(scores)}:"
+    yield from aligned([(column, "trials", "held-out r", "chance level"), *rows])

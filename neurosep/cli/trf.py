@@ -1,52 +1,93 @@
+"""Define the command `trf`."""
+
+import shlex
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import options
-from neurosep.cli.options import Number, Numbers
+from neurosep.cli import options, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
 from neurosep.cli.trial_table import describe_compression, read_trials
 from neurosep.jobs.common import Outcome, folder_of
 from neurosep.jobs.requests import taken
 from neurosep.progress import Track
+from neurosep.wording import counted, joined
 
 
-@click.command("trf", short_help="Fit the EEG's responses to the attended and the ignored sound.")
-@click.argument("manifest", metavar="TRIALS.csv", type=options.PATH)
-@click.option("--by", metavar="COLUMN", help="Fit one for each value, such as each listener.")
-@click.option(
-    "-o", "--output", type=options.PATH, metavar="DIR", help="[default: trf/<folder>/<trials>]"
+@options.command(
+    "trf",
+    "Fit temporal response functions from the sounds to the EEG.",
+    {
+        "Fit each listener's own responses:": "trials.csv --by listener -o responses",
+        "See what onsets add to the envelope:": "trials.csv --feature envelope,onsets",
+    },
 )
-@options.recording
-@click.option(
-    "--feature",
-    metavar="LIST",
-    help="Fit a response to each of these features of the sound: any of envelope, onsets, mel, "
-    "flux. Each column of a stimulus array is a feature too.  [default: envelope]",
+@click.argument("manifest", metavar="TRIALS.csv", type=values.PATH)
+@option_group(
+    "Model",
+    flag(
+        "--by",
+        metavar="COLUMN",
+        help="Fit a separate model for each value in this column, such as each listener.",
+    ),
+    flag(
+        "--feature",
+        metavar="LIST",
+        help="Fit a response to each of these features of the sound: any of envelope, onsets, mel, "
+        "flux. Each column of a stimulus array is a feature too.  [default: envelope]",
+    ),
+    flag(
+        "--lags",
+        type=values.Numbers(values.Number(), 2),
+        metavar="FIRST,LAST",
+        help="Fit the response over this range of milliseconds after the sound. Negative lags give "
+        "a baseline.  [default: -100,500]",
+    ),
+    flag(
+        "--ridge",
+        type=values.Numbers(values.Number(0, 1e12, min_open=True)),
+        metavar="LIST",
+        help="Choose the regularisation among these values. Lower ones give sharper but noisier "
+        "peaks. By default cross-validation widens its search until it finds the best value.",
+    ),
 )
-@click.option(
-    "--lags",
-    type=Numbers(Number(), 2),
-    metavar="FIRST,LAST",
-    help="In ms of EEG after the sound.  [default: -100,500]",
+@option_group(
+    "EEG",
+    options.recording,
+    flag(
+        "--band",
+        type=values.Numbers(values.NOT_NEGATIVE, 2),
+        metavar="LOW,HIGH",
+        help="Filter the EEG to this band, in Hz. Give 0 as LOW for no high-pass.  [default: "
+        "0.5,30]",
+    ),
+    flag(
+        "--rereference",
+        type=values.choice("average", "none"),
+        help="Re-reference the EEG to the average of its channels, as raw BioSemi files need.  "
+        "[default: none]",
+    ),
 )
-@click.option(
-    "--band",
-    type=Numbers(options.NOT_NEGATIVE, 2),
-    metavar="LOW,HIGH",
-    help="In Hz.  [default: 0.5,30]",
+@option_group(
+    "Output",
+    options.output(
+        "Write the results to this folder. By default a folder inside trf/ is named after the "
+        "table."
+    ),
+    options.overwrite,
+    options.printing,
 )
-@options.ridge
-@click.option("--rereference", type=options.choice("average", "none"), help="[default: none]")
 @options.audio_rate
-@options.overwrite
-@options.printing
 def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) -> int:
-    """Fit cross-validated temporal response functions, from the sounds' features to each channel.
+    """Fit temporal response functions, which predict each EEG channel from the sounds.
 
-    TRIALS.csv is as for `train`. The weights go to trf.csv, and `report` draws them.
+    TRIALS.csv has the same columns as for `train`: eeg, stimulus and, optionally, ignored. The
+    attended and the ignored sound each get their own response. `neurosep report` draws them.
     """
     folder = output or "trf" / folder_of(manifest) / manifest.stem
 
@@ -57,25 +98,37 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
         rows = read_trials(manifest, flags, [flags["by"]] if flags["by"] else [])
         return trf(manifest, rows, taken(TrfSettings, flags), folder, overwrite, track)
 
-    return run(job, _describe, folder, flags)
+    return run(job, partial(_describe, folder), folder, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(folder: Path, report: Report) -> Iterator[str]:
     yield from describe_compression(report)
-    unit = report["unit"] or "the recording's unit"
-    yield f"at {report['rate']:g} Hz, in {unit} for one standard deviation of a feature"
-    ridges = report["ridges"]
-    yield "ridge " + ", ".join(f"{value:g} for {kind}" for kind, value in ridges.items())
+    ridges, models = report["ridges"], report["models"]
+    chosen = joined([f"{value:g} for {kind}" for kind, value in ridges.items()], "and")
+    yield f"The responses were fitted at {report['rate']:g} Hz, with a ridge value of {chosen}."
     compared = list(ridges) if len(ridges) > 1 else []
     rows = [
         (
             each["label"] or "all",
             each["trials"],
             f"{each['correlation']:.3f}",
-            f"{each['best_correlation']:.3f} at {each['best_channel']}",
+            each["best_channel"],
+            f"{each['best_correlation']:.3f}",
             *(f"{each['adds'][kind]:+.3f}" for kind in compared),
         )
-        for each in report["models"]
+        for each in models
     ]
-    adds = [f"{kind} adds" for kind in compared]
-    yield from aligned([(report["by"] or "", "trials", "held-out r", "best", *adds), *rows])
+    header = report["by"] or "", "trials", "mean r", "best channel", "r there"
+    yield "The table gives the correlation r between held-out EEG and its prediction."
+    yield from aligned([(*header, *(f"r added by {kind}" for kind in compared)), *rows])
+    predictive = sum(each["correlation"] > 0 for each in models)
+    yield (
+        f"The prediction has some merit (a mean r above 0) for {predictive} of "
+        f"{counted(len(models), 'model')}. In six real listeners, the best channel had 0.04 to "
+        "0.11."
+    )
+    unit = report["unit"] or "the recording's unit"
+    yield (
+        f"Open {folder / 'trf.csv'} for the weights, in {unit} per standard deviation of a feature."
+    )
+    yield f"To draw them, run: neurosep report {shlex.quote(str(folder))}"

@@ -1,4 +1,4 @@
-"""The table of trials that `train`, `test` and `trf` read."""
+"""Read the table of trials that `train`, `test` and `trf` share."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurosep.cli import options
+from neurosep.cli import values
 from neurosep.cli.manifest import Decoders, folder_name, located, row_flags
 from neurosep.cli.running import Report
 from neurosep.errors import InputError
@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from neurosep.files.tables.manifests import Entry
     from neurosep.pipelines.trials import Trial
 
-AUDIO_ONSET = click.Option(["--audio-onset"], type=options.NOT_NEGATIVE)
+AUDIO_ONSET = click.Option(["--audio-onset"], type=values.NOT_NEGATIVE)
 _OF_ROWS = [
-    click.Option(["--eeg"], type=options.SOURCE),
-    click.Option(["--stimulus"], type=options.SOURCE),
-    click.Option(["--ignored"], type=options.SOURCE, multiple=True),
+    click.Option(["--eeg"], type=values.SOURCE),
+    click.Option(["--stimulus"], type=values.SOURCE),
+    click.Option(["--ignored"], type=values.SOURCE, multiple=True),
     AUDIO_ONSET,
 ]
-_SIDE = click.Option(["--side"], type=options.SOURCE)
+_SIDE = click.Option(["--side"], type=values.SOURCE)
 _BY_ROW = {field.name for field in fields(Excerpt)} | {
     "audio_rate",
     "decoder",
@@ -63,7 +63,7 @@ def read_trials(
             given = entry.cells.get("id") or f"{number:03}_{short_name(chosen['eeg'])}"
             name = folder_name(given).replace("/", "_")
             if name.casefold() in rows:
-                raise InputError(f"the id {name!r} is used twice")
+                raise InputError(f"The id {name!r} is used twice. Give each row its own id.")
             rows[name.casefold()] = Trial(
                 name=name,
                 eeg=chosen["eeg"],
@@ -88,9 +88,11 @@ def _side_as_recording(entry: "Entry", chosen: dict[str, Any], folder: Path) -> 
     """
     has_eeg = "eeg" in chosen
     if not (has_eeg or "side" in entry.others):
-        raise InputError("has no eeg, and no side; fill in one of those columns")
+        raise InputError("This row has no eeg, and no side. Fill in one of those two columns.")
     if not Path(entry.others.get("side", "")).suffix and has_eeg:
-        raise InputError("has no decoder; give --decoder, or a column of that name")
+        raise InputError(
+            "This row has no decoder for its EEG. Give --decoder, or add a column called decoder."
+        )
     start = chosen["side_start"]
     return dict.fromkeys(["decoder", "channels", "trigger", "occurrence"]) | {
         "eeg": row_flags(entry.others, [_SIDE], folder)["side"],
@@ -100,7 +102,7 @@ def _side_as_recording(entry: "Entry", chosen: dict[str, Any], folder: Path) -> 
 
 
 def _mix(cell: str, folder: Path) -> InputFile | None:
-    """The column is for `batch`, and here it may hold anything."""
+    """Return the file in the column mix, if any. Only `batch` requires it to be a file."""
     try:
         return InputFile(located(Path(cell), folder, may_be_folder=False))
     except (InputError, OSError):
@@ -108,7 +110,18 @@ def _mix(cell: str, folder: Path) -> InputFile | None:
 
 
 def describe_compression(report: Report) -> Iterator[str]:
+    """Say whether stimulus arrays were compressed, if the trials had any."""
     if report.get("stimulus_compressed"):
-        yield "stimulus arrays: compressed, as all are amplitudes"
+        yield "The stimulus arrays look like amplitudes, so they were raised to the power 0.6."
     elif report.get("stimulus_compressed") is False:
-        yield "stimulus arrays: not compressed"
+        yield "The stimulus arrays were used as they are, and were not compressed."
+
+
+def against_chance(correlation: float, chance: float) -> str:
+    """Say in words whether a decoder's correlation is better than chance."""
+    if correlation > chance:
+        return f"That is better than chance, which stays under {chance:.3f}."
+    return (
+        f"That is no better than chance, which can reach {chance:.3f}. Check that each EEG "
+        "recording is paired and aligned with its sound."
+    )

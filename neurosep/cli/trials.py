@@ -1,13 +1,19 @@
+"""Define the command `trials`."""
+
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from cloup import option_group
 
-from neurosep.cli import batch, options, train, trial_table
+from neurosep.cli import batch, options, train, trial_table, values
+from neurosep.cli.options import flag
 from neurosep.cli.running import Report, run
 from neurosep.jobs.common import Outcome
 from neurosep.progress import Track
+from neurosep.wording import counted, joined
 
 _MOST_KINDS = 20  # of event that are printed
 
@@ -18,39 +24,59 @@ def _conditions(
     for text in texts:
         if not text.partition("=")[0].strip() or "=" not in text:
             raise click.BadParameter(
-                f"give a column and a value, as in trial_type=story, not {text!r}."
+                f"{text!r} is incomplete. Give a column and a value, as in trial_type=story."
             )
     return [(text.partition("=")[0].strip(), text.partition("=")[2].strip()) for text in texts]
 
 
-@click.command("trials", short_help="Write the table of trials for a data set or a live session.")
-@click.argument("folder", type=options.PATH)
-@click.option(
-    "--where",
-    multiple=True,
-    callback=_conditions,
-    metavar="COLUMN=VALUE",
-    help="Take only the events with this value as trials. Repeat the flag to allow another value, "
-    "or to require another column.",
+@options.command(
+    "trials",
+    "Write the table of trials for a data set or a live session.",
+    {
+        "List the trials of a BIDS data set:": "my_bids -o trials.csv",
+        "Take only some events, and say where their sounds are:": (
+            "my_bids --where trial_type=story --stimulus 'stimuli/{story}.wav'"
+        ),
+    },
 )
-@click.option(
-    "--stimulus",
-    metavar="PATTERN",
-    help="The attended sound's file, as in 'stimuli/{trial_type}.wav'. Braces take an event's "
-    "column or the recording's entity. By default the file is in the column stim_file.",
+@click.argument("folder", type=values.PATH)
+@option_group(
+    "Choosing the trials",
+    flag(
+        "--where",
+        multiple=True,
+        callback=_conditions,
+        metavar="COLUMN=VALUE",
+        help="Take only the events with this value as trials. Repeat the flag to allow another "
+        "value, or to require another column.",
+    ),
+    flag(
+        "--stimulus",
+        metavar="PATTERN",
+        help="Say where the attended sound is, if the events have no column stim_file. In a "
+        "pattern such as 'stimuli/{trial_type}.wav', a name in braces is filled in from the "
+        "event's column, or from a BIDS entity such as run.",
+    ),
+    flag(
+        "--ignored",
+        metavar="PATTERN",
+        help="Say where the ignored sound is, by a pattern as for --stimulus, so that attention "
+        "can be scored.",
+    ),
 )
-@click.option("--ignored", metavar="PATTERN", help="The ignored sound's file, as a like pattern.")
-@click.option(
-    "-o", "--output", type=options.PATH, default="trials.csv", metavar="FILE", show_default=True
+@option_group(
+    "Output",
+    options.output("Write the table to this CSV file.", "FILE", default="trials.csv"),
+    options.overwrite,
+    options.printing,
 )
-@options.overwrite
-@options.printing
 def command(folder: Path, output: Path, overwrite: bool, **flags: Any) -> int:
-    """List the trials in FOLDER, for `train`, `test`, `trf` and `batch`.
+    """List the trials in FOLDER as a table for `train`, `test`, `trf` and `batch`.
 
-    In BIDS, a trial is an event that starts a sound. The other columns of events.tsv and
-    participants.tsv are carried along. In a session of `live`, a trial is a stretch in which the
-    listener was told to attend to one of the stems.
+    FOLDER is a data set in the BIDS or CND layout, or a session of `live`. In BIDS, a trial is an
+    event that starts a sound, and the other columns of events.tsv and participants.tsv are copied
+    to the table. In a session, a trial is a stretch in which the listener was told to attend to one
+    of the stems.
     """
 
     def job(track: Track) -> Outcome:
@@ -61,13 +87,15 @@ def command(folder: Path, output: Path, overwrite: bool, **flags: Any) -> int:
         choices = Choices(flags["where"], flags["stimulus"], flags["ignored"])
         return list_trials(folder, choices, output, overwrite, meaningful)
 
-    return run(job, _describe, output, flags)
+    return run(job, partial(_describe, output), output, flags)
 
 
-def _describe(report: Report) -> Iterator[str]:
-    yield "{kind}: {trials} trial(s) of {listeners} listener(s)".format_map(report)
+def _describe(output: Path, report: Report) -> Iterator[str]:
+    trials, listeners = (counted(report[f"{noun}s"], noun) for noun in ("trial", "listener"))
+    yield f"This {report['kind']} folder has {trials} of {listeners}."
     for each in report["events"][:_MOST_KINDS]:
-        yield "  {kind}: {events} event(s) {outcome}".format_map(each)
+        yield "  The events with {kind} ({events}×) {outcome}.".format_map(each)
     if (more := len(report["events"]) - _MOST_KINDS) > 0:
-        yield f"  and {more} more kinds of event, which --json lists"
-    yield f"columns: {', '.join(report['columns'])}"
+        yield f"  Add --json to see {counted(more, 'more kind')} of event."
+    yield f"The table's columns are {joined(report['columns'], 'and')}."
+    yield f"Open {output} to check that these are the trials that you expect."

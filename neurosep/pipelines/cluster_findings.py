@@ -22,7 +22,7 @@ _MOST_CLASSES = 1000  # A column with more distinct labels than this is an ident
 _MOST_SUSPECTS = 10_000  # The report lists at most this many outlying values.
 _OWN_CLUSTER = 0.9  # A value defines a cluster if more than this share of its rows have the value.
 _DISTINCTIVE_FEATURES = 3
-_STABLE = 0.75  # According to Hennig, a stable cluster has at least this mean Jaccard index.
+STABLE = 0.75  # According to Hennig, a stable cluster has at least this mean Jaccard index.
 
 
 class Columns(NamedTuple):
@@ -185,10 +185,10 @@ def stability(recoveries: Iterable[Floats], warnings: list[str]) -> list[float]:
     """
     indices = np.array(list(recoveries))
     means = divided(np.nansum(indices, axis=0), np.sum(~np.isnan(indices), axis=0))
-    if weak := [str(cluster + 1) for cluster in np.flatnonzero(means < _STABLE)]:
+    if weak := [str(cluster + 1) for cluster in np.flatnonzero(means < STABLE)]:
         warnings.append(
             f"These clusters often change when rows are left out: {', '.join(weak)}. Their "
-            f"stability is under {_STABLE}, so do not build on them. Try another number of "
+            f"stability is under {STABLE}, so do not build on them. Try another number of "
             "clusters."
         )
     return means.tolist()

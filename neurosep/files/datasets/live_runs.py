@@ -28,11 +28,11 @@ def list_runs(folders: Sequence[Path], choices: Choices) -> Listing:
     choices.require_known([trial.others for trial in stretches])
     trials, tally = [], Counter[tuple[str, str]]()
     for trial in stretches:
-        outcome = "listed"
+        outcome = "are taken as trials"
         if not choices.select(trial.others):
-            outcome = "left out by --where"
+            outcome = "are not chosen by --where"
         elif (trial.duration or 0) < _LEAST_SECONDS:
-            outcome = f"left out, with under {_LEAST_SECONDS} s of EEG"
+            outcome = f"are left out, with under {_LEAST_SECONDS} s of EEG"
         else:
             trials.append(trial)
         tally["attend {attend}, steering {steering}".format_map(trial.others), outcome] += 1
