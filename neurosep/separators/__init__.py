@@ -1,6 +1,7 @@
-"""The separators. Each is a module here or in another package, as docs/architecture.md describes.
+"""List the separators, which divide a mixture into candidates for the attended source.
 
-The command builds its flags from them, so they import NumPy only when they run.
+Each separator is a module here or in another package, as docs/architecture.md describes. The
+command line builds its flags from the separators, so they import NumPy only when they run.
 """
 
 from functools import cache
@@ -10,7 +11,7 @@ from neurosep.options import Option, options_of
 from neurosep.plugins import plugins
 from neurosep.separators.interface import Separator
 
-# In the order in which they are asked.
+# The separators are tried in this order.
 _TABLE = (
     "stems:Stems",
     "ensemble:Ensemble",
@@ -23,14 +24,20 @@ _TABLE = (
 
 @cache
 def separator_classes() -> list[type[Separator]]:
-    """Return ours and then other packages', which run if named or if their options are set."""
+    """Return the built-in separators, followed by those from other packages.
+
+    A separator from another package runs only if the user names it or sets one of its options.
+    """
     ours = [resolve_name(f"{__name__}.{line}") for line in _TABLE]
     return ours + [plugin.kind for plugin in plugins("separators")]
 
 
 @cache
 def all_options() -> dict[str, Option]:
-    """Of all the separators, by name. Those that share a name share the option."""
+    """Return the options of all the separators, by name.
+
+    Separators that declare an option of the same name share that option.
+    """
     found: dict[str, Option] = {}
     for kind in separator_classes():
         found |= options_of(kind)

@@ -1,4 +1,8 @@
-"""Which separator runs. The options narrow the table down, and then the mixture decides."""
+"""Choose which separator runs.
+
+The user's options first narrow down the list of separators. The first remaining separator that
+suits the mixture then takes it.
+"""
 
 from __future__ import annotations
 
@@ -21,22 +25,31 @@ Given = Mapping[str, Any]  # the options and inputs that the user has set, by na
 
 
 class Route(NamedTuple):
+    """A Route holds the separator that was chosen for a mixture, and the reason for the choice."""
+
     separator: Separator
-    reason: str | None  # why the one before it did not take the mixture
+    reason: str | None  # why the previous separator did not take the mixture
     warnings: list[str]
-    passed_over: Sequence[Separator] = ()  # those that the audio spoke against, but not clearly
+    # The audio counted against these separators, but not clearly.
+    passed_over: Sequence[Separator] = ()
 
 
 def choices() -> list[str]:
-    """What --separator takes."""
+    """Return the names by which a user can ask for a separator, starting with `auto`."""
     return [AUTO, *dict.fromkeys(map(_family, separator_classes()))]
 
 
 def eligible(asked: str, given: Given, rate: int | None = None) -> list[type[Separator]]:
-    """Those that have all they need, and take all that is given. Any that is asked for is first."""
+    """Return the separators that have every input that they need and accept every given option.
+
+    `asked` is the name of a separator, or `auto`. A separator that is asked for by name comes
+    first. Raise InputError if no separator accepts the given options together.
+    """
     if asked not in choices():
         raise InputError(
-            Parameter("separator"), f" is one of {', '.join(choices())}, not {asked!r}"
+            "The option ",
+            Parameter("separator"),
+            f" must be one of {', '.join(choices())}, not {asked!r}.",
         )
     for name, value in given.items():
         if name in all_options():
@@ -46,7 +59,13 @@ def eligible(asked: str, given: Given, rate: int | None = None) -> list[type[Sep
     wanted = [kind for kind in ready if asked in (AUTO, _family(kind))]
     if not wanted:
         needs = next(_needs(kind) for kind in separator_classes() if _family(kind) == asked)
-        raise InputError(Parameter("separator", asked), " needs ", _listed(_parameters(needs)))
+        raise InputError(
+            "The option ",
+            Parameter("separator", asked),
+            " needs ",
+            _listed(_parameters(needs)),
+            ". Add what it needs, or choose another separator.",
+        )
 
     narrowed_by = [] if asked == AUTO else [Parameter("separator", asked)]
     for name, value in changed.items():
@@ -61,7 +80,11 @@ def eligible(asked: str, given: Given, rate: int | None = None) -> list[type[Sep
 
 
 def without_defaults(given: Given, rate: int | None = None) -> dict[str, Any]:
-    """A default that is spelt out counts for nothing. Of several, it is the table's first."""
+    """Return the given options that differ from their defaults.
+
+    An option that is set to its default has no effect on the choice of separator. If separators
+    have different defaults for an option, the default of the first in the table counts.
+    """
     defaults: dict[str, Any] = {}
     for kind in reversed(separator_classes()):
         defaults |= kind().settings(rate)
@@ -70,7 +93,7 @@ def without_defaults(given: Given, rate: int | None = None) -> dict[str, Any]:
 
 
 def set_up(asked: str, given: Given, rate: int) -> list[Separator]:
-    """The eligible separators, each with as much of what is given as it has fields for."""
+    """Create the eligible separators, and pass each the given values that it has fields for."""
     separators = []
     for kind in eligible(asked, given, rate):
         own = {field.name: given[field.name] for field in fields(kind) if field.name in given}
@@ -78,20 +101,26 @@ def set_up(asked: str, given: Given, rate: int) -> list[Separator]:
         known = len(separator.known_sources)
         if separator.sources and known > separator.sources:
             raise InputError(
-                f"{known} sources are given, but ", Parameter("sources"), f" is {separator.sources}"
+                f"Files for {known} sources are given, but ",
+                Parameter("sources"),
+                f" is {separator.sources}. Raise that number, or give fewer files.",
             )
         separators.append(separator)
     return separators
 
 
 def with_dictionary(separators: list[Separator], dictionary: Dictionary | None) -> list[Separator]:
-    """Give the dictionary of a decoder of activations to those separators that can use it."""
+    """Pass a decoder's NMF dictionary, if it has one, to the separators that can use it."""
     given: dict[str, Any] = {"dictionary": dictionary}
     return [replace(x, **given) if hasattr(x, "dictionary") else x for x in separators]
 
 
 def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, threads: int) -> Route:
-    """The first that suits the mixture."""
+    """Return the route to the first separator that suits the mixture.
+
+    Raise InputError if no separator suits it. If the user asked for a separator that does not suit
+    the mixture, the route carries a warning.
+    """
     reason, passed_over = None, []
     for separator in separators:
         insist = _family(type(separator)) == asked
@@ -103,13 +132,23 @@ def route(separators: Sequence[Separator], asked: str, mixture: AudioStream, thr
             continue
         warnings = list(suited.warnings)
         if not insist and asked != AUTO:
-            warnings.append(f"{reason}, so {suited.name} ran in place of {asked}")
+            warnings.append(
+                f"The separator that you asked for does not suit this recording: {reason}, so "
+                f"{suited.name} ran in place of {asked}."
+            )
         return Route(suited, reason, warnings, passed_over)
-    raise InputError(f"{reason}, and no other separator takes these options")
+    raise InputError(
+        f"The recording cannot be separated, as {reason} and no other separator takes these "
+        "options. Try again with fewer options."
+    )
 
 
 def for_listener(suited: Separator, separators: Sequence[Separator]) -> Separator:
-    """One that was routed for another listener, with this one's options for the rendering."""
+    """Return a separator chosen for another listener, with this listener's rendering options.
+
+    `suited` has already examined the mixture. `separators` were set up with this listener's
+    options.
+    """
     own = next(each for each in separators if each.name == suited.name)
     names = [name for name, declared in options_of(type(own)).items() if declared.rendering_only]
     return replace(suited, **{name: getattr(own, name) for name in names})
@@ -125,9 +164,21 @@ def _needs(kind: type[Separator]) -> set[str]:
 
 def _conflict(name: str, value: Any, narrowed_by: list[Parameter]) -> Message:
     if narrowed_by:
-        return Message(_as_typed(name, value), " does not go with ", _listed(narrowed_by))
+        return Message(
+            "The option ",
+            _as_typed(name, value),
+            " does not go with ",
+            _listed(narrowed_by),
+            ", as no separator takes them together. Leave out one of them.",
+        )
     needs = next(_needs(kind) for kind in separator_classes() if name in options_of(kind))
-    return Message(_as_typed(name, value), " needs ", _listed(_parameters(needs)))
+    return Message(
+        "The option ",
+        _as_typed(name, value),
+        " needs ",
+        _listed(_parameters(needs)),
+        ". Add what it needs, or leave it out.",
+    )
 
 
 def _as_typed(name: str, value: Any) -> Parameter:

@@ -1,4 +1,4 @@
-"""What the separators that tell sources apart by their places have in common."""
+"""Provide the base class of the separators that tell sources apart by their positions."""
 
 from __future__ import annotations
 
@@ -15,20 +15,25 @@ if TYPE_CHECKING:
 
 
 class ByPlace(TakesSolos, Unmixer):
-    """It counts the sources, and any solos only name its outputs."""
+    """A ByPlace separator counts the sources itself, and uses solos only to name its outputs."""
 
     @property
     def found(self) -> list[Direction]:
-        """Where each source is, once `suited_to` has looked."""
+        """Return the direction of each source, or an empty list before `suited_to` has run."""
         raise NotImplementedError
 
     @property
     def source_count(self) -> int:
+        """Return the number of directions found, or the usual count if none has been found."""
         return len(self.found) or super().source_count
 
     @property
     def source_names(self) -> list[str]:
-        """Several that have no solo stay apart, so that no source is lost in the rest."""
+        """Return the names of the solos, followed by names for the sources that have no solo.
+
+        If several sources have no solo, each keeps a numbered name of its own, so that no source is
+        lost by being merged into "the rest".
+        """
         unnamed = range(len(self.solos) + 1, self.source_count + 1)
         if self.solos and len(unnamed) == 1:
             return super().source_names
@@ -36,6 +41,7 @@ class ByPlace(TakesSolos, Unmixer):
 
     @property
     def directions(self) -> dict[str, dict[str, list[float]]]:
+        """Return each source's delay in ms and level in dB at each channel, by its name."""
         if self.solos or not self.found:  # Solos are matched to the outputs only later.
             return {}
         return {
@@ -49,7 +55,11 @@ class ByPlace(TakesSolos, Unmixer):
     def named(
         self, blocks: Iterable[Floats], rate: int, spans: Sequence[Span], threads: int
     ) -> Iterable[Floats]:
-        """Put consecutive (sources, samples, channels) blocks in the order of the solos."""
+        """Reorder the sources of consecutive (sources, samples, channels) blocks by solo.
+
+        The first source then matches the first solo, and so on. Without solos, the blocks are
+        returned as they are.
+        """
         if not self.solos:
             return blocks
 

@@ -1,4 +1,4 @@
-"""The simplest kind of separator, which only has to give its sources as audio."""
+"""Provide the simplest kind of separator, which only has to return its sources as audio."""
 
 from __future__ import annotations
 
@@ -14,18 +14,23 @@ if TYPE_CHECKING:
 
 
 class Unmixer(Separator):
-    """A separator whose candidates are whole sources, which it has as audio."""
+    """An Unmixer is a separator whose candidates are whole sources, which it makes as audio.
+
+    A subclass only has to implement `unmix`.
+    """
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
-        """Consecutive float32 (sources, samples, channels) blocks, of any lengths.
+        """Return consecutive float32 (sources, samples, channels) blocks, of any lengths.
 
-        These are `source_names` as the microphones hear them. They need not add up to the mixture.
+        The blocks hold the sources as the microphones pick them up, in the order of `source_names`.
+        The sources need not add up to the mixture.
         """
         raise NotImplementedError
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
+        """Unmix the mixture, and yield each span's sources as a segment of candidates."""
         from neurosep.separators import whole
 
         blocks = self.unmix(mixture, spans, threads)
@@ -35,6 +40,7 @@ class Unmixer(Separator):
     def render(
         self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
     ) -> Rendered:
+        """Mix the segment's sources into the target, by the probability of attending each."""
         from neurosep.separators import whole
 
         return whole.render(segment, audio, choice)

@@ -1,4 +1,4 @@
-"""For separators that make whole sources: from their audio to candidates, and back to stems."""
+"""Turn the audio of whole sources into candidates, and the chosen candidates into stems."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,13 +13,17 @@ from neurosep.dsp.stft import magnitudes
 from neurosep.features.mel import in_bands
 from neurosep.separators.interface import Rendered, Segment
 
-_BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]  # a source's parts, for a side of many rows
+# Each source is split into these bands, to compare it with side information of many rows.
+_BANDS_HZ = np.r_[0, 100 * 2 ** np.arange(0, 6, 0.25)]
 
 
 def offer(
     blocks: Iterable[Floats], names: Sequence[str], spans: Sequence[Span], rate: int, hop: int
 ) -> Iterator[Segment]:
-    """From consecutive (sources, samples, channels) blocks. A segment's `fit` is its share."""
+    """Yield a segment for each span, from consecutive (sources, samples, channels) blocks.
+
+    A segment's `fit` is the audio of the sources in that span. `hop` is in samples.
+    """
     hz = np.fft.rfftfreq(2 * hop, 1 / rate)
     edges = np.unique(np.searchsorted(hz[:-1], _BANDS_HZ))
     owners = np.repeat(np.arange(len(names)), len(edges))
@@ -35,17 +39,18 @@ def offer(
 
 
 def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
-    """The target is the sources weighted by their probabilities at each moment.
+    """Mix the sources into the target, each weighted by its probability at each moment.
 
-    What belongs to no source counts as the least likely one, so that in complete doubt the target
-    is the mixture, turned down.
+    Sound that belongs to no source gets the weight of the least likely source. If all sources are
+    equally likely, the target is therefore the mixture at a lower level. Without a choice, the
+    sources are returned with equal shares of that sound.
     """
     candidates, images = segment
     unclaimed = audio - images.sum(axis=0)
     if choice is None:
         return Rendered(list(images[:-1] + unclaimed / len(images)))
     if len(images) == 1:
-        return Rendered([audio], caveat="only one source was found, so the target is the mixture")
+        return Rendered([audio], caveat="Only one source was found, so the target is the mixture.")
     weights = _at_every_sample(choice.probabilities, candidates.hop, audio.shape)
     target = weights.min(axis=0) * unclaimed
     for weight, image in zip(weights, images, strict=True):
@@ -54,7 +59,7 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
 
 
 def _at_every_sample(by_frame: Floats, hop: int, shape: tuple[int, ...]) -> Floats:
-    """From (sources, frames) to (sources, samples, channels), straight through each hop."""
+    """Interpolate (sources, frames) weights linearly to (sources, samples, channels)."""
     samples, channels = shape
     starts = by_frame.astype(np.float32)
     rises = np.diff(starts, append=starts[:, -1:])

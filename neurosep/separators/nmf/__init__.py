@@ -1,4 +1,8 @@
-"""Contrastive NMF: the candidates are the components of blind fits, which a side then refines."""
+"""Separate by contrastive NMF.
+
+The candidates are the components of several blind NMF fits. The side information then chooses among
+the components, and may refine them.
+"""
 
 from __future__ import annotations
 
@@ -21,27 +25,59 @@ _WEIGHTS = (0, 1e12)
 
 @dataclass(frozen=True)
 class NMF(Spectral):
+    """The NMF separator offers the components of blind NMF fits as its candidates."""
+
     name = "nmf"
 
-    components: int = option(16, "For each source.", within=(1, 64))
-    iterations: int = option(100, "Of plain NMF.", within=(1, 100_000))
+    components: int = option(
+        16,
+        "Set the number of NMF components for each source. More components can follow more "
+        "notes, and take longer.",
+        within=(1, 64),
+    )
+    iterations: int = option(
+        100,
+        "Run this many iterations of plain NMF, which is fitted before the side information is "
+        "used. More iterations fit the mixture more closely, and take longer.",
+        within=(1, 100_000),
+    )
     contrastive_iterations: int = option(
-        50, "Of contrastive NMF.", within=(0, 100_000), needs_side=True, rendering_only=True
+        50,
+        "Run this many iterations of contrastive NMF, which refines the target by the side "
+        "information. Give 0 to skip this step. Except in the paper's method, the step runs only "
+        "for clean side information, such as a guide track.",
+        within=(0, 100_000),
+        needs_side=True,
+        rendering_only=True,
     )
     delta: float = option(
         0.003,
-        "This weights the contrastive term. It is relative, except in the paper's method.",
+        "Set the weight of the contrastive term, which draws the attended components towards the "
+        "side information and pushes the others away. Raise it to rely more on the side "
+        "information. The weight is relative to the gradient of NMF's divergence, except in the "
+        "paper's method, where it is absolute.",
         within=_WEIGHTS,
         needs_side=True,
         rendering_only=True,
     )
-    mu: float = option(0.0, "Sparsity of H.", within=_WEIGHTS)
-    beta: float = option(0.0, "Sparsity of W.", within=_WEIGHTS)
-    dictionary: Dictionary | None = None  # the decoder's
+    mu: float = option(
+        0.0,
+        "Set the weight of the L1 penalty on NMF's activations (H). Raise it to make the "
+        "activations sparser.",
+        within=_WEIGHTS,
+    )
+    beta: float = option(
+        0.0,
+        "Set the weight of the L1 penalty on NMF's spectra (W). Raise it to make the spectra "
+        "sparser.",
+        within=_WEIGHTS,
+    )
+    dictionary: Dictionary | None = None  # from the decoder, if that decodes NMF activations
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
+        """Fit NMF to each span of the mixture, and yield the components as a segment."""
         from neurosep.separators.nmf.fitting import propose
 
         return propose(self, mixture, spans, threads)
@@ -49,6 +85,7 @@ class NMF(Spectral):
     def render(
         self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
     ) -> Rendered:
+        """Make a segment's stems by masking its audio with the chosen components."""
         from neurosep.separators.nmf.rendering import render
 
         return render(self, segment, audio, choice, threads)

@@ -1,4 +1,4 @@
-"""Fitting NMF to each segment of a mixture, and guessing which components belong together."""
+"""Fit NMF to each segment of a mixture, and guess which components belong together."""
 
 from __future__ import annotations
 
@@ -21,19 +21,22 @@ from neurosep.separators.interface import Segment
 if TYPE_CHECKING:
     from neurosep.separators.nmf import NMF
 
-# From noisy to tonal. A component that is one note says more of its source than one of noise does.
+# This maps the tonality, from noisy to tonal, to the purity of the components. A component that is
+# one note says more about its source than a noisy component does.
 _PURITY = ((0.3, 0.7), (0.5, 2.0))
 
 
 class SegmentFits(NamedTuple):
+    """SegmentFits holds the NMF fits of one segment, and whether the segment is music."""
+
     factors: list[Factors]
     is_music: bool
 
 
 class Grouped(NamedTuple):
-    """One segment's fits, with the blind sources numbered alike in all."""
+    """A Grouped holds one segment's fits, with the blind sources in the same order in each."""
 
-    fit: Any  # as a Segment has it
+    fit: Any  # This becomes `Segment.fit`.
     sets: list[Parts]
     picture: blind.Picture
 
@@ -41,6 +44,7 @@ class Grouped(NamedTuple):
 def propose(
     nmf: NMF, mixture: AudioStream, spans: Sequence[Span], threads: int
 ) -> Iterator[Segment]:
+    """Yield a segment for each span, whose candidates are the components of several fits."""
     analysis = nmf.analysis(mixture.rate)
 
     def fit(span: Span, audio: Floats, threads: int) -> Grouped:
@@ -67,6 +71,7 @@ def propose(
 def fit_ensemble(
     nmf: NMF, v: Floats, tonality: float, analysis: Analysis, span: Span, fits: int, threads: int
 ) -> list[Factors]:
+    """Return `fits` NMF fits of the (views × bands, frames) spectrogram `v` of one span."""
     plan = ensemble.EnsemblePlan(
         nmf.source_count, nmf.components, nmf.iterations, nmf.mu, nmf.beta, nmf.dictionary
     )
@@ -77,7 +82,11 @@ def fit_ensemble(
 def in_one_order(
     fitted: Iterator[Grouped], spans: Sequence[Span], analysis: Analysis
 ) -> Iterator[tuple[Candidates, Any]]:
-    """Number each segment's blind sources as the one before does, by the frames that they share."""
+    """Yield each segment's candidates and fit, with the blind sources in a consistent order.
+
+    Each segment's sources are matched to those of the previous segment, over the frames that the
+    two segments share.
+    """
     earlier = None
     for span, (fits, sets, picture) in zip(spans, fitted, strict=True):
         if earlier is not None:

@@ -1,4 +1,4 @@
-"""From a segment's fits, and the weights of their components, to its stems."""
+"""Make a segment's stems from its NMF fits and the weights of their components."""
 
 from __future__ import annotations
 
@@ -21,27 +21,41 @@ from neurosep.separators.interface import Rendered, Segment
 if TYPE_CHECKING:
     from neurosep.separators.nmf import NMF
 
-_STRONG = 0.3  # a correlation with the mixture; one of two equal sources has 0.6 to 0.9
-_AGREEING, _MOST_GUIDED = (0.2, 0.5), 0.6  # two masks' correlation, and the guide's weight at most
+# This is a correlation with the mixture's envelope. One of two equally loud sources reaches 0.6 to
+# 0.9.
+_STRONG = 0.3
+# As the correlation of the two masks rises through this range, the weight of the guide track's mask
+# rises from 0 to the given maximum.
+_AGREEING, _MOST_GUIDED = (0.2, 0.5), 0.6
 _BY_DIRECTION = Message(
-    "talkers are told apart by their directions, or by ", Parameter("stems", flag="stem")
+    "To separate talkers, use a recording in which they come from different directions, or give "
+    "their own tracks with ",
+    Parameter("stems", flag="stem"),
+    ".",
 )
 _NOT_APART = Message(
-    "the sources did not come apart, so the target is the mixture: ", _BY_DIRECTION
+    "The sources did not come apart, so the target is the mixture. ", _BY_DIRECTION
 )
-_HARDLY_APART = Message("the target still holds much of the mixture: ", _BY_DIRECTION)
+_HARDLY_APART = Message("The target still holds much of the mixture. ", _BY_DIRECTION)
 
 
 class Masks(NamedTuple):
-    masks: Floats  # (stems but the last, bands, frames)
+    """Masks holds the masks of a segment's stems, and the factors that may be saved with them."""
+
+    masks: Floats  # (all stems but the last, bands, frames)
     factors: Factors  # of the first fit
-    groups: Floats  # (stems, K): the probability that each of its components is each stem's
+    groups: Floats  # (stems, K): the probability that each component belongs to each stem
     refinement: float = 0.0
 
 
 def render(
     nmf: NMF, segment: Segment, audio: Floats, choice: Choice | None, threads: int
 ) -> Rendered:
+    """Mask the segment's (samples, channels) audio to give the target, or the blind sources.
+
+    NMF hardly separates talkers. So if speech is steered by side information that is not a guide
+    track, the result carries a warning or a caveat.
+    """
     candidates, (fits, is_music) = segment
     analysis = nmf.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(without_offset(audio))
@@ -67,9 +81,10 @@ def render(
 
 
 def _with_guide(mask: Floats, v: Floats, choice: Choice, analysis: Analysis) -> Floats:
-    """Average a (bands, frames) mask with the guide track's own, as far as the two agree.
+    """Average a (bands, frames) mask with the guide track's own mask, as far as they agree.
 
-    They do if the guide holds the very sound, and not if it is only a hummed tune.
+    The masks agree if the guide track holds the source's actual sound, and not if it is only a
+    hummed tune.
     """
     side = choice.side
     assert side.shares
@@ -85,7 +100,11 @@ def _with_guide(mask: Floats, v: Floats, choice: Choice, analysis: Analysis) -> 
 
 
 def _is_strong(choice: Choice) -> bool:
-    """Speech has no notes that return, so NMF parts talkers only a little, and by a strong side."""
+    """Return whether the side information is strong enough for NMF to use on speech.
+
+    Speech has no recurring notes, so NMF separates talkers only a little, and only if the side
+    information correlates strongly with the mixture's envelope.
+    """
     mixture = choice.candidates.envelopes.sum(axis=0)
     side = choice.decisions[0].side.sum(axis=0, keepdims=True)
     return bool(correlations(side, np.array([mixture, mixture**COMPRESSION])).max() > _STRONG)
@@ -105,7 +124,7 @@ def _steered(
     contrast: refinement.ContrastSettings,
     threads: int,
 ) -> Masks:
-    """The mean of the fits' masks, refined as far as the side can be trusted."""
+    """Return the mean of the fits' masks, refined as far as the side can be trusted."""
 
     def mean_mask(weighted: list[tuple[Factors, Floats]]) -> Floats:
         masks = [power_masks(fit, with_complement(p), analysis)[0] for fit, p in weighted]
@@ -115,7 +134,7 @@ def _steered(
         weighted = [(fit, p.weights) for fit, p in zip(fits, decision.posteriors, strict=True)]
         mask = mean_mask(weighted)
         trust = 0.0
-        if may_refine and choice.side.shares:  # The rows are those of the very part.
+        if may_refine and choice.side.shares:  # The rows describe the attended source itself.
             trust = 1.0
         elif may_refine and (decision.side > 0).any():
             trust = float(np.mean([refinement.trust(decision.side, *fit) for fit in weighted]))
@@ -133,7 +152,7 @@ def _steered(
 
     if len(choice.decisions) == 1:
         return masks_for(choice.decisions[0], may_refine=contrast.iterations > 0)
-    # Across a switch, a row of the side stands for two sounds.
+    # Across a switch, one row of the side describes two sources, so the masks are not refined.
     parts = [masks_for(decision, may_refine=False) for decision in choice.decisions]
     shares = np.array([decision.share for decision in choice.decisions])
     mask = np.einsum("sf,sbf->bf", shares, [part.masks[0] for part in parts])

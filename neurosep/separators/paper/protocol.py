@@ -1,14 +1,14 @@
-"""The published protocol, in its own order (Cantisani, Essid and Richard, ICASSP 2021).
+"""Follow the published protocol step by step (Cantisani, Essid and Richard, ICASSP 2021).
 
-1. NMF of each instrument's solo gives its dictionary.
-2. A backward model is trained from the solos' EEG to their activations. That is
-   `neurosep train --feature activations`, and the decoder keeps its dictionary.
+1. NMF of each instrument's solo gives that instrument's dictionary.
+2. A backward model is trained to predict the solos' activations from the EEG of listening to them.
+   `neurosep train --feature activations` does this, and the decoder keeps its dictionary.
 3. W starts from the dictionaries, and plain NMF is fitted to the mixture.
-4. Contrastive NMF goes on from there, and the decoder is refitted to Hₐ as it does.
+4. Contrastive NMF continues from that fit, and the decoder is refitted to Hₐ along the way.
 5. A Wiener mask from the attended components gives the target.
 
-If every source has a solo, W is held to the dictionaries. Free, its columns drift from one
-instrument to the other within twenty iterations, and nothing is separated.
+If every source has a solo, W stays fixed at the dictionaries. If W were free, its columns would
+drift from one instrument to the other within twenty iterations, and nothing would be separated.
 """
 
 from __future__ import annotations
@@ -41,36 +41,44 @@ from neurosep.separators.nmf.fitting import Grouped, in_one_order
 if TYPE_CHECKING:
     from neurosep.separators.paper import Paper
 
-# δ, μ and β are absolute, so V's level decides how much they count. With a mean near 1, the paper's
-# δ outweighs the divergence, and as rescaling hands each step's gain on to W, Hₐ takes everything.
+# δ, μ and β are absolute, so the level of V decides how much they count. If V had a mean near 1,
+# the paper's δ would outweigh the divergence. Rescaling passes each step's gain on to W, so Hₐ
+# would then take the whole mixture.
 V_MEAN = 100.0
 _REFIT_INTERVAL = 100  # iterations
-_NOTHING = 0.02  # of the mixture's power
+_NOTHING = 0.02  # as a share of the mixture's power
 
 
 class PlainFit(NamedTuple):
+    """A PlainFit holds the plain NMF of one segment, from which contrastive NMF continues."""
+
     factors: Factors
-    attended: int | None  # the block of columns; with None, the side chooses among the solos
-    held: int  # W's first columns, which stay as their dictionaries have them
+    # This is the index of the attended block of W's columns. If it is None, the side information
+    # chooses among the solos.
+    attended: int | None
+    held: int  # the number of W's first columns that stay fixed at their dictionaries
 
 
 def propose(
     paper: Paper, mixture: AudioStream, spans: Sequence[Span], threads: int
 ) -> Iterator[Segment]:
-    """Steps 1 and 3."""
+    """Learn the solos' dictionaries, and fit plain NMF to each span (steps 1 and 3)."""
     analysis = paper.analysis(mixture.rate)
     learn = partial(_dictionary, paper, analysis)
     key = paper.name, paper.components, paper.iterations, paper.seed
     dictionaries = [learn_once(solo, analysis, learn, key) for solo in paper.solos.values()]
     attended = None if dictionaries else 0
-    if paper.dictionary is not None:  # the decoder is for one instrument, as in the paper
+    if paper.dictionary is not None:  # As in the paper, the decoder is for one instrument.
         attended = _likest(paper.dictionary, dictionaries)
         dictionaries[attended : attended + 1] = [paper.dictionary]
     size = paper.components * paper.source_count
     held = size if len(dictionaries) == paper.source_count else 0
 
     def fit(span: Span, audio: Floats, threads: int) -> tuple[Floats, Factors]:
-        """Each source has its own block of columns, and one with no solo starts at random."""
+        """Return the span's spectrogram and its plain NMF.
+
+        Each source has its own block of W's columns. A source with no solo starts at random.
+        """
         v = V_MEAN * analysis.spectrogram(audio)
         rng = random_stream(paper.seed, Stage.FIT, span.number, 0)
         start = starts.at_random(v, size, analysis, rng)
@@ -88,7 +96,10 @@ def propose(
 def render(
     paper: Paper, segment: Segment, audio: Floats, choice: Choice | None, threads: int
 ) -> Rendered:
-    """Steps 4 and 5. With no side, this is the paper's baseline of plain NMF."""
+    """Run contrastive NMF on a segment, and mask out the target (steps 4 and 5).
+
+    Without side information, the result is the paper's baseline of plain NMF.
+    """
     candidates, (plain, source, held) = segment
     analysis = paper.analysis(candidates.rate)
     spectrum, peak = analysis.levelled_stft(without_offset(audio))
@@ -107,14 +118,14 @@ def render(
     saved = candidates.factors(factors, groups, analysis.frequencies)
     if choice is None:
         return Rendered(stems, saved)
-    # These factors have been made to fit the side, so the confidence rests on the plain ones.
+    # The contrastive factors were made to fit the side, so the confidence uses the plain factors.
     kept = np.sum((plain.w.T @ masks[0]) * plain.h, axis=1)
     shares = divided(kept, energies(plain).sum(axis=1))
     return Rendered(stems, saved, 1.0, shares, _collapse(stems[0], audio))
 
 
 def _dictionary(paper: Paper, analysis: Analysis, solo: Floats) -> Dictionary:
-    """From a solo's (bins, frames) spectrogram."""
+    """Learn a dictionary by NMF of a solo's (bins, frames) spectrogram."""
     rng = random_stream(paper.seed, Stage.SOLO)
     start = starts.at_random(solo, paper.components, analysis, rng)
     fitted = kernel.iterate(kernel.tile(solo), start, plain_penalty(start), paper.iterations)
@@ -147,17 +158,18 @@ def _contrastive(
 
 
 def _collapse(target: Floats, audio: Floats) -> list[str]:
+    """Return a warning if the target holds nearly all or nearly none of the mixture."""
     whole = np.square(audio, dtype=np.float64).sum()
     return [
         Message(
-            f"contrastive NMF has put nearly {amount} of the mixture in the target; "
-            "give a smaller ",
+            f"Contrastive NMF has put nearly {amount} of the mixture in the target. Give a "
+            "smaller ",
             Parameter("delta"),
-            ", and ",
+            ", and give ",
             Parameter("solos", flag="solo"),
-            " for every source",
+            " for every source.",
         )
-        for amount, stem in [("nothing", target), ("all", audio - target)]
+        for amount, stem in [("none", target), ("all", audio - target)]
         if np.square(stem, dtype=np.float64).sum() < _NOTHING * whole
     ]
 
@@ -182,7 +194,7 @@ def _by_timbre(
     spans: Sequence[Span],
     analysis: Analysis,
 ) -> Iterator[tuple[Candidates, list[Factors]]]:
-    """Without solos, the baseline clusters the MFCCs of W's columns."""
+    """Group the components by the MFCCs of their spectra, as the baseline does without solos."""
 
     def grouped(span: Span, fit: tuple[Floats, Factors]) -> Grouped:
         v, factors = fit
@@ -197,7 +209,7 @@ def _by_timbre(
 
 
 def _likest(wanted: Dictionary, dictionaries: Sequence[Dictionary]) -> int:
-    """The dictionary whose spectra pair off best with these, or 0 if there are none."""
+    """Return the index of the dictionary that best matches `wanted`, or 0 if there is none."""
 
     def likeness(other: Dictionary) -> float:
         ours = [np.interp(wanted.frequencies, other.frequencies, w) for w in other.spectra.T]

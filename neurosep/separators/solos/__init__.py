@@ -1,4 +1,7 @@
-"""Solos as the key to a mixture: each source that has one is a candidate, and the rest another."""
+"""Separate a mixture by the timbres of solo recordings of its sources.
+
+Each source that has a solo is one candidate, and the rest of the mixture is another.
+"""
 
 from __future__ import annotations
 
@@ -18,23 +21,28 @@ if TYPE_CHECKING:
 
 
 def solo_sounds(needed: bool = False) -> Any:
-    """The field, for any separator that takes solos."""
-    text = "Other material from one source, to learn its sound. Repeat it for each."
+    """Return the dataclass field for the solos, for any separator that takes them."""
+    text = (
+        "Give a recording of one source alone, playing or saying something other than in the "
+        "mixture, and repeat the option for each source. The source's timbre is learnt from this "
+        "file. Use it to separate instruments better, and to name the sources."
+    )
     return sounds(text, flag="solo", limit="solos", needed=needed, recurring=True)
 
 
 @dataclass(frozen=True)
 class TakesSolos(Separator):
-    """The part that is common to all separators that take solos."""
+    """TakesSolos is the base class of all the separators that accept solo recordings."""
 
     solos: Sounds = solo_sounds()  # noqa: RUF009
 
     @property
     def known_sources(self) -> list[str]:
+        """Return the names of the solos."""
         return list(self.solos)
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
-        """Set aside the solos of sources that are not in this mixture."""
+        """Set aside the solos of sources that are not in this mixture, with a warning for each."""
         if not self.solos:
             return self
         from neurosep.separators.solos.checks import usable_solos
@@ -46,36 +54,42 @@ class TakesSolos(Separator):
 
 @dataclass(frozen=True)
 class Solos(TakesSolos, Spectral):
+    """The solos separator explains the mixture by typical spectra from each source's solo."""
+
     name = "solos"
 
     solos: Sounds = solo_sounds(needed=True)  # noqa: RUF009
 
     @property
     def unaided(self) -> NMF:
-        """What would run with no solos."""
+        """Return the NMF separator that would run if there were no solos."""
         return NMF(self.source_count, self.seed, n_fft=self.n_fft, hop_length=self.hop_length)
 
     @property
     def only_name(self) -> bool:
-        """Whether the side chooses among NMF's parts, as it does with no solos.
+        """Return whether the solos only name the sources, while NMF does the separating.
 
-        Only a side can part several sources in the rest. And one solo's exemplars divide a mixture
-        worse than NMF does about as often as better.
+        The side information then chooses among NMF's components, as it does without solos. This
+        happens in two cases. If several sources have no solo, only the side information can tell
+        them apart. If there is just one solo, its exemplars divide a mixture worse than NMF about
+        as often as they divide it better.
         """
         return len(self.solos) < max(2, self.source_count - 1)
 
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
+        """Yield a segment for each span, divided by the solos or, if none is left, by NMF."""
         from neurosep.separators.solos.timbre import propose
 
-        if not self.solos:  # all were set aside
+        if not self.solos:  # All the solos were set aside.
             return self.unaided.propose(mixture, spans, threads)
         return propose(self, mixture, spans, threads)
 
     def render(
         self, segment: Segment, audio: Floats, choice: Choice | None, threads: int
     ) -> Rendered:
+        """Make a segment's stems from the solos' masks, or from NMF's if `only_name` is true."""
         from neurosep.separators.solos.timbre import render
 
         if self.only_name:

@@ -1,7 +1,8 @@
-"""Whether a solo's source is in a mixture.
+"""Decide whether the source of a solo is present in a mixture.
 
-A solo competes with transposed copies of itself, which stand for other voices or instruments in the
-same room and microphone. Only the solo of a source that is there should match better than they do.
+A solo competes with transposed copies of itself, which stand for other voices or instruments with
+the same room and microphone. The solo should match the mixture better than those copies only if its
+source is present.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,31 +20,37 @@ from neurosep.dsp.streaming import conformed
 from neurosep.nmf.exemplars import SEMITONES, shifted
 
 _ANALYSIS = Analysis(16_000, 1024, 512)
-_LOWEST_HZ, _PASSBAND = 60, 0.875  # leaves out hum, and the edge of a resampler's filter
-_STRANGERS = (-3.5, -2.5, 2.5, 3.5)  # semitones; between the notes, so that no key is favoured
+# These limits leave out hum, and the edge of a resampler's filter.
+_LOWEST_HZ, _PASSBAND = 60, 0.875
+# The copies are shifted by these semitones, which fall between notes so that no key is favoured.
+_STRANGERS = (-3.5, -2.5, 2.5, 3.5)
 _LEAST_FRAMES = 60  # two seconds
-_COLOUR_OCTAVES = 0.7  # what is smoother than this may be the microphone's
-# Partly, as a microphone colours a solo, but timbre is colour too.
+_COLOUR_OCTAVES = 0.7  # Spectral shape that is smoother than this may come from the microphone.
+# The spectrum's colour is only partly removed. A microphone adds colour, but timbre is colour too.
 _FLATTENING, _CENTRING = 0.6, 0.6
-_SPEECH, _NOTES = 0.45, 0.7  # steadiness: speech has less, even in a stairway
-# In nats, as a nearness is minus the log of a cosine distance.
+# These are levels of steadiness. Speech stays under the first, even in a stairway.
+_SPEECH, _NOTES = 0.45, 0.7
+# These are in nats, because nearness is the negative log of a cosine distance.
 _LEAST_LEAD, _CLEAR_LEAD = 0.005, 0.04
-_HANDICAP = 0.08  # among held notes, a true solo leads far
+_HANDICAP = 0.08  # Among held notes, a true solo leads by far, so this much more is required.
 _COMPRESSION, _ITERATIONS = 0.7, 20
-_LEAST_USE = 0.1  # true solos had 0.13 or more
-_BEST_SEGMENTS = 0.9  # a quantile, as a source may be silent in most
+_LEAST_USE = 0.1  # Solos of sources that were present reached 0.13 or more.
+_BEST_SEGMENTS = 0.9  # This quantile is high because a source may be silent in most segments.
 
 
 class _Versions(NamedTuple):
-    """Each is (frames, bands)."""
+    """A _Versions holds a solo and its transposed copies, each as (frames, bands)."""
 
     own: list[Floats]
     strangers: list[Floats]
-    spectra: Floats  # as they were recorded, at all the pitches around
+    spectra: Floats  # with the colour of the recording, at the solo's own and nearby pitches
 
 
 def absent(mixture: AudioStream, solos: Sequence[AudioStream]) -> list[bool]:
-    """For each solo. One that has too little sound to tell by is taken to be there."""
+    """Return for each solo whether its source is absent from the mixture.
+
+    A solo that has too little sound to judge by counts as present.
+    """
     rates = [min(_ANALYSIS.rate, mixture.rate, solo.rate) for solo in solos]
     versions = [
         learn_once(solo, _ANALYSIS, partial(_versions, rate), ("presence", rate))
@@ -56,13 +63,13 @@ def absent(mixture: AudioStream, solos: Sequence[AudioStream]) -> list[bool]:
                 is_used = _use(solo.spectra, _shapes(v, rate)) > _LEAST_USE
                 own.append(_lead(solo, _frames(_without_colour(v), rate)) if is_used else 0.0)
     leads = np.array([np.quantile(own, _BEST_SEGMENTS) if own else np.inf for own in by_segment])
-    # Wrong solos come in rows. Beside one, another is believed only if it clearly leads.
+    # If one solo is wrong, others often are too, so they must then lead clearly.
     needed = _CLEAR_LEAD if leads.min() < _LEAST_LEAD else _LEAST_LEAD
     return [bool(lead < needed) for lead in leads]
 
 
 def _lead(solo: _Versions, heard: Floats) -> float:
-    """By how much the solo is nearer to the (frames, bands) that are heard than its copies are."""
+    """Return how much nearer the solo is than its copies to the (frames, bands) mixture."""
     steadiness = _steadiness(heard)
     own = solo.own if steadiness > _SPEECH else solo.own[:1]
     nearness = max(_nearness(frames, heard) for frames in own)
@@ -71,9 +78,10 @@ def _lead(solo: _Versions, heard: Floats) -> float:
 
 
 def _use(spectra: Floats, heard: Floats) -> float:
-    """The solo's share in a KL fit of each half of the mixture, beside the other half's frames.
+    """Return the solo's mean share in a KL fit of each half of the mixture.
 
-    Instruments in tune all lead their copies, and this finds those whose sound is far off.
+    The solo competes with the frames of the other half. Any instrument that is in tune beats its
+    transposed copies, so this second test finds the solos whose timbre is far off.
     """
     shares = []
     for fitted, other in permutations(np.array_split(heard, 2)):
@@ -86,7 +94,10 @@ def _use(spectra: Floats, heard: Floats) -> float:
 
 
 def _nearness(solo: Floats, heard: Floats) -> float:
-    """From each three frames to the other sound's nearest. As sources overlap, half count."""
+    """Return how near each run of three frames is to its best match in the other sound.
+
+    Sources overlap in a mixture, so only the better half of the matches counts.
+    """
     single = solo @ heard.T
     cosines = (single[:-2, :-2] + single[1:-1, 1:-1] + single[2:, 2:]) / 3
     nearest = [-np.log(1.001 - cosines.max(axis=axis)) for axis in (0, 1)]
@@ -102,14 +113,14 @@ def _versions(rate: int, solo: Floats) -> _Versions:
 
     own = [transposed(0)]
     if len(own[0]) >= _LEAST_FRAMES and _steadiness(own[0]) > _NOTES:
-        own += map(transposed, SEMITONES)  # it may play other notes than the mixture's
+        own += map(transposed, SEMITONES)  # The solo may play other notes than the mixture has.
     typical = _spread_out(solo.T).T
     spectra = np.hstack([shifted(typical, semitones, _ANALYSIS) for semitones in (0, *SEMITONES)])
     return _Versions(own, list(map(transposed, _STRANGERS)), _shapes(spectra, rate))
 
 
 def _segments(mixture: AudioStream) -> Iterator[Floats]:
-    """(bands, frames) of each that is not silent."""
+    """Yield the (bands, frames) spectrogram of each segment that is not silent."""
     sound = conformed(mixture, _ANALYSIS.rate, round(mixture.duration * _ANALYSIS.rate))
     for audio in pieces(sound, lay_out(sound, _ANALYSIS.hop_length)):
         if audio.any():
@@ -118,7 +129,7 @@ def _segments(mixture: AudioStream) -> Iterator[Floats]:
 
 
 def _without_colour(v: Floats) -> Floats:
-    """(bands, frames): each frame at one level, over the smoothed mean spectrum."""
+    """Normalise each frame of (bands, frames), and divide by the smoothed mean spectrum."""
     densities = (divided(v, v.sum(axis=0)) + 1e-7) / _ANALYSIS.widths[:, None]
     return densities / np.exp(_smoothed(np.log(densities.mean(axis=1, keepdims=True))))
 
@@ -128,7 +139,7 @@ def _spread_out(frames: Floats) -> Floats:
 
 
 def _shapes(v: Floats, rate: int) -> Floats:
-    """Compressed (frames, bands) that sum to 1, of what this sample rate keeps."""
+    """Return compressed (frames, bands) spectra that sum to 1, in the bands that `rate` keeps."""
     shapes = (divided(v, v.sum(axis=0)).T[:, _kept(rate)] + 1e-7) ** _COMPRESSION
     return (shapes / shapes.sum(axis=1, keepdims=True)).astype(np.float32)
 
@@ -138,7 +149,7 @@ def _kept(rate: int) -> Flags:
 
 
 def _frames(v: Floats, rate: int) -> Floats:
-    """Unit (frames, bands) of what this sample rate keeps, weighted as on a mel scale."""
+    """Return mel-weighted (frames, bands) rows of unit length, in the bands that `rate` keeps."""
     weights = np.gradient(np.log(_ANALYSIS.frequencies + 700)) ** 0.5
     rows = unit_rows(((v / _smoothed(v) ** _FLATTENING).T * weights)[:, _kept(rate)])
     return unit_rows(rows - _CENTRING * rows.mean(axis=0)).astype(np.float32)
@@ -152,5 +163,5 @@ def _smoothed(v: Floats) -> Floats:
 
 
 def _steadiness(frames: Floats) -> float:
-    """The typical likeness of frames that are 0.13 s apart."""
+    """Return the median similarity of frames that are 0.13 s apart."""
     return float(np.median(np.sum(frames[4:] * frames[:-4], axis=1)))

@@ -1,7 +1,8 @@
-"""Finding the sources that have no solo.
+"""Find the sources that have no solo, which together are called "the rest".
 
-Components that are free to learn them would take the others' notes too. So the mixture is fitted
-blindly, and its components go to a solo that they resemble, or else to the rest.
+Components that were free to learn those sources would also take the notes of the other sources. So
+NMF is first fitted to the mixture blindly. Each component then goes to a solo that it resembles, or
+else to the rest.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,10 @@ def learn(
     analysis: Analysis,
     rng: np.random.Generator,
 ) -> Exemplars:
-    """The rest's, from what its components hold of a (views × bands, frames) V."""
+    """Learn exemplars for the rest, from the part of the mixture that its components hold.
+
+    `v` is the (views × bands, frames) spectrogram, and `blind` holds the blind fits.
+    """
     masks = []
     for factors, parts in _fits(blind):
         likeness = -np.log(1.01 - np.array([solo.likeness(parts.spectra) for solo in solos]))
@@ -43,7 +47,10 @@ def learn(
 
 
 def named(blind: Segment, masks: Floats, names: Sequence[str], analysis: Analysis) -> Segment:
-    """The same components, grouped as they lie under these (sources, bands, frames) masks."""
+    """Regroup the blind components by how much of each lies under each named source's mask.
+
+    `masks` is (sources, bands, frames).
+    """
     sets = []
     for (w, h), parts in _fits(blind):
         spectra = analysis.by_view(w).sum(axis=0)

@@ -1,4 +1,4 @@
-"""Dividing a mixture among its solos' exemplars."""
+"""Divide a mixture among its sources, using exemplar spectra from their solos."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Divided(NamedTuple):
+    """A Divided holds the masks of one segment's sources, and the fit that gave them."""
+
     masks: Floats  # (sources, bands, frames)
     found: exemplar_fit.ExemplarFit
     analysis: Analysis
@@ -39,6 +41,10 @@ class Divided(NamedTuple):
 def propose(
     options: Solos, mixture: AudioStream, spans: Sequence[Span], threads: int
 ) -> Iterator[Segment]:
+    """Yield a segment for each span, by fitting the solos' exemplars to the mixture.
+
+    If some source has no solo, a blind NMF first supplies exemplars for the rest.
+    """
     analysis = options.analysis(mixture.rate)
     names = options.source_names
     solos = exemplars.of_solos(options.solos.values(), analysis, options.seed, threads)
@@ -69,6 +75,7 @@ def propose(
 
 
 def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
+    """Mask the (samples, channels) audio to give the target, or the blind sources."""
     masks, found, analysis = segment.fit
     wanted, groups = masks[:-1], found.groups
     if choice is not None:
@@ -80,7 +87,7 @@ def render(segment: Segment, audio: Floats, choice: Choice | None) -> Rendered:
 
 
 def _by_note(found: exemplar_fit.ExemplarFit, envelopes: Floats, names: list[str]) -> WholeSources:
-    """Each note takes its share of its source's envelope, of (sources, frames)."""
+    """Split each source's envelope, a row of (sources, frames), among the source's notes."""
     parts = np.arange(len(names) * NOTES)
     notes = ((found.notes == parts[:, None]) @ found.factors.h).reshape(len(names), NOTES, -1)
     energies = divided(notes, notes.sum(axis=1, keepdims=True)) * envelopes[:, None]

@@ -1,4 +1,7 @@
-"""Given stems as the candidates: the clean streams of an experiment, or another tool's outputs."""
+"""Use given stems as the candidates for the attended source.
+
+The stems may be the clean streams of an experiment, or the outputs of another separation tool.
+"""
 
 from __future__ import annotations
 
@@ -17,44 +20,59 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Stems(Unmixer):
+    """The stems separator finds each given stem in the mixture, and offers it as a candidate."""
+
     name = "stems"
 
     stems: Sounds = sounds(
-        "One source of this mixture, to choose among. Repeat it for each.",
+        "Give the audio of one source in this very mixture, and repeat the option for each "
+        "source. The attended source is then chosen among these files. Use it if you have the "
+        "clean streams of an experiment, or the outputs of another separator.",
         flag="stem",
         limit="stems",
         needed=True,
         may_be_silent=True,
     )
-    partial: bool = False  # the mixture has a source that no stem is for
-    with_rest: bool = False  # what the stems leave is a candidate too
-    are_all: bool = False  # there is taken to be no other source, whatever the stems leave
+    partial: bool = False  # If true, the mixture has a source that has no stem.
+    with_rest: bool = False  # If true, the mixture minus the stems is a candidate too.
+    # If true, the stems are taken to be all the sources, whatever they leave.
+    are_all: bool = False
 
     @property
     def known_sources(self) -> list[str]:
+        """Return the names of the stems."""
         return list(self.stems)
 
     @property
     def source_count(self) -> int:
+        """Return the given number of sources, or else count the stems and any rest."""
         return self.sources or len(self.stems) + self.with_rest
 
     @property
     def source_names(self) -> list[str]:
+        """Return the names of the stems, and then "the rest" if that is a candidate too."""
         return [*self.stems, "the rest"] if self.with_rest else self.known_sources
 
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
+        """Check the stems, set aside silent ones, and find out whether a source has no stem.
+
+        Raise InputError if a stem does not belong to the mixture, or is a copy of another sound.
+        """
         from neurosep.separators.stems.checks import sounding_stems
         from neurosep.separators.stems.rest import leave_a_source
 
         stems = sounding_stems(mixture, self.stems)
         silent = [name for name in self.stems if name not in stems]
-        # A count that only counts the files says nothing once some of them are set aside.
+        # A number of sources that merely equals the number of files is dropped once some of the
+        # files are set aside.
         sources = None if silent and self.sources == len(self.stems) else self.sources
         partial = len(stems) == 1 or (
             not self.are_all and leave_a_source(mixture, list(stems.values()), threads)
         )
         with_rest = sources > len(stems) if sources else partial
-        warnings = [f"the stem {name} is silent, or nearly, so it was set aside" for name in silent]
+        warnings = [
+            f"The stem {name} is silent, or nearly, so it was set aside." for name in silent
+        ]
         return replace(
             self,
             stems=stems,
@@ -65,11 +83,15 @@ class Stems(Unmixer):
         )
 
     def rivals(self, attended: int) -> list[Separator]:
-        """What badly distorted stems leave of the mixture can pass for a further source."""
+        """Return the alternative that the stems are all the sources, if that is in doubt.
+
+        Badly distorted stems leave a remainder of the mixture that can pass for a further source.
+        """
         is_in_doubt = self.with_rest and len(self.stems) > 1 and not self.sources
         return [replace(self, are_all=True)] if is_in_doubt else []
 
     def unmix(self, mixture: AudioStream, spans: Sequence[Span], threads: int) -> Iterable[Floats]:
+        """Return each stem as the mixture holds it, in (sources, samples, channels) blocks."""
         from neurosep.separators.stems.images import find_in
 
         stems = list(self.stems.values())

@@ -1,4 +1,4 @@
-"""Whether given stems belong to a mixture."""
+"""Check that the given stems belong to a mixture."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
@@ -18,33 +18,39 @@ from neurosep.separators.stems.images import HOP_SECONDS, side_by_side
 from neurosep.separators.stems.rest import HOP, powers, standing_out
 
 _MATCH_LAGS = 150
-_WINDOW = 4 * HOP  # short, so that no filter makes up for a stem that is out of step
-_SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.01  # of a stem's length; padding and codecs add less
-_BELONGS_Z = 5.0  # beyond chance, even at the best of all the lags
-_LAG_SECONDS = 0.1  # that the filters make up for
-_FAINT = 1e-3  # of the mixture's power
-_FEW_VALUES = 16  # that the last bits can take
-# Shares of a sound's power
+# The window is short, so that no filter can make up for a stem that is out of step.
+_WINDOW = 4 * HOP
+# A stem's length may differ from the mixture's by this much. Padding and codecs add less.
+_SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.01
+_BELONGS_Z = 5.0  # This z-score is beyond chance, even at the best of all the lags.
+_LAG_SECONDS = 0.1  # The filters can make up for a delay of this length.
+_FAINT = 1e-3  # as a share of the mixture's power
+_FEW_VALUES = 16  # Noise in the last bits takes at most this many different values.
+# These are shares of a sound's power.
 _NEARLY_ALL, _SOME, _HARDLY_ANY = 0.95, 0.2, 0.03
-_FOLLOWS = 0.3  # a correlation of spectrograms; two sources reach 0.1
+_FOLLOWS = 0.3  # This is a correlation of spectrograms. Two different sources reach 0.1.
 
 
 def sounding_stems(mixture: AudioStream, given: Sounds) -> Sounds:
-    """Those that are not silent. Any that is of something else, or a copy, is refused."""
+    """Return the given stems that are not silent.
+
+    Raise InputError if all are silent, or if a stem is not in the mixture, is out of step with it,
+    or is a copy of the mixture or of another stem.
+    """
     stems = {name: stem for name, stem in given.items() if _power(stem)}
     faint = [name for name, stem in stems.items() if _power(stem) < _FAINT * _power(mixture)]
     for name in faint:
         if _is_empty(stems[name], _without(name, stems), mixture):
             del stems[name]
     if not stems:
-        raise InputError("every stem is silent; give those that hold the sources")
+        raise InputError("Every stem is silent. Give the files that hold the sources' sound.")
     _require_in_step(mixture, stems)
     _require_no_copies(mixture, stems)
     return stems
 
 
 def _is_empty(stem: AudioStream, others: Sequence[AudioStream], mixture: AudioStream) -> bool:
-    """Whether a faint stem holds only noise, or only traces of what the others hold."""
+    """Return whether a faint stem holds only noise, or only traces of the other stems."""
     if _share_explained([stem], mixture, others) > _SOME:
         return False
     if all(len(np.unique(block)) <= _FEW_VALUES for block in stem.blocks()):
@@ -61,8 +67,9 @@ def _require_in_step(mixture: AudioStream, stems: Sounds) -> None:
         slack = max(_SLACK_SECONDS, _SLACK_SHARE * mixture.duration)
         if abs(stem.duration - mixture.duration) > slack:
             raise InputError(
-                f"the stem {name} does not belong to this mixture: it lasts {stem.duration:.2f} s, "
-                f"and the mixture {mixture.duration:.2f} s; give stems of the same stretch"
+                f"The stem {name} does not belong to this mixture: it lasts {stem.duration:.2f} "
+                f"s, but the mixture lasts {mixture.duration:.2f} s. Give stems that cover the "
+                "same stretch of time as the mixture."
             )
     lagged = np.zeros(())
     for parts in _pieces(mixture, list(stems.values())):
@@ -74,17 +81,17 @@ def _require_in_step(mixture: AudioStream, stems: Sounds) -> None:
         lag = (z.argmax() - len(z) // 2) * HOP_SECONDS
         if z.max() >= _BELONGS_Z and abs(lag) <= _LAG_SECONDS:
             continue
-        # Repeated notes match at many lags, so for them the waveform decides.
+        # Repeated notes match at many lags, so the waveform decides in that case.
         if _share_explained([stems[name]], mixture, _without(name, stems)) > _NEARLY_ALL:
             continue
         if z.max() < _BELONGS_Z:
             raise InputError(
-                f"the stem {name} does not belong to this mixture: its sound is not in it; "
-                "check that both are from the same trial"
+                f"The stem {name} does not belong to this mixture: its sound was not found in the "
+                "mixture. Check that both files are from the same trial."
             )
         raise InputError(
-            f"the stem {name} does not belong to this mixture as it is: it runs "
-            f"{abs(lag):.1f} s {'early' if lag > 0 else 'late'}; trim them to start together"
+            f"The stem {name} is out of step with this mixture: it runs {abs(lag):.1f} s "
+            f"{'early' if lag > 0 else 'late'}. Trim the files so that they start together."
         )
 
 
@@ -104,7 +111,8 @@ def _require_no_copies(mixture: AudioStream, stems: Sounds) -> None:
         name = names[first]
         if second in own:
             raise InputError(
-                f"the stem {names[second]} is the same sound as the stem {name}; leave it out"
+                f"The stem {names[second]} is the same sound as the stem {name}. Leave out one of "
+                "the two."
             )
         view = second - len(own)
         stem, others = stems[name], _without(name, stems)
@@ -112,7 +120,7 @@ def _require_no_copies(mixture: AudioStream, stems: Sounds) -> None:
             continue
         if not _leaves_a_softer_source(stem, others, heard[view]):
             what = f"channel {view} of the mixture" if view else "the mixture"
-            raise InputError(f"the stem {name} is the same sound as {what}; leave it out")
+            raise InputError(f"The stem {name} is the same sound as {what}. Leave out that stem.")
 
 
 def _are_same(first: Floats, second: Floats) -> bool:
@@ -122,15 +130,15 @@ def _are_same(first: Floats, second: Floats) -> bool:
 def _is_alone(
     stem: AudioStream, others: Sequence[AudioStream], channels: Sequence[AudioStream]
 ) -> bool:
-    """Whether a stem that equals a channel is a source with that channel to itself."""
+    """Return whether a stem that equals a channel is the only source in that channel."""
     return any(sounds and _share_held(sounds, stem) < _SOME for sounds in (others, channels))
 
 
 def _leaves_a_softer_source(
     stem: AudioStream, others: Sequence[AudioStream], heard: AudioStream
 ) -> bool:
-    """Whether the little that a stem leaves of a mono sound is another source."""
-    if others and _share_held(others, heard) > _SOME:  # they are not soft
+    """Return whether the little that a stem leaves of a mono sound is another source."""
+    if others and _share_held(others, heard) > _SOME:  # The other stems are not soft.
         return False
     if others and _share_explained(others, heard, [stem]) > _SOME:
         return True
@@ -141,12 +149,12 @@ def _leaves_a_softer_source(
         a, b = (centred(cells**0.25).ravel() for cells in (left, powers(image)))
         sums += np.array([standing_out(left), left.sum(), a @ b, a @ a, b @ b])
     changing, whole, ab, aa, bb = sums
-    # A codec's noise follows the sound, and dither is steady.
+    # A real source neither follows the stem, as codec noise does, nor is steady, as dither is.
     return bool(ab < _FOLLOWS * np.sqrt(aa * bb) and changing > _SOME * whole)
 
 
 def _share_held(stems: Sequence[AudioStream], sound: AudioStream) -> float:
-    """The share of a sound's power that these stems hold, with their bleed as soft as it is."""
+    """Return the share of a sound's power that the stems hold, without amplifying bleed."""
     sums = np.zeros(2)
     for audio, *given in _levelled_pieces(sound, stems):
         images = Filters.fit(audio, given, _WINDOW).beside_a_rest().images()
@@ -157,7 +165,10 @@ def _share_held(stems: Sequence[AudioStream], sound: AudioStream) -> float:
 def _share_explained(
     stems: Sequence[AudioStream], sound: AudioStream, others: Sequence[AudioStream]
 ) -> float:
-    """The share of what the others leave of a sound that the stems explain, in their own bins."""
+    """Return how much the stems explain of what the other stems leave of a sound.
+
+    The result is a share of the power, averaged over the bins by the stems' own power in each.
+    """
     sums = np.zeros(())
     for audio, *given in _levelled_pieces(sound, [*others, *stems]):
         known, new = given[: len(others)], given[len(others) :]
@@ -177,7 +188,7 @@ def _levelled_pieces(sound: AudioStream, others: Sequence[AudioStream]) -> Itera
 
 
 def _pieces(sound: AudioStream, others: Sequence[AudioStream]) -> Iterator[tuple[Floats, ...]]:
-    """Each segment of the sound and then of the others, at the rate of comparison."""
+    """Return each segment of the sound together with the others, at the comparison rate."""
     slow = slowed(sound)
     return side_by_side(slow, others, lay_out(slow, HOP))
 
@@ -196,14 +207,20 @@ def _power(sound: AudioStream) -> float:
 
 
 def _fine_structure(audio: Floats) -> Floats:
-    """(bins, frames): what marks out one sound from others like it, whatever its level or phase."""
+    """Return the (bins, frames) spectral detail that tells a sound from similar sounds.
+
+    The detail does not depend on the sound's level or phase.
+    """
     levels = powers(divided(audio, np.abs(audio).max())) ** 0.25
     partials = levels - uniform_filter1d(levels, 9, axis=0)
     return partials - uniform_filter1d(partials, 9, axis=1)
 
 
 def _lagged_match(stem: Floats, mixture: Floats) -> Floats:
-    """Two fine structures' inner product as the stem is delayed, with no delay in the middle."""
+    """Return the inner product of two fine structures at each delay of the stem.
+
+    The middle value is that for no delay.
+    """
     frames = stem.shape[1]
     circular = fft.irfft(np.sum(fft.rfft(mixture) * fft.rfft(stem).conj(), axis=0), frames)
     lags = min(_MATCH_LAGS, (frames - 1) // 2)

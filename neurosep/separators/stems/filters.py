@@ -1,4 +1,4 @@
-"""In each bin, the filters by which the stems' channels add up to the mixture's."""
+"""Fit the filters that make the stems add up to the mixture, in each frequency bin."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,20 +10,26 @@ from neurosep.arrays import Complexes, Floats, divided
 from neurosep.dsp.stft import istft, stft
 
 _OVERLAP = 4
-_RIDGE, _FLOOR = 1e-5, 1e-8  # of a stem's power in the bin, and of its mean power
-_SHARED_RIDGE = 1e-6  # of the mixture's power in the bin
+_RIDGE, _FLOOR = 1e-5, 1e-8  # as shares of a stem's power in the bin, and of its mean power
+_SHARED_RIDGE = 1e-6  # as a share of the mixture's power in the bin
 _REFITS = 2
-_QUIET = 1e-2  # of a bin's mean power; cells with less other sound all count alike
-_FLAT = 0.01  # of an image's power, by which one gain may differ from the filter in a typical bin
-_BLEED_SPREADS = 6  # above a stem's usual gain
+# Cells whose unexplained sound is under this share of the bin's mean power all count alike.
+_QUIET = 1e-2
+# A filter becomes a single gain if, in a typical bin, the two differ by less than this share of the
+# filtered stem's power.
+_FLAT = 0.01
+# A gain counts as amplified bleed if it is this many median deviations above the stem's usual gain.
+_BLEED_SPREADS = 6
 
 
 class Filters(NamedTuple):
+    """Filters holds the spectra of a mixture and its stems, and the weights between them."""
+
     n_fft: int
     samples: int
     heard: Complexes  # (bins, channels, frames)
     given: Complexes  # (bins, all the stems' channels, frames)
-    gram: Complexes  # (bins, all the stems' channels, the same)
+    gram: Complexes  # (bins, all the stems' channels, all the stems' channels)
     weights: Complexes  # (bins, all the stems' channels, channels)
     owned: list[slice]  # each stem's channels
 
@@ -31,7 +37,10 @@ class Filters(NamedTuple):
     def fit(
         cls, audio: Floats, stems: Sequence[Floats], n_fft: int, bins: int | None = None
     ) -> Self:
-        """Least squares in the lowest bins. Each sound is (samples, its own channels)."""
+        """Fit the filters by least squares, in the lowest `bins` frequency bins or in all.
+
+        The mixture `audio` and each stem are (samples, channels), and may differ in their channels.
+        """
         y, x = (stft(each, n_fft, n_fft // _OVERLAP, bins) for each in (audio, np.hstack(stems)))
         gram = x @ x.conj().mT
         widths = [stem.shape[1] for stem in stems]
@@ -40,15 +49,17 @@ class Filters(NamedTuple):
         return first._refitted(np.ones((len(y), 1), np.float32))
 
     def images(self) -> Floats:
-        """(stems, samples, channels)"""
+        """Return the filtered stems as (stems, samples, the mixture's channels)."""
         spectra = (self.weights[:, own].mT @ self.given[:, own] for own in self.owned)
         hop = self.n_fft // _OVERLAP
         return np.array([istft(spectrum, self.n_fft, hop, self.samples) for spectrum in spectra])
 
     def beside_a_rest(self) -> Self:
-        """Least squares would raise a stem's bleed until it stood for a source that has no stem.
+        """Refit the filters for a mixture in which some source has no stem.
 
-        So each cell counts as little as other sound is loud in it: at first, all of the mixture.
+        Plain least squares would amplify that source's bleed in a stem until the bleed stood in for
+        the source. So a time-frequency cell counts for less, the louder the unexplained sound is in
+        it. In the first round, the whole mixture counts as unexplained.
         """
         other = _cell_powers(self.heard)
         quiet = _QUIET * other.mean(axis=1, keepdims=True) + 1e-12
@@ -61,9 +72,9 @@ class Filters(NamedTuple):
         return fitted
 
     def _refitted(self, trust: Floats) -> Self:
-        """With each of (bins, frames) counting by its trust."""
+        """Refit the filters, with each cell weighted by the (bins, frames) array `trust`."""
         x, y = self.given, self.heard
-        # Where stems hold the same sound, it goes to the one that has it at its usual gain.
+        # Where several stems hold the same sound, the stem that has it at its usual gain takes it.
         usual = np.empty(x.shape[1])
         for own in self.owned:
             usual[own] = self._median(self._gains(self.weights[:, own], own), own)
@@ -72,7 +83,10 @@ class Filters(NamedTuple):
         return self._replace(weights=_solve(weighted @ x.conj().mT, weighted @ y.conj().mT, ridge))
 
     def _tamed(self, own: slice) -> Complexes:
-        """A stem's weights: the same in all bins if they nearly are, and never far above usual."""
+        """Return a stem's weights, with any gain that is far above its usual gain lowered.
+
+        Weights that are nearly the same in all bins are made exactly the same.
+        """
         weights = self.weights[:, own]
         gains = self._gains(weights, own)
         usual = self._median(gains, own)
@@ -86,12 +100,12 @@ class Filters(NamedTuple):
         return weights * np.exp(-excess * is_bleed / 2)[:, None, None]
 
     def _gains(self, weights: Complexes, own: slice) -> Floats:
-        """(bins,): the power that these weights give a stem, over its own."""
+        """Return the (bins,) power gain that these weights apply to a stem."""
         placed = np.sum(weights * (self.gram[:, own, own] @ weights.conj()), axis=(1, 2)).real
         return np.maximum(divided(placed, self._powers(own)), 1e-12)
 
     def _median(self, by_bin: Floats, own: slice) -> float:
-        """Each bin counts by the stem's power in it."""
+        """Return the median over the bins, weighted by the stem's power in each bin."""
         order = np.argsort(by_bin)
         below = np.cumsum(self._powers(own)[order])
         return float(by_bin[order[np.searchsorted(below, below[-1] / 2)]])
@@ -108,5 +122,5 @@ def _solve(gram: Complexes, products: Complexes, ridge: Floats | float) -> Compl
 
 
 def _cell_powers(spectrum: Complexes) -> Floats:
-    """(bins, frames), each with its neighbours in time, as one cell alone may be weak by chance."""
+    """Return (bins, frames) powers smoothed over time, as one cell may be weak by chance."""
     return uniform_filter1d(np.sum(np.abs(spectrum) ** 2, axis=1), 3).clip(0)

@@ -1,7 +1,8 @@
-"""Finding given stems in a mixture: each one as the mixture's own channels hold it.
+"""Find the spatial image of each stem, which is the stem as the mixture's channels hold it.
 
-A filter for each stem and channel makes up for level, sign, delay and the room. What no filter can
-give, such as the treble that a stem's sample rate has lost, is shared out by masks.
+A filter for each stem and channel makes up for level, sign, delay and the room. Masks then share
+out the sound that no filter can produce, such as the treble that a stem has lost to a low sample
+rate.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,12 +25,13 @@ from neurosep.separators.stems.filters import Filters
 from neurosep.threads import in_order
 
 HOP_SECONDS = 0.032
-_FILTER_SECONDS = (0.064, 0.256, 1.024)  # the last is as long as a room rings
-_CHANCE = 4  # windows' worth of any sound that a filter fits, for each channel of the stems
-_FOLLOWS = (0.15, 0.5)  # correlations: another source reaches the first by chance
-_COLOUR, _UNEXPLAINED = 0.08, 0.8  # of the mixture's power
-_PASSBAND = 0.9  # of a stem's band; a resampler turns down the remainder
-_RESIDUE = 0.5  # of an image's magnitude; a filter misses by less
+_FILTER_SECONDS = (0.064, 0.256, 1.024)  # The last is as long as a room's reverberation.
+# By chance, a filter fits this many windows of any sound for each channel of the stems.
+_CHANCE = 4
+_FOLLOWS = (0.15, 0.5)  # These are correlations. Another source reaches the first by chance.
+_COLOUR, _UNEXPLAINED = 0.08, 0.8  # as shares of the mixture's power
+_PASSBAND = 0.9  # share of a stem's bandwidth; a resampler attenuates what lies above it
+_RESIDUE = 0.5  # A filter's error is under this share of the image's magnitude.
 _BINS_AT_ONCE = 64
 
 
@@ -41,7 +43,11 @@ def find_in(
     spans: Sequence[Span],
     threads: int,
 ) -> Iterator[Floats]:
-    """Consecutive (sources, samples, channels) blocks. The rest is what the stems leave."""
+    """Return the stems' images as consecutive (sources, samples, channels) blocks.
+
+    `partial` says that some source has no stem. With `with_rest`, a last source is added, which is
+    the mixture minus the images.
+    """
     top_hz = [min(stem.rate, mixture.rate) / 2 for stem in stems]
 
     def place(parts: tuple[Floats, ...]) -> Floats:
@@ -56,7 +62,10 @@ def find_in(
 def side_by_side(
     mixture: AudioStream, stems: Sequence[AudioStream], spans: Sequence[Span]
 ) -> Iterator[tuple[Floats, ...]]:
-    """Each span's mixture and then its stems, as (samples, channels) at the mixture's rate."""
+    """Yield the mixture and then the stems for each span, all at the mixture's rate.
+
+    Each sound is (samples, channels).
+    """
     given = [cut(resampled(stem, mixture.rate), spans) for stem in stems]
     for audio, *sounds in zip(cut(mixture.blocks(), spans), *given, strict=True):
         yield without_offset(audio, stems=sounds), *sounds
@@ -65,10 +74,10 @@ def side_by_side(
 def images_of(
     audio: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int, partial: bool
 ) -> Floats:
-    """(stems, samples, channels), from a (samples, channels) mixture.
+    """Return the (stems, samples, channels) images in a (samples, channels) mixture.
 
-    Each stem is (samples, its own channels) at the mixture's rate, and empty above its `top_hz`.
-    If the stems are `partial`, some source has none, and must be kept out of their images.
+    Each stem is (samples, its own channels) at the mixture's rate, and is empty above its `top_hz`.
+    `partial` says that some source has no stem, and must be kept out of the images.
     """
     peak = np.abs(audio).max()
     audio = divided(audio, peak)
@@ -88,7 +97,8 @@ def images_of(
     if partial:
         guarded = filters.beside_a_rest().images()
         before, after = (np.sum((audio - each.sum(axis=0)) ** 2) for each in (found, guarded))
-        # A little that only the filters' peaks explain is the colour of a head or an equaliser.
+        # If only the filters' peaks explain a small part of the mixture, that part is colouring by
+        # a head or an equaliser, and not another source.
         if not 2 * before < after < _COLOUR * np.sum(audio**2):
             found = guarded
     found += _shared_out(audio - found.sum(axis=0), stems, top_hz, rate, found if partial else None)
@@ -98,9 +108,10 @@ def images_of(
 def _shared_out(
     left: Floats, stems: Sequence[Floats], top_hz: Sequence[float], rate: int, images: Floats | None
 ) -> Floats:
-    """Each stem's part of what the filters have left. Sound that follows no stem goes to none.
+    """Share out among the stems the sound that the filters have left unexplained.
 
-    Given its `images`, a stem gets nothing in its own band that is loud beside its image.
+    Sound that follows no stem goes to none. If `images` are given, a stem gets nothing within its
+    own bandwidth that is loud compared with its image.
     """
     n_fft = fast_length(2 * HOP_SECONDS * rate)
     hop = n_fft // 2
@@ -123,10 +134,11 @@ def _shared_out(
 
 
 def _masks(band: Complexes, own: Floats, trebles: Floats) -> Floats:
-    """(stems, bins, frames), for a (bins, channels, frames) band of what is left.
+    """Return (stems, bins, frames) masks for a (bins, channels, frames) band of the remainder.
 
-    In each bin, its magnitude is regressed on each stem's own magnitude there, and on each stem's
-    level near the top of its band. It is shared out as far as that fit follows it.
+    In each bin, the remainder's magnitude is regressed on each stem's own magnitude in that bin,
+    and on each stem's level near the top of its bandwidth. The better that fit follows the
+    remainder, the more of the remainder is shared out.
     """
     stems = len(own)
     target = np.linalg.norm(band, axis=1)[..., None]

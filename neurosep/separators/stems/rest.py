@@ -1,4 +1,4 @@
-"""Whether what the stems leave of a mixture is another source."""
+"""Decide whether the mixture holds a further source, beyond the given stems."""
 
 from collections.abc import Sequence
 
@@ -13,18 +13,24 @@ from neurosep.separators.stems.images import HOP_SECONDS, images_of, side_by_sid
 from neurosep.threads import in_order
 
 HOP = round(HOP_SECONDS * RATE)
-_LARGE, _BEYOND_DOUBT = 0.005, 0.08  # of the mixture's power
-_OVER_MEDIAN = 40  # steady noise has no cell so far over its bin's median, and babble has few
-_MOSTLY = 0.35  # of what is left; less of babble or of a long echo stands out
-_TAIL = 0.8  # of a sound's power that may still ring a hop later
+_LARGE, _BEYOND_DOUBT = 0.005, 0.08  # as shares of the mixture's power
+# Steady noise has no cell this many times over its bin's median, and babble has few.
+_OVER_MEDIAN = 40
+_MOSTLY = 0.35  # This share of the remainder must stand out. Babble and long echoes stay below it.
+_TAIL = 0.8  # This share of a sound's power may still reverberate one hop later.
 
 
 def leave_a_source(mixture: AudioStream, stems: Sequence[AudioStream], threads: int) -> bool:
-    """Whether, in any segment, much of what is left stands out from noise and from the stems."""
+    """Return whether the stems leave another source in the mixture.
+
+    They do if, in any segment, much of the remainder stands out from steady noise and from the
+    stems themselves.
+    """
     slow = slowed(mixture)
     spans = lay_out(slow, HOP)
     top_hz = [min(stem.rate, RATE) / 2 for stem in stems]
-    bins = int(0.9 * min(top_hz) * 2 * HOP / RATE)  # that every stem has
+    # Only the bins that every stem covers are compared.
+    bins = int(0.9 * min(top_hz) * 2 * HOP / RATE)
 
     def measure(parts: tuple[Floats, ...]) -> tuple[float, float, float]:
         audio, *given = parts
@@ -44,11 +50,11 @@ def leave_a_source(mixture: AudioStream, stems: Sequence[AudioStream], threads: 
 
 
 def powers(audio: Floats) -> Floats:
-    """(bins, frames) of (samples, channels) at the rate of comparison."""
+    """Return the (bins, frames) powers of (samples, channels) audio at the comparison rate."""
     return magnitudes(audio, 2 * HOP, HOP).astype(np.float64) ** 2
 
 
 def standing_out(cells: Floats, masking: Floats | float = 0.0) -> float:
-    """The power in those of (bins, frames) that are neither steady noise nor masked."""
+    """Return the total power in the (bins, frames) cells that exceed both noise and `masking`."""
     floor = _OVER_MEDIAN * np.median(cells, axis=1, keepdims=True)
     return float(cells.sum(where=cells > np.maximum(floor, masking)))
