@@ -1,1 +1,1 @@
-"""NMF: its updates and their kernel, where a fit starts, and which components go together."""
+"""Provide NMF's updates, their fast kernel, starting points and the grouping of components."""

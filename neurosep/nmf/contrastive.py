@@ -1,4 +1,4 @@
-"""Contrastive NMF as published (Cantisani, Essid and Richard, ICASSP 2021)."""
+"""Provide contrastive NMF as published (Cantisani, Essid and Richard, ICASSP 2021)."""
 
 from functools import partial
 
@@ -26,27 +26,75 @@ def contrastive_nmf(
     n_sources: int = 2,
     cost_interval: int = 10,
 ) -> tuple[Floats, Floats, Floats]:
-    """Minimise KL(V ‖ WH) + μ‖H‖₁ + β‖W‖₁ − (δ/2)(‖HₐSᵀ‖² − ‖HᵤSᵀ‖²).
+    """Factorise a magnitude spectrogram by contrastive NMF, steered by side information.
+
+    The spectrogram V is modelled as the product of spectra W and activations H. The first rows of
+    H, called Hₐ, belong to the attended source, and the other rows are called Hᵤ. The contrastive
+    term draws Hₐ towards the side information S, and pushes Hᵤ away from it. Multiplicative updates
+    minimise this cost::
+
+        KL(V ‖ WH) + μ‖H‖₁ + β‖W‖₁ − (δ/2)(‖HₐSᵀ‖² − ‖HᵤSᵀ‖²)
 
     Parameters
     ----------
-    v : (bins, frames), the magnitudes
-    w_init, h_init : (bins, K) and (K, frames), from which to start
-    side : (rows, frames); it is rectified, and its empty rows are dropped
-    delta : the weight of the contrast
-    mu, beta : the weights of H's and W's sparsity
-    n_iter : the iterations
-    n_sources : Hₐ is the first K // n_sources rows of H
-    cost_interval : the iterations from one cost to the next
+    v : array_like of shape (n_bins, n_frames)
+        The magnitude spectrogram V, which must not be negative. If it is float32, the fit runs on
+        several threads and the results are float32. Otherwise the results are float64.
+    w_init : array_like of shape (n_bins, n_components)
+        The spectra W from which to start, which must not be negative.
+    h_init : array_like of shape (n_components, n_frames)
+        The activations H from which to start, which must not be negative.
+    side : array_like of shape (n_rows, n_frames) or (n_frames,)
+        The side information S, whose rows rise and fall with the attended source. Negative values
+        are set to 0, rows that are then all 0 are dropped, and the other rows are scaled to unit
+        length.
+    delta : float, default=0
+        The weight δ of the contrastive term. With 0, the side information has no effect.
+    mu : float, default=0
+        The weight μ of the L1 penalty that makes the activations sparse.
+    beta : float, default=0
+        The weight β of the L1 penalty that makes the spectra sparse.
+    n_iter : int, default=100
+        The number of iterations. Each updates H and then W.
+    n_sources : int, default=2
+        The number of sources. The first ``n_components // n_sources`` rows of H are Hₐ.
+    cost_interval : int, default=10
+        The number of iterations from one evaluation of the cost to the next.
 
-    Returns W, H and the cost after every `cost_interval` iterations and after the last, in
-    float32 if `v` is, and otherwise in float64. The inputs are left as they are.
+    Returns
+    -------
+    w : numpy.ndarray of shape (n_bins, n_components)
+        The fitted spectra W.
+    h : numpy.ndarray of shape (n_components, n_frames)
+        The fitted activations H. Each row has unit length.
+    costs : numpy.ndarray of shape (n_costs,)
+        The cost after every ``cost_interval`` iterations, and after the last iteration.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, if an array holds NaN or infinity, if ``v``, ``w_init`` or
+        ``h_init`` is empty or holds a negative value, or if a number is out of its range.
+
+    Notes
+    -----
+    The inputs are not changed. The cost need not fall at every iteration, because the rows of H
+    are rescaled after each update. The weights δ, μ and β are absolute, so their effect depends on
+    the level of V.
+
+    References
+    ----------
+    G. Cantisani, S. Essid and G. Richard, "Neuro-steered music source separation with EEG-based
+    auditory attention decoding and contrastive-NMF", ICASSP 2021.
     """
     dtype = np.float32 if np.asarray(v).dtype == np.float32 else np.float64
     v, w, h, side = (np.atleast_2d(np.asarray(x, dtype)) for x in (v, w_init, h_init, side))
     _check_arrays(v, w, h, side)
     if min(delta, mu, beta, n_iter) < 0 or min(n_sources, cost_interval) < 1:
-        raise InputError("weights and n_iter must be 0 or more; n_sources and cost_interval, 1")
+        raise InputError(
+            "The values of delta, mu, beta and n_iter must be at least 0, and those of n_sources "
+            "and cost_interval must be at least 1."
+        )
     v, w, h = (np.maximum(x, EPSILON) for x in (v, w, h))
     attended = np.arange(len(h)) < len(h) // n_sources
     penalty = Penalty(rectified(side), attended, float(delta), float(mu), float(beta))
@@ -64,7 +112,10 @@ def contrastive_nmf(
 
 
 def rectified(side: Floats) -> Floats:
-    """S as the update needs it: not negative, with rows of unit length, and none empty."""
+    """Return the side information with negative values set to 0 and rows of unit length.
+
+    The update needs S in this form. Rows that have no positive value are dropped.
+    """
     positive = np.maximum(side, 0)
     positive = positive[positive.any(axis=1)]
     return unit_rows(positive / positive.max(axis=1, keepdims=True))
@@ -75,10 +126,12 @@ def _check_arrays(v: Floats, w: Floats, h: Floats, side: Floats) -> None:
     (bins, frames), components = v.shape[:2], len(h)
     if shapes != [(bins, frames), (bins, components), (components, frames), (len(side), frames)]:
         raise InputError(
-            "v, w_init, h_init and side must be (bins, frames), (bins, K), (K, frames) and "
-            f"(rows, frames), not {', '.join(map(str, shapes))}"
+            "The shapes of v, w_init, h_init and side must be (bins, frames), (bins, K), (K, "
+            f"frames) and (rows, frames), but they are {', '.join(map(str, shapes))}."
         )
     if not all(np.isfinite(x).all() for x in (v, w, h, side)):
-        raise InputError("v, w_init, h_init and side must not hold NaN or infinity")
+        raise InputError("The arrays v, w_init, h_init and side must not hold NaN or infinity.")
     if not all(x.size and x.min() >= 0 for x in (v, w, h)):
-        raise InputError("v, w_init and h_init must not be empty or negative")
+        raise InputError(
+            "The arrays v, w_init and h_init must not be empty or hold negative values."
+        )

@@ -1,4 +1,4 @@
-"""Plain KL-NMF of one spectrogram, several times over, so that the fits' mistakes average out."""
+"""Fit plain KL-NMF to one spectrogram several times, so that the fits' errors average out."""
 
 import math
 from collections.abc import Sequence
@@ -11,18 +11,20 @@ from neurosep.dsp.spectrogram import Analysis, Dictionary
 from neurosep.nmf import kernel, starts
 from neurosep.nmf.updates import Factors, plain_penalty, rescaled
 
-# Of components × sources. Fits of different sizes make different mistakes.
+# Each fit's size is this multiple of components × sources. Different sizes make different errors.
 FIT_SIZES = (1.0, 0.875, 1.25, 1.0, 1.125, 1.0, 0.875, 1.25)
-_ON_ALL_FRAMES = 0.1  # the share of the iterations
+_ON_ALL_FRAMES = 0.1  # the share of the iterations that use all the frames
 
 
 class EnsemblePlan(NamedTuple):
+    """An EnsemblePlan holds the settings that all the fits of one spectrogram share."""
+
     sources: int
     components: int  # for each source
     iterations: int
     mu: float = 0.0
     beta: float = 0.0
-    dictionary: Dictionary | None = None  # of one source, to start from
+    dictionary: Dictionary | None = None  # one source's spectra, from which some components start
 
 
 def fit(
@@ -33,9 +35,10 @@ def fit(
     rngs: Sequence[np.random.Generator],
     threads: int,
 ) -> list[Factors]:
-    """One fit of a (views × bands, frames) spectrogram for each random stream.
+    """Return one fit of a (views × bands, frames) spectrogram for each random generator.
 
-    Frames overlap, so a fit learns nearly as much from every other one, in half the time.
+    Most iterations use only every other frame. Frames overlap, so a fit learns nearly as much that
+    way, in half the time.
     """
     from_notes = len(rngs) - round(len(rngs) * starts.random_share(tonality))
     halves = [np.ascontiguousarray(v[:, first::2]) for first in (0, 1)]

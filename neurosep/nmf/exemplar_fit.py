@@ -1,4 +1,4 @@
-"""Explaining a mixture by its sources' exemplars: KL-NMF in which W is known, or nearly."""
+"""Explain a mixture by its sources' exemplars, using KL-NMF in which W is nearly fixed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,26 +10,29 @@ from neurosep.dsp.spectrogram import Analysis
 from neurosep.nmf.exemplars import NOTES, Exemplars
 from neurosep.nmf.updates import Factors
 
-_COMPRESSION = 0.8  # so that weak partials, which tell instruments apart, count for more
+# Compression gives more weight to the weak partials that tell instruments apart.
+_COMPRESSION = 0.8
 _ON_ALL, _ON_KEPT, _ADAPTING = 12, 6, 22  # iterations
 _KEPT = 120  # exemplars of each source
-_SPARSITY = 0.1  # gently favours few notes at a time
-_FLOOR = 0.002  # of the mixture's mean spectrum, in every exemplar
+_SPARSITY = 0.1  # This gently favours few notes at a time.
+_FLOOR = 0.002  # This share of the mixture's mean spectrum is added to every exemplar.
 _LEAST = np.float32(1e-8)
 
 
 class ExemplarFit(NamedTuple):
+    """An ExemplarFit holds fitted factors, and the source and note of each component."""
+
     factors: Factors  # of the compressed spectrogram
-    notes: Ints  # (K,): the source's number × NOTES, plus the note's
+    notes: Ints  # (K,): the source's index × NOTES, plus the note's index
 
     @property
     def groups(self) -> Floats:
-        """(sources, K)"""
+        """Return a (sources, K) array that is 1 where a component belongs to a source."""
         owners = self.notes // NOTES
         return (owners == np.unique(owners)[:, None]).astype(np.float32)
 
     def masks(self, analysis: Analysis) -> Floats:
-        """(sources, bands, frames), summing to 1."""
+        """Return (sources, bands, frames) power masks that sum to 1 over the sources."""
         w, h = self.factors
         models = (analysis.by_view(w[:, own] @ h[own]) for own in self.groups > 0)
         powers = np.array([np.sum(x ** (2 / _COMPRESSION), axis=0) for x in models]) + 1e-30
@@ -37,7 +40,11 @@ class ExemplarFit(NamedTuple):
 
 
 def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> ExemplarFit:
-    """Fit a (views × bands, frames) spectrogram. W's columns sum to 1 throughout."""
+    """Fit the sources' exemplars to a (views × bands, frames) spectrogram.
+
+    Each source keeps the exemplars that it uses most, and these then adapt to the mixture. W's
+    columns sum to 1 throughout.
+    """
     v = v**_COMPRESSION
     views = len(analysis.by_view(v))
     w = np.tile(np.hstack([each.spectra for each in sources]) ** _COMPRESSION, (views, 1))
@@ -45,7 +52,7 @@ def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> Exemplar
     priors = np.concatenate([each.priors for each in sources])
     notes = np.concatenate([each.notes + NOTES * number for number, each in enumerate(sources)])
     h = np.outer(priors / priors.sum(), v[:, ::2].sum(axis=0))
-    # Which exemplars are needed shows in every other frame, and the many are costly.
+    # The full set of exemplars is slow to fit, and every other frame shows which are needed.
     found = _iterate(
         v[:, ::2].copy(), ExemplarFit(Factors(w / w.sum(axis=0), h), notes), _ON_ALL, views
     )
@@ -58,7 +65,10 @@ def fit(v: Floats, sources: Sequence[Exemplars], analysis: Analysis) -> Exemplar
 def _iterate(
     v: Floats, start: ExemplarFit, iterations: int, views: int, adapt: bool = False
 ) -> ExemplarFit:
-    """With `adapt`, the spectra move towards the mixture's own notes, room and microphone."""
+    """Run the multiplicative updates of the activations.
+
+    With `adapt`, the spectra also move towards the mixture's own notes, room and microphone.
+    """
     w, h = start.factors
     groups = start.groups
     rows = [slice(own[0], own[-1] + 1) for own in map(np.flatnonzero, groups)]
@@ -69,7 +79,8 @@ def _iterate(
         for own, likeness in zip(rows, same_note, strict=True):
             h[own] = _sharpened(h[own], likeness)
         if adapt:
-            anchor = h.sum() / len(h)  # the solo counts as much as an exemplar's mean use
+            # The solo's spectrum counts as much as an exemplar's mean activation.
+            anchor = h.sum() / len(h)
             w = w * (v / (w @ h) @ h.T) + anchor * start.factors.w
             w /= w.sum(axis=0)
         elif views > 1 and iteration % 2:
@@ -78,16 +89,19 @@ def _iterate(
 
 
 def _sharpened(h: Floats, same_note: Floats) -> Floats:
-    """Move a source's activation, in each frame, towards the note that it already plays most.
+    """Move a source's activation in each frame towards the note that it already plays most.
 
-    A source plays few notes at once, so this hands a stray one to another source.
+    A source plays few notes at once, so this passes a wrongly assigned note on to another source.
     """
     sharp = h * (same_note @ h) ** _SPARSITY
     return np.maximum(sharp * (h.sum(axis=0) / sharp.sum(axis=0)), _LEAST)
 
 
 def _panned(w: Floats, rise: Floats, use: Floats, groups: Floats, views: int) -> Floats:
-    """NMF's update of W, given RHᵀ and H1, tied to one gain for each source in each view."""
+    """Apply NMF's update of W, restricted to one gain for each source in each view.
+
+    `rise` is RHᵀ, where R is V / WH, and `use` holds the sums of H's rows.
+    """
     by_view = w.reshape(views, -1, w.shape[1])
     heard = (by_view * rise.reshape(by_view.shape)).sum(axis=1) @ groups.T
     modelled = (by_view.sum(axis=1) * use) @ groups.T

@@ -1,4 +1,4 @@
-"""A source as its solo shows it: typical spectra, and copies of them at the pitches around."""
+"""Learn exemplars, which are a solo's typical spectra and copies of them at nearby pitches."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,20 +14,22 @@ from neurosep.dsp.spectrogram import Analysis
 from neurosep.seeds import Stage, random_stream
 from neurosep.threads import in_order
 
-NOTES = 16  # groups of spectra, for a side whose rows follow notes
-_EXEMPLARS = 120  # several for each note of an instrument's range
-SEMITONES = (-2, -1, 1, 2)  # further off, a copy sounds more like another instrument
-_COPY_PRIOR = 0.1  # a transposed exemplar is only a guess at that note
+NOTES = 16  # The spectra are put in this many groups, for side information whose rows follow notes.
+_EXEMPLARS = 120  # This gives several exemplars for each note in an instrument's range.
+SEMITONES = (-2, -1, 1, 2)  # A copy that is shifted further sounds more like another instrument.
+_COPY_PRIOR = 0.1  # A transposed exemplar is only a guess at that note.
 _KMEANS_ITERATIONS = 6
 
 
 class Exemplars(NamedTuple):
+    """An Exemplars holds the spectra that describe one source, with a prior for each."""
+
     spectra: Floats  # (bands, K), magnitudes, with columns that sum to 1
     priors: Floats  # (K,): 1 if heard in the solo, and less for a copy
-    notes: Ints  # (K,), below NOTES
+    notes: Ints  # (K,): the group of each spectrum, from 0 to NOTES − 1
 
     def likeness(self, spectra: Floats) -> Floats:
-        """For each column of (bands, columns), its cosine with the nearest exemplar."""
+        """Return the cosine of each (bands, columns) spectrum with its nearest exemplar."""
         ours = unit_rows(np.sqrt(self.spectra.T))
         return np.max(ours @ unit_rows(np.sqrt(spectra.T)).T, axis=0)
 
@@ -35,6 +37,8 @@ class Exemplars(NamedTuple):
 def of_solos(
     solos: Iterable[AudioStream], analysis: Analysis, seed: int, threads: int
 ) -> list[Exemplars]:
+    """Return the exemplars of each solo, reusing any that were learnt for an earlier mixture."""
+
     def of_one(solo: AudioStream) -> Exemplars:
         rng = random_stream(seed, Stage.SOLO)
         return learn_once(solo, analysis, lambda v: learn(v, analysis, rng), seed)
@@ -43,10 +47,10 @@ def of_solos(
 
 
 def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exemplars:
-    """From a (bands, frames) spectrogram.
+    """Learn exemplars by clustering the frames of a solo's (bands, frames) spectrogram.
 
-    Whole frames keep a note's partials together, where NMF would learn partials that any
-    instrument's notes can be built from.
+    Whole frames keep a note's partials together. NMF would instead learn single partials, from
+    which the notes of any instrument can be built.
     """
     frames = without_pauses(solo)
     frames = divided(frames, frames.sum(axis=0))
@@ -63,9 +67,10 @@ def learn(solo: Floats, analysis: Analysis, rng: np.random.Generator) -> Exempla
 def in_order_of_solos(
     segments: Iterable[Floats], solos: Sequence[Exemplars], analysis: Analysis
 ) -> Iterator[Floats]:
-    """Pair (sources, samples, channels) with the solos, by all that has been heard so far.
+    """Yield each (sources, samples, channels) segment with its sources in the solos' order.
 
-    The sources that are left over come last, in their own order.
+    Sources are paired with solos by all the segments so far. Sources that have no solo come last,
+    in their original order.
     """
     matched = heard = np.zeros(())
     for images in segments:
@@ -80,6 +85,7 @@ def in_order_of_solos(
 
 
 def shifted(spectra: Floats, semitones: float, analysis: Analysis) -> Floats:
+    """Transpose (bands, columns) spectra upwards by a number of semitones."""
     hz = analysis.frequencies
     widths = analysis.widths[:, None]
     places = np.interp(hz * 2 ** (-semitones / 12), hz, np.arange(len(hz)))
@@ -87,7 +93,7 @@ def shifted(spectra: Floats, semitones: float, analysis: Analysis) -> Floats:
 
 
 def _centres(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """Of unit rows: at most `count` centres at unit length, and each row's cluster."""
+    """Cluster unit rows, and return at most `count` unit centres and each row's cluster."""
     clusters, _ = lloyd(rows, rows[rng.permutation(len(rows))[:count]], _KMEANS_ITERATIONS)
     members = (clusters == np.unique(clusters)[:, None]).astype(np.float32)
     return unit_rows(members @ rows), clusters

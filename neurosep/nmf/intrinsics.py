@@ -1,7 +1,7 @@
-"""What the kernel needs of the CPU and Numba does not offer: explicit vectors and atomics.
+"""Provide the explicit vectors and atomics that the NMF kernel needs and Numba lacks.
 
-Numba's auto-vectoriser does not keep a block of accumulators in registers, so the kernel spells
-its vectors out. LLVM splits them into whatever registers the CPU has.
+Numba's auto-vectoriser does not keep a block of accumulators in registers, so the kernel uses
+explicit vectors. LLVM splits them into whatever registers the CPU has.
 """
 
 import sys
@@ -79,7 +79,7 @@ def splat(_: Any, value: Any) -> Lowering:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Lowering:
-    """a * b + c, in one instruction where the CPU has it."""
+    """Return a * b + c, in one instruction if the CPU has one for that."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(_LLVM_VECTOR, [_LLVM_VECTOR] * 3)
@@ -104,6 +104,8 @@ maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">
 
 @intrinsic
 def lane_sum(_: Any, vector: Any) -> Lowering:
+    """Return the sum of a vector's lanes."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         scalar = ir.FloatType()
         kind = ir.FunctionType(scalar, [scalar, _LLVM_VECTOR])

@@ -1,9 +1,9 @@
-"""The iteration of `updates.py`, fused and threaded, in float32.
+"""Run the updates of `updates.py` in a fused, multithreaded float32 kernel.
 
-Every matrix is cut into tiles of LANES columns, (tiles, rows, LANES). One routine takes a tile of
-H and forms WᵀR from it in registers, so WH and R never exist whole. On Vᵀ, with the factors
-changing places, the same routine gives (RHᵀ)ᵀ. No sum runs across threads, so their number does
-not change a bit of the result.
+Every matrix is cut into tiles of LANES columns, with the shape (tiles, rows, LANES). One routine
+takes a tile of H and forms WᵀR from it in registers, where R is V / WH. So WH and R never exist in
+full. Applied to Vᵀ with the two factors exchanged, the same routine gives (RHᵀ)ᵀ. No sum is split
+between threads, so the result is bit for bit the same with any number of threads.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -19,15 +19,15 @@ from neurosep.nmf import intrinsics as cpu
 from neurosep.nmf.intrinsics import CACHE_LINE, LANES
 from neurosep.nmf.updates import EPSILON, Factors, Penalty
 
-# Left alone, W's unused entries decay into denormal numbers, which are many times slower.
+# Without this floor, W's unused entries decay into denormal numbers, which are many times slower.
 _LEAST_W = 1e-24
 
-# Counting references to a shared array's views would make the threads fight over the count.
+# Reference counting is off, as the threads would contend for the count of each shared array.
 _unmanaged = numba.njit(error_model="numpy", _nrt=False)
 
 
 class Tiles(NamedTuple):
-    """V, laid out once for any number of fits."""
+    """Tiles holds the spectrogram V in the kernel's layout, ready for any number of fits."""
 
     by_frames: Floats  # V, (tiles, bins, LANES)
     by_bins: Floats  # Vᵀ, (tiles, frames, LANES)
@@ -49,11 +49,14 @@ class _State(NamedTuple):
 
 
 def tile(v: Floats) -> Tiles:
-    padded = np.pad(v, [(0, -length % 4) for length in v.shape])  # rows go four at a time
+    """Lay out a (bins, frames) spectrogram for `iterate`."""
+    # The kernel takes four rows at a time.
+    padded = np.pad(v, [(0, -length % 4) for length in v.shape])
     return Tiles(_tiled(padded), _tiled(padded.T))
 
 
 def iterate(v: Tiles, factors: Factors, penalty: Penalty, n_iter: int, threads: int = 1) -> Factors:
+    """Return the factors after `n_iter` updates, as `updates.iterate` does, in float32."""
     (bins, components), frames = factors.w.shape, factors.h.shape[1]
     state = _State(
         w=_tiled(factors.w.T),
@@ -100,10 +103,11 @@ def _aligned_zeros(tiles: int, rows: int) -> Floats:
 
 @compiled
 def _take_tasks(v: Tiles, state: _State, n_iter: int, taken: Ints, finished: Ints) -> None:
-    """Take numbered tasks until none is left. Any number of threads may join in, at any time.
+    """Take numbered tasks until none is left.
 
-    An iteration's tasks are: prepare, each tile of H, rescale, each tile of W. Threads wait by
-    spinning, because waking one can take longer than a whole step.
+    Any number of threads may join in at any time. The tasks of one iteration are to prepare, to
+    update each tile of H, to rescale, and to update each tile of W. Threads wait by spinning,
+    because waking a thread can take longer than a whole step.
     """
     rise = _aligned_zeros(1, len(state.fall))[0]
     rescaling = 1 + len(state.h)
@@ -130,7 +134,7 @@ def _take_tasks(v: Tiles, state: _State, n_iter: int, taken: Ints, finished: Int
 
 @_unmanaged
 def _project_ratio(v: Floats, w: Floats, h: Floats, out: Floats) -> None:
-    """Wᵀ(V / WH) for one tile of V and H, four rows of V at a time."""
+    """Write Wᵀ(V / WH) to `out` for one tile of V and H, four rows of V at a time."""
     zero, floor = cpu.splat(0), cpu.splat(EPSILON)
     for k in range(len(h)):
         cpu.store(out, k, zero)

@@ -1,4 +1,4 @@
-"""Contrastive NMF after the grouping, as strong as the side deserves."""
+"""Refine grouped components by contrastive NMF, as far as the side information is reliable."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from neurosep.nmf import kernel
 from neurosep.nmf.contrastive import rectified
 from neurosep.nmf.updates import EPSILON, Factors, Penalty, energies, rescaled
 
-# A side that explains less of the attended components than the first share is too noisy to stand
-# in for them. From the second it is trusted fully.
+# Side information that explains less than the first share of the attended activations is too noisy
+# to stand in for them. From the second share upwards, it is trusted fully.
 _COVERAGE = (0.45, 0.7)
 
 
 class ContrastSettings(NamedTuple):
+    """ContrastSettings holds the number of iterations and the weights of contrastive NMF."""
+
     iterations: int
     delta: float  # relative to the divergence's gradient
     mu: float
@@ -23,9 +25,13 @@ class ContrastSettings(NamedTuple):
 
 
 def trust(side: Floats, factors: Factors, attended: Floats) -> float:
-    """From 0 to 1: how far the side's rows can stand in for the attended activations."""
+    """Return how well the side's rows can stand in for the attended activations, from 0 to 1.
+
+    `side` is (rows, frames), and `attended` is the (K,) probability that each component is
+    attended.
+    """
     if len(side) == 1:
-        return 0.0  # one spectrum cannot describe an instrument
+        return 0.0  # One row gives one spectrum, which cannot describe an instrument.
     basis, h = orth(standardised(side).T).T, standardised(factors.h.astype(np.float64))
 
     def explained(shift: int) -> Floats:
@@ -46,10 +52,11 @@ def refined(
     contrast: ContrastSettings,
     threads: int,
 ) -> tuple[Factors, Floats]:
-    """Refit with the side's rows as the attended activations. Returns factors and membership.
+    """Refit NMF with the side's rows as the attended activations.
 
-    The rows are held while W learns their spectra and the contrastive term pushes the other
-    components away from them. One free iteration then fits them to the mixture's own frames.
+    The rows stay fixed while W learns their spectra and the contrastive term pushes the other
+    components away from them. One free iteration then fits the rows to the mixture's own frames.
+    Return the new factors, and a (K,) array that is 1 for the attended components.
     """
     guide = rectified(side)
     others = attended < max(0.5, float(attended.min()) + EPSILON)

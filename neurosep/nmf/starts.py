@@ -1,7 +1,8 @@
-"""Where a fit starts: from notes, as far as the mixture is made of them, or else at random.
+"""Choose the starting point of an NMF fit, from harmonic notes or at random.
 
-Left to itself, NMF gives one component to notes that often sound together, whoever plays them. A
-component that starts as one harmonic series, with little between its partials, stays one note.
+From a random start, NMF gives one component to notes that often sound together, even if different
+instruments play them. A component that starts as one harmonic series, with little between its
+partials, stays one note. So the more tonal the mixture is, the more components start as notes.
 """
 
 from functools import lru_cache
@@ -14,29 +15,35 @@ from neurosep.dsp.spectrogram import Analysis, Dictionary
 from neurosep.nmf.updates import Factors, rescaled
 
 _PITCHES = 440 * 2 ** ((np.arange(28, 97, 0.5) - 69) / 12)  # E1 to C7, in quarter tones
-_DETUNING = 0.008  # of a partial's frequency
-_FLOOR = 0.002  # of the mean spectrum, between the partials
+_DETUNING = 0.008  # as a share of a partial's frequency
+_FLOOR = 0.002  # as a share of the mean spectrum, between the partials
 _SALIENCE_ITERATIONS = 12
-# The salience that a chosen pitch leaves around it, and then at itself. A loud note may get two.
+# Once a pitch is chosen, the salience at and next to it is multiplied by the first factor, and its
+# own salience by the second as well. A loud note may still get two components.
 _LEFT_NEARBY, _LEFT_AT_PITCH = 0.15, 0.3
-# As the tonality goes from that of drums or distortion to that of winds and strings:
+# The two shares below change as the tonality rises from that of drums or distortion to that of
+# winds and strings.
 _TONALITY = (0.2, 0.7)
 _RANDOM_FITS = (0.5, 0.0)  # the share of fits that start at random
 _PERCUSSIVE = (0.3, 0.05)  # the share of a fit's components that start broad
 
 
 def tonality(v: Floats, analysis: Analysis) -> float:
-    """The share of a (views × bands, frames) spectrogram that stands out as narrow peaks."""
+    """Return the share of a (views × bands, frames) spectrogram that lies in narrow peaks."""
     levels = analysis.by_view(v[:, ::8]).sum(axis=0)
     return float(1 - np.minimum(levels, median_filter(levels, (15, 1))).sum() / levels.sum())
 
 
 def random_share(tonal: float) -> float:
+    """Return the share of the fits that should start at random, for this tonality."""
     return float(np.interp(tonal, _TONALITY, _RANDOM_FITS))
 
 
 def at_random(v: Floats, size: int, analysis: Analysis, rng: np.random.Generator) -> Factors:
-    """The same in each view, so that a component starts as one sound."""
+    """Return random factors with `size` components for the spectrogram `v`.
+
+    A component has the same spectrum in every view, so that it starts as one sound.
+    """
     spectra = rng.random((len(analysis.widths), size), np.float32) + 0.1
     w = np.tile(spectra, (len(v) // len(spectra), 1))
     return rescaled(w, rng.random((size, v.shape[1]), np.float32) + 0.1)
@@ -45,7 +52,10 @@ def at_random(v: Floats, size: int, analysis: Analysis, rng: np.random.Generator
 def from_notes(
     v: Floats, size: int, tonal: float, analysis: Analysis, rng: np.random.Generator
 ) -> Factors:
-    """Harmonic series at the most salient pitches, and a few broad spectra for all else."""
+    """Return factors that start as harmonic series at the most salient pitches of `v`.
+
+    A few of the `size` components start as broad spectra instead, for percussion and other sound.
+    """
     levels = analysis.by_view(v).sum(axis=0)
     mean = gaussian_filter1d(levels.mean(axis=1), 8)[:, None]
     mean /= mean.sum()
@@ -55,7 +65,7 @@ def from_notes(
     broad /= broad.sum(axis=0)
     series = _harmonic_series(analysis)
     salience = _salience(levels[:, ::2], np.hstack([series, broad]))[: len(_PITCHES)]
-    salience *= np.exp(0.2 * rng.standard_normal(len(salience)))  # so that fits differ
+    salience *= np.exp(0.2 * rng.standard_normal(len(salience)))  # The noise makes the fits differ.
     pitches = []
     for _ in range(size - percussive):
         pitch = salience.argmax()
@@ -69,7 +79,7 @@ def from_notes(
 
 
 def seed_spectra(w: Floats, dictionary: Dictionary, analysis: Analysis) -> None:
-    """Overwrite columns of W with the dictionary's spectra, keeping a trace of what they held."""
+    """Overwrite W's first columns with the dictionary's spectra, plus a trace of the old values."""
     for column, known in zip(w.T, dictionary.spectra.T, strict=False):
         bands = np.interp(analysis.frequencies, dictionary.frequencies, known, right=0)
         spectrum = np.resize(bands * analysis.widths, len(column))
@@ -78,7 +88,7 @@ def seed_spectra(w: Floats, dictionary: Dictionary, analysis: Analysis) -> None:
 
 @lru_cache(maxsize=4)
 def _harmonic_series(analysis: Analysis) -> Floats:
-    """(bands, pitches), with partials that fall as 1/n and columns that sum to 1."""
+    """Return (bands, pitches) harmonic spectra that fall as 1/n and sum to 1."""
     spacing = analysis.rate / analysis.n_fft
     hz = spacing * np.arange(analysis.edges[-1])[:, None]
     partial = np.maximum(np.round(hz / _PITCHES), 1)
@@ -89,7 +99,7 @@ def _harmonic_series(analysis: Analysis) -> Floats:
 
 
 def _salience(levels: Floats, spectra: Floats) -> Floats:
-    """The norm of each fixed spectrum's activation, after a few of NMF's updates."""
+    """Return the norm of each fixed spectrum's activation, after a few NMF updates."""
     w = spectra.astype(np.float32) + np.float32(1e-7)
     h = np.ones((w.shape[1], levels.shape[1]), np.float32)
     for _ in range(_SALIENCE_ITERATIONS):

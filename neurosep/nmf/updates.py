@@ -1,7 +1,9 @@
-"""Contrastive NMF in plain NumPy: its definition, the kernel's oracle and the float64 path.
+"""Define the updates of contrastive NMF in plain NumPy.
 
-V (bins, frames) ≈ W (bins, components) H (components, frames). S (rows, frames) is the side
-information, and Hₐ and Hᵤ are the attended and the other rows of H.
+This code handles float64, and is the reference against which the fast kernel is tested.
+
+The model is V (bins, frames) ≈ W (bins, components) H (components, frames). S (rows, frames) is the
+side information. Hₐ holds the attended rows of H, and Hᵤ holds the other rows.
 """
 
 from typing import NamedTuple
@@ -14,41 +16,47 @@ EPSILON = 1e-9
 
 
 class Factors(NamedTuple):
+    """Factors holds the spectra W and the activations H, whose product models a spectrogram."""
+
     w: Floats  # (bins, components)
     h: Floats  # (components, frames)
 
 
 class Penalty(NamedTuple):
-    """μ‖H‖₁ + β‖W‖₁ − (δ/2)(‖HₐSᵀ‖² − ‖HᵤSᵀ‖²)"""
+    """A Penalty holds the terms that are added to the divergence, and says what stays fixed.
+
+    The terms are μ‖H‖₁ + β‖W‖₁ − (δ/2)(‖HₐSᵀ‖² − ‖HᵤSᵀ‖²).
+    """
 
     side: Floats  # (rows, frames), not negative
     attended: Flags  # (components,)
     delta: float = 0.0
     mu: float = 0.0
     beta: float = 0.0
-    held: int = 0  # H's first rows that are known, and are not updated
-    held_spectra: int = 0  # likewise W's first columns, which are only rescaled
+    held: int = 0  # the number of H's first rows that are known, and are not updated
+    held_spectra: int = 0  # the number of W's first columns that are only rescaled
 
 
 def plain_penalty(factors: Factors, mu: float = 0.0, beta: float = 0.0) -> Penalty:
-    """No contrastive term."""
+    """Return a penalty for plain NMF, which has no contrastive term."""
     components, frames = factors.h.shape
     no_side = np.empty((0, frames), factors.h.dtype)
     return Penalty(no_side, np.zeros(components, bool), mu=mu, beta=beta)
 
 
 def energies(factors: Factors) -> Floats:
-    """(K, frames): each component's share of the mixture's envelope."""
+    """Return each component's (K, frames) contribution to the mixture's envelope."""
     return factors.h * factors.w.sum(axis=0, dtype=np.float64)[:, None]
 
 
 def rescaled(w: Floats, h: Floats) -> Factors:
-    """The same product, with H's rows at unit length."""
+    """Return factors with the same product, in which each row of H has unit length."""
     norms = np.linalg.norm(h, axis=1)
     return Factors(w * norms, h / norms[:, None])
 
 
 def iterate(v: Floats, factors: Factors, penalty: Penalty, n_iter: int) -> Factors:
+    """Return the factors after `n_iter` multiplicative updates of H and then W."""
     w, h = factors
     for _ in range(n_iter):
         w, h = rescaled(w, _updated_h(v, w, h, penalty))
@@ -58,7 +66,7 @@ def iterate(v: Floats, factors: Factors, penalty: Penalty, n_iter: int) -> Facto
 
 
 def cost(v: Floats, factors: Factors, penalty: Penalty) -> float:
-    """KL(V ‖ WH) plus the penalty."""
+    """Return the divergence KL(V ‖ WH) plus the penalty."""
     w, h = factors
     model = np.maximum(w @ h, EPSILON)
     divergence = np.sum(v * np.log(v / model) - v + model, dtype=np.float64)
@@ -69,7 +77,10 @@ def cost(v: Floats, factors: Factors, penalty: Penalty) -> float:
 
 
 def _updated_h(v: Floats, w: Floats, h: Floats, penalty: Penalty) -> Floats:
-    """H · (WᵀR + δP₋) / (Wᵀ1 + μ + δP₊), where P₋ and P₊ are HSᵀS on Hₐ's and on Hᵤ's rows."""
+    """Return H · (WᵀR + δP₋) / (Wᵀ1 + μ + δP₊), where R is V / WH.
+
+    P₋ is HSᵀS on the attended rows and 0 elsewhere. P₊ is HSᵀS on the other rows.
+    """
     pull = penalty.delta * (h @ penalty.side.T) @ penalty.side
     attended = penalty.attended[:, None]
     rise = w.T @ _ratio(v, w, h) + pull * attended
@@ -79,11 +90,11 @@ def _updated_h(v: Floats, w: Floats, h: Floats, penalty: Penalty) -> Floats:
 
 
 def _updated_w(v: Floats, w: Floats, h: Floats, beta: float) -> Floats:
-    """W · RHᵀ / (1Hᵀ + β)"""
+    """Return W · RHᵀ / (1Hᵀ + β), where R is V / WH."""
     w = w * (_ratio(v, w, h) @ h.T) / np.maximum(h.sum(axis=1) + beta, EPSILON)
     return np.where(w > 0, w, EPSILON)
 
 
 def _ratio(v: Floats, w: Floats, h: Floats) -> Floats:
-    """R = V / WH"""
+    """Return the ratio R = V / WH."""
     return v / np.maximum(w @ h, EPSILON)
