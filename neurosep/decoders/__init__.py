@@ -1,6 +1,7 @@
-"""The decoders. Each is a module here or in another package, as docs/architecture.md describes.
+"""List the kinds of decoder, which estimate the attended sound from EEG.
 
-The command builds its flags from them, so they import NumPy only when they run.
+Each kind is a module here or in another package, as docs/architecture.md describes. The command
+line builds its flags from the decoders, so they import NumPy only when they run.
 """
 
 from collections.abc import Mapping
@@ -23,7 +24,10 @@ def methods() -> dict[str, Plugin]:
 
 
 def all_options() -> dict[str, Option]:
-    """Return the options of all the decoders, by name. Those that share a name share the option."""
+    """Return the options of all the decoders, by name.
+
+    Decoders that declare an option of the same name share that option.
+    """
     kinds = (each.kind for each in methods().values())
     return {name: option for kind in kinds for name, option in options_of(kind).items()}
 
@@ -31,12 +35,22 @@ def all_options() -> dict[str, Option]:
 def set_up(name: str, given: Mapping[str, Any]) -> Method:
     """Return the decoder of this name with the given options, after checking them."""
     if name not in methods():
-        raise InputError(Parameter("method"), f" is one of {', '.join(methods())}, not {name!r}")
+        raise InputError(
+            "The option ",
+            Parameter("method"),
+            f" must be one of {', '.join(methods())}, not {name!r}.",
+        )
     kind = methods()[name].kind
     declared, options = options_of(kind), {}
     for key, value in given.items():
         if key not in declared and value is not None:
-            raise InputError(Parameter(key), " does not go with ", Parameter("method", name))
+            raise InputError(
+                "The option ",
+                Parameter(key),
+                " does not go with ",
+                Parameter("method", name),
+                ". Leave it out, or choose another method.",
+            )
         if value is not None:
             options[key] = declared[key].checked(value)
     method: Method = kind(**options)

@@ -1,7 +1,8 @@
-"""Decoding EEG as it comes in.
+"""Decode EEG as it arrives.
 
-The last half minute is cleaned and decoded just as a whole recording is, and each frame is taken
-from the first such window that holds all its lags. So any decoder works as it was trained.
+The last half minute is cleaned and decoded just as a whole recording is. Each frame is taken from
+the first such window that holds all of the frame's lags. Any decoder therefore works live in the
+same way as it did in training.
 """
 
 from typing import NamedTuple
@@ -13,19 +14,25 @@ from neurosep.decoders.model import Model
 from neurosep.decoding.preprocessing import Eeg, screened
 from neurosep.errors import InputError
 
-_WINDOW_SECONDS = 30  # about a trial's length, so channels are scaled as in training
-_LEAST_SECONDS = 1  # from which the channels' scales can be told
-_HELD_SECONDS = 0.25  # a headset's lost packets are no reason to start afresh
-_KERNEL_FRAMES = 4  # on each side, in resampling
+_WINDOW_SECONDS = 30  # This is about a trial's length, so channels are scaled as in training.
+_LEAST_SECONDS = 1  # The channels' scales can be estimated from this much EEG.
+_HELD_SECONDS = 0.25  # Shorter dropouts, such as a headset's lost packets, are bridged.
+_KERNEL_FRAMES = 4  # The resampling kernel reaches this far on each side.
 
 
 class DecodedFrames(NamedTuple):
-    side: Floats  # (rows, frames), which follow on from the last; NaN where there was no EEG
-    usable: int  # channels, at the latest
+    """DecodedFrames holds the newly decoded side information, and a count of usable channels."""
+
+    side: Floats  # (rows, frames), continuing the previous frames; NaN where EEG was missing
+    usable: int  # the number of usable channels in the latest window
 
 
 class CausalDecoder:
-    """`rate` is the EEG's. For a decoder of raw EEG it must be the model's too."""
+    """A CausalDecoder applies a trained decoder to a stream of EEG, block by block.
+
+    `rate` is the EEG's sampling rate in Hz. If the decoder takes raw EEG, this must equal the
+    model's rate.
+    """
 
     def __init__(self, model: Model, rate: float) -> None:
         channels, is_raw = model.channels, model.method.takes_raw_eeg
@@ -33,12 +40,15 @@ class CausalDecoder:
         self._holder = _Holder(channels, round(_HELD_SECONDS * rate))
         self._resampler = None if is_raw else _Resampler(channels, rate / model.rate)
         self._window: Floats = np.zeros((channels, 0))  # the latest frames, with no gap
-        self._frames = 0  # so far
+        self._frames = 0  # the number of frames received so far
         self._decoded = 0
         self._usable = 0
 
     def decode(self, eeg: Floats) -> DecodedFrames:
-        """From the next (channels, samples), with NaN where they are missing."""
+        """Take the next (channels, samples) of EEG, and return the frames that are now ready.
+
+        Missing samples must be NaN.
+        """
         eeg = self._holder.push(eeg)
         frames = self._resampler.push(eeg) if self._resampler else eeg
         if frames.shape[1]:
@@ -58,7 +68,10 @@ class CausalDecoder:
         return DecodedFrames(side, self._usable)
 
     def _extend(self, frames: Floats) -> None:
-        """Add frames. The window starts again after one that lacks half of the live channels."""
+        """Add frames to the window, which restarts after any gap in the EEG.
+
+        A gap is a frame that lacks over half of the channels that have carried a signal.
+        """
         self._frames += frames.shape[1]
         kept = self._window[:, -round(_WINDOW_SECONDS * self._model.rate) :]
         gaps = np.flatnonzero(
@@ -70,14 +83,14 @@ class CausalDecoder:
             self._window = np.hstack([kept, frames])
 
     def _decode_window(self) -> Floats:
-        """A channel with a hole anywhere in the window is set aside."""
+        """Decode the window, setting aside any channel that has a missing value in it."""
         has_holes = ~np.isfinite(self._window.sum(axis=1))
         eeg = Eeg(np.where(has_holes[:, None], 0, self._window), ~has_holes)
         try:
             if self._resampler:
                 eeg, _ = screened(eeg.data, has_holes)
             decoded = self._model.decode(eeg)
-        except InputError:  # every channel is flat, as from an amplifier with no cap
+        except InputError:  # Every channel is flat, as when no cap is connected.
             self._usable = 0
             return np.full((self._model.rows, self._window.shape[1]), np.nan)
         self._usable = int(eeg.usable.sum())
@@ -85,17 +98,19 @@ class CausalDecoder:
 
 
 class _Holder:
-    """The holder fills the start of each hole with the channel's last value.
+    """A _Holder fills the start of each dropout with the channel's last value.
 
-    A value that only repeats counts as a hole, so an amplifier that hangs is missing EEG.
+    A value that merely repeats counts as a dropout, so a frozen amplifier gives missing EEG.
     """
 
     def __init__(self, channels: int, most_samples: int) -> None:
-        self.has_moved = np.zeros(channels, bool)  # An input with no electrode may never do so.
-        self._past = np.full((channels, most_samples + 1), np.nan)  # as it came
+        # An input with no electrode may never change its value.
+        self.has_moved = np.zeros(channels, bool)
+        # The latest samples are kept as they arrived, without any filling.
+        self._past = np.full((channels, most_samples + 1), np.nan)
 
     def push(self, samples: Floats) -> Floats:
-        """Take the next (channels, samples), and return them with NaN for any long hole."""
+        """Take the next (channels, samples), and return them with NaN in any long dropout."""
         most = self._past.shape[1] - 1
         both = np.hstack([self._past, samples])
         self._past = both[:, samples.shape[1] :]
@@ -109,7 +124,10 @@ class _Holder:
 
 
 class _Resampler:
-    """By a windowed sinc whose weights sum to 1, so that an amplifier's offset leaves no ripple."""
+    """A _Resampler resamples a stream with a windowed sinc kernel.
+
+    The kernel's weights sum to 1, so that an amplifier's DC offset leaves no ripple.
+    """
 
     def __init__(self, channels: int, step: float) -> None:
         self._step = step  # samples in a frame
@@ -119,7 +137,7 @@ class _Resampler:
         self._frames = 0
 
     def push(self, samples: Floats) -> Floats:
-        """(channels, samples) to the (channels, frames) whose kernels they complete."""
+        """Take the next (channels, samples), and return the (channels, frames) they complete."""
         held = np.hstack([self._held, samples])
         reach = _KERNEL_FRAMES * self._width
         stop = max(self._frames, int((self._first + held.shape[1] - reach) // self._step) + 1)

@@ -1,7 +1,8 @@
-"""What a decoder is.
+"""Define the interface of a decoder.
 
-A simple one defines `fit` and `predict`. Folds, chance levels, the guards against leaks, saving and
-live streaming are shared. They keep the arrays that `fit` returns, and never look inside them.
+A simple decoder defines only `fit` and `predict`. All decoders share the code for folds, chance
+levels, guarding against leakage, saving and live streaming. That code stores the arrays that `fit`
+returns, and never looks inside them.
 """
 
 from __future__ import annotations
@@ -21,15 +22,15 @@ if TYPE_CHECKING:
 
 
 class Example(NamedTuple):
-    """One trial, as `fit` gets it."""
+    """An Example holds one trial in the form in which `Method.fit` receives it."""
 
     eeg: Floats  # (channels, frames), from `prepare`
     target: Floats  # (rows, frames): the attended sound's features
-    used: Flags  # (frames,): those to learn from; the others are held out, or marked bad
+    used: Flags  # (frames,): the frames to learn from; the others are held out or marked bad
 
 
 class Search(NamedTuple):
-    """How cross-validation chose a setting, for `train --plot`."""
+    """A Search records how cross-validation chose a setting, for the plot of the training."""
 
     setting: str
     chosen: float
@@ -37,6 +38,8 @@ class Search(NamedTuple):
 
 
 class Trained(NamedTuple):
+    """A Trained holds the result of training, both on all the frames and for each fold."""
+
     method: Method  # with the settings that cross-validation has chosen
     arrays: Arrays  # fitted to all the frames
     fold_arrays: list[Arrays]  # each fitted without one fold
@@ -47,50 +50,71 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Method:
-    name: ClassVar[str]  # for --method, and in the saved decoder
-    # If it filters the sound too, the target's last `TrainingSet.matched` rows are the features.
-    # For those it returns its components of the EEG, passed backwards through its filters of each
-    # feature. That is a matched filter's output, which `attention.matched` explains.
+    """A Method is a kind of decoder, together with its options.
+
+    A method holds nothing that was learnt. `fit` returns the learnt arrays, and `predict` receives
+    them.
+    """
+
+    name: ClassVar[str]  # the name for --method and in the saved decoder
+    # If the decoder filters the sound too, the target's last `TrainingSet.matched` rows are the
+    # features to filter. For each of those rows, `predict` returns the decoder's components of the
+    # EEG, passed backwards through its filter for that feature. The result is the output of a
+    # matched filter, which `attention.matched` explains.
     filters_sound: ClassVar[bool] = False
 
-    # The folds keep this far apart, and live decoding waits this long, so it must cover `predict`.
+    # The lags must cover all the EEG that `predict` uses, because they set the gap between folds
+    # and the wait in live decoding.
     lags: tuple[float, ...] = numbers(
         (-250.0, 400.0),
-        "Decode from the EEG between these delays after the sound, in milliseconds.",
+        "Decode from the EEG between these two delays after the sound, in milliseconds. A "
+        "negative delay is EEG before the sound. Change them to match another study's window, or "
+        "to shorten the wait in live decoding.",
         "FIRST,LAST",
         count=2,
     )
-    seed: int = option(0, "This seeds all random choices.", within=(0, None))
+    seed: int = option(
+        0,
+        "Seed all random choices with this number. Change it to see how much the result depends "
+        "on chance.",
+        within=(0, None),
+    )
 
     def settings(self) -> dict[str, Any]:
-        """Return the values of its options, by name."""
+        """Return the values of the decoder's options, by name."""
         return {name: getattr(self, name) for name in options_of(type(self))}
 
     @property
     def takes_raw_eeg(self) -> bool:
-        """Whether it gets the EEG and the features as they are given, and not cleaned at 32 Hz."""
+        """Return whether the EEG and features are used as given, and not cleaned at 32 Hz."""
         return False
 
     def starting_from(self, earlier: Method) -> Method:
-        """Return the method that adapts an earlier decoder, whose arrays `train` then gets."""
+        """Return the method that adapts an earlier decoder to new trials.
+
+        `train` then finds the earlier decoder's arrays in `TrainingSet.start`. By default, raise
+        InputError, as not every kind of decoder can adapt another.
+        """
         raise InputError(
-            f"a {self.name} decoder cannot adapt another; leave out ", Parameter("start_from")
+            f"A {self.name} decoder cannot adapt an earlier decoder. Leave out ",
+            Parameter("start_from"),
+            ".",
         )
 
     def check(self) -> None:
-        """Raise InputError if its options cannot work."""
+        """Raise InputError if the decoder's options cannot work."""
         from neurosep.decoding.folds import check_lags
 
         check_lags(self.lags)
 
     def lag_frames(self, rate: float) -> range:
-        """Return the frames of EEG after the sound that cover its lags, at this rate in Hz."""
+        """Return the decoder's lags as frames of EEG after the sound, at `rate` Hz."""
         from neurosep.decoding.folds import lag_range
 
         return lag_range(self.lags, rate)
 
     def prepare(self, eeg: Eeg) -> Floats:
-        """Return the (channels, frames) that it decodes from. Unusable ones must be 0."""
+        """Return the (channels, frames) array to decode from, with 0 in unusable channels."""
         from neurosep.decoding.preprocessing import BANDS, Preprocessing
 
         return Preprocessing(BANDS[0]).apply(eeg)
@@ -104,7 +128,7 @@ class Method:
         raise NotImplementedError
 
     def fit_folds(self, data: TrainingSet) -> list[Arrays]:
-        """Fit once without each fold, with the settings as they are."""
+        """Fit once with each fold held out, without changing any setting."""
         examples, fitted = self._examples(data), []
         for fold in range(data.plan.folds):
             without = [
@@ -115,13 +139,20 @@ class Method:
         return fitted
 
     def train(self, data: TrainingSet) -> Trained:
-        """Fit to all the frames and to the folds. Override this to choose settings by the folds."""
+        """Fit to all the frames, and once with each fold held out.
+
+        Override this method to choose settings by cross-validation.
+        """
         return Trained(self, self.fit(self._examples(data), data.rate), self.fit_folds(data))
 
     def refitter(self, model: Model, eeg: Floats, decoded: Floats) -> Refit:
-        """Return what adapts it to one recording, whose prepared EEG gave the side `decoded`."""
+        """Return a function that adapts the decoder to one recording.
+
+        `eeg` is the recording's prepared (channels, frames) EEG, and `decoded` is the (rows,
+        frames) side information that was decoded from it. By default, raise InputError.
+        """
         raise InputError(
-            f"a {self.name} decoder cannot be refitted; leave out ", Parameter("refit")
+            f"A {self.name} decoder cannot be refitted. Leave out ", Parameter("refit"), "."
         )
 
     def _examples(self, data: TrainingSet) -> list[Example]:
@@ -133,5 +164,5 @@ class Method:
 
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-        """Describe these decoders for a paper's methods, from the reports of their training."""
+        """Yield sentences for a paper's methods section, from the decoders' training reports."""
         yield f"The decoder was of the kind “{cls.name}”."

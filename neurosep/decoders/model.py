@@ -1,4 +1,4 @@
-"""A trained decoder of any kind, and its cross-validation."""
+"""Apply a trained decoder of any kind, and decode the training trials by cross-validation."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,39 +16,44 @@ from neurosep.errors import InputError
 
 @dataclass(frozen=True)
 class Model:
+    """A Model holds a decoder's method, the arrays that it learnt and the shape of its output."""
+
     method: Method
     arrays: Arrays
     fold_arrays: Sequence[Arrays]  # each fitted without one fold; old decoders have none
     channels: int
-    estimated: int  # how many rows of the sound's features it estimates
+    estimated: int  # the number of rows that estimate the sound's features
     rate: float  # of the frames, in Hz
-    matched: tuple[str, ...] = ()  # the features of its further rows, as `contours` names them
+    matched: tuple[str, ...] = ()  # the features of the matched rows, as `contours` names them
 
     @property
     def rows(self) -> int:
-        """How many it decodes: the estimates, and then any matched rows."""
+        """Return the number of decoded rows, counting the estimates and any matched rows."""
         return self.estimated + len(self.matched)
 
     @property
     def lags(self) -> range:
-        """The frames of EEG after the sound that it uses."""
+        """Return the decoder's lags, as frames of EEG after the sound."""
         return self.method.lag_frames(self.rate)
 
     @property
     def lags_ms(self) -> Floats:
+        """Return the decoder's lags in milliseconds after the sound."""
         return 1000 * np.array(self.lags) / self.rate
 
     def check_rate(self, rate: float) -> None:
         """Raise InputError unless the decoder can take EEG at this sampling rate."""
         if self.method.takes_raw_eeg and rate != self.rate:
             raise InputError(
-                f"the decoder has no preprocessing, so it needs EEG at {self.rate:g} Hz"
+                f"The decoder has no preprocessing, so it needs EEG at {self.rate:g} Hz. Resample "
+                "the EEG to that rate."
             )
 
     def decode(self, eeg: Eeg, folds: Ints | None = None) -> Floats:
-        """Return the (rows, frames) side, which is 0 where the EEG is marked.
+        """Return the (rows, frames) side information, which is 0 where the EEG is marked bad.
 
-        `folds` gives for each frame the fold in which it was held out in training, or UNSEEN.
+        `folds` gives for each frame the fold in which it was held out in training, or UNSEEN. A
+        frame that was used in training is then decoded by the fit that left it out.
         """
         frames = eeg.data.shape[1]
         folds = np.full(frames, UNSEEN) if folds is None else folds
@@ -59,21 +64,26 @@ class Model:
                 arrays = self.arrays if fold == UNSEEN else self.fold_arrays[fold]
                 predicted = self.method.predict(arrays, prepared, self.rate)
                 if predicted.shape != decoded.shape:
-                    raise InputError(f"the decoder gave {predicted.shape} values; is it damaged?")
+                    raise InputError(
+                        f"The decoder's output has the wrong shape, {predicted.shape}. The "
+                        "decoder may be damaged, so train it again."
+                    )
                 decoded[:, folds == fold] = predicted[:, folds == fold]
         if not np.abs(decoded).max() < np.finfo(np.float32).max:
-            raise InputError("the decoded values overflow; is the decoder damaged?")
+            raise InputError(
+                "The decoded values overflow. The decoder may be damaged, so train it again."
+            )
         return decoded * eeg.good
 
 
 def cross_validated(model: Model, data: TrainingSet) -> Iterator[Floats]:
-    """Decode each trial by a fit that saw neither those frames nor that part of the sound."""
+    """Yield each trial's side, from fits that saw neither its EEG frames nor their sound."""
     for number, trial in enumerate(data.trials):
         yield model.decode(trial.eeg, data.plan.folds_of(number))
 
 
 def held_out(model: Model, data: TrainingSet) -> Iterator[tuple[int, Floats]]:
-    """Yield each trial's number and side, from a fit that saw nothing of that trial at all."""
+    """Yield each trial's index and side, from a fit that saw nothing of that trial at all."""
     if not data.plan.by_time:
         yield from enumerate(cross_validated(model, data))
         return

@@ -1,1 +1,1 @@
-"""A backward model from EEG to what was heard, on arrays."""
+"""Provide the array code that decoders share, from preprocessing to regression and scoring."""

@@ -1,6 +1,8 @@
-"""Choosing from cross-validated correlations, which on minutes of EEG are mostly noise.
+"""Choose a setting from cross-validated correlations.
 
-Following a curve's peak costs correlation, so a default is left only for a clear gain.
+With only minutes of EEG, the differences between settings are mostly noise, and simply taking the
+peak lowers the correlation on new data. So the usual value is kept unless another is clearly
+better.
 """
 
 from collections.abc import Sequence
@@ -10,11 +12,14 @@ import numpy as np
 
 from neurosep.arrays import Floats
 
-_LEAST_RIDGE, _MOST_RIDGE = 1e-6, 1e4  # past these, nothing changes
+_LEAST_RIDGE, _MOST_RIDGE = 1e-6, 1e4  # Beyond these ridge values, nothing changes.
 
 
 def beyond(ridges: Sequence[float], index: int) -> float | None:
-    """The next ridge value to try, if this one is the lowest or the highest so far."""
+    """Return the next ridge value to try if `ridges[index]` is the lowest or highest so far.
+
+    Otherwise, or if the search has reached its limit, return None.
+    """
     if ridges[index] == min(ridges) > _LEAST_RIDGE:
         return float(f"{ridges[index] / 10:g}")
     if ridges[index] == max(ridges) < _MOST_RIDGE:
@@ -23,6 +28,8 @@ def beyond(ridges: Sequence[float], index: int) -> float | None:
 
 
 class Curve(NamedTuple):
+    """A Curve holds the held-out correlation in each fold, for each value of a setting."""
+
     values: Sequence[float]  # of a setting, such as the ridge value
     scores: Floats  # (values, folds), held-out r
     frames: Floats  # (folds,)
@@ -30,31 +37,40 @@ class Curve(NamedTuple):
 
     @property
     def means(self) -> Floats:
+        """Return each value's mean correlation, with the folds weighted by their frames."""
         return np.average(self.scores, axis=1, weights=self.frames)
 
     @property
     def peak(self) -> Floats:
+        """Return the (folds,) correlations of the value that has the highest mean."""
         return self.scores[self.means.argmax()]
 
     def joined(self, other: Self) -> Self:
+        """Return this curve with the other curve's values and scores appended."""
         scores = np.vstack([self.scores, other.scores])
         return self._replace(values=[*self.values, *other.values], scores=scores)
 
     def beats(self, other: Self) -> bool:
+        """Return whether this curve's peak is clearly higher than the other curve's peak."""
         return self._peak_is_clearly_above(other.peak)
 
     def choice(self) -> int:
-        """Return the index of the value nearest to the usual one, of those that tie as best."""
-        distances = np.abs(np.log(np.maximum(self.values, 1e-300) / self.usual))  # One may be 0.
+        """Return the index of the value nearest the usual one, among those that tie as best.
+
+        A value ties unless the peak is clearly higher.
+        """
+        # A value may be 0, which has no logarithm.
+        distances = np.abs(np.log(np.maximum(self.values, 1e-300) / self.usual))
         tied = [i for i, each in enumerate(self.scores) if not self._peak_is_clearly_above(each)]
         return min(tied, key=lambda i: distances[i])
 
     @property
     def chosen(self) -> float:
+        """Return the value that `choice` picks."""
         return self.values[self.choice()]
 
     def _peak_is_clearly_above(self, scores: Floats) -> bool:
-        """By two standard errors of the difference over the folds."""
+        """Return whether the peak beats these scores by two standard errors over the folds."""
         gains = self.peak - scores
         mean = np.average(gains, weights=self.frames)
         variance = np.average((gains - mean) ** 2, weights=self.frames) / (len(gains) - 1)

@@ -1,4 +1,4 @@
-"""Folds for cross-validation that share neither samples, nor neighbouring ones, nor a stimulus."""
+"""Plan cross-validation folds that share no samples, neighbouring samples or stimuli."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,44 +11,57 @@ from neurosep.arrays import Flags, Floats, Ints, correlations, runs
 from neurosep.decoding.sign_hashes import Match
 from neurosep.errors import InputError
 
-MOST_FOLDS = 5  # each fit then has 80% of the data, and more folds cost time
-MOST_LAG_MS = 5000  # far beyond any response to sound
-_LEAST_FOLDS = 3  # two would give no spread to compare settings by
-_MOST_GROUP_FOLDS = 10  # each fold keeps a covariance matrix
-_GUARD_SECONDS = 0.5  # beyond the lags: sound and EEG both stay correlated for about this long
-_OPENING_FRAMES = 320  # ten seconds, by which different pieces have parted
-_SAME_STIMULUS = 0.9  # correlation, so that another level or encoding is still the same piece
+MOST_FOLDS = 5  # Each fit then has 80% of the data, and more folds would take longer.
+MOST_LAG_MS = 5000  # This is far beyond any response to sound.
+_LEAST_FOLDS = 3  # Two folds would give no spread by which to compare settings.
+_MOST_GROUP_FOLDS = 10  # Each fold keeps a covariance matrix in memory.
+# The gap between folds exceeds the lags by this much, because both sound and EEG stay
+# autocorrelated for about this long.
+_GUARD_SECONDS = 0.5
+_OPENING_FRAMES = 320  # This is ten seconds, within which different stimuli diverge.
+# Openings that correlate above this are the same stimulus, even at another level or encoding.
+_SAME_STIMULUS = 0.9
 
 
 class Piece(NamedTuple):
-    """Frames of a trial."""
+    """A Piece is a run of a trial's frames that all belong to one fold."""
 
     fold: int
     frames: slice
-    inner: slice  # those far enough from other folds to take part in cross-validation
+    inner: slice  # the frames far enough from other folds to take part in cross-validation
 
 
 class FoldPlan(NamedTuple):
+    """A FoldPlan assigns every frame of every trial to a fold.
+
+    `by_time` is true if the folds are blocks of time, and false if they are whole stimuli or
+    groups.
+    """
+
     pieces: list[list[Piece]]  # for each trial
     folds: int
     by_time: bool
-    shared_stimuli: int = 0  # those that are held out in one fold, and trained on in another
+    # This counts the stimuli that are held out in one fold but trained on in another.
+    shared_stimuli: int = 0
 
     @property
     def inner_frames(self) -> Floats:
-        """(folds,): how many frames of each take part in cross-validation."""
+        """Return the (folds,) number of frames of each fold that cross-validation uses."""
         pieces = [piece for own in self.pieces for piece in own]
         lengths = [piece.inner.stop - piece.inner.start for piece in pieces]
         return np.bincount([piece.fold for piece in pieces], lengths, self.folds).astype(float)
 
     def folds_of(self, trial: int) -> Ints:
-        """(frames,)"""
+        """Return the (frames,) fold of each frame of the trial with this index."""
         pieces = self.pieces[trial]
         return np.repeat([p.fold for p in pieces], [p.frames.stop - p.frames.start for p in pieces])
 
 
 def parts(pieces: Sequence[Piece], good: Flags, folds: int) -> Iterator[tuple[int, slice]]:
-    """A trial's stretches of good frames, each with its fold. The guards' is one past the last."""
+    """Yield the fold and the slice of each run of good frames in a trial.
+
+    The guard frames between folds are given the index `folds`, which is one past the last fold.
+    """
     indices = np.full(len(good), folds)
     for piece in pieces:
         indices[piece.inner] = piece.fold
@@ -57,9 +70,11 @@ def parts(pieces: Sequence[Piece], good: Flags, folds: int) -> Iterator[tuple[in
 
 
 def check_lags(lags_ms: Sequence[float]) -> None:
+    """Raise InputError unless the first and last lag, in ms, are in order and in range."""
     if not -MOST_LAG_MS <= lags_ms[0] <= lags_ms[1] <= MOST_LAG_MS:
         raise InputError(
-            f"the lags must be FIRST,LAST in milliseconds, in order and within ±{MOST_LAG_MS}"
+            "The lags must be given as FIRST,LAST in milliseconds, with FIRST no later than LAST "
+            f"and both within ±{MOST_LAG_MS}."
         )
 
 
@@ -70,7 +85,7 @@ def lag_range(lags_ms: Sequence[float], rate: float) -> range:
 
 
 def guard_frames(lags: range, rate: float) -> int:
-    """On each side of a border between folds."""
+    """Return the number of frames to leave out on each side of a border between folds."""
     return round((len(lags) + _GUARD_SECONDS * rate) / 2)
 
 
@@ -80,11 +95,15 @@ def plan_folds(
     groups: Sequence[int] | None = None,
     overlaps: Sequence[Match] = (),
 ) -> FoldPlan:
-    """Whole stimuli, if there are three or more, or else the same blocks of time in each.
+    """Divide the trials into folds.
 
-    A trial is its (rows, frames) target and which frames are good. `guard` is in frames. With
-    `groups`, which number each trial's listener or session from 0, whole groups are held out
-    instead. Where trials overlap, the shared frames have the earlier trial's fold in both.
+    If there are three or more stimuli, each fold holds whole stimuli. Otherwise each fold holds the
+    same block of time in every trial.
+
+    Each trial is given as its (rows, frames) target and the (frames,) flags of its good frames.
+    `guard` is in frames. `groups` numbers each trial's listener or session from 0, and makes each
+    fold hold whole groups instead. Where trials overlap, the shared frames get the earlier trial's
+    fold in both trials.
     """
     good = []
     stimuli = []
@@ -107,7 +126,10 @@ def plan_folds(
             pieces, folds, False, sum(count > 1 for count in folds_of_stimulus.values())
         )
     if groups is not None:
-        raise InputError("those to be left out all have the same recording; check the table")
+        raise InputError(
+            "The listeners or sessions to be left out all have the same recording, so none can "
+            "be held out from the others. Check the EEG files in the table."
+        )
 
     lengths = np.array(list(map(len, good)))
     longest = [lengths[np.equal(stimuli, stimulus)].max() for stimulus in range(len(openings))]
@@ -117,7 +139,8 @@ def plan_folds(
     pieces, folds = _settled(labels, good, guard, overlaps)
     if folds < _LEAST_FOLDS:
         raise InputError(
-            "too little distinct sound to cross-validate; give longer stimuli, or three or more"
+            "There is too little distinct sound to cross-validate. Give longer stimuli, or at "
+            "least three different ones."
         )
     return FoldPlan(pieces, folds, True)
 
@@ -125,7 +148,7 @@ def plan_folds(
 def _settled(
     labels: list[Ints], good: list[Flags], guard: int, overlaps: Sequence[Match]
 ) -> tuple[list[list[Piece]], int]:
-    """The pieces and the number of folds, from each frame's fold as it was meant to be."""
+    """Return each trial's pieces and the number of folds, from each frame's intended fold."""
     for match in sorted(overlaps, key=lambda match: match.second):
         earlier, later = labels[match.first], labels[match.second]
         in_earlier, in_later = match.shared(len(earlier), len(later))
@@ -135,7 +158,7 @@ def _settled(
     for own, own_good in zip(labels, good, strict=True):
         for piece in _pieces(own, guard):
             counts[piece.fold] += own_good[piece.inner].sum()
-    # A fold with next to nothing in it joins the one before.
+    # A fold that is nearly empty is merged with the previous fold.
     numbers = np.maximum(np.cumsum(counts > guard // 2 + 2) - 1, 0)
     return [_pieces(numbers[own], guard) for own in labels], int(numbers[-1]) + 1
 
@@ -151,7 +174,7 @@ def _pieces(labels: Ints, guard: int) -> list[Piece]:
 
 
 def _identify(opening: Floats, known: list[Floats]) -> int:
-    """The number of the stimulus that starts like this, which is added if it is new."""
+    """Return the index of the known stimulus that has this opening, adding it if it is new."""
     for number, other in enumerate(known):
         shared = min(opening.shape[1], other.shape[1])
         if correlations(opening[:, :shared], other[:, :shared]).item() > _SAME_STIMULUS:

@@ -1,7 +1,8 @@
-"""Forward models: each channel's temporal response function (TRF) to the sounds.
+"""Fit forward models, which give each channel's temporal response function (TRF).
 
-It is the decoder's ridge regression, turned round: eeg(t) ≈ Σ weights[lag] · sound(t − lag).
-Each kind of feature has its own ridge value, which is known as banded ridge regression.
+A forward model is the decoder's ridge regression in the other direction: eeg(t) ≈ Σ weights[lag] ·
+sound(t − lag). Each kind of feature has its own ridge value, which is known as banded ridge
+regression. A sound's "role" is whether it was attended or ignored.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,24 +18,27 @@ from neurosep.decoding.folds import guard_frames, parts, plan_folds
 from neurosep.decoding.model import Listening
 from neurosep.decoding.sign_hashes import Match
 
-RATE = 128.0  # N1 and P2 are some 80 ms apart
+RATE = 128.0  # in Hz; N1 and P2 are about 80 ms apart
 LAGS_MS = (-100.0, 500.0)  # a baseline, and the response up to its late waves
-BAND = (0.5, 30.0)  # takes out drift and mains hum, and keeps N1 and P2 apart
+BAND = (0.5, 30.0)  # This band removes drift and mains hum, and keeps N1 and P2 apart.
 RIDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-_LEFT_OUT = 1e12  # a ridge value that leaves nothing of a feature
+_LEFT_OUT = 1e12  # This ridge value shrinks a feature's weights to nothing.
 
 
 class Forward(NamedTuple):
+    """A Forward holds fitted response functions, and how well they predict held-out EEG."""
+
     weights: Floats  # (features, roles, channels, lags); NaN for a channel that was never usable
     correlations: Floats  # (channels,), between held-out EEG and its prediction
-    adds: Floats  # (kinds, channels): by how much those fall if a kind of feature is left out
+    adds: Floats  # (kinds, channels): the fall in correlation if a kind of feature is left out
 
 
 class Regression:
-    """The regression on all roles and features together, of which only each fold's sums are kept.
+    """A Regression predicts the EEG from all roles and features together.
 
-    A trial's EEG is centred, and 0 in its unusable channels. Its sounds are (features, roles,
-    frames). `kinds` numbers each feature's kind from 0.
+    Only the sums of products for each fold are kept. Each trial's EEG must be centred, and 0 in its
+    unusable channels. Its sounds are (features, roles, frames). `kinds` numbers each feature's kind
+    from 0.
     """
 
     def __init__(
@@ -61,17 +65,20 @@ class Regression:
                 by_fold[fold] = ridge.total([by_fold[fold], sums]) if fold in by_fold else sums
             self._usable_frames += eeg.usable * eeg.good.sum()
         self._folds = [by_fold[fold] for fold in range(plan.folds)]
-        self._whole = ridge.total(by_fold.values())  # with the guards between the folds
+        self._whole = ridge.total(by_fold.values())  # including the guard frames between the folds
 
     def explained(self, ridges: Floats) -> Floats:
-        """Return the mean share of a channel's held-out variance, for (settings, kinds) ridges."""
+        """Return the share of held-out variance that each setting explains, on average.
+
+        `ridges` is (settings, kinds). The result is (settings,), averaged over the channels.
+        """
         return self._held_out(ridge.explained, ridges).mean(axis=1)
 
     def solve(self, ridges: Floats) -> Forward:
         """Fit to all the frames, with these (kinds,) ridge values."""
         sums = self._whole
         weights = ridge.solve(sums, ridges[None, self._kind_of_weight]).reshape(self._shape)[::-1]
-        # A channel that was 0 in some trials has weights that are smaller by that share.
+        # A channel that was 0 in some trials has proportionally smaller weights, so scale them up.
         shares = self._usable_frames / sums.frames
         weights = np.where(shares > 0, divided(weights, shares), np.nan)
         settings = np.vstack([ridges, ridges + _LEFT_OUT * np.eye(self.kinds)])
@@ -87,7 +94,11 @@ class Regression:
 
 
 def _sums(padded: Floats, eeg: Floats) -> ridge.Sums:
-    """The lagged matrix is quickest for an envelope in two roles, but too large for many more."""
+    """Return the sums for regressing (frames, channels) EEG on the padded features.
+
+    An explicit lagged matrix is quickest for an envelope in two roles, but is too large for many
+    more signals.
+    """
     lags, signals = len(padded) - len(eeg) + 1, padded.shape[1]
     if signals <= 2:
         return ridge.Sums.of(ridge.lagged(padded, lags), eeg)
@@ -97,9 +108,10 @@ def _sums(padded: Floats, eeg: Floats) -> ridge.Sums:
 
 
 def best_ridges(regressions: Sequence[Regression], values: Sequence[float] = RIDGES) -> Floats:
-    """Return each kind's ridge value, which all regressions share so that their weights compare.
+    """Return the best ridge value for each kind of feature, as a (kinds,) array.
 
-    First the best value for all kinds together is found, and then each kind's own in turn.
+    All the regressions share these values, so that their weights can be compared. The best common
+    value for all kinds is found first, and then each kind's own value in turn.
     """
     kinds = regressions[0].kinds
     ridges = np.zeros(kinds)
@@ -108,7 +120,7 @@ def best_ridges(regressions: Sequence[Regression], values: Sequence[float] = RID
         new = list(values)
         while new:
             settings = np.where(changed, np.array(new)[:, None], ridges)
-            # A correlation would not mind the weights' scale.
+            # The score is explained variance, as a correlation would ignore the weights' scale.
             scores = np.mean([each.explained(settings) for each in regressions], axis=0)
             tried |= zip(new, scores, strict=True)
             best = max(tried, key=tried.__getitem__)

@@ -1,7 +1,7 @@
-"""Solving (A + λI) w = b for many λ at the cost of about two.
+"""Solve (A + λI) w = b for many values of λ, at about the cost of solving for two.
 
 The Krylov space of A and b is the same for every λ. So one Lanczos recursion, A Q = Q T + residual,
-leaves only a small tridiagonal system for each: w = ‖b‖ Q (T + λI)⁻¹ e₁.
+leaves only a small tridiagonal system for each λ: w = ‖b‖ Q (T + λI)⁻¹ e₁.
 """
 
 from collections.abc import Sequence
@@ -11,12 +11,15 @@ from scipy.linalg import solve_banded
 
 from neurosep.arrays import Floats
 
-_TOLERANCE = 2e-5  # of the residual, relative to ‖b‖; single precision gives little more
+_TOLERANCE = 2e-5  # for the residual, relative to ‖b‖; single precision can do little better
 _CHECK_INTERVAL = 10
 
 
 def solve_shifted(a: Floats, b: Floats, shifts: Sequence[float], most_steps: int) -> Floats | None:
-    """(shifts, n), for a symmetric positive (n, n) `a`. None if the steps are too few."""
+    """Return the (shifts, n) solutions for a symmetric, positive (n, n) matrix `a`.
+
+    Return None if the recursion breaks down, or has not converged within `most_steps`.
+    """
     size = np.linalg.norm(b)
     if not 0 < size < np.inf:
         return None
@@ -29,7 +32,8 @@ def solve_shifted(a: Floats, b: Floats, shifts: Sequence[float], most_steps: int
         new = a @ known[-1]
         overlaps = known @ new
         new -= overlaps @ known
-        new -= (known @ new) @ known  # again, or rounding lets old directions back in
+        # Orthogonalise a second time, or rounding lets earlier directions back in.
+        new -= (known @ new) @ known
         diagonal[step - 1] = overlaps[-1]
         beside[step - 1] = np.linalg.norm(new)
         if not beside[step - 1] > 0:
@@ -44,6 +48,6 @@ def solve_shifted(a: Floats, b: Floats, shifts: Sequence[float], most_steps: int
 
 
 def _tridiagonal(diagonal: Floats, beside: Floats) -> Floats:
-    """T⁻¹ e₁"""
+    """Return T⁻¹ e₁ for the tridiagonal matrix T with this diagonal and off-diagonal."""
     bands = [np.roll(beside, 1), diagonal, beside]
     return solve_banded((1, 1), bands, np.eye(len(diagonal), 1)[:, 0], check_finite=False)

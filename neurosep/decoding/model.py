@@ -1,4 +1,4 @@
-"""What passes between a decoder and the code that all decoders share."""
+"""Define the values that pass between a decoder and the code that all decoders share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +12,13 @@ from neurosep.decoding.preprocessing import Eeg
 from neurosep.progress import Track, untracked
 
 Arrays = dict[str, np.ndarray]  # all that a decoder has learnt
-# Given (rows, frames) targets and their times, fit the decoder again and decode at those times.
+# A Refit takes (rows, frames) targets and their times in seconds. It fits the decoder again, and
+# returns the side information at those times.
 Refit = Callable[[Floats, Floats], Floats]
 
 
 class Listening(NamedTuple):
-    """One trial's EEG, and the (rows, frames) features of what was heard."""
+    """A Listening holds one trial's EEG, and the (rows, frames) features of what was heard."""
 
     eeg: Eeg
     sounds: Floats
@@ -25,16 +26,22 @@ class Listening(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingSet:
-    trials: Sequence[Listening]  # which may be on the disk
+    """A TrainingSet holds the trials to train a decoder on, and their division into folds."""
+
+    trials: Sequence[Listening]  # The trials may be kept on disk.
     plan: FoldPlan
     rate: float  # of the frames, in Hz
     threads: int = 1
     track: Track = untracked
-    matched: int = 0  # how many of the sounds' last rows are features for the matched rows
+    matched: int = 0  # the number of the sounds' last rows that are features for the matched rows
     start: Arrays | None = None  # of the earlier decoder that is to be adapted
 
     def frames_without(self, fold: int, number: int, good: Flags) -> Flags:
-        """Flag those of a trial's good frames that lie well inside the other folds."""
+        """Return (frames,) flags of a trial's frames to train on when `fold` is held out.
+
+        These are the good frames that lie well inside the other folds. `number` is the trial's
+        index.
+        """
         used = np.zeros(len(good), bool)
         for index, frames in parts(self.plan.pieces[number], good, self.plan.folds):
             used[frames] = index not in (fold, self.plan.folds)
@@ -54,14 +61,14 @@ class TrainingSet:
         return replace(self, plan=self.plan._replace(pieces=pieces), track=untracked)
 
     def only(self, numbers: Sequence[int]) -> Self:
-        """Return these trials alone, in the same folds."""
+        """Return a training set with only the trials at these indices, in the same folds."""
         plan = self.plan._replace(pieces=[self.plan.pieces[number] for number in numbers])
         return replace(self, trials=_Some(self.trials, numbers), plan=plan)
 
 
 @dataclass(frozen=True)
 class _Some(Sequence[Listening]):
-    """Some trials, which stay on the disk until they are asked for."""
+    """A _Some is a subset of trials, which stay on disk until they are asked for."""
 
     trials: Sequence[Listening]
     numbers: Sequence[int]

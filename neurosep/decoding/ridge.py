@@ -1,4 +1,4 @@
-"""Ridge regression on time-lagged EEG, from sums that never hold the lagged matrix.
+"""Solve ridge regression on time-lagged EEG from sums, without forming the lagged matrix.
 
 A positive lag is EEG *after* the sound: target(t) ≈ Σ weights[lag] · eeg(t + lag).
 """
@@ -18,7 +18,10 @@ from neurosep.errors import InputError
 
 
 class Sums(NamedTuple):
-    """Over frames, of the lagged EEG x (lags × channels) and the targets y."""
+    """Sums holds the sums over frames of the lagged EEG x, the targets y and their products.
+
+    Each frame of x has lags × channels values, and each frame of y has one value for each row.
+    """
 
     frames: int
     x: Floats
@@ -29,11 +32,15 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, x: Floats, y: Floats) -> Self:
-        """From explicit (frames, columns) matrices, which is quickest if x has few columns."""
+        """Return the sums of explicit (frames, columns) matrices.
+
+        This is the quickest way if x has few columns.
+        """
         x, ones = np.ascontiguousarray(x), np.ones(len(x))
         return cls(len(x), ones @ x, ones @ y, x.T @ x, x.T @ y, np.einsum("tr,tr->r", y, y))
 
     def centred(self, dtype: type = np.float64) -> tuple[Floats, Floats, Floats]:
+        """Return the sums of products xx, xy and yy, with the means removed."""
         x, y = self.x / self.frames, self.y / self.frames
         xx: Floats = self.xx.astype(dtype)
         xx -= np.outer(self.x.astype(dtype), x.astype(dtype))
@@ -41,22 +48,26 @@ class Sums(NamedTuple):
 
 
 class Accumulator:
-    """Gathers `Sums` at the cost of one block row of xxᵀ.
+    """An Accumulator gathers `Sums` at the cost of computing one block row of xxᵀ.
 
-    Moving both lags on by one changes a block of xxᵀ only by a frame at each end of the stretch.
-    So the first block row and the stretches' ends give all the rest.
+    Increasing both lags by one changes a block of xxᵀ only by one frame at each end of the stretch.
+    So the first block row and the ends of the stretches give all the other blocks.
     """
 
     _ENDS_HELD = 256
 
     def __init__(self, channels: int, lags: int, rows: int) -> None:
         self.frames, self.y, self.yy = 0, np.zeros(rows), np.zeros(rows)
-        self.products = np.zeros((lags, channels, channels + rows + 1))  # with x at lag 0, y and 1
-        self.changes: Floats | None = None  # ((lags − 1) × channels,) twice
+        # These are the products of each lag with x at lag 0, with y and with 1.
+        self.products = np.zeros((lags, channels, channels + rows + 1))
+        self.changes: Floats | None = None  # square, with (lags − 1) × channels rows
         self.ends: list[Floats] = []
 
     def add(self, eeg: Floats, targets: Floats) -> None:
-        """`eeg` is (frames + lags − 1, channels), as `padded` gives; `targets` (frames, rows)."""
+        """Add one stretch of EEG and its (frames, rows) targets.
+
+        `eeg` is (frames + lags − 1, channels), as `padded` returns it.
+        """
         frames, lags = len(targets), len(self.products)
         right = np.column_stack([eeg[:frames], targets, np.ones(frames)])
         for lag, product in enumerate(self.products):
@@ -69,6 +80,7 @@ class Accumulator:
             self._fold_in_ends()
 
     def sums(self) -> Sums:
+        """Return the sums over all the stretches that have been added."""
         self._fold_in_ends()
         channels = self.products.shape[1]
         flat = self.products.reshape(-1, self.products.shape[2])
@@ -92,24 +104,28 @@ class Accumulator:
 
 
 def padded(eeg: Floats, lags: range) -> Floats:
-    """(channels, frames) to (frames + lags − 1, channels), whose row t is eeg(t + first lag)."""
+    """Turn (channels, frames) EEG into (frames + lags − 1, channels), padded with zeros.
+
+    Row t of the result is the EEG at frame t plus the first lag.
+    """
     before, after = max(0, -lags[0]), max(0, lags[-1])
     wide = np.pad(eeg.T, [(before, after), (0, 0)])
     return np.ascontiguousarray(wide[before + lags[0] :][: eeg.shape[1] + len(lags) - 1])
 
 
 def lagged(eeg: Floats, lags: int) -> Floats:
-    """The explicit (frames, lags × channels) matrix of a short padded stretch."""
+    """Return the explicit (frames, lags × channels) matrix of a short stretch from `padded`."""
     return sliding_window_view(eeg, lags, axis=0).mT.reshape(len(eeg) - lags + 1, -1)
 
 
 def predict(eeg: Floats, weights: Floats) -> Floats:
-    """Padded EEG and (lags, channels, rows) weights to (rows, frames)."""
+    """Apply (lags, channels, rows) weights to EEG from `padded`, and return (rows, frames)."""
     frames = len(eeg) - len(weights) + 1
     return np.asarray(sum(eeg[lag : lag + frames] @ at_lag for lag, at_lag in enumerate(weights))).T
 
 
 def total(parts: Iterable[Sums]) -> Sums:
+    """Add up several sums, without changing any of them."""
     first, *others = parts
     whole = deepcopy(first)
     for part in others:
@@ -118,17 +134,20 @@ def total(parts: Iterable[Sums]) -> Sums:
 
 
 def without(whole: Sums, part: Sums) -> Sums:
+    """Return the sums over the frames of `whole` that are not in `part`."""
     return Sums._make(map(operator.sub, whole, part))
 
 
 def solve(sums: Sums, ridges: Sequence[float] | Floats, dtype: type = np.float64) -> Floats:
-    """Return (ridges, lags × channels, rows) weights.
+    """Return the (ridges, lags × channels, rows) weights for each ridge value.
 
-    A ridge is a multiple of xxᵀ's mean diagonal. It is one value, or has one for each weight.
+    A ridge value is a multiple of the mean diagonal of xxᵀ. Each entry of `ridges` is either one
+    value, or an array with a value for each weight.
     """
     xx, xy, _ = sums.centred(dtype)
     diagonal = xx.diagonal().copy()
-    # One row and many ridge values, as in cross-validation of an envelope: several times as fast.
+    # Lanczos is several times as fast for one row and many ridge values, as when an envelope is
+    # cross-validated.
     if xy.shape[1] == 1 and len(ridges) > 2 and dtype is np.float32:
         shifts = [ridge * float(diagonal.mean()) for ridge in ridges]
         found = solve_shifted(xx, xy[:, 0], shifts, most_steps=len(xx) // 3)
@@ -143,25 +162,28 @@ def solve(sums: Sums, ridges: Sequence[float] | Floats, dtype: type = np.float64
             factor = cho_factor(scratch.T, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
             least = np.min(ridge)
-            raise InputError(f"a ridge of {least:g} is too small for this EEG; raise it") from None
+            raise InputError(
+                f"A ridge value of {least:g} is too small for this EEG, as the regression cannot "
+                "be solved. Give a larger value."
+            ) from None
         weights.append(cho_solve(factor, xy, check_finite=False))
     return np.array(weights)
 
 
 def correlations(sums: Sums, weights: Floats) -> Floats:
-    """(sets of weights, rows): r between prediction and target."""
+    """Return the (sets of weights, rows) correlations between prediction and target."""
     both, predicted, target = _powers(sums, weights)
     return divided(both, np.sqrt(np.abs(predicted * target)))
 
 
 def explained(sums: Sums, weights: Floats) -> Floats:
-    """(sets of weights, rows): the share of the target's variance that is predicted."""
+    """Return the (sets of weights, rows) shares of the target's variance that are predicted."""
     both, predicted, target = _powers(sums, weights)
     return divided(2 * both - predicted, target) * (target > 0)
 
 
 def _powers(sums: Sums, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """The sums of prediction times target, and of each one's squares."""
+    """Return the sums of prediction times target, of prediction squared and of target squared."""
     xx, xy, yy = sums.centred(weights.dtype.type)
     projected = np.tensordot(weights, xx, axes=(1, 0)).mT
     return np.sum(weights * xy, axis=1), np.sum(weights * projected, axis=1), yy

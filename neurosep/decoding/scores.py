@@ -1,4 +1,4 @@
-"""How good held-out decoding is: against chance, and at telling attended from ignored."""
+"""Score held-out decoding against chance, and at telling attended from ignored sounds."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,22 +8,26 @@ from scipy import fft
 
 from neurosep.arrays import Floats, centred, standardised
 
-_SHIFTS = np.linspace(0.05, 0.95, 200)  # as shares of a trial
-# In deviations of the shifts. Two folds that agree by luck each raise the other's score, which
-# doubles the variance. The 97.5% point, and not the 95%, pays for choosing the band and the ridge.
+_SHIFTS = np.linspace(0.05, 0.95, 200)  # as shares of a trial's length
+# This is the chance level of a cross-validated score, in standard deviations of the shifted scores.
+# Two folds that agree by luck raise each other's score, which doubles the variance. Using the 97.5%
+# point in place of the 95% point allows for choosing the band and the ridge value.
 _CROSS_VALIDATED = np.sqrt(2) * 1.96
 
 
 class Decisions(NamedTuple):
-    """Each is (windows,)."""
+    """Decisions holds the correlations and the outcome in each window, as (windows,) arrays."""
 
     r_attended: Floats
-    r_ignored: Floats  # of the rival that fits best
-    correct: Floats  # 1 or 0, or a share of 1 in a tie
+    r_ignored: Floats  # of the competing sound that fits best
+    correct: Floats  # 1 if right and 0 if wrong, or a fraction in a tie
 
 
 def shifted_correlations(decoded: Floats, target: Floats) -> Floats:
-    """r with no shift, and then at each of the circular shifts that give its chance level."""
+    """Return the correlation with no shift, and then at each of 200 circular shifts.
+
+    Both signals are (rows, frames). The shifted correlations give the chance level.
+    """
     frames = target.shape[1]
     spectrum = fft.rfft(standardised(decoded)) * fft.rfft(standardised(target)).conj()
     by_shift = fft.irfft(spectrum.mean(axis=0), frames) / frames
@@ -36,11 +40,12 @@ def against_chance(
     weights: Sequence[float] | None = None,
     recordings: Sequence[str] | None = None,
 ) -> tuple[float, float]:
-    """Return the trials' mean correlation, and the level that luck stays under 19 times in 20.
+    """Return the trials' mean correlation, and the level that chance stays under 95% of the time.
 
     `shifted` is (trials, 1 + shifts), from `shifted_correlations`. Each trial takes its shifts in
-    its own order. Otherwise the sounds' autocorrelation, which is large at a short trial's
-    shifts, would add up over the trials. Trials with the same name in `recordings` share an order.
+    its own random order. Otherwise the sounds' autocorrelation, which is large at the shifts of a
+    short trial, would add up over the trials. Trials with the same name in `recordings` share an
+    order.
     """
     _, own = np.unique(recordings or range(len(shifted)), return_inverse=True)
     orders = np.random.default_rng(0).permuted(
@@ -57,17 +62,19 @@ def as_cross_validated(level: float) -> float:
 
 
 def mismatch(target: Floats) -> Floats:
-    """A rival for a stimulus that had none: itself, half a trial later.
+    """Return the (rows, frames) stimulus shifted by half a trial, to serve as a competitor.
 
-    The shift is circular, so every stretch serves once as the match and once as the mismatch.
+    This is for trials with no ignored sound. The shift is circular, so every stretch serves once as
+    the match and once as the mismatch.
     """
     return np.roll(target, target.shape[1] // 2, axis=1)
 
 
 def decide(decoded: Floats, target: Floats, rivals: Sequence[Floats], length: int) -> Decisions:
-    """Pick a source in each whole window of `length` frames. Signals are (rows, frames).
+    """Pick the source that correlates best with `decoded`, in each window of `length` frames.
 
-    The rows are pooled into one correlation, in which each counts as far as it varies.
+    All signals are (rows, frames), and a last, incomplete window is dropped. The rows are pooled
+    into one correlation, in which a row counts for more the more it varies.
     """
     windows = decoded.shape[1] // length
     if not windows:

@@ -1,10 +1,11 @@
-"""Knowing a stretch of EEG again, in other units, re-referenced, filtered or resampled.
+"""Recognise a stretch of EEG even after rescaling, re-referencing, filtering or resampling.
 
-A sketch has a few bits for each frame: the signs of fixed sums of the channels, after whitening in
-time and space. Whitening undoes a filter and a scale. It also leaves the response to the sound,
-which two recordings may share, as only one direction among many.
+A sign hash has a few bits for each frame. The bits are the signs of fixed weighted sums of the
+channels, after whitening in time and in space. Whitening undoes any filter and scale. It also
+reduces the response to the sound, which two different recordings may share, to only one direction
+among many.
 
-Decoders keep sketches, so a change here is a change of their format.
+Saved decoders store sign hashes, so any change here changes their file format.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,42 +21,49 @@ from neurosep.arrays import Complexes, Flags, Floats, divided
 from neurosep.decoding.preprocessing import RATE, Eeg, filtered
 from neurosep.dsp.whitening import whitened
 
-_BAND_HZ = (1.5, 7.5)  # which the usual filters keep
-_MOST_ROWS = 8  # so that a frame's bits fill one byte
-_FLOOR = 0.02  # of the mean power; weaker directions may be only rounding, or what ICA has left
-_STEP = 2  # frames; the band fits in half the rate
-_PROBE, _BLOCK = 64, 512  # steps
-# Of n independent values, a correlation reaches r by chance with a probability of exp(−n r²).
+_BAND_HZ = (1.5, 7.5)  # The usual EEG filters keep this band.
+_MOST_ROWS = 8  # A frame's bits then fill one byte.
+# Directions under this share of the mean power may be only rounding, or what ICA has left.
+_FLOOR = 0.02
+_STEP = 2  # in frames; the band still fits at half the rate
+_PROBE, _BLOCK = 64, 512  # lengths in steps
+# With n independent values, a correlation reaches r by chance with a probability of exp(−n r²).
+# These are thresholds on n r².
 _WORTH_A_LOOK, _BEYOND_CHANCE = 13, 25
 _VALUES_AT_ONCE = 2**22
 
 
 class Match(NamedTuple):
-    """Frame t of the second is frame t + shift of the first."""
+    """A Match says that frame t of the second stretch is frame t + shift of the first."""
 
     first: int
     second: int
     shift: int
 
     def shared(self, first_frames: int, second_frames: int) -> tuple[slice, slice]:
-        """The frames of each."""
+        """Return the shared frames as a slice of each stretch, given the stretches' lengths."""
         start = max(self.shift, 0)
         stop = max(min(first_frames, second_frames + self.shift), start)
         return slice(start, stop), slice(start - self.shift, stop - self.shift)
 
 
 def hash_rows(channels: int) -> int:
+    """Return the number of bits in each frame of a sign hash, for this many channels."""
     return int(np.clip(channels - 1, 1, _MOST_ROWS))
 
 
 def white_rows(eeg: Eeg) -> Floats:
-    """(sketch rows, frames) from EEG at RATE. Its signs are the sketch."""
+    """Return the whitened (hash rows, frames) signal whose signs are the sign hash.
+
+    The EEG must be at RATE.
+    """
     data = eeg.data[eeg.usable]
     if len(data) > 1:
         data = data - data.mean(axis=0)
     data = filtered(divided(data, np.abs(data).max()), _BAND_HZ)
     levels = uniform_filter1d(np.mean(data**2, axis=0), round(RATE))
-    data = divided(data, np.sqrt(np.abs(levels))) * eeg.good  # so that no artefact decides
+    # The level is evened out, so that no artefact dominates.
+    data = divided(data, np.sqrt(np.abs(levels))) * eeg.good
     white = whitened(data, RATE)
     data = white.rows(1.0 * ((white.hz >= _BAND_HZ[0]) & (white.hz <= _BAND_HZ[1])))
 
@@ -67,33 +75,36 @@ def white_rows(eeg: Eeg) -> Floats:
 
 
 def sign_hash(eeg: Eeg) -> Flags:
+    """Return the (hash rows, frames) sign hash of EEG at RATE."""
     return white_rows(eeg) > 0
 
 
 class SignHashes:
-    """Of several stretches, ready to be searched. Each is (rows, frames), with the same rows.
+    """SignHashes holds the sign hashes of several stretches, ready to be searched.
 
-    If two stretches overlap, an end of one lies within the other. So only ends are looked for.
+    Each hash is (rows, frames), and all have the same number of rows. If two stretches overlap, the
+    start or the end of one lies within the other. So only short excerpts from the two ends, called
+    probes, are searched for.
     """
 
     def __init__(self, sign_hashes: Sequence[Flags]) -> None:
         self._signals = list(map(_analytic, sign_hashes))
         self._rows = len(sign_hashes[0])
-        # End to end, each after enough silence for a probe.
+        # The stretches are laid end to end, each after a silence as long as a probe.
         self._starts = _PROBE + np.cumsum([0, *(x.shape[1] + _PROBE for x in self._signals)])
 
     def among_themselves(self) -> list[Match]:
-        """The first of a match is the earlier in the list."""
+        """Return the overlaps among these stretches, each with the earlier in the list first."""
         found = (x if x.first < x.second else _flipped(x) for x in self._holding(self, False))
         return sorted({match[:2]: match for match in found}.values())
 
     def matches(self, other: "SignHashes") -> list[Match]:
-        """The first of a match is one of these."""
+        """Return the overlaps of these stretches, as `first`, with the others, as `second`."""
         found = [*self._holding(other, True), *map(_flipped, other._holding(self, True))]
         return sorted({match[:2]: match for match in found}.values())
 
     def _holding(self, other: "SignHashes", same_numbers_too: bool) -> Iterator[Match]:
-        """Those of these that hold an end of one of the others."""
+        """Yield a match wherever one of these stretches contains the start or end of another."""
         owners, places, spectra = other._probes
         least = np.sqrt(_WORTH_A_LOOK / self._values_in(_PROBE)) * self._rows * _PROBE
         at_once = max(1, _VALUES_AT_ONCE // (self._blocks.size // self._rows))
@@ -111,7 +122,11 @@ class SignHashes:
                         yield match._replace(shift=_STEP * shift)
 
     def _is_true(self, match: Match, other: "SignHashes") -> bool:
-        """By all that the two would share. Of few rows, the response could be most."""
+        """Return whether a match holds over all the frames that the two stretches would share.
+
+        With few rows, a shared response to the sound could make up most of the hash, so the
+        correlation must then be higher.
+        """
         ours, theirs = self._signals[match.first], other._signals[match.second]
         in_ours, in_theirs = match.shared(ours.shape[1], theirs.shape[1])
         a, b = ours[:, in_ours], theirs[:, in_theirs]
@@ -124,11 +139,15 @@ class SignHashes:
 
     @cached_property
     def _probes(self) -> tuple[list[int], list[int], Complexes]:
-        """Whose each is, where it starts, and their conjugate spectra as (bins, probes, rows)."""
+        """Return the index of each probe's stretch, its start, and the conjugate spectra.
+
+        The spectra are (bins, probes, rows).
+        """
         owners, places, spectra = [], [], []
         for number, signal in enumerate(self._signals):
             levels = np.sum(np.abs(signal) ** 2, axis=0)
-            heard = np.flatnonzero(levels >= levels.mean() / 2)  # a marked end holds nothing
+            # An end that is marked bad holds nothing to search for.
+            heard = np.flatnonzero(levels >= levels.mean() / 2)
             for place in {int(heard[0]), max(int(heard[-1]) + 1 - _PROBE, 0)}:
                 owners.append(number)
                 places.append(place)
@@ -137,7 +156,7 @@ class SignHashes:
 
     @cached_property
     def _blocks(self) -> Complexes:
-        """(bins, rows, blocks), which overlap by a probe."""
+        """Return the (bins, rows, blocks) spectra of blocks that overlap by a probe's length."""
         joined = np.zeros((self._rows, self._starts[-1] + _BLOCK), np.complex64)
         for start, signal in zip(self._starts, self._signals, strict=False):
             joined[:, start : start + signal.shape[1]] = signal
@@ -150,11 +169,13 @@ def _flipped(match: Match) -> Match:
 
 
 def _analytic(bits: Flags) -> Complexes:
-    """(rows, steps), of about unit power. Its correlations' sizes ignore a filter's phase."""
+    """Return the (rows, steps) analytic signal of a sign hash, at about unit power.
+
+    The magnitude of its correlations does not depend on a filter's phase.
+    """
     frames = bits.shape[1]
     spectra = fft.fft(np.where(bits, np.float32(1), np.float32(-1)), fft.next_fast_len(frames))
     hz = fft.fftfreq(spectra.shape[1], 1 / RATE)
     spectra[:, (hz < _BAND_HZ[0]) | (hz > _BAND_HZ[1])] = 0
-    return (
-        np.float32(1.7) * fft.ifft(spectra)[:, :frames:_STEP]
-    )  # the band has a third of the power
+    # The band has a third of the power, and the factor makes up for that.
+    return np.float32(1.7) * fft.ifft(spectra)[:, :frames:_STEP]

@@ -1,7 +1,8 @@
-"""A short text for a trial's EEG or side, by which a table shows that it is listed twice.
+"""Make a short signature of a trial's EEG or side information, to find duplicated trials.
 
-It is the signs of the whitened signal, folded to a fixed length. Its first letter says how closely
-another must agree: few rows may be mostly the response to the sound, which listeners share.
+A signature holds the signs of the whitened signal, folded to a fixed length. Its first letter says
+how closely another signature must agree with it. A signal with few rows needs closer agreement,
+because it may be mostly the response to the sound, which listeners share.
 """
 
 import re
@@ -11,13 +12,17 @@ import numpy as np
 
 from neurosep.arrays import Floats
 
-_BITS, _LEAST_VALUES = 256, 96  # with fewer values, two signatures could agree by chance
-_LEAST_AGREEMENT = {"m": 0.5, "f": 0.9}  # for many rows and for few; by chance it is 0 ± 0.06
+_BITS, _LEAST_VALUES = 256, 96  # With fewer values, two signatures could agree by chance.
+# "m" is for many rows, and "f" is for few. By chance, the agreement is 0 ± 0.06.
+_LEAST_AGREEMENT = {"m": 0.5, "f": 0.9}
 _FORM = re.compile(rf"[mf][0-9a-f]{{{_BITS // 4}}}")
 
 
 def signature(white: Floats) -> str:
-    """From `sketches.white_rows`. It is empty if they are too short to tell by."""
+    """Return the signature of (rows, frames) from `sign_hashes.white_rows`.
+
+    The signature is empty if the signal is too short to identify.
+    """
     if np.count_nonzero(white) < _LEAST_VALUES:
         return ""
     values = np.resize(white.T, (-(-white.size // _BITS), _BITS))
@@ -26,7 +31,10 @@ def signature(white: Floats) -> str:
 
 
 def same_pairs(signatures: Sequence[str]) -> list[tuple[int, int]]:
-    """Each that is like an earlier one, after the first such."""
+    """Return the indices (earlier, later) for each signature that matches an earlier one.
+
+    A signature that matches several earlier ones is paired with the first of them.
+    """
     pairs = []
     for kind, least in _LEAST_AGREEMENT.items():
         places = [n for n, x in enumerate(signatures) if _FORM.fullmatch(x) and x[0] == kind]

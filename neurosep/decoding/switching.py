@@ -1,4 +1,4 @@
-"""How long it takes to follow a switch of attention: in theory, and where there was one."""
+"""Estimate how long it takes to follow a switch of attention, in theory and in recordings."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from neurosep.arrays import Floats, divided
 
-# The choices of Geirnaert, Francart and Bertrand (2020)
+# These values are those of Geirnaert, Francart and Bertrand (2020).
 _LEAST_STATES, _COMFORT, _CONFIDENCE = 5, 0.65, 0.8
 _POINTS = 1000
-_LEAST_ACCURACY = 0.501  # the chain's length grows without bound towards a half
+_LEAST_ACCURACY = 0.501  # The number of states grows without bound as the accuracy nears a half.
 
 
 def minimal_switch_duration(windows: Sequence[float], accuracies: Sequence[float]) -> float | None:
-    """Their MESD, in seconds, along straight lines between the accuracies that beat a half."""
+    """Return the minimal expected switch duration (MESD) in seconds.
+
+    `windows` are decision windows in seconds, and `accuracies` are their shares of right decisions.
+    The accuracies above a half are interpolated linearly. Return None if there are none.
+    """
     points = sorted(x for x in zip(windows, accuracies, strict=True) if x[1] > _LEAST_ACCURACY)
     if not points:
         return None
@@ -24,14 +28,16 @@ def minimal_switch_duration(windows: Sequence[float], accuracies: Sequence[float
 
 
 def expected_steps(accuracy: float) -> float:
-    """The decisions in which a gain control gets from the old talker to a comfortable level.
+    """Return the expected number of decisions that a gain control needs to follow a switch.
 
-    Each decision moves it one state up or down. It has just enough states to stay comfortable.
+    The control goes from favouring the old talker to a comfortable level for the new one. Each
+    decision moves it one state up or down, and it has just enough states to stay at a comfortable
+    level.
     """
     p = min(accuracy, 1 - 1e-9)
     log_odds = np.log(p / (1 - p))
     states = np.arange(_LEAST_STATES, _LEAST_STATES + 10 + int(20 / log_odds))
-    # The state that it stays at or above, for the share _CONFIDENCE of the time
+    # The control stays at or above this state for the share _CONFIDENCE of the time.
     logs = np.logaddexp(np.log(_CONFIDENCE), np.log(1 - _CONFIDENCE) + states * log_odds)
     usual = np.floor(logs / log_odds + 1)
     enough = states[np.argmax((usual - 1) / (states - 1) >= _COMFORT)]
@@ -45,10 +51,13 @@ def expected_steps(accuracy: float) -> float:
 
 
 def frames_to_follow(before: Floats, after: Floats, length: int, hold: int) -> int | None:
-    """Until a sliding window of `length` frames picks the new source, for `hold` frames on end.
+    """Return how many frames after a switch a sliding window starts to pick the new source.
 
-    On each side of the switch there are (3, rows, frames): the decoded signal, the newly attended
-    source, and the one that was. None if that never comes.
+    The window has `length` frames, and must keep picking that source for `hold` frames in a row.
+    Return None if it never does.
+
+    `before` and `after` are the two sides of the switch. Each is (3, rows, frames), and holds the
+    decoded signal, the newly attended source and the previously attended source.
     """
     both = np.concatenate([before[..., max(before.shape[2] - length + 1, 0) :], after], axis=2)
 

@@ -1,7 +1,8 @@
-"""Canonical correlation analysis (CCA) between lagged EEG and the sound's lagged features.
+"""Decode by canonical correlation analysis (CCA) of lagged EEG and lagged sound features.
 
-Its first rows estimate the sound, just as the ridge decoder's do. The rows after those carry the
-canonical correlations, which hold far more evidence of which sound is attended.
+The first rows of the output estimate the sound, just as the ridge decoder's rows do. The rows after
+those, called the matched rows, carry the canonical correlations. They hold far more evidence of
+which sound is attended.
 """
 
 from __future__ import annotations
@@ -24,70 +25,91 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Cca(Ridge):
+    """The CCA decoder adds matched rows from CCA to a ridge estimate of the sound."""
+
     name = "cca"
     filters_sound = True
 
     shrinkage: tuple[float, ...] | None = numbers(
         None,
-        "Cross-validation chooses among these amounts of shrinkage for the EEG's covariance in "
-        "CCA, as multiples of its mean variance.  [default: from 0.01 to 30]",
+        "List the amounts by which CCA may shrink the EEG's covariance, as multiples of its mean "
+        "variance. More shrinkage guards more against overfitting. Cross-validation picks one "
+        "amount from the list, so give a single amount to fix it.  [default: amounts from 0.01 "
+        "to 30 are tried]",
         "LIST",
         within=(1e-4, 1e12),
     )
     borrowed: tuple[float, ...] | None = numbers(
         None,
-        "The seconds of the listener's own EEG that the earlier decoder is worth.",
+        "List how many seconds of the listener's own EEG an earlier decoder may count as, when "
+        "it is adapted. Cross-validation picks one value from the list, so give a single value "
+        "to fix it.",
         "LIST",
         within=(0, None),
         has_flag=False,
     )
 
     def check(self) -> None:
+        """Raise InputError if the lags or the band cannot work, or if preprocessing is off."""
         super().check()
         if not self.preprocess:
             raise InputError(
-                "CCA needs its preprocessing; for plain regression, give ",
+                "A CCA decoder cannot work without preprocessing. For plain regression, give ",
                 Parameter("method", Ridge.name),
+                ".",
             )
 
     def starting_from(self, earlier: Method) -> Method:
-        """Take over the earlier decoder's reference and lags, which its covariances need."""
+        """Return this method with the earlier decoder's lags and reference.
+
+        The earlier decoder's covariances hold only for those settings. Raise InputError if it is
+        not a CCA decoder, or if the user has asked for other lags, band or reference.
+        """
         if not isinstance(earlier, Cca):
             raise InputError(
-                f"is a {earlier.name} decoder, which cannot be adapted; train it again with ",
+                f"This is a {earlier.name} decoder, which cannot be adapted. Train it again with ",
                 Parameter("method", self.name),
+                ".",
             )
         for name in ("lags", "band", "rereference"):
             if getattr(self, name) not in (getattr(earlier, name), getattr(Cca, name)):
                 raise InputError(
-                    "was trained with another ", Parameter(name), "; leave that out to use its own"
+                    "This decoder was trained with another ",
+                    Parameter(name),
+                    " setting. Leave out that option to keep the decoder's own setting.",
                 )
         return replace(self, lags=earlier.lags, rereference=earlier.rereference)
 
     def predict(self, arrays: Arrays, eeg: Floats, rate: float) -> Floats:
+        """Return the (rows, frames) estimates from prepared EEG, and then the matched rows."""
         import numpy as np
 
         both = np.dstack([arrays["weights"], arrays["filters"]])
         return super().predict({"weights": both}, eeg, rate)
 
     def fit_folds(self, data: TrainingSet) -> list[Arrays]:
+        """Train the decoder, and return the arrays that were fitted with each fold held out."""
         return self.train(data).fold_arrays
 
     def train(self, data: TrainingSet) -> Trained:
+        """Choose the band, shrinkage and ridge value by cross-validation, and fit the decoder."""
         from neurosep.decoders.cca.training import train
 
         return train(self, data)
 
     def refitter(self, model: Model, eeg: Floats, decoded: Floats) -> Refit:
+        """Return a function that adapts the estimates and the matched rows to one recording."""
         from neurosep.decoders.cca.refitting import CcaRefitter
 
         return CcaRefitter(model, eeg, decoded)
 
     def summary(self) -> str:
+        """Return the band, the ridge value and the shrinkage in a few words."""
         return f"CCA, {super().summary()}, shrinkage {either(self.shrinkage or [])}"
 
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        """Yield sentences on the regression, the CCA and any adaptation, for a methods section."""
         yield from super().sentences(reports)
         yield "The penalty grew with the square of a lag’s distance from 120 ms."
         yield (

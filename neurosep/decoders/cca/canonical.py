@@ -1,8 +1,8 @@
-"""Regularised CCA from lagged covariances, and the matched filters that its pairs amount to.
+"""Solve regularised CCA from lagged covariances, and turn its pairs into matched filters.
 
-Pair k has a component aₖ of the EEG and a component bₖ of the sound. The evidence for a sound is
-Σ wₖ·aₖ·bₖ, with wₖ the pair's squared correlation. Pairs that are mostly noise then count for next
-to nothing, so their number need not be chosen. See de Cheveigné and others (2018).
+Pair k has a component aₖ of the EEG and a component bₖ of the sound. The evidence for a sound is Σ
+wₖ·aₖ·bₖ, where wₖ is the pair's squared correlation. Pairs that are mostly noise then count for
+almost nothing, so the number of pairs need not be chosen. See de Cheveigné and others (2018).
 """
 
 from typing import NamedTuple, Self
@@ -13,15 +13,17 @@ from scipy import linalg
 from neurosep.arrays import Floats, divided
 from neurosep.decoders.cca.covariances import Covariances, Lagged
 
-_EEG_LAGS = 4  # These are enough to whiten the EEG. The response's shape is on the sound's side.
-_SPAN = 16  # frames of delay that the pairs cover at least, if the decoder's lags allow
-_EARLIEST = -2  # frames. No response comes before its sound, but filtering spreads it this far.
+# These lags are enough to whiten the EEG. The sound's lags model the shape of the response.
+_EEG_LAGS = 4
+_SPAN = 16  # The pairs cover at least this many frames of delay, if the decoder's lags allow.
+_EARLIEST = -2  # in frames; no response precedes its sound, but filtering spreads it this far
 _SOUND_SHRINKAGE = 0.1
-_SOUND_REDNESS = 0.8  # the correlation from frame to frame of the noise that is added to features
+# This is the frame-to-frame correlation of the noise that is added to the features.
+_SOUND_REDNESS = 0.8
 
 
 class Arrangement(NamedTuple):
-    """Where the EEG and the features are among the signals, and at which lags each is taken."""
+    """An Arrangement says which signals are EEG and which are features, and gives their lags."""
 
     eeg: Lagged
     sound: Lagged
@@ -29,7 +31,10 @@ class Arrangement(NamedTuple):
 
     @classmethod
     def of(cls, channels: int, features: int, lags: range) -> Self:
-        """The EEG is the first of the signals, and the features are the last."""
+        """Divide the decoder's lags, in frames, between the EEG and the sound's features.
+
+        The EEG channels are the first signals, and the features are the last.
+        """
         first = max(lags.start, min(_EARLIEST, lags.stop - _SPAN))
         eeg_lags = range(min(_EEG_LAGS, lags.stop - first))
         sound_lags = range(len(eeg_lags) - lags.stop, 1 - first)
@@ -39,11 +44,13 @@ class Arrangement(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """How many lags of covariance the decoder needs."""
+        """Return the number of lags at which the decoder needs covariances."""
         return max(2, len(self.lags), self.lags.stop, 1 - self.lags.start)
 
 
 class Pairs(NamedTuple):
+    """Pairs holds the canonical weights of the EEG and the sound, with a column for each pair."""
+
     eeg: Floats  # (lags × channels, pairs), scaled by the pairs' weights
     sound: Floats  # (lags × features, pairs)
 
@@ -64,12 +71,15 @@ class Pairs(NamedTuple):
         filters = np.zeros((len(arrangement.lags), *kernel.shape[1::2]))
         places = np.subtract.outer(eeg_lags, sound_lags) - arrangement.lags.start
         np.add.at(filters, places, kernel.swapaxes(1, 2))
-        # At one size, so that a recording's folds count alike.
+        # The filters get unit norm, so that all the folds of a recording count alike.
         return divided(filters, np.linalg.norm(filters))
 
 
 def solve(covariances: Covariances, arrangement: Arrangement, shrinkage: float) -> Pairs:
-    """Find the pairs, with the EEG's covariance shrunk by this multiple of its mean variance."""
+    """Return the canonical pairs, with the EEG's covariance regularised by `shrinkage`.
+
+    `shrinkage` is a multiple of the EEG's mean variance.
+    """
     eeg, sound, _ = arrangement
     now, later = (np.trace(covariances.products[lag, eeg.signals, eeg.signals]) for lag in (0, 1))
     of_eeg = _shrunk_factor(covariances, eeg, shrinkage, float(divided(later, now)))
@@ -86,10 +96,10 @@ def solve(covariances: Covariances, arrangement: Arrangement, shrinkage: float) 
 def _shrunk_factor(
     covariances: Covariances, lagged: Lagged, shrinkage: float, redness: float
 ) -> Floats:
-    """Return the upper Cholesky factor of a covariance to which first-order noise is added.
+    """Return the upper Cholesky factor of a covariance plus first-order autoregressive noise.
 
-    That is the usual shrinkage, applied after pre-emphasis. White noise would swamp the fast rates
-    of a red signal, though they hold as much evidence as the slow ones.
+    This equals the usual shrinkage, applied after pre-emphasis. White noise would swamp the weak
+    high frequencies of a signal such as EEG, although they hold as much evidence as the low ones.
     """
     covariance, lags = covariances.between(lagged, lagged), len(lagged.lags)
     signals = len(covariance) // lags

@@ -1,4 +1,4 @@
-"""Adapting a CCA decoder to one recording, by adding the recording's covariances to its own."""
+"""Adapt a CCA decoder to one recording, by adding the recording's covariances to its own."""
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from neurosep.decoding import ridge
 
 
 class CcaRefitter(Refitter):
-    """The estimates are refitted as a ridge decoder's are, and the matched rows by a new CCA."""
+    """A CcaRefitter refits the estimates as for ridge, and the matched rows by a new CCA."""
 
     def changes(self, frames: Ints, wanted: Floats) -> Floats:
+        """Return what the refit adds to the estimates and the matched rows, as (rows, frames)."""
         model = self.model
         arrangement = Arrangement.of(model.channels, len(model.matched), model.lags)
         signals = np.vstack([self.eeg[:, frames], wanted])

@@ -1,4 +1,7 @@
-"""Choosing a CCA decoder's band, shrinkage and trust in an earlier decoder, by the folds."""
+"""Train a CCA decoder, choosing its settings by cross-validation.
+
+The settings are the band, the shrinkage, the ridge value and the weight of any earlier decoder.
+"""
 
 from __future__ import annotations
 
@@ -26,23 +29,29 @@ from neurosep.threads import in_order
 if TYPE_CHECKING:
     from neurosep.decoders.cca import Cca
 
-# CCA weighs the rates itself, so a band only has to take out an amplifier's drift.
+# CCA weights the frequencies itself, so the band only has to remove an amplifier's drift.
 _BANDS = BANDS[:2]
 _SHRINKAGES, _USUAL_SHRINKAGE = (0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0, 10.0, 30.0), 0.2
-# Listeners differ, so any amount of the others' EEG is worth only a few minutes of one's own.
+# Listeners differ, so any amount of others' EEG is worth only a few minutes of a listener's own.
 _BORROWED_SECONDS, _USUAL_SECONDS = (0.0, 15.0, 50.0, 150.0, 500.0, 1500.0, 5000.0), 150.0
 _LATENCY_SECONDS, _SPREAD_SECONDS = 0.12, 0.15  # The response is strongest from N1 to P2.
 
 
 class _Gathered(NamedTuple):
-    """The covariances of the EEG, the rows that are estimated, and the features, in that order."""
+    """A _Gathered holds the covariances of the EEG, the estimated rows and the features.
+
+    The signals are in that order.
+    """
 
     folds: list[Covariances]
-    whole: Covariances  # with the guards between the folds
-    earlier: Covariances  # those of one second for the earlier decoder, and 0 if there is none
+    whole: Covariances  # including the guard frames between the folds
+    earlier: Covariances  # the earlier decoder's, scaled to one second; 0 if there is none
 
     def without_each(self, borrowed: float) -> list[Covariances]:
-        """Return what is left to train on as each fold is held out, with the borrowed seconds."""
+        """Return the covariances to train on with each fold held out.
+
+        The earlier decoder counts as `borrowed` seconds of EEG in each.
+        """
         everything = reduce(Covariances.plus, self.folds).plus(self.earlier, borrowed)
         return [everything.plus(fold, -1) for fold in self.folds]
 
@@ -54,7 +63,10 @@ class _Attempt(NamedTuple):
 
 
 def train(method: Cca, data: TrainingSet) -> Trained:
-    """Go through the trials once for each band. A later band must peak clearly higher to win."""
+    """Train the decoder, reading the trials once for each band that is tried.
+
+    A later band replaces an earlier one only if its best correlation is clearly higher.
+    """
     channels, lags = len(data.trials[0].eeg.data), method.lag_frames(data.rate)
     limits.check("filter weights (features × lags)", data.matched * len(lags))
     arrangement = Arrangement.of(channels, data.matched, lags)
@@ -87,7 +99,8 @@ def train(method: Cca, data: TrainingSet) -> Trained:
 def _estimator(method: Cca, gathered: _Gathered, borrowed: float, data: TrainingSet) -> Trained:
     """Fit the estimate of the sound, by ridge regression on the same covariances.
 
-    The EEG is scaled down at lags far from the brain's response, so the ridge holds those tighter.
+    The EEG is scaled down at lags far from the brain's response, so that the weights at those lags
+    are penalised more.
     """
     channels, lags = len(data.trials[0].eeg.data), method.lag_frames(data.rate)
     scales = 1 / np.hypot(1, (np.array(lags) / data.rate - _LATENCY_SECONDS) / _SPREAD_SECONDS)
@@ -108,15 +121,20 @@ def _estimator(method: Cca, gathered: _Gathered, borrowed: float, data: Training
 
 
 def stored_covariances(arrays: Arrays, lags: int, signals: int) -> Covariances:
-    """Return the covariances that a decoder was solved from, which must have this shape."""
+    """Return the covariances that a saved decoder was solved from.
+
+    Raise InputError unless they have the shape (lags, signals, signals).
+    """
     means, frames = arrays.get("covariances"), float(arrays.get("frames", 0))
     if means is None or means.shape != (lags, signals, signals) or not frames > 0:
-        raise InputError("the decoder is damaged: its covariances do not match its channels")
+        raise InputError(
+            "The decoder is damaged, as its covariances do not match its channels. Train it again."
+        )
     return Covariances(frames * means.astype(float), frames)
 
 
 def _cross_validate(method: Cca, data: TrainingSet, arrangement: Arrangement) -> _Attempt:
-    """Choose how much to borrow at the usual shrinkage, and then try each shrinkage."""
+    """Choose the earlier decoder's weight at the usual shrinkage, and then try each shrinkage."""
     gathered = _gather(method, data, arrangement.reach)
     frames = np.array([fold.frames for fold in gathered.folds])
 
@@ -148,7 +166,7 @@ def _gather(method: Cca, data: TrainingSet, lags: int) -> _Gathered:
     nothing = Covariances(np.zeros((lags, signals, signals)), 0)
 
     def of_trial(planned: tuple[Listening, list[Piece]]) -> list[Covariances]:
-        """Return those of each fold, and last those of the whole trial."""
+        """Return the trial's covariances for each fold, and last those of the whole trial."""
         (eeg, sounds), pieces = planned
         both = np.vstack([method.prepare(eeg), sounds])
         stretches = [x for x in parts(pieces, eeg.good, folds) if x[0] < folds]

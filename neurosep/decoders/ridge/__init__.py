@@ -1,4 +1,4 @@
-"""A backward model: ridge regression from lagged EEG to the attended sound's features."""
+"""Decode by a backward model, which regresses the attended sound's features on lagged EEG."""
 
 from __future__ import annotations
 
@@ -21,35 +21,49 @@ _REFERENCES = {"average": "re-referenced to the average", "none": "left at its o
 
 @dataclass(frozen=True)
 class Ridge(Method):
+    """The ridge decoder is a linear backward model that is fitted by ridge regression."""
+
     name = "ridge"
 
     band: tuple[float, ...] | None = numbers(
         None,
-        "Filter the EEG to this band, in Hz.  [default: chosen by cross-validation]",
+        "Filter the EEG to this band, in Hz. A low edge of 0 turns off the high-pass filter. "
+        "Give a band to match another study, or to skip the search for one.  [default: "
+        "cross-validation chooses the band]",
         "LOW,HIGH",
         count=2,
         within=(0, None),
     )
     ridge: tuple[float, ...] | None = numbers(
         None,
-        "Cross-validation chooses among these ridge values.  "
-        "[default: a grid, which is extended if the best value is at its end]",
+        "List the strengths of ridge regularisation to try, as multiples of the EEG's mean "
+        "variance. Larger values guard more against overfitting. Cross-validation picks one "
+        "value from the list, so give a single value to fix it.  [default: values from 0.003 to "
+        "100 are tried, and more if the best is at either end]",
         "LIST",
         within=(0, 1e12),
         is_positive=True,
     )
     rereference: str = option(
         "average",
-        "Refer the EEG to the average of its channels, or leave its own reference.",
+        "Re-reference the EEG to the average of its channels, or choose 'none' to keep the "
+        "reference that the recording already has.",
         choices=tuple(_REFERENCES),
     )
-    preprocess: bool = option(True, "If False, this is plain ridge regression.", has_flag=False)
+    preprocess: bool = option(
+        True,
+        "Resample, filter, re-reference and scale the EEG before the regression. Set this to "
+        "False for plain ridge regression on data that you have prepared yourself.",
+        has_flag=False,
+    )
 
     @property
     def takes_raw_eeg(self) -> bool:
+        """Return whether preprocessing is turned off, so that the EEG is used as given."""
         return not self.preprocess
 
     def check(self) -> None:
+        """Raise InputError if the lags or the band cannot work."""
         from neurosep.decoding.preprocessing import check_band
 
         super().check()
@@ -57,6 +71,7 @@ class Ridge(Method):
             check_band((self.band[0], self.band[1]))
 
     def prepare(self, eeg: Eeg) -> Floats:
+        """Return the (channels, frames) EEG, preprocessed unless that is turned off."""
         from neurosep.decoding.preprocessing import Preprocessing
 
         if not self.preprocess:
@@ -65,31 +80,37 @@ class Ridge(Method):
         return Preprocessing((self.band[0], self.band[1]), self.rereference == "average").apply(eeg)
 
     def predict(self, arrays: Arrays, eeg: Floats, rate: float) -> Floats:
+        """Apply the weights to prepared EEG, and return the (rows, frames) estimate."""
         from neurosep.decoding import ridge
 
         return ridge.predict(ridge.padded(eeg, self.lag_frames(rate)), arrays["weights"])
 
     def fit_folds(self, data: TrainingSet) -> list[Arrays]:
+        """Fit the weights once with each fold held out, at the chosen band and ridge value."""
         from neurosep.decoders.ridge.training import fit_folds
 
         return fit_folds(self, data)
 
     def train(self, data: TrainingSet) -> Trained:
+        """Choose the band and the ridge value by cross-validation, and fit the weights."""
         from neurosep.decoders.ridge.training import train
 
         return train(self, data)
 
     def refitter(self, model: Model, eeg: Floats, decoded: Floats) -> Refit:
+        """Return a function that adapts the weights to one recording."""
         from neurosep.decoders.ridge.refitting import Refitter
 
         return Refitter(model, eeg, decoded)
 
     def summary(self) -> str:
+        """Return the band and the ridge value in a few words."""
         band = "{:g}-{:g} Hz, ".format(*self.band) if self.band else ""
         return f"{band}ridge {either(self.ridge or [])}"
 
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        """Yield sentences on the preprocessing and the regression, for a methods section."""
         bands = ("{:g}–{:g} Hz".format(*report["band"]) for report in reports)
         references = (_REFERENCES[report["settings"]["rereference"]] for report in reports)
         yield (
@@ -103,7 +124,7 @@ class Ridge(Method):
 
     @classmethod
     def migrated(cls, arrays: Arrays, details: Mapping[str, Any]) -> tuple[Arrays, dict[str, Any]]:
-        """Bring a decoder of formats 1 to 3, which were all of this kind, to format 4."""
+        """Convert a saved decoder of formats 1 to 3, which is always ridge, to format 4."""
         import numpy as np
 
         from neurosep.decoding.folds import MOST_LAG_MS

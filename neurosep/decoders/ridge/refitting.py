@@ -1,4 +1,4 @@
-"""Adapting a ridge decoder to one recording, towards targets that the separation proposes."""
+"""Adapt a ridge decoder to one recording, using targets that the separation proposes."""
 
 from collections.abc import Iterator
 
@@ -11,26 +11,33 @@ from neurosep.errors import InputError
 from neurosep.features.contours import contours, stand_in
 from neurosep.features.envelope import COMPRESSION
 
-_BLOCKS = 5  # as many as training has folds
+_BLOCKS = 5  # Training has the same number of folds.
 
 
 class Refitter:
-    """The weights move only as far as this recording outweighs the training data.
+    """A Refitter adapts a decoder's weights to one recording, and decodes the recording again.
 
-    Each block of time is decoded with weights that were refitted on the other blocks, or the side
-    would echo its own target.
+    The weights move only as far as this recording outweighs the training data. Each block of time
+    is decoded with weights that were refitted on the other blocks, as the side information would
+    otherwise just repeat its own target.
     """
 
     def __init__(self, model: Model, eeg: Floats, decoded: Floats) -> None:
-        """`eeg` is prepared (channels, frames), and `decoded` is its (rows, frames) side."""
+        """Keep the prepared (channels, frames) EEG and the (rows, frames) side decoded from it."""
         if not model.arrays["stiffness"] > 0:
-            raise InputError("the decoder is damaged: its settings are impossible")
+            raise InputError(
+                "The decoder is damaged, as it holds impossible settings. Train it again."
+            )
         self.model, self.eeg, self.decoded = model, eeg, decoded
         self._padded = ridge.padded(eeg, model.lags)
 
     def __call__(self, targets: Floats, times: Floats) -> Floats:
+        """Refit the decoder to (rows, frames) targets, and return the new side information.
+
+        `times` gives the time in seconds of each frame of the targets, and of the result.
+        """
         model, rate = self.model, self.model.rate
-        # A side that was put in step may start before its EEG does, or end after it.
+        # After its timing is corrected, the side may start before its EEG or end after it.
         ends = int(times[0] * rate), int(times[-1] * rate) + 1
         first, last = np.clip(ends, 0, self.eeg.shape[1] - 1)
         frames = np.arange(first, last + 1)
@@ -44,7 +51,10 @@ class Refitter:
         return _interpolated(refitted, frames / rate, times)
 
     def changes(self, frames: Ints, wanted: Floats) -> Floats:
-        """Return what the refit adds to the first rows, whose (rows, frames) targets are given."""
+        """Return what the refit adds to the side's first rows, given their targets.
+
+        `frames` holds the indices of the frames. `wanted` and the result are (rows, frames).
+        """
         lags, stiffness = len(self.model.lags), float(self.model.arrays["stiffness"])
         x = ridge.lagged(self._padded[frames[0] : frames[-1] + lags], lags)
         errors, gram = (wanted - self.decoded[: len(wanted), frames]).T, x @ x.T

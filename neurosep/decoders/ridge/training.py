@@ -1,4 +1,7 @@
-"""Choosing the band and the ridge value by cross-validation, with one covariance for each fold."""
+"""Train a ridge decoder, choosing its band and ridge value by cross-validation.
+
+Only one covariance matrix is kept for each fold.
+"""
 
 from __future__ import annotations
 
@@ -21,18 +24,22 @@ from neurosep.threads import in_order
 if TYPE_CHECKING:
     from neurosep.decoders.ridge import Ridge
 
-RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)  # the search goes on past an end
+# If the best ridge value is at either end of this grid, the search continues beyond that end.
+RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 
 
 class RidgeSearch(NamedTuple):
-    """The ridge values that cross-validation tried, with their weights."""
+    """A RidgeSearch holds the ridge values that were tried, with their scores and weights."""
 
     curve: Curve
     weights: Floats  # (folds, ridges, lags × channels, rows)
 
 
 def train(method: Ridge, data: TrainingSet) -> Trained:
-    """Go through the trials once for each band. A later band must peak clearly higher to win."""
+    """Train the decoder, reading the trials once for each band that is tried.
+
+    A later band replaces an earlier one only if its best correlation is clearly higher.
+    """
     bands = [method.band] if method.band or not method.preprocess else BANDS
     curves, best = {}, None
     for band in data.track(bands, "training", len(bands)):
@@ -48,6 +55,7 @@ def train(method: Ridge, data: TrainingSet) -> Trained:
 
 
 def band_label(band: Sequence[float] | None) -> str:
+    """Return the band as text for a plot's legend, such as `1–8 Hz` or `unfiltered`."""
     return "{:g}–{:g} Hz".format(*band) if band else "unfiltered"
 
 
@@ -70,6 +78,7 @@ def fitted(method: Ridge, search: RidgeSearch, sums: ridge.Sums, rate: float) ->
 
 
 def fit_folds(method: Ridge, data: TrainingSet) -> list[Arrays]:
+    """Return the weights that are fitted with each fold held out, at the first ridge value."""
     assert method.ridge
     weights = fold_weights(_accumulate(method, data)[:-1], method.ridge, data.threads)[:, 0]
     shape = len(method.lag_frames(data.rate)), -1, weights.shape[2]
@@ -82,13 +91,19 @@ def search_ridges(
     threads: int,
     borrowed: Sequence[ridge.Sums] = (),
 ) -> RidgeSearch:
-    """Try the `given` ridge values, or else a grid. The `borrowed` sums are never held out."""
+    """Cross-validate the `given` ridge values, or else a grid that is extended as needed.
+
+    The `borrowed` sums come from an earlier decoder, and are never held out.
+    """
 
     def tried(values: Sequence[float]) -> tuple[Curve, Floats]:
         weights = fold_weights(folds, values, threads, borrowed)
         scores = np.array(list(map(ridge.correlations, folds, weights))).mean(axis=2).T
         if not np.isfinite(scores).all():
-            raise InputError("the EEG or stimuli hold numbers too large to train on; rescale them")
+            raise InputError(
+                "The EEG or the stimuli hold numbers that are too large to train on. Scale them "
+                "down."
+            )
         return Curve(values, scores, np.array([fold.frames for fold in folds])), weights
 
     curve, weights = tried(given or RIDGES)
@@ -115,7 +130,8 @@ def _accumulate(method: Ridge, data: TrainingSet) -> list[ridge.Sums]:
         gathering = gathering or [ridge.Accumulator(*shape) for _ in range(folds + 1)]
         for index, frames in parts(pieces, good, folds):
             gathering[index].add(eeg[frames.start : frames.stop + len(lags) - 1], target[frames])
-    released = (gathering.pop(0) for _ in range(folds + 1))  # Each is as large as its sums.
+    # Each accumulator is as large as its sums, so it is released as soon as it has been used.
+    released = (gathering.pop(0) for _ in range(folds + 1))
     return list(in_order(ridge.Accumulator.sums, released, data.threads))
 
 
@@ -125,7 +141,7 @@ def fold_weights(
     threads: int,
     borrowed: Sequence[ridge.Sums] = (),
 ) -> Floats:
-    """Return (folds, ridges, lags × channels, rows), each fitted without its fold."""
+    """Return (folds, ridges, lags × channels, rows) weights, each fitted without its fold."""
     whole = ridge.total([*folds, *borrowed])
     # Single precision is twice as fast, and enough where the ridge bounds the conditioning.
     dtype = np.float32 if min(ridges) >= 1e-3 else np.float64
