@@ -90,8 +90,9 @@ def _require_in_step(mixture: AudioStream, stems: Sounds) -> None:
                 "mixture. Check that both files are from the same trial."
             )
         raise InputError(
-            f"The stem {name} is out of step with this mixture: it runs {abs(lag):.1f} s "
-            f"{'early' if lag > 0 else 'late'}. Trim the files so that they start together."
+            f"The stem {name} does not belong to this mixture at its present timing: it runs "
+            f"{abs(lag):.1f} s {'early' if lag > 0 else 'late'}. Trim the files so that they "
+            "start together."
         )
 
 
