@@ -1,1 +1,1 @@
-"""Statistics across trials and listeners."""
+"""Compute a study's statistics across trials and listeners, and put its findings into words."""

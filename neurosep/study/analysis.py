@@ -1,4 +1,4 @@
-"""All of a study's statistics, and the same as one long table."""
+"""Compute all of a study's statistics, and lay them out as one long table."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,6 +26,8 @@ Row = dict[str, object]
 
 
 class Results(NamedTuple):
+    """Results holds a study and its statistics. A part that the study lacks is None or empty."""
+
     study: Study
     separations: Separations | None
     decoding: Decoding | None
@@ -35,7 +37,11 @@ class Results(NamedTuple):
 
 
 def analyse(study: Study, unit: str | None, by: str | None) -> Results:
-    """`unit` and `by` are columns' names, as the records have them."""
+    """Compute the statistics of a study's separations, decoding, responses and live sessions.
+
+    `unit` names the column whose labels are the independent units, such as listeners. `by` names
+    the column that splits the rows into groups. Both must be spelt as in `Record.cells`.
+    """
     records = [*study.jobs, *study.trials]
     if study.sessions and not records and (by or unit not in (None, LISTENER)):
         raise InputError(
@@ -46,7 +52,10 @@ def analyse(study: Study, unit: str | None, by: str | None) -> Results:
     for column in filter(None, (unit, by) if has_columns else ()):
         if not has_column(records, column):
             there = dict.fromkeys([*(name for record in records for name in record.cells), FOLDER])
-            raise InputError(f"no table has a column {column!r}; they have {', '.join(there)}")
+            raise InputError(
+                f"No table has a column {column!r}. Choose one of these columns: "
+                f"{', '.join(there)}."
+            )
     trials = [trial for trial in study.trials if not trial.was_learnt]
     return Results(
         study,
@@ -59,11 +68,19 @@ def analyse(study: Study, unit: str | None, by: str | None) -> Results:
 
 
 def pattern_strength(decoder: DecoderRecord) -> Floats:
-    """(lags,): the spread of the forward pattern over the channels, as global field power is."""
+    """Return the global field power of the decoder's forward pattern, with shape (lags,).
+
+    That is the pattern's standard deviation across channels. The result is empty if the decoder has
+    no pattern.
+    """
     return np.zeros(0) if decoder.pattern is None else decoder.pattern.std(axis=1)
 
 
 def table(analysis: Results, examples: dict[str, Record]) -> list[Row]:
+    """Return the rows of statistics.csv, each with all of COLUMNS.
+
+    `examples` maps a rank, such as "best", to the job that the report shows for that rank.
+    """
     return [dict.fromkeys(COLUMNS) | row for row in _rows(analysis, examples)]
 
 
@@ -102,7 +119,7 @@ def _rows(analysis: Results, examples: dict[str, Record]) -> Iterator[Row]:
 
 
 def _comparison_rows(comparison: Comparison) -> Iterator[Row]:
-    """The means across units and their difference, and then each unit's own."""
+    """Yield rows for the means across units and their difference, and then rows for each unit."""
     question = comparison.question
     asked = question._asdict()
     is_accuracy = question.window is not None and question.measure == "accuracy"

@@ -1,4 +1,4 @@
-"""A comparison becomes a finding: a claim in plain words, with its evidence."""
+"""Turn a comparison into a finding, which is a claim in plain words with its evidence."""
 
 from typing import NamedTuple
 
@@ -10,23 +10,31 @@ from neurosep.wording import counted
 
 
 class Finding(NamedTuple):
+    """A Finding holds one claim of a report, with the evidence for that claim."""
+
     topic: str  # such as steering, decoding, closed loop, or "decoding by group"
     claim: str
     evidence: str
     p_value: float | None = None
-    supported: bool = False  # the test shows the effect that a study hopes for
+    supported: bool = False  # whether the test shows the effect that the study looks for
 
 
 class Claims(NamedTuple):
-    above: str
-    below: str
-    neither: str
+    """Claims holds the wording for each possible outcome of one test."""
+
+    above: str  # for a condition that scores significantly above its control
+    below: str  # for one that scores significantly below
+    neither: str  # for a difference that is not significant
     question: str  # completes "too few to tell whether"
 
 
 def tested(
     topic: str, comparison: Comparison, claims: Claims, names: tuple[str, str], noun: str
 ) -> Finding:
+    """Return the finding that a comparison supports, with the wording taken from `claims`.
+
+    `names` describes the condition and its control. `noun` names one unit, such as "listener".
+    """
     measure = MEASURES[comparison.question.measure]
     difference = comparison.difference
     assert comparison.control and difference
@@ -53,7 +61,10 @@ def tested(
 
 
 def interval_and_p(measure: Measure, difference: Estimate, p_value: float, noun: str) -> str:
-    """With enough digits to show on which side of zero, and of the level, each lies."""
+    """Return the 95% interval, the p-value and the number of units, as text in brackets.
+
+    The rounding never hides the sign of a bound, or whether the p-value is below 0.05.
+    """
     assert difference.low is not None and difference.high is not None
     low, high = map(measure.bound, (difference.low, difference.high))
     p = p_text(p_value)

@@ -1,4 +1,4 @@
-"""These functions compare the modes of steering of live sessions, across listeners."""
+"""Compare the modes of steering in live sessions, across listeners."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,16 +30,16 @@ _OVER_NOTHING = Claims(
     "steering by EEG raises the instructed source",
 )
 
-Scores = dict[str, Any]  # of one mode in one run
+Scores = dict[str, Any]  # the scores of one mode of steering in one run
 
 
 class ClosedLoop(NamedTuple):
-    """These are the statistics of a study's live sessions."""
+    """A ClosedLoop holds the statistics of a study's live sessions."""
 
     design: Design
-    runs: dict[str, list[LiveRecord]]  # by unit
-    means: list[Comparison]  # Each mode is described alone,
-    comparisons: list[Comparison]  # and then steering by EEG is set against each other mode.
+    runs: dict[str, list[LiveRecord]]  # the runs of each unit, which is usually a listener
+    means: list[Comparison]  # each mode of steering by itself
+    comparisons: list[Comparison]  # steering by EEG against each of the other modes
 
     def gain_over(self, control: str) -> Comparison | None:
         """Return the comparison of the gain with that under this control, if it could be made."""
@@ -80,17 +80,19 @@ def analyse(records: Sequence[LiveRecord]) -> ClosedLoop:
 
 
 def findings(study: ClosedLoop) -> Iterator[Finding]:
-    """Claim an effect only if steering by EEG beats both the sham and no steering at all.
+    """Yield the finding on whether steering by EEG raised the instructed source.
 
-    The second test guards against a sham that is unlucky in the same way for every listener.
+    An effect is claimed only if steering by EEG beats no steering at all, and also beats sham
+    steering where the study has any. The test against no steering guards against a sham that is
+    unlucky in the same way for every listener.
     """
     noun = study.design.noun
     if not (over_nothing := study.gain_over(_NO_STEERING)):
         yield Finding(
             TOPIC,
             "These sessions cannot show whether steering by EEG works.",
-            "None of them was steered by EEG while the listener had an instruction. Give `live` "
-            "--markers, with markers such as 'attend a.wav'.",
+            "No session was steered by EEG while the listener had an instruction. Run `live` with "
+            "--markers, and use markers such as 'attend a.wav'.",
         )
         return
     names = "steering by EEG", "no steering"
@@ -118,14 +120,15 @@ def _units(records: Sequence[LiveRecord]) -> tuple[str, dict[str, list[LiveRecor
     noun, caveats = LISTENER, []
     if by_folder:
         caveats.append(
-            "Sessions that name no listener are taken to be one listener's if they lie in the same "
-            "folder. Give `live` --listener to say whose they are."
+            "Some sessions name no listener, so those in the same folder count as one listener. "
+            "Run `live` with --listener to record who is listening."
         )
     elif len(unnamed) > 1:
         noun = "session"
         caveats.append(
-            f"{len(unnamed)} sessions name no listener, so each counts as another person's. That "
-            "overstates the evidence if one person had several. Give `live` --listener."
+            f"{len(unnamed)} sessions name no listener, so each counts as a different person. "
+            "That overstates the evidence if one person had several sessions. Run `live` with "
+            "--listener to record who is listening."
         )
     first_with: dict[str, str] = {}
     units, merged = {}, 0
@@ -137,7 +140,8 @@ def _units(records: Sequence[LiveRecord]) -> tuple[str, dict[str, list[LiveRecor
         merged += units[record.name] != own
     if merged:
         caveats.append(
-            f"{counted(merged, 'run')} had the same EEG as another run. Those are pooled."
+            f"{counted(merged, 'run')} had the same EEG as another run. Runs on the same EEG count "
+            f"as one {noun}."
         )
     return noun, grouped(records, lambda record: units[record.name]), caveats
 
@@ -147,13 +151,19 @@ def _about_runs(records: Sequence[LiveRecord]) -> Iterator[str]:
     if unscored := sum(not record.conditions for record in records):
         yield f"{counted(unscored, 'session')} had no instruction, and cannot be scored."
     if broken := sum(bool(x.get("failure") or x.get("interrupted")) for x in reports):
-        yield f"{counted(broken, 'session')} failed or ended early. They count as far as they ran."
+        yield (
+            f"{counted(broken, 'session')} failed or ended early. Each session is scored up to the "
+            "point where it stopped."
+        )
     if len(boosts := {report["settings"]["boost"] for report in reports}) > 1:
         amounts = ", ".join(map(MEASURES[_GAIN].amount, sorted(boosts)))
         yield f"The sessions differ in --boost ({amounts}), so their gains are not comparable."
     for record in records:
         if any("decoder was trained on" in warning for warning in record.report["warnings"]):
-            yield f"The decoder of {record.name} was trained on its EEG, so it scores too well."
+            yield (
+                f"In {record.name}, the decoder was trained on the session's own EEG, so the "
+                "scores are too high."
+            )
 
 
 def _scores(runs: Sequence[LiveRecord], mode: str) -> list[Scores]:
@@ -161,7 +171,7 @@ def _scores(runs: Sequence[LiveRecord], mode: str) -> list[Scores]:
 
 
 def _pooled(units: dict[str, list[Scores]], measure: str) -> dict[str, Observation]:
-    """Average each unit's runs by their instructed time, or by their number of switches."""
+    """Average each unit's runs, weighted by their instructed time or their number of switches."""
     pooled = {}
     for unit, runs in units.items():
         if scored := [run for run in runs if run[measure] is not None]:
@@ -172,6 +182,9 @@ def _pooled(units: dict[str, list[Scores]], measure: str) -> dict[str, Observati
 
 
 def _gains_by_source(runs: Sequence[Scores]) -> list[float]:
-    """Return the mean gain under each instruction. A bias to one source cancels in their mean."""
+    """Return the mean gain in dB for each source that the listener was told to attend to.
+
+    A bias towards one source cancels in the mean of these gains.
+    """
     pairs = [pair for run in runs for pair in run["gain_db_by_source"].items()]
     return [fmean(gain for _, gain in own) for own in grouped(pairs, lambda x: x[0]).values()]

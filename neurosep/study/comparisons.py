@@ -1,4 +1,7 @@
-"""A measure against its control: paired within each job or trial, and tested across units."""
+"""Compare a measure with its control, paired within each job or trial and tested across units.
+
+A unit is whatever is taken to be independent, which is usually a listener.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,23 +14,27 @@ from neurosep.study.statistics import Estimate
 
 
 class Question(NamedTuple):
+    """A Question says which measure is compared, between which conditions, and for which rows."""
+
     measure: str
     condition: str
-    control: str | None  # with none, the measure is only described
-    group: str | None = None  # None is all groups together
+    control: str | None  # None if the measure is only described, and not tested
+    group: str | None = None  # None for all groups together
     window: float | None = None  # in seconds
 
 
 class Observation(NamedTuple):
-    """Of one job or trial, or the mean of a unit's."""
+    """An Observation holds a value and its control, for one job or trial or as a unit's mean."""
 
     unit: str
     value: float
     control: float = 0.0
-    weight: int = 1  # the jobs, trials or decisions in it
+    weight: int = 1  # the number of jobs, trials or decisions behind the value
 
 
 class Comparison(NamedTuple):
+    """A Comparison holds the answer to a Question: the means, their difference and its p-value."""
+
     question: Question
     units: list[Observation]
     mean: Estimate
@@ -38,13 +45,18 @@ class Comparison(NamedTuple):
 
     @property
     def is_significant(self) -> bool:
+        """Return whether the p-value, before Holm's adjustment, is below 0.05."""
         return self.p_value is not None and self.p_value < statistics.LEVEL
 
 
 def compare(
     question: Question, observations: Iterable[Observation], shares_folds: bool = False
 ) -> Comparison:
-    """Every unit counts alike, however many jobs or trials it has."""
+    """Average the observations within each unit, and test them against their controls.
+
+    Every unit has the same weight, however many jobs or trials it has. Set `shares_folds` if each
+    unit was decoded by a model that was trained on the other units.
+    """
     units = []
     for unit, own in grouped(observations, lambda observation: observation.unit).items():
         weights = [observation.weight for observation in own]
@@ -68,7 +80,11 @@ def compare(
 
 
 def adjusted(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """By Holm's method, among those that ask one question of several groups or window lengths."""
+    """Return the comparisons with their p-values adjusted by Holm's method, in `p_holm`.
+
+    Comparisons are adjusted together if they ask the same question of several groups or window
+    lengths.
+    """
     families: dict[object, dict[int, float]] = {}
     for place, comparison in enumerate(comparisons):
         measure, _, control, group, _ = comparison.question

@@ -1,4 +1,4 @@
-"""A measure between two conditions of the same units, or between two groups of them."""
+"""Compare a measure between two conditions of the same units, or between two groups of units."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -11,27 +11,34 @@ from neurosep.study.comparisons import Comparison, Question
 from neurosep.study.labels import label_key
 from neurosep.study.statistics import Estimate
 
-DETAILED_GROUPS = 12  # with more, each gets only the primary measure, and no pair is tested
-_LEAST_IN_A_GROUP = 3  # fewer give no usable variance
+# With more groups than this, each gets only the primary measure, and no pair of groups is tested.
+DETAILED_GROUPS = 12
+_LEAST_IN_A_GROUP = 3  # Fewer units give no usable estimate of the variance.
 
 
 class Contrast(NamedTuple):
-    question: Question  # whose group is "first − second"
+    """A Contrast holds the difference in one measure between two conditions or groups."""
+
+    question: Question  # Its group is written as "first − second".
     first: str
     second: str
     is_paired: bool
     difference: Estimate
-    effect_size: float | None  # Cohen's d_z if paired, and else Hedges' g
+    effect_size: float | None  # Cohen's d_z if paired, and Hedges' g otherwise
     p_value: float
     p_holm: float | None = None  # adjusted for the other pairs and window lengths
 
     @property
     def test(self) -> str:
+        """Return the name of the statistical test that was used."""
         return "paired permutation" if self.is_paired else "Welch"
 
 
 def between_groups(comparisons: Sequence[Comparison]) -> list[Contrast]:
-    """Of one measure: each pair of groups that has enough units, at each window length."""
+    """Test one measure between each pair of groups that has enough units, at each window length.
+
+    The p-values of all the pairs are adjusted together by Holm's method.
+    """
     by_window: dict[float | None, dict[str, Comparison]] = {}
     for each in comparisons:
         if each.question.group is not None:
@@ -48,7 +55,11 @@ def between_groups(comparisons: Sequence[Comparison]) -> list[Contrast]:
 
 
 def _contrast(first: Comparison, second: Comparison) -> Contrast | None:
-    """Paired on the units that are in both, or else unpaired on the others: whichever are more."""
+    """Test the difference between two groups, or return None if their values cannot be tested.
+
+    The test is paired on the units that are in both groups, or unpaired on the units that are in
+    only one. Whichever has more units is used.
+    """
     a, b = ({label_key(x.unit): x.value for x in each.units} for each in (first, second))
     differences = np.array([a[unit] - b[unit] for unit in a if unit in b])
     only_a, only_b = ([x[unit] for unit in x if unit not in y] for x, y in [(a, b), (b, a)])

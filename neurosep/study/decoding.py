@@ -1,4 +1,8 @@
-"""A study's decoding: attended against rival, accuracy by window length, and each decoder."""
+"""Compute a study's decoding statistics: correlations, accuracies and each decoder's score.
+
+The attended sound is compared with a rival. The rival is an ignored sound or, failing that, the
+same sound at another time (a mismatch).
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,27 +15,35 @@ from neurosep.study.statistics import chance_level
 
 
 class Decoding(NamedTuple):
+    """Decoding holds the statistics of a study's decoded trials."""
+
     design: Design
     correlations: list[Comparison]  # over all groups, and then for each
-    accuracies: list[Comparison]  # the same for each window length; the control is guessing
-    trials: list[Record]  # one row of each
-    advantages: list[Comparison]  # of attended over ignored, against a follower of the mixture
-    contrasts: list[Contrast]  # of the correlation, and then of each accuracy
+    accuracies: list[Comparison]  # likewise at each window length, with guessing as the control
+    trials: list[Record]  # one row for each trial
+    advantages: list[Comparison]  # attended minus ignored correlation, against the mixture control
+    contrasts: list[Contrast]  # between groups, in correlation and then in accuracy
 
     @property
     def rivals(self) -> list[str]:
-        """Of `ignored` and `mismatch`."""
+        """Return the kinds of rival that the trials have, out of "ignored" and "mismatch"."""
         return sorted({trial.cells.get("rival", "ignored") for trial in self.trials})
 
 
 class DecoderScore(NamedTuple):
+    """A DecoderScore holds a decoder's correlation from cross-validation, with its chance level."""
+
     name: str
     correlation: float  # on held-out data
-    chance: float  # what luck stays under 95% of the time
+    chance: float  # the 95th percentile of the correlations that arise by chance
     decoder: DecoderRecord
 
 
 def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Decoding:
+    """Compare the attended sound with its rival, over all trials and within each group.
+
+    `unit` and `by` name the columns that give the independent units and the groups.
+    """
     plan = design(records, "trial", unit, by)
     correlations, advantages = [], []
     accuracies: list[Comparison] = []
@@ -59,19 +71,19 @@ def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Deco
 
 
 def unit_chance(unit: Observation) -> float:
-    """The accuracy that guessing stays within 95% of the time, in this unit's decisions."""
+    """Return the 95th percentile of the accuracy from guessing, for one unit's decisions."""
     return chance_level(unit.weight, unit.control)
 
 
 def pooled_chance(accuracy: Comparison) -> float:
-    """The same for all the decisions together."""
+    """Return the 95th percentile of the accuracy from guessing, for all units' decisions pooled."""
     decisions = sum(unit.weight for unit in accuracy.units)
     guessed = sum(unit.weight * unit.control for unit in accuracy.units)
     return chance_level(decisions, guessed / decisions)
 
 
 def decoder_scores(decoders: Sequence[DecoderRecord]) -> list[DecoderScore]:
-    """One for each decoder or, if it was scored on each listener in turn, for each of them."""
+    """Return a score for each decoder, or for each listener if they were held out in turn."""
     scores = []
     for decoder in decoders:
         groups = decoder.report.get("groups", [])
@@ -82,7 +94,7 @@ def decoder_scores(decoders: Sequence[DecoderRecord]) -> list[DecoderScore]:
 
 
 def _one_row_each(records: Sequence[Record]) -> list[Record]:
-    """Each trial's row for its longest window."""
+    """Return one row for each trial, which is the row of its longest window."""
     rising = sorted(records, key=lambda record: record.numbers["window"])
     return list({(record.folder, record.cells["id"]): record for record in rising}.values())
 

@@ -1,7 +1,8 @@
-"""What a study found and how sure that is, in plain words.
+"""State in plain words what a study found, and how strong the evidence is.
 
-Each claim rests on tests that are fixed in advance: of the primary measure, over all groups. To
-count as attention, an effect must also beat that of a listener who only follows the mixture.
+Each claim rests on tests that are fixed in advance, which use the primary measure over all groups.
+To count as attention, an effect must also beat the mixture control, which imitates a listener who
+only follows the whole mixture.
 """
 
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ _NO_MIXTURE_CONTROL = (
 
 
 def findings(analysis: Results) -> list[Finding]:
+    """Return the findings for every part of the study, in the order that the report shows them."""
     found: list[Finding] = []
     if analysis.closed_loop:
         found += closed_loop.findings(analysis.closed_loop)
@@ -42,7 +44,11 @@ def findings(analysis: Results) -> list[Finding]:
     elif analysis.study.trials:
         remedy = "Train the decoder again with this version, or test it on other trials."
         found.append(
-            Finding("decoding", "Every test trial was trained on, so none counts.", remedy)
+            Finding(
+                "decoding",
+                "The decoder was trained on every test trial, so no trial can be scored.",
+                remedy,
+            )
         )
     if analysis.decoders:
         found.append(_of_decoders(analysis.decoders))
@@ -55,7 +61,7 @@ def findings(analysis: Results) -> list[Finding]:
 
 
 def caveats(analysis: Results) -> list[str]:
-    """What could make the findings mislead."""
+    """Return warnings about anything that could make the findings misleading."""
     found = list(analysis.study.caveats)
     if analysis.closed_loop:
         found += analysis.closed_loop.design.caveats
@@ -64,7 +70,8 @@ def caveats(analysis: Results) -> list[str]:
             (record.folder, record.cells["id"]) for record in records if record.was_learnt
         }:
             found.append(
-                f"{len(learnt)} {noun}(s) are left out, as the decoder was trained on their EEG."
+                "Some results are left out, because the decoder was trained on their EEG. "
+                f"This affects {counted(len(learnt), noun)}."
             )
     if jobs := analysis.separations:
         controls = {each.question.control for each in jobs.comparisons}
@@ -73,42 +80,52 @@ def caveats(analysis: Results) -> list[str]:
         }:
             found.append(_NO_MIXTURE_CONTROL.format("batch"))
         if jobs.failed:
-            found.append(f"{len(jobs.failed)} job(s) failed, and are left out with their partners.")
+            found.append(
+                f"{counted(len(jobs.failed), 'job')} failed. A job and its control are left out of "
+                "their comparison if either of them failed."
+            )
         found += [*_left_out(jobs), *jobs.design.caveats]
     if decoded := analysis.decoding:
         if "ignored" in decoded.rivals and not decoded.advantages:
             found.append(_NO_MIXTURE_CONTROL.format("test"))
         if len(decoded.rivals) > 1:
             found.append(
-                "Some trials set the stimulus against an ignored source, and some against itself "
-                "at another time. These are pooled; --by rival parts them."
+                "Some trials compare the stimulus with an ignored source, and others compare it "
+                "with itself at another time. The two kinds are pooled. Use --by rival to see "
+                "them separately."
             )
         found += decoded.design.caveats
     if any(decoder.report.get("shared_stimuli") for decoder in analysis.study.decoders):
         found.append(
-            "Those who were held out heard the same stimuli as those trained on, so their scores "
-            "may be too good for a new stimulus."
+            "Some held-out stimuli were also used in training, so the held-out scores may be "
+            "higher than they would be for a new stimulus."
         )
     return found
 
 
 def _left_out(jobs: Separations) -> Iterator[str]:
-    """What the primary test does not rest on."""
+    """Yield caveats about the jobs and units that the primary test leaves out."""
     if not jobs.primary:
         return
     if unscored := sum(jobs.primary not in job.numbers for job in jobs.steered):
         measure = MEASURES[jobs.primary].title
-        yield f"{unscored} finished job(s) have no {measure}, and are left out."
+        yield f"The test leaves out {counted(unscored, 'finished job')} with no {measure}."
     tested = {label_key(unit.unit) for unit in jobs.comparisons[0].units}
     everyone = grouped([*jobs.steered, *jobs.failed], jobs.design.unit_of)
     lost = [label for label in everyone if label_key(label) not in tested]
     if lost and jobs.design.unit != "id":
         names = ", ".join(lost[:10]) + (", …" if len(lost) > 10 else "")
-        yield f"No job counts for {counted(len(lost), jobs.design.noun)}: {names}."
+        yield (
+            f"The test leaves out {counted(len(lost), jobs.design.noun)} with no usable job: "
+            f"{names}."
+        )
 
 
 def _as_tested(finding: Finding, jobs: Separations) -> Finding:
-    """A choice among known streams gains far more than a separation does, so the claim says so."""
+    """Add to the claim that stems were given, if any job had them.
+
+    Choosing among known streams gains far more than separating them does, so readers must be told.
+    """
     given = sum(job.cells.get("separator") == "stems" for job in jobs.steered)
     if not given:
         return finding
@@ -122,7 +139,9 @@ def _as_tested(finding: Finding, jobs: Separations) -> Finding:
 def _of_separations(jobs: Separations) -> Iterator[Finding]:
     if jobs.primary is None:
         yield Finding(
-            "steering", "No steered job finished, or counts.", "There is nothing to compare."
+            "steering",
+            "No steered job finished with a usable result.",
+            "There is nothing to compare.",
         )
         return
     measure = MEASURES[jobs.primary]
@@ -143,10 +162,12 @@ def _of_separations(jobs: Separations) -> Iterator[Finding]:
             "steering",
             "These jobs cannot show that attention steered the separation.",
             f"{measure.title}: {measure.amount(mean.value)}, over {counted(mean.units, noun)}. "
-            "They have no other-trial control; add one with batch --controls other-trial.",
+            "The jobs have no other-trial control. Add one with batch --controls other-trial.",
         )
     if blind := overall.get("blind"):
-        yield tested("blind", blind, _BLIND, ("steering", "blind, at its best pairing"), noun)
+        yield tested(
+            "blind", blind, _BLIND, ("steering", "the best output of blind separation"), noun
+        )
 
 
 def _of_decoding(decoded: Decoding) -> Finding:
@@ -167,10 +188,13 @@ def _of_decoding(decoded: Decoding) -> Finding:
 
 
 def _beyond_the_mixture(finding: Finding, comparison: Comparison | None, noun: str) -> Finding:
-    """Both tests must show the effect. If this one does not, it is the evidence."""
+    """Keep a supported finding only if the effect also beats the mixture control.
+
+    If it does not, the comparison with the mixture control becomes the finding.
+    """
     if not (finding.supported and comparison):
         return finding
-    names = "the decoded envelope", "its part that follows the whole mixture"
+    names = "the decoded envelope", "the part of it that follows the whole mixture"
     stricter = tested(finding.topic, comparison, _BEYOND_MIXTURE, names, noun)
     if not stricter.supported:
         return stricter
@@ -189,7 +213,7 @@ def _of_response(response: MeanResponse) -> Finding:
         f"The response{where} is largest at {record.lags_ms[lag]:.0f}\u00a0ms, in channel "
         f"{record.channels[response.channel]}.",
         f"Its weight in {response.unit} is {sizes[0]} for the attended sound{ignored}. This "
-        "describes the response, and is no test.",
+        "describes the response, and is not a statistical test.",
     )
 
 
@@ -230,7 +254,8 @@ def _of_decoders(scores: list[DecoderScore]) -> Finding:
     return Finding(
         "decoders",
         f"In training, {above} of {counted(len(scores), 'held-out score')} beat chance.",
-        f"The mean held-out correlation is {mean}. By luck alone, one in twenty would.",
+        f"The mean held-out correlation is {mean}. By luck alone, one score in twenty would "
+        "exceed its chance level.",
     )
 
 
@@ -250,16 +275,17 @@ _STEERING_UNSCORED = Claims(
     "decoded envelopes fit their own audio",
 )
 _BEYOND_MIXTURE = Claims(
-    "The effect is more than following the whole mixture gives.",
+    "The effect is larger than it would be from following the whole mixture.",
     "There is no evidence of attention: following the whole mixture would favour the attended "
-    "stream even more, as it is the louder or is never ignored.",
+    "stream even more, because that stream is the louder one or is never ignored.",
     "There is no clear evidence of attention: following the whole mixture might favour the "
     "attended stream as much.",
-    "the effect is more than following the whole mixture gives",
+    "the effect is larger than it would be from following the whole mixture",
 )
 _BLIND = Claims(
     "Steering beat blind separation, even with the best blind output picked afterwards.",
-    "Steering fell short of the best blind output, which only the true source can pick out.",
+    "Steering fell short of the best blind output. However, that output can be picked only if the "
+    "true source is known.",
     "Steering did not clearly differ from the best blind output.",
     "steering differs from the best blind output",
 )
@@ -270,9 +296,10 @@ _DECODING = Claims(
     "the decoded EEG follows the attended sound",
 )
 _MATCHING = Claims(
-    "The decoded EEG follows the stimulus more than a mismatch. Without ignored sources, that does "
-    "not show attention.",
-    "The decoded EEG follows a mismatch more than the stimulus. Check the timing.",
+    "The decoded EEG follows the stimulus more than a mismatched stretch of sound. Without ignored "
+    "sources, that does not show attention.",
+    "The decoded EEG follows a mismatched stretch of sound more than the stimulus. "
+    "Check the timing.",
     "There is no clear evidence that the decoded EEG follows the stimulus.",
     "the decoded EEG follows the stimulus",
 )

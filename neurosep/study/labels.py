@@ -1,4 +1,4 @@
-"""The labels that sort a study's rows: listeners, sessions and conditions."""
+"""Sort a study's rows by their labels, such as listeners, sessions and conditions."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,23 +7,27 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 CONTROLS = ("other-trial", "blind")
-MIXTURE = "mixture"  # a control that comes with other-trial
-STEERING_MODES = EEG, OFF, CUE, SHAM = "eeg", "off", "cue", "sham"  # of a live run
+MIXTURE = "mixture"  # This control is run whenever the other-trial control is.
+STEERING_MODES = EEG, OFF, CUE, SHAM = "eeg", "off", "cue", "sham"  # the modes of a live run
 _LISTENER = re.compile(r"(listener|subject|subj|sub|participant)[\s_-]*(id|nr|no|number)?", re.I)
 
 
 def listener_column(columns: Iterable[str]) -> str | None:
+    """Return the first column whose name means a listener, such as `subject`, or else None."""
     return next((name for name in columns if _LISTENER.fullmatch(name.strip())), None)
 
 
 def label_key(label: str) -> str:
-    """Equal for `S1` and `s1`, and for `01`, `1` and `1.0`, as spreadsheets and pandas save it."""
+    """Return a key that is the same for different spellings of one label.
+
+    `S1` matches `s1`. `01` matches `1` and `1.0`, because spreadsheets and pandas rewrite numbers.
+    """
     number = re.fullmatch(r"0*(\d+)(\.0)?", label.strip())
     return number[1] if number else label.strip().casefold()
 
 
 def grouped(items: Iterable[Item], label_of: Callable[[Item], str]) -> dict[str, list[Item]]:
-    """In order of appearance, and under each label's first spelling."""
+    """Group items by their label, in order of appearance and under each label's first spelling."""
     spellings: dict[str, str] = {}
     groups: dict[str, list[Item]] = {}
     for item in items:

@@ -1,4 +1,4 @@
-"""An experiment's markers say what the listener was told, and which mode of steering holds."""
+"""Interpret an experiment's markers, which set the instruction and the mode of steering."""
 
 import ntpath
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _TOGETHER_SECONDS = 0.25  # A script sends a block's markers one after another, 
 
 
 class EventMarker(NamedTuple):
-    """A marker is a piece of text at a time."""
+    """An EventMarker holds a marker's text and the time at which the marker was sent."""
 
     onset: float  # in seconds on the sound's clock, and negative before the sound starts
     value: str
@@ -25,9 +25,10 @@ class Condition(NamedTuple):
     instructed: int | None = None  # the number of the source to attend to, from 0
 
     def after(self, value: str, names: Sequence[str]) -> "Condition":
-        """Return the condition that holds after this marker. Other programs' markers leave it.
+        """Return the condition that holds after this marker, given the sources' names.
 
-        An unknown source ends the instruction, so that nothing is scored against the old one.
+        Markers that are meant for other programs change nothing. A marker that names an unknown
+        source ends the instruction, so that nothing is scored against the previous source.
         """
         verb, argument = _words(value)
         if verb == "steering" and argument.casefold() in STEERING_MODES:

@@ -1,4 +1,4 @@
-"""The methods of a study as prose, from what its results themselves record."""
+"""Write a study's methods section from the settings that its results have recorded."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -60,12 +60,17 @@ _HELD_OUT = {"time": "blocks of time", "stimulus": "whole stimuli"}
 
 
 class Methods(NamedTuple):
+    """Methods holds the paragraphs of a methods section, and the references that they cite."""
+
     paragraphs: list[str]
     references: list[str]
 
 
 def methods(analysis: Results, job_reports: Sequence[dict[str, Any]]) -> Methods:
-    """`job_reports` are those of the steered jobs, as far as they could be found."""
+    """Return the methods section for a study's results.
+
+    `job_reports` holds the report of each steered job whose folder could be found.
+    """
     parts = [
         [*_decoders(analysis.study.decoders), *_decoding(analysis)],
         list(_responses(analysis.study.responses)),
@@ -211,24 +216,34 @@ def _sessions(records: Sequence[LiveRecord]) -> Iterator[str]:
     )
     shammed = [record.report for record in records if "sham" in record.conditions]
     if shammed:
-        kinds = {True: "repeated another session’s decoded course", False: "followed a random walk"}
+        kinds = {
+            True: "repeated the course of attention that was decoded in another session",
+            False: "followed a random walk",
+        }
         yield f"Sham steering {either(kinds['sham' in r['inputs']] for r in shammed)}."
     yield (
         "The primary measure was the gain applied to the instructed source relative to the other "
-        "sources, averaged over time. An effect was claimed only if that gain exceeded both the "
-        "gain under any sham steering and, with all instructed sources counted alike, zero."
+        "sources, averaged over time. An effect was claimed only if that gain was above zero when "
+        "all instructed sources were weighted equally, and also exceeded the gain under sham "
+        "steering where there was any."
     )
 
 
 def _separator_of(report: dict[str, Any]) -> str:
-    """Up to version 1.1, the paper's method had another separator's name, or none."""
+    """Return the name of the separator that made this report.
+
+    Up to version 1.1, a report of the paper's method named another separator, or none.
+    """
     if report["settings"].get("method") == "paper":
         return "paper"
     return str(report.get("separator", "nmf"))
 
 
 def _settings_used(report: dict[str, Any]) -> dict[str, Any]:
-    """Those that bear on the sound. Up to version 1.1, a report had every separator's."""
+    """Return the settings in a report that affected the separated sound.
+
+    Up to version 1.1, a report listed the settings of every separator, and not only of its own.
+    """
     kinds = [kind for kind in separator_classes() if kind.name == _separator_of(report)]
     names = [*(name for kind in kinds for name in options_of(kind)), "refit"]
     stored = {name: x for name, x in report["settings"].items() if x is not None and x is not False}
@@ -241,8 +256,9 @@ def _statistics(analysis: Results) -> Iterator[str]:
         nouns = either(design.noun for design in designs)
         yield (
             f"Scores were averaged within each {nouns}, and differences were tested across those "
-            "by two-sided sign-flip permutation tests. Each 95% interval holds the values that its "
-            "test does not reject. Holm’s method adjusted for groups and window lengths."
+            "averages by two-sided sign-flip permutation tests. Each 95% interval contains the "
+            "values that its test does not reject. Holm’s method was used to adjust for testing "
+            "several groups and window lengths."
         )
     if sharing := [part.design.noun for part in parts if part.design.shares_folds]:
         yield (

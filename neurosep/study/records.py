@@ -1,4 +1,7 @@
-"""What a study's folders hold, and how its rows fall into units and groups."""
+"""Hold the contents of a study's folders, and divide its rows into units and groups.
+
+A unit is whatever the tests take to be independent, which is usually a listener.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,38 +14,44 @@ from neurosep.study.labels import grouped, label_key
 from neurosep.study.responses import TrfRecord
 from neurosep.study.sessions import LiveRecord
 from neurosep.study.units import sharing_recordings
+from neurosep.wording import counted
 
 LISTENER = "listener"
-FOLDER = "folder"  # a column that every row has, unless the user's tables have their own
+FOLDER = "folder"  # Every row gets this column, unless the user's table has one of that name.
 _UNLABELLED = "(blank)"
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 class Record(NamedTuple):
-    """A row of a batch's summary, or of a table of trials and window lengths."""
+    """A Record holds one row of a batch's summary, or of a table of trials and window lengths."""
 
     folder: str
     cells: dict[str, str]  # by the column's name in lower case; `id` names the job or trial
-    numbers: dict[str, float]  # those that are not missing
+    numbers: dict[str, float]  # the numeric cells that are not missing
 
     def label(self, column: str) -> str:
+        """Return the row's label in this column, or "(blank)" if the cell is empty or missing."""
         return self.cells.get(column, self.folder if column == FOLDER else "") or _UNLABELLED
 
     @property
     def was_learnt(self) -> bool:
-        """Whether its EEG was decoded by weights that were trained on it."""
+        """Return whether the row's EEG was decoded by weights that were trained on that EEG."""
         return bool(self.numbers.get("trained_on") and not self.numbers.get("held_out"))
 
 
 class DecoderRecord(NamedTuple):
+    """A DecoderRecord holds what a study's report needs to know about one trained decoder."""
+
     name: str
     method: Method
-    report: dict[str, Any]  # of its training
+    report: dict[str, Any]  # the report of its training
     lags_ms: Floats
     pattern: Floats | None  # (lags, channels)
 
 
 class Study(NamedTuple):
+    """A Study holds all the results that were read from a study's folders."""
+
     jobs: list[Record]
     trials: list[Record]
     cross_validated: bool  # whether the trials are those of training, and not of a test
@@ -53,26 +62,33 @@ class Study(NamedTuple):
 
 
 class Design(NamedTuple):
-    """Of one kind of record."""
+    """A Design says how one kind of record, such as jobs or trials, forms units and groups."""
 
     unit: str  # the column whose labels are taken to be independent
-    noun: str  # for one unit
+    noun: str  # the word for one unit, such as "listener"
     by: str | None
     groups: dict[str, list[Record]]  # empty without `by`
     caveats: list[str]
-    merged: dict[str, str]  # each label's unit; those that share a recording have the same
+    merged: dict[str, str]  # each label's unit; labels that share a recording share a unit
     shares_folds: bool = False  # whether some units were decoded by weights trained on the others
 
     def unit_of(self, record: Record) -> str:
+        """Return the name of the independent unit to which a record belongs."""
         return self.merged.get(record.label(self.unit), record.label(self.unit))
 
 
 def has_column(records: Sequence[Record], column: str) -> bool:
+    """Return whether any record has this column. Every record has the column `folder`."""
     return column == FOLDER or any(column in record.cells for record in records)
 
 
 def design(records: Sequence[Record], row_noun: str, unit: str | None, by: str | None) -> Design:
-    """The columns asked for if these records have them, and else the defaults."""
+    """Divide the records into units and groups, and collect caveats about that division.
+
+    `unit` and `by` name the columns to use. If the records lack the column `unit`, the units are
+    the listeners or, failing that, the jobs or trials themselves. If they lack the column `by`,
+    they are not split by it. `row_noun` is "job" or "trial".
+    """
     asked = unit
     if unit is None or not has_column(records, unit):
         unit = LISTENER if has_column(records, LISTENER) else "id"
@@ -89,7 +105,8 @@ def design(records: Sequence[Record], row_noun: str, unit: str | None, by: str |
     if FOLDER not in (by, unit) and _folders_share_units(records, unit):
         columns.insert(0, FOLDER)
         caveats.append(
-            f"Several folders hold the same {noun}s. The claims pool them; the tables have each."
+            f"Several folders hold the same {noun}s. The claims pool the folders, and the tables "
+            "also show each folder separately."
         )
     groups = grouped(records, lambda r: ", ".join(map(r.label, columns))) if columns else {}
     limits.check("groups in a report", len(groups))
@@ -108,7 +125,10 @@ def design(records: Sequence[Record], row_noun: str, unit: str | None, by: str |
 
 
 def _shares_folds(records: Sequence[Record], units: Sequence[str]) -> bool:
-    """A batch's summary names no decoder, so there each listener is taken to have their own."""
+    """Return whether the held-out records of any one decoder belong to several units.
+
+    A batch's summary names no decoder, so there each listener is assumed to have their own.
+    """
     trained_on: dict[tuple[str, str], set[str]] = {}
     for record, unit in zip(records, units, strict=True):
         if record.numbers.get("held_out"):
@@ -119,13 +139,16 @@ def _shares_folds(records: Sequence[Record], units: Sequence[str]) -> bool:
 
 def _about_units(records: Sequence[Record], row_noun: str, unit: str, noun: str) -> Iterator[str]:
     if blank := {(r.folder, r.cells["id"]) for r in records if r.label(unit) == _UNLABELLED}:
-        yield f"{len(blank)} {row_noun}(s) have no {unit}, and count as one."
+        yield (
+            f"The column {unit} is empty for {counted(len(blank), row_noun)}. All such "
+            f"{row_noun}s count as one {noun}."
+        )
     if not has_column(records, LISTENER):
         if unit == "id":
             yield (
                 f"No column names each {row_noun}'s listener, so the tests are across {row_noun}s. "
-                "They say nothing of other listeners, and overstate the evidence if several are "
-                "mixed here. Name the column with --unit."
+                "The tests say nothing about other listeners, and overstate the evidence if these "
+                f"{row_noun}s come from several people. Name the listeners' column with --unit."
             )
         return
     pairs = {(label_key(r.label(LISTENER)), label_key(r.label(unit))) for r in records}
@@ -138,6 +161,9 @@ def _about_units(records: Sequence[Record], row_noun: str, unit: str, noun: str)
 
 
 def _folders_share_units(records: Sequence[Record], unit: str) -> bool:
-    """Then the folders are conditions, such as two kinds of decoder, and not parts of one."""
+    """Return whether any unit appears in more than one folder.
+
+    If so, the folders are conditions, such as two kinds of decoder, and not parts of one condition.
+    """
     placed = {(label_key(record.label(unit)), record.folder) for record in records}
     return len(placed) > len({label for label, _ in placed})

@@ -1,4 +1,4 @@
-"""A study's temporal response functions, as they are drawn."""
+"""Average a study's temporal response functions, and choose the channel and lags to draw."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _PEAKS_MS = ((70, 140), (140, 260))  # where N1 and P2 lie
 
 
 class TrfRecord(NamedTuple):
-    """The responses to one feature, in a folder of `trf`."""
+    """A TrfRecord holds the responses to one feature, as read from a folder that `trf` wrote."""
 
     name: str
     report: dict[str, Any]
@@ -28,21 +28,28 @@ class TrfRecord(NamedTuple):
 
 
 class MeanResponse(NamedTuple):
+    """A MeanResponse holds a temporal response function that is averaged and ready to draw."""
+
     title: str | None  # None if the study has only this one
     record: TrfRecord
-    models: int  # that it is the mean of
+    models: int  # the number of models in the mean
     weights: Floats  # (roles, channels, lags)
-    channel: int  # with the largest response to all roles together
+    channel: int  # the channel with the largest response to all roles together
     courses: list[list[Estimate]]  # at that channel, for each role and lag
-    peaks: list[int]  # the lags at which the maps are drawn
+    peaks: list[int]  # the indices of the lags at which scalp maps are drawn
 
     @property
     def unit(self) -> str:
+        """Return the physical unit of the weights, or "recorded units" if it is not known."""
         return str(self.record.report.get("unit") or "recorded units")
 
 
 def mean_responses(records: Sequence[TrfRecord]) -> Iterator[MeanResponse]:
-    """Listeners are averaged. A few groups of another kind are drawn one by one."""
+    """Yield the responses to draw, averaged across listeners.
+
+    Models that were fitted by another column, such as a condition, are yielded one by one unless
+    there are more than DETAILED_GROUPS of them.
+    """
     for record in records:
         by = record.report.get("by")
         titles = [record.name] if len({each.name for each in records}) > 1 else []
@@ -58,7 +65,7 @@ def _mean(title: str | None, record: TrfRecord, weights: Floats) -> MeanResponse
     counts = np.isfinite(weights).sum(axis=0)
     mean = np.nansum(weights, axis=0) / np.where(counts, counts, np.nan)
     mean = mean[counts.any(axis=(1, 2))]
-    # By the roles' sum, so that the choice does not favour a difference between them.
+    # We choose the channel by the sum of the roles, so as not to favour a difference between them.
     both = np.nan_to_num(mean).sum(axis=0)
     channel = int(np.argmax(np.sum(both**2, axis=1) * counts[0, :, 0]))
     courses = [

@@ -1,4 +1,4 @@
-"""A study's separations: steered against each control, and which jobs to doubt or to hear."""
+"""Compare a study's steered separations with their controls, and pick out jobs to check."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,24 +9,32 @@ from neurosep.study.contrasts import DETAILED_GROUPS, Contrast, between_groups
 from neurosep.study.labels import MIXTURE
 from neurosep.study.measures import OF_JOBS
 from neurosep.study.records import Design, Record, design
+from neurosep.wording import counted
 
 STEERED = "steered"
 
 
 class Separations(NamedTuple):
+    """Separations holds the statistics of a study's batch jobs."""
+
     design: Design
     comparisons: list[Comparison]  # the primary measure comes first
-    steered: list[Record]  # those that finished
-    failed: list[Record]  # controls too
+    steered: list[Record]  # the steered jobs that finished
+    failed: list[Record]  # the jobs that failed, including controls
     doubtful: list[tuple[Record, str]]  # each with its reason
-    contrasts: list[Contrast]  # of the primary measure
+    contrasts: list[Contrast]  # between groups, in the primary measure
 
     @property
     def primary(self) -> str | None:
+        """Return the name of the primary measure, or None if there is nothing to compare."""
         return self.comparisons[0].question.measure if self.comparisons else None
 
 
 def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Separations:
+    """Compare each measure of the steered jobs with each control, overall and within groups.
+
+    `unit` and `by` name the columns that give the independent units and the groups.
+    """
     failed = [record for record in records if record.cells["status"].lower() == "error"]
     done = [_with_significance(r) for r in records if r.cells["status"].lower() != "error"]
     own_jobs = [record for record in done if not record.cells.get("control")]
@@ -34,7 +42,10 @@ def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Sepa
     steered = [record for record in finished if not record.was_learnt]
     plan = design(steered, "job", unit, by) if steered else Design("id", "job", None, {}, [], {})
     if unsteered := len(own_jobs) - len(finished):
-        plan.caveats.append(f"{unsteered} job(s) are blind and no job's control, and are left out.")
+        plan.caveats.append(
+            "Blind jobs are left out unless they are the control of a steered job. "
+            f"This affects {counted(unsteered, 'job')}."
+        )
     controls: dict[str, dict[tuple[str, str], Record]] = {}
     for record in done:
         if name := record.cells.get("control"):
@@ -59,7 +70,7 @@ def analyse(records: Sequence[Record], unit: str | None, by: str | None) -> Sepa
 
 
 def examples(jobs: Sequence[Record], measure: str) -> dict[str, Record]:
-    """The best, the median and the worst by this measure, each only once."""
+    """Return the best, the median and the worst job by this measure, with no job listed twice."""
     ranked = sorted((j for j in jobs if measure in j.numbers), key=lambda j: -j.numbers[measure])
     names = {len(ranked) // 2: "median", len(ranked) - 1: "worst", 0: "best"}
     return {names[rank]: ranked[rank] for rank in sorted(names) if ranked}
@@ -79,7 +90,10 @@ def _against_controls(
     controls: dict[str, dict[tuple[str, str], Record]],
     plan: Design,
 ) -> Iterator[Comparison]:
-    """A job counts in a comparison only if both it and its control have the measure."""
+    """Yield a comparison of the measure with each control, or its mean if it has no control.
+
+    A job is part of a comparison only if both the job and its control have the measure.
+    """
     scored = [job for job in jobs if measure in job.numbers]
     compared = False
     for name, partners in controls.items():

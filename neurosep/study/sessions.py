@@ -1,4 +1,4 @@
-"""A study's record of one run of `live`."""
+"""Hold what a study needs to know about one run of `live`."""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +7,13 @@ from neurosep.study.markers import Period
 
 
 class LiveRecord(NamedTuple):
-    """This is one run, with its two courses as (rows,) times and (sources, rows) probabilities."""
+    """A LiveRecord holds one run of `live`, with its applied and decoded courses of attention.
+
+    Each course is a pair of (rows,) times in seconds and (sources, rows) probabilities.
+    """
 
     name: str  # its folder, as given
-    parent: str  # the folder around that
+    parent: str  # the folder that contains the run's folder
     report: dict[str, Any]
     sources: list[str]
     periods: list[Period]

@@ -1,4 +1,7 @@
-"""Intervals, tests and chance levels. Values come one for each independent unit, as a listener."""
+"""Compute confidence intervals, significance tests and chance levels.
+
+The functions expect one value for each independent unit, such as a listener.
+"""
 
 import math
 import warnings
@@ -11,14 +14,15 @@ from scipy import stats
 
 from neurosep.arrays import Flags, Floats
 
-LEVEL = 0.05  # the field's usual level
-LEAST_UNITS = 6  # with fewer, a two-sided permutation test cannot reach the level: 2 / 2⁵ > 0.05
-_MOST_EXACT = 13  # 2¹³ flips of sign are fewer than we would draw
+LEVEL = 0.05  # the usual significance level
+# With fewer units, a two-sided permutation test cannot be significant, as 2 / 2⁵ > 0.05.
+LEAST_UNITS = 6
+_MOST_EXACT = 13  # Trying all 2¹³ sign flips is less work than drawing a random sample of them.
 _MANY_UNITS = 100
 
 
 class Estimate(NamedTuple):
-    """A mean across units, with its 95% interval if there are enough of them."""
+    """An Estimate holds a mean across units, with its 95% interval if there are enough units."""
 
     value: float
     low: float | None
@@ -27,7 +31,10 @@ class Estimate(NamedTuple):
 
 
 def estimate(values: Sequence[float]) -> Estimate:
-    """The interval holds every mean that `paired_p` would not reject, so the two always agree."""
+    """Return the mean of the values, with its 95% interval if there are at least LEAST_UNITS.
+
+    The interval contains every mean that `paired_p` would not reject, so the two always agree.
+    """
     mean = float(np.mean(values))
     if len(values) < LEAST_UNITS:
         return Estimate(mean, None, None, len(values))
@@ -37,9 +44,11 @@ def estimate(values: Sequence[float]) -> Estimate:
 
 
 def paired_p(differences: Sequence[float]) -> float | None:
-    """Two-sided, by flipping the differences' signs. It is exact for up to 13 units.
+    """Return the two-sided p-value of a sign-flip permutation test on paired differences.
 
-    Flipping a subset raises the mean just if that subset's own mean is negative (Hartigan, 1969).
+    The test is exact for up to 13 units, and the result is None for fewer than two. Flipping the
+    signs of a subset raises the mean exactly when that subset's own mean is negative (Hartigan,
+    1969).
     """
     if len(differences) < 2:
         return None
@@ -49,18 +58,21 @@ def paired_p(differences: Sequence[float]) -> float | None:
 
 
 def widened_for_folds(values: Sequence[float]) -> list[float]:
-    """For units that were each scored by weights that were trained on the others.
+    """Widen the values' spread by √2, for units that were scored by cross-validation.
 
-    Two that agree by luck raise each other's score, so their mean has twice the variance that
-    their spread suggests.
+    Each such unit was scored by weights that were trained on the others. Two units that agree by
+    chance raise each other's score, so the mean has twice the variance that the spread suggests.
     """
     mean = np.mean(values)
     return list(mean + np.sqrt(2) * np.subtract(values, mean))
 
 
 def unpaired(first: Sequence[float], second: Sequence[float]) -> tuple[Estimate, float]:
-    """The difference and its p, by Welch's t-test, as groups may differ in size and in spread."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a constant group
+    """Return the difference between two groups' means, with its p-value from Welch's t-test.
+
+    Welch's test is used because the groups may differ in size and in variance.
+    """
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for a constant group
         test = stats.ttest_ind(first, second, equal_var=False)
     low, high = map(float, test.confidence_interval(1 - LEVEL))
     difference = float(np.mean(first) - np.mean(second))
@@ -68,6 +80,7 @@ def unpaired(first: Sequence[float], second: Sequence[float]) -> tuple[Estimate,
 
 
 def hedges_g(first: Sequence[float], second: Sequence[float]) -> float:
+    """Return the standardised difference between two groups' means, corrected for small samples."""
     freedom = len(first) + len(second) - 2
     pooled = np.sqrt((len(first) * np.var(first) + len(second) * np.var(second)) / freedom)
     return float((np.mean(first) - np.mean(second)) / pooled * (1 - 3 / (4 * freedom - 1)))
@@ -76,14 +89,13 @@ def hedges_g(first: Sequence[float], second: Sequence[float]) -> float:
 def _subset_means(values: Sequence[float]) -> Floats:
     subsets = _subsets(len(values))
     means = np.einsum("su,u->s", subsets, np.array(values, float)) / subsets.sum(axis=1)
-    return np.where(
-        np.abs(means) > 1e-12 * np.abs(values).max(), means, 0
-    )  # ties, but for rounding
+    # A mean that differs from zero only by rounding error counts as a tie.
+    return np.where(np.abs(means) > 1e-12 * np.abs(values).max(), means, 0)
 
 
 @lru_cache(maxsize=8)
 def _subsets(units: int) -> Flags:
-    """(subsets, units): all but the empty one, or a seeded draw of them."""
+    """Return (subsets, units) flags for all non-empty subsets, or for a seeded sample of them."""
     if units <= _MOST_EXACT:
         return (np.arange(1, 2**units)[:, None] >> np.arange(units)) % 2 == 1
     drawn = np.random.default_rng(0).integers(2, size=(_resamples(units), units), dtype=bool)
@@ -91,22 +103,29 @@ def _subsets(units: int) -> Flags:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays under the level."""
+    """Return the p-values, in their own order, adjusted by Holm's method.
+
+    The adjustment keeps the chance of any false finding among them below the significance level.
+    """
     order = np.argsort(p_values)
     rising = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return np.minimum(rising, 1)[np.argsort(order)].tolist()
 
 
 def chance_level(decisions: int, guessing: float) -> float:
-    """The accuracy that guessing, at this rate of success, stays within 95% of the time."""
+    """Return the 95th percentile of the accuracy from guessing this many decisions.
+
+    `guessing` is the probability that one guess is right.
+    """
     return float(stats.binom.ppf(1 - LEVEL, decisions, guessing) / decisions)
 
 
 def accuracy_interval(correct: Floats, decisions: Floats) -> tuple[float, float]:
-    """For a pooled accuracy, from the (units,) counts of each trial or listener.
+    """Return the 95% interval of an accuracy that is pooled over trials or listeners.
 
-    The binomial interval takes windows to be independent, and a bootstrap of a few units is too
-    narrow. So this spans both.
+    `correct` and `decisions` are counts with shape (units,). The binomial interval assumes that
+    windows are independent, and a bootstrap over a few units is too narrow. The result therefore
+    spans both intervals.
     """
     exact = stats.binomtest(round(correct.sum()), round(decisions.sum())).proportion_ci(1 - LEVEL)
     if len(correct) < 2:
@@ -116,7 +135,7 @@ def accuracy_interval(correct: Floats, decisions: Floats) -> tuple[float, float]
 
 
 def _bootstrap(sums: Floats, counts: Floats) -> tuple[float, float]:
-    """The percentile interval of Σ sums / Σ counts, as units are drawn again."""
+    """Return the percentile bootstrap interval of Σ sums / Σ counts, by resampling the units."""
     found = stats.bootstrap(
         (sums, counts),
         lambda sums, counts, axis: sums.sum(axis) / counts.sum(axis),

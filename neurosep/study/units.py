@@ -1,4 +1,4 @@
-"""Units that are not independent, as one recording is listed under several of them."""
+"""Merge units that are not independent, because one recording is listed under several of them."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,11 @@ _MOST_NAMED = 3
 
 
 def sharing_recordings(labels: Sequence[str], signatures: Sequence[str]) -> dict[str, str]:
-    """For each row's label, that of its unit: its own, or one such as `s1 = s2`."""
+    """Map each label to the name of its unit, given each row's label and signature.
+
+    A label that shares no recording is its own unit. Labels that share one get a joint name, such
+    as `s1 = s2`.
+    """
     spellings = {label_key(label): label for label in grouped(labels, str)}
     units = DisjointSet(spellings)
     for first, second in same_pairs(signatures):
