@@ -1,1 +1,1 @@
-"""Every figure in docs/benchmarks.md. Run `python -m benchmarks --help`."""
+"""Measure every figure in docs/benchmarks.md. Run `python -m benchmarks --help` to start."""

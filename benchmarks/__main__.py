@@ -1,4 +1,4 @@
-"""Rerun the benchmarks, and print their tables as docs/benchmarks.md has them."""
+"""Run the benchmarks, and print their tables as they appear in docs/benchmarks.md."""
 
 import contextlib
 import os
@@ -92,9 +92,11 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--write", is_flag=True, help="Also put the tables in docs/benchmarks.md.")
 def main(names: tuple[str, ...], write: bool) -> None:
+    """Run the named benchmarks on two cores, or all of them if none is named."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "2"
-    with tempfile.TemporaryDirectory() as scratch:  # so that nothing timed has to compile
+    # These first runs compile neurosep's code, so that no timing includes the compilation.
+    with tempfile.TemporaryDirectory() as scratch:
         run("neurosep", "batch", ROOT / "sample_data/jobs.csv", "-o", scratch)
         talkers = ROOT / "sample_data/talkers"
         run("neurosep", "separate", talkers / "mix.flac", "--blind", "-o", Path(scratch, "talkers"))
@@ -105,7 +107,7 @@ def main(names: tuple[str, ...], write: bool) -> None:
             with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
                 table = markdown(BENCHMARKS[name]())
         except MissingData as reason:
-            click.echo(f"skipped: {reason}")
+            click.echo(f"This benchmark was skipped. {reason}")
             continue
         click.echo(table)
         if write:

@@ -1,4 +1,4 @@
-"""These simulated closed-loop studies go through `live` to the claim that `report` makes.
+"""Simulate closed-loop studies, from the runs of `live` to the claim that `report` makes.
 
 Each listener has 30 s of steering by EEG and 30 s of sham, and is told to switch every 15 s.
 """
@@ -22,12 +22,12 @@ from neurosep.study.analysis import analyse
 from neurosep.study.findings import findings
 
 _RATE, _SECONDS, _TURN_SECONDS, _LISTENERS, _CHANNELS = 8000, 60, 15, 8, 8
-_RESPONSE = 0.25  # against noise of 1 in each channel
+_RESPONSE = 0.25  # the response's amplitude, where each channel's noise has an amplitude of 1
 _STUDIES = {"is noise": (0.0, 100), "follows the instruction": (_RESPONSE, 10)}
 
 
 def studies() -> Table:
-    """Count the studies that claim an effect, with attention and without."""
+    """Count the studies that claim an effect, with and without attention in the EEG."""
     rng, heard = (
         np.random.default_rng(0),
         [sides.envelope(x[:, None], _RATE)[0] for x in _voices(0)],
@@ -77,7 +77,7 @@ def _voices(pair: int) -> list[Floats]:
 
 
 def _eeg(envelope: Floats, response: float, rng: np.random.Generator) -> Floats:
-    """Return (samples, channels) of slow noise, with the envelope in it 0.1 s late."""
+    """Return (samples, channels) of slow noise, plus the envelope delayed by 0.1 s."""
     noise = lfilter([0.44], [1, -0.9], rng.standard_normal((len(envelope), _CHANNELS)), axis=0)
     late = np.roll(envelope / envelope.std(), sides.RATE // 10)
     return noise + response * np.outer(late, np.cos(np.arange(_CHANNELS)))

@@ -1,4 +1,4 @@
-"""Clustering against mclust and scikit-learn: the clusters, an iteration and the whole command."""
+"""Compare neurosep's clustering with mclust and scikit-learn, in accuracy, time and memory."""
 
 import contextlib
 import subprocess
@@ -23,6 +23,7 @@ _AUTOMATIC = 1, 10
 
 
 def real_tables() -> Table:
+    """Score each program by the adjusted Rand index, with the number of clusters given or not."""
     tables.require_r()
     given = ["k given: neurosep", "mclust", "scikit-learn"]
     table: Table = [("table", "rows × columns", "classes", *given, "auto: neurosep", "mclust")]
@@ -39,6 +40,7 @@ def real_tables() -> Table:
 
 
 def spoilt_tables() -> Table:
+    """Score neurosep and mclust on tables with outlying values, and with missing values."""
     tables.require_r()
     given = ["k given: neurosep", "mclust", "auto: neurosep", "mclust"]
     table: Table = [("tables", "state", *given)]
@@ -51,6 +53,7 @@ def spoilt_tables() -> Table:
 
 
 def search() -> Table:
+    """Time the search for the number of clusters, against mclust."""
     tables.require_r()
     points, _ = datasets.make_blobs(5000, 13, centers=6, cluster_std=4, random_state=0)
     pd.DataFrame(points).add_prefix("mfcc").to_csv("t.csv", index=False)
@@ -68,7 +71,11 @@ def search() -> Table:
 
 
 def iteration() -> Table:
-    """The difference between a long fit and a short one, which leaves out the start."""
+    """Time one iteration of EM, against scikit-learn.
+
+    The time is the difference between a long fit and a short one, so it excludes the
+    initialisation.
+    """
     table: Table = [("one iteration, k = 8, full", "neurosep", "scikit-learn", "speed-up")]
     for rows, columns, steps in [(200_000, 13, 10), (2_000, 88, 40)]:
         points, _ = datasets.make_blobs(rows, columns, centers=8, cluster_std=8, random_state=0)
@@ -78,13 +85,14 @@ def iteration() -> Table:
             for kind in kinds
             for n in (1, 1 + steps)
         ]
-        with warnings.catch_warnings(action="ignore"):  # that so few steps do not converge
+        with warnings.catch_warnings(action="ignore"):  # So few steps do not converge.
             ours, theirs = 1000 * np.diff(race(*fits))[::2] / steps
         table.append(versus(f"{rows:,} × {columns}", ours, theirs, "ms"))
     return table
 
 
 def whole_command() -> Table:
+    """Compare `neurosep cluster` with a scikit-learn script, on a small table and a large one."""
     datasets.load_iris(as_frame=True).data.to_csv("iris.csv", index=False)
     table, folders = _large_table(0), count()
 
@@ -102,6 +110,7 @@ def whole_command() -> Table:
 
 
 def with_holes() -> Table:
+    """Measure the extra time and memory that a large table takes if 5% of its cells are empty."""
     whole, holed = _large_table(0), _large_table(0.05)
     _cluster(_large_table(0.05, rows=1000), 8, "compiled")
     costs = [_cluster(table, 8, f"of_{table}") for table in (holed, whole)]
@@ -122,7 +131,10 @@ def _large_table(share_of_holes: float, rows: int = 2_000_000) -> str:
 
 
 def _compared(name: str) -> tuple[tuple[str, int], list[float]]:
-    """The peers get the columns that we used, and the rows that are whole."""
+    """Return one table's size and number of classes, and each program's adjusted Rand index.
+
+    The other programs get the columns that neurosep used, and only the complete rows.
+    """
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         frame = (tables.HELD_OUT | tables.TUNED_ON)[name]().reset_index(drop=True)
         frame.to_csv("t.csv", index=False)
@@ -146,7 +158,10 @@ def _compared(name: str) -> tuple[tuple[str, int], list[float]]:
 
 
 def _compared_when_spoilt(mishap: str, name: str) -> list[float]:
-    """Each seed spoils the table afresh. mclust, which is slow, gets only the first."""
+    """Return the scores of neurosep and mclust on a spoilt table, with k given and with k chosen.
+
+    Each seed spoils the table differently. mclust is slow, so it gets only the first seed's table.
+    """
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         frame = (tables.HELD_OUT | tables.TUNED_ON)[name]().reset_index(drop=True)
         frame.to_csv("t.csv", index=False)
@@ -171,7 +186,10 @@ def _compared_when_spoilt(mishap: str, name: str) -> list[float]:
 
 
 def _agreement(labels: pd.Series, has_slip: np.ndarray, clusters: ArrayLike) -> float:
-    """Over the rows with no slip. One with no cluster is a cluster of its own."""
+    """Return the adjusted Rand index over the rows that have no outlying value.
+
+    A row that was given no cluster counts as a cluster of its own.
+    """
     alone = -1 - np.arange(len(labels))
     clusters = np.where(np.isnan(clusters), alone, clusters)
     return adjusted_rand_score(labels[~has_slip], clusters[~has_slip])

@@ -1,7 +1,7 @@
-"""Random conversations and ensembles, for fitting and for testing the count and the routing.
+"""Make random conversations and ensembles, to fit and test the counting and routing of sources.
 
-Those for fitting have talkers 1 to 6. Those for testing have talkers 7 to 12, and other simulated
-rooms.
+Routing is the automatic choice of a separator. The scenes for fitting use talkers 1 to 6. The
+scenes for testing use talkers 7 to 12, and different simulated rooms.
 """
 
 import zlib
@@ -26,16 +26,21 @@ STILL = ("plain", "plain", "uneven", "uneven", "turns", "babble", "babble", "noi
 MOVING = ("swing", "glance")
 PLACINGS = ("as mixed", "panned", "panned, with echoes", "in a room", "one place")
 _MEASURED = ("anechoic", "anechoic", "room", "room", "room", "stairs", "stairs")
-_SIMULATED = 10  # rooms, for each of fitting and testing
+_SIMULATED = 10  # There are this many rooms for fitting, and as many again for testing.
 _CROWD_DEGREES = (-90, -45, -15, 15, 45, 75)
 
 
 class Room(NamedTuple):
+    """A Room holds the impulse responses from each seat to the microphones."""
+
     responses: Floats  # (seats, channels, taps)
-    azimuths: Floats  # (seats,), rising
+    azimuths: Floats  # (seats,), in degrees and in ascending order
 
     def heard(self, dry: Floats, azimuth: float | Floats) -> Floats:
-        """At one level, from an azimuth that may change from sample to sample."""
+        """Return a dry sound as the microphones hear it, as (samples, channels) at a fixed level.
+
+        `azimuth` is in degrees. It is either one number or a value for each sample.
+        """
         image = np.zeros((len(dry), self.responses.shape[1]), np.float32)
         for response, seat in zip(self.responses, np.eye(len(self.azimuths)), strict=True):
             share = np.interp(azimuth, self.azimuths, seat).astype(np.float32)
@@ -45,7 +50,11 @@ class Room(NamedTuple):
 
 
 def conversation(number: int, unseen: bool, kinds: tuple[str, ...] = STILL) -> Scene:
-    """One to four talkers, for 6 to 50 s. The scene's name is its kind."""
+    """Return a random scene of one to four talkers that lasts 6 to 50 s.
+
+    The scene is named after its kind, which is drawn from `kinds`. With `unseen`, it uses the
+    talkers and the simulated rooms that are kept for testing.
+    """
     rng = np.random.default_rng([number, unseen])
     kind = str(rng.choice(kinds))
     count = rng.choice([1, 2, 2, 2, 3] if kind in MOVING else [1, 1, 2, 2, 2, 2, 3, 3, 3, 4])
@@ -81,7 +90,7 @@ def conversation(number: int, unseen: bool, kinds: tuple[str, ...] = STILL) -> S
 
 
 def turning(number: int) -> Scene:
-    """Two talkers in the measured room, while the head swings 25° each way every 30 to 55 s."""
+    """Return two talkers in the measured room, as the head swings 25° each way every 30 to 55 s."""
     rng = np.random.default_rng(number)
     times = np.arange(50 * RATE) / RATE
     head = 25 * np.sin(2 * np.pi * (times / rng.uniform(30, 55) + rng.random()))
@@ -93,7 +102,7 @@ def turning(number: int) -> Scene:
 
 
 def ensemble(folder: Path, placing: str) -> Scene:
-    """A duo, placed in one of PLACINGS. The scene's name is that."""
+    """Return the duo in a folder, placed in one of the PLACINGS and named after that placing."""
     duo = mixtures.duo(folder)
     rng = np.random.default_rng(zlib.crc32(f"{folder.name} {placing}".encode()))
     stems = [soxr.resample(image, duo.rate, RATE) for image in duo.images]
@@ -114,6 +123,7 @@ def ensemble(folder: Path, placing: str) -> Scene:
 
 
 def any_room(rng: np.random.Generator, unseen: bool) -> Room:
+    """Return a random room, which is measured, simulated or only a panning between headphones."""
     draw = rng.random()
     if draw < 0.08:  # panned between headphones
         azimuths = np.arange(-90, 91, 15.0)
@@ -131,7 +141,7 @@ def _measured(name: str) -> Room:
 
 
 def any_seats(rng: np.random.Generator, count: int, widest: int = 90) -> Floats:
-    """Azimuths that are 30° apart or more."""
+    """Return random azimuths in degrees, at least 30° apart and within ±`widest`."""
     while True:
         seats = rng.choice(np.arange(-widest, widest + 1, 15.0), count, replace=False)
         if np.diff(np.sort(seats)).min(initial=30) >= 30:
@@ -139,11 +149,12 @@ def any_seats(rng: np.random.Generator, count: int, widest: int = 90) -> Floats:
 
 
 def at_level(sound: Floats, db: float = 0) -> Floats:
+    """Scale a sound to a level in dB, where 0 dB is a standard deviation of 0.04."""
     return (sound * 0.04 * 10 ** (db / 20) / sound.std()).astype(np.float32)
 
 
 def _head(kind: str, times: Floats, rng: np.random.Generator) -> float | Floats:
-    """In degrees: a slow swing, or a quick turn every few seconds."""
+    """Return the head's angle in degrees, which swings slowly, turns every few seconds or is 0."""
     if kind == "swing":
         phase = 2 * np.pi * (times / rng.uniform(20, 60) + rng.random())
         return rng.uniform(3, 30) * np.sin(phase)
@@ -164,7 +175,10 @@ def _talkers() -> tuple[list[Floats], list[Floats]]:
 
 @cache
 def _simulated(number: int) -> Room:
-    """A shoebox that rings for 0.2 to 0.6 s, around two to six microphones 4 to 30 cm apart."""
+    """Simulate a rectangular room with a reverberation time of 0.2 to 0.6 s.
+
+    The room has two to six microphones, which are 4 to 30 cm apart.
+    """
     rng = np.random.default_rng(number)
     pra.random.seed(number)
     size = [rng.uniform(5, 8), rng.uniform(4.5, 6), 3]

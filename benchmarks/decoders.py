@@ -1,7 +1,7 @@
-"""The decoders beside mTRFpy's and scikit-learn's, and after a short calibration, on real EEG.
+"""Score neurosep's decoders on real EEG, against other libraries and after a short calibration.
 
-Every trial has the same story. Each 10 s of it is held out in turn, and a window is
-right if the EEG matches the story there better than the story 5 s away.
+Every trial has the same story. Each 10 s of the story is held out in turn. A window counts as right
+if the EEG matches the story at that time better than the story 5 s away.
 """
 
 import time
@@ -25,11 +25,14 @@ Trials = Sequence[tuple[Floats, Floats]]  # (samples, channels) of EEG, and its 
 
 
 class Score(NamedTuple):
+    """A Score holds one decoder's accuracies on one fold, and its training time."""
+
     accuracies: list[float]  # for each of the windows
-    seconds: float  # of training
+    seconds: float  # the training time
 
 
 def beside_peers() -> Table:
+    """Compare neurosep's decoders with mTRFpy and scikit-learn, in accuracy and training time."""
     names = ["neurosep", "`--method ridge`", "`--feature envelope`", "mTRFpy", "scikit-learn's CCA"]
     scores = np.mean(on_both_cores(_of_each_decoder, _listeners()), axis=0)
     table: Table = [("decoder", *(f"right in {s} s" for s in _WINDOWS), "time to train")]
@@ -39,6 +42,7 @@ def beside_peers() -> Table:
 
 
 def calibration() -> Table:
+    """Score decoders trained on little EEG, from scratch and from other listeners' decoder."""
     scores = np.mean(on_both_cores(_after_each_calibration, _listeners()), axis=0)
     rows = zip(("40 s", "120 s", "400 s"), scores, strict=True)
     return [("the listener's EEG", "alone", "`--start-from` five others")] + [
@@ -71,7 +75,11 @@ def _of_each_decoder(listener: str) -> Floats:
 
 
 def _after_each_calibration(listener: str) -> Floats:
-    """Return (amounts, 2): the accuracy in 2 s alone, and from the others' decoder."""
+    """Return the accuracy in windows of 2 s for each amount of EEG, with shape (amounts, 2).
+
+    The first column is for training from scratch, and the second for starting from a decoder of the
+    other listeners.
+    """
     others = zip(*(_turns(name) for name in _listeners() if name != listener), strict=True)
     scores = []
     for (training, testing), theirs in zip(_turns(listener), others, strict=True):
@@ -87,7 +95,7 @@ def _after_each_calibration(listener: str) -> Floats:
 
 
 def _trained(training: Trials, **options: Any) -> neurosep.Decoder:
-    with warnings.catch_warnings(action="ignore"):  # that one listener is no better than chance
+    with warnings.catch_warnings(action="ignore"):  # One listener is no better than chance.
         return neurosep.Decoder.train(*zip(*training, strict=True), _RATE, threads=1, **options)
 
 
@@ -100,7 +108,7 @@ def _ours(training: Trials, testing: Trials, **options: Any) -> Score:
     return Score([scores.accuracy[window] or 0.0 for window in _WINDOWS], seconds)
 
 
-# From a trial to the (frames, components) of its EEG and of its sound, which are to be correlated.
+# Such a function maps a trial's EEG and sound to two (frames, components) arrays to correlate.
 Components = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
@@ -120,7 +128,7 @@ def _right(eeg: Floats, sound: Floats, seconds: int) -> float:
 
 
 def _prepared(eeg: Floats, envelope: Floats) -> tuple[Floats, Floats]:
-    """Filter to 0.5–14 Hz at 32 Hz, and give the sound its envelope and its rise."""
+    """Return the EEG, and the sound's envelope and onsets, filtered to 0.5–14 Hz at 32 Hz."""
     level = envelope.clip(0) ** 0.6
     signals = np.c_[eeg - eeg.mean(axis=1, keepdims=True), level, np.gradient(level).clip(0)]
     band = signal.butter(2, (0.5, 14), "bandpass", fs=_RATE, output="sos")
@@ -136,7 +144,10 @@ def _mtrfpy(training: Trials) -> Components:
 
 
 def _scikit_learn(training: Trials) -> Components:
-    """Take our features and lags, and 32 principal components, as it has no shrinkage."""
+    """Fit scikit-learn's CCA with neurosep's features and lags.
+
+    That CCA has no shrinkage, so the EEG is first reduced to 32 principal components.
+    """
     eeg, sounds = map(np.vstack, zip(*training, strict=True))
     principal = PCA(32).fit(eeg)
 
@@ -145,6 +156,6 @@ def _scikit_learn(training: Trials) -> Components:
         x = np.hstack([np.roll(reduced, -lag, axis=0) for lag in range(4)])
         return x, np.hstack([np.roll(sounds, lag, axis=0) for lag in range(-2, 11)])
 
-    with warnings.catch_warnings(action="ignore"):  # that a weak pair converges slowly
+    with warnings.catch_warnings(action="ignore"):  # A weak canonical pair converges slowly.
         model = CCA(3).fit(*lagged(eeg, sounds))
     return lambda x, y: model.transform(*lagged(x, y))

@@ -1,4 +1,4 @@
-"""The decoder: its scores on real EEG, and its time and memory against mTRFpy."""
+"""Score separations that are steered by real EEG, and time the training against mTRFpy."""
 
 from itertools import product
 from pathlib import Path
@@ -19,7 +19,11 @@ _PITCHES_HZ = 120, 205
 
 
 def real_eeg() -> Table:
-    """Two buzzes stand in for the talkers, of whom only the envelopes are published."""
+    """Score the separations that a held-out trial's EEG steers, against another trial's EEG.
+
+    Only the talkers' envelopes are published, so two buzzes with those envelopes replace the
+    talkers.
+    """
     trials = sorted(data("eeg/two_talker").glob("*.npz"))
     for trial in trials:
         buzz = _buzz(trial, "attended", np.mean(_PITCHES_HZ))
@@ -39,10 +43,12 @@ def real_eeg() -> Table:
 
 
 def training() -> Table:
+    """Compare the time and memory that training a decoder takes in neurosep and in mTRFpy."""
     rng, rate = np.random.default_rng(0), 32
     heard = list(rng.standard_normal((20, 60 * rate, 1)))
     eeg = [0.1 * np.roll(sound, 4) + rng.standard_normal((len(sound), 64)) for sound in heard]
-    # Ours multiply the sum of squares over four folds of trials; mTRFpy's, the rate, in one trial.
+    # neurosep scales a ridge value by the sum of squares over the four training folds. mTRFpy
+    # scales it by the sampling rate, and applies it to the covariance of one average trial.
     lambdas = [ridge * len(heard[0]) / rate for ridge in RIDGES]
     ours, theirs = race(
         lambda: Decoder.train(eeg, heard, rate, preprocess=False),

@@ -1,6 +1,7 @@
-"""Ensembles as they are mixed: unequal, close together, reverberant, or two in one place.
+"""Score ensembles whose instruments are unequal, close together, reverberant or in one place.
 
-This also fits the model by which the confidence allows that no candidate is the source.
+This module also fits the model that lowers the confidence when none of the candidates may be the
+attended source.
 """
 
 import zlib
@@ -28,11 +29,12 @@ _GROUPS = {
     "chorales": ["scenes/quartets/bach02", "scenes/quartets/bach04"],
     "bands": ["duos/nz?", "duos/funk?"],
 }
-_DRAWS = 2  # of each group and mix, with three instruments and with four
+_DRAWS = 2  # Each group and mix is drawn once with three instruments, and once with four.
 _FOUND_DB = 4  # A target that still holds two instruments of three gains 3 dB.
 
 
 def as_mixed() -> Table:
+    """Score each kind of mix, with each instrument's true envelope as the side information."""
     groups = [(kind, group) for kind, own in _GROUPS.items() for group in own]
     jobs = list(product(MIXES, groups, range(_DRAWS)))
     rows = defaultdict(list)
@@ -48,7 +50,10 @@ def as_mixed() -> Table:
 
 
 def scene(mix: str, group: str, draw: int) -> Scene:
-    """Pan three or four stems of one piece, at levels up to 6 dB apart, or 12 dB if unequal."""
+    """Pan three or four stems of one piece, in the way that `mix` names.
+
+    The stems' levels are up to 6 dB apart, or up to 12 dB apart for "unequal levels".
+    """
     rng = np.random.default_rng(zlib.crc32(f"{mix} {group} {draw}".encode()))
     paths = rng.permutation(sorted(data("").glob(f"{group}/*.flac")))[: 3 + draw % 2]
     dry = [
@@ -81,7 +86,7 @@ def _hear(job: tuple[str, tuple[str, str], int]) -> list[tuple[float, bool, floa
 
 
 def fit() -> dict[str, Cues]:
-    """Fit to other chorales than are scored, to duos, and to talkers 1 to 6."""
+    """Fit the confidence model to duos, to talkers 1 to 6, and to chorales that are not scored."""
     chorales = product(MIXES[2:], ["scenes/quartets/bach01", "scenes/quartets/bach03"], range(2))
     duos = product(sorted(data("duos").iterdir())[::2], ["in a room"])
     jobs = [*chorales, *duos, *((number,) for number in range(24))]
@@ -98,7 +103,11 @@ def _examples(job: tuple) -> list[tuple[Cues, bool]]:
 
 
 def _outcomes(heard: Scene) -> Iterator[tuple[Cues, bool]]:
-    """Each source steers by its true envelope, and by that with up to as much noise."""
+    """Yield the confidence model's cues for each source, and whether that source was found.
+
+    Each source steers twice: by its true envelope, and by that envelope plus noise that is up to
+    equally strong.
+    """
     listeners, rng = Listeners(heard.mix, heard.rate), np.random.default_rng(0)
     for number, image in enumerate(heard.images):
         true = sides.envelope(image, heard.rate)
@@ -107,7 +116,8 @@ def _outcomes(heard: Scene) -> Iterator[tuple[Cues, bool]]:
             weighed = listeners.settle(side)
             attention = weighed[0].attention
             assert attention
-            # As the candidates are, before this very model moves the target towards the mixture.
+            # The model that we are fitting moves the target towards the mixture, so we render the
+            # stems without it.
             stems, found = stems_of(
                 [weighed[0]._replace(attention=attention._replace(agreement=None))]
             )

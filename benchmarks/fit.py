@@ -1,4 +1,4 @@
-"""Fit the package's numbers to data again, and rewrite their files in neurosep/fitted."""
+"""Fit neurosep's built-in models to data again, and rewrite their files in neurosep/fitted."""
 
 import contextlib
 import json
@@ -20,6 +20,7 @@ FITS = {
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(FITS)))
 def main(names: tuple[str, ...]) -> None:
+    """Run the named fits, or all of them if none is named, and write each result as JSON."""
     for name in names or FITS:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             numbers = FITS[name]()

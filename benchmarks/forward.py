@@ -1,4 +1,4 @@
-"""`trf` beside mTRFpy: its weights on real EEG, and its speed."""
+"""Compare `neurosep trf` with mTRFpy, in its weights on real EEG and in its speed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ _DTU_RATE = 64
 
 
 def agreement() -> Table:
+    """Correlate neurosep's weights with mTRFpy's, for each listener of the real EEG."""
     paths = sorted(data("eeg/dtu").glob("*.npz"))
     listeners = list(dict.fromkeys(path.stem.split("_")[1] for path in paths))
     rows = [[path.stem.split("_")[1], f"{path}::eeg", f"{path}::envelope"] for path in paths]
@@ -43,7 +44,7 @@ def agreement() -> Table:
 
 
 def speed() -> Table:
-    """Both start from arrays that are ready, and try nine ridge values in five folds."""
+    """Time both programs as they try nine ridge values in five folds, on prepared arrays."""
     rng = np.random.default_rng(0)
     real = [_prepared(path, False) for path in sorted(data("eeg/dtu").glob("DTU_S1_*.npz"))]
     simulated = []
@@ -61,7 +62,7 @@ def _race(trials: Sequence[forward.Listening], rate: int) -> list[float]:
     blas = ThreadpoolController()
 
     def ours() -> None:
-        with blas.limit(limits=1):  # as the command has it
+        with blas.limit(limits=1):  # The command also limits BLAS to one thread.
             one_feature = [trial._replace(sounds=trial.sounds[None]) for trial in trials]
             lags = lag_range(forward.LAGS_MS, rate)
             regression = forward.Regression(one_feature, np.zeros(1, int), lags, rate)
@@ -71,7 +72,11 @@ def _race(trials: Sequence[forward.Listening], rate: int) -> list[float]:
 
 
 def _with_mtrfpy(trials: Sequence[forward.Listening], rate: int, ridges: Sequence[float]) -> TRF:
-    """Our ridge values multiply the sum of squares; mTRFpy's, the rate, in the mean trial."""
+    """Fit mTRFpy's forward model, with neurosep's ridge values converted to its scale.
+
+    neurosep scales a ridge value by the sum of squares. mTRFpy scales it by the sampling rate, and
+    applies it to the covariance of one average trial.
+    """
     sounds, eeg = [trial.sounds.T for trial in trials], [trial.eeg.data.T for trial in trials]
     lambdas = [ridge * np.sum(sounds[0] ** 2, axis=0).mean() / rate for ridge in ridges]
     seconds = [lag / 1000 for lag in forward.LAGS_MS]

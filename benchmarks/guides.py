@@ -1,4 +1,7 @@
-"""The duos, steered by a guide track: a late, filtered and noisy copy of one part, with bleed."""
+"""Steer the duos by a simulated guide track.
+
+The guide is a late, filtered and noisy copy of one part, with some bleed from the other part.
+"""
 
 from pathlib import Path
 
@@ -21,6 +24,7 @@ _WAYS = (
 
 
 def on_the_duos() -> Table:
+    """Score each way of using a guide track, on both parts of every duo."""
     gains = np.vstack(on_both_cores(_gains, sorted(data("duos").iterdir())))
     return [("steered by", "mean, dB", "worst, dB")] + [
         (way, f"{own.mean():.1f}", f"{own.min():.1f}")
@@ -40,7 +44,7 @@ def guide_for(part: Floats, other: Floats, rate: int, rng: np.random.Generator) 
 
 
 def _gains(folder: Path) -> Floats:
-    """Return (parts, ways)."""
+    """Return the gain in dB for each part of a duo and each of _WAYS, with shape (parts, ways)."""
     duo, rng = mixtures.duo(folder), np.random.default_rng(list(folder.name.encode()))
     usual, plain = (
         Listeners(duo.mix, duo.rate),

@@ -1,4 +1,4 @@
-"""Timing, peak memory, tables, and the way to other people's data."""
+"""Measure time and peak memory, format tables, and locate the data sets for the benchmarks."""
 
 import json
 import multiprocessing
@@ -22,29 +22,32 @@ DATA = Path(os.environ.get("NEUROSEP_DATA", ROOT.parent / "shared" / "data")).re
 
 Table = list[Sequence[object]]  # the header comes first
 
-# A child starts with its parent's peak memory, so a small process stands between.
+# A child process inherits its parent's peak memory, so this small process starts the measured one.
 _MEASURER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class MissingData(Exception):
-    pass
+    """MissingData means that a benchmark lacks a data set or a program, and must be skipped."""
 
 
 class Cost(NamedTuple):
+    """A Cost holds the elapsed time and the peak memory of one process."""
+
     seconds: float
     gib: float
 
 
 def data(name: str) -> Path:
+    """Return the path of a file or folder in the data folder, or raise MissingData."""
     if not (DATA / name).exists():
-        raise MissingData(f"set NEUROSEP_DATA to a folder that holds {name}")
+        raise MissingData(f"The data are missing. Set NEUROSEP_DATA to a folder that holds {name}.")
     return DATA / name
 
 
 def run(program: str, *args: object) -> Cost:
-    """Run `neurosep`, or one of the scripts in peers/, in a process of its own."""
+    """Run `neurosep` or a script in peers/ as a new process, and return its time and memory."""
     peer = ROOT / "benchmarks" / "peers" / f"{program}.py"
     command = [sys.executable, *(["-m", program] if program == "neurosep" else [peer]), *args]
     start = time.perf_counter()
@@ -57,7 +60,10 @@ def run(program: str, *args: object) -> Cost:
 
 
 def report_of(*args: object) -> dict[str, Any]:
-    """Run a command in this process, which spares the imports where time is not measured."""
+    """Run a neurosep command in this process, and return its report.
+
+    This saves the time that imports take, so it suits the benchmarks that do not measure time.
+    """
     words = [*map(str, args), "--json"]
     result = CliRunner().invoke(neurosep, words, catch_exceptions=False, standalone_mode=False)
     if result.return_value:
@@ -66,7 +72,10 @@ def report_of(*args: object) -> dict[str, Any]:
 
 
 def race(*entrants: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Each one's median seconds. They take turns, so that a busy spell slows all alike."""
+    """Return the median time of each function in seconds.
+
+    The functions take turns, so that other work on the machine slows them all alike.
+    """
 
     def seconds(entrant: Callable[[], object]) -> float:
         start = time.perf_counter()
@@ -77,16 +86,19 @@ def race(*entrants: Callable[[], object], rounds: int = 5) -> list[float]:
 
 
 def on_both_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Apply `work` to each item in two single-threaded processes, and return the results."""
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(2, spawn, _one_thread) as pool:
         return list(pool.map(work, items))
 
 
 def versus(name: str, ours: float, theirs: float, unit: str) -> tuple[str, ...]:
+    """Return a table row with our figure, the other program's, and theirs divided by ours."""
     return name, f"{ours:.2f} {unit}", f"{theirs:.2f} {unit}", f"{theirs / ours:.1f}×"
 
 
 def markdown(table: Table) -> str:
+    """Return a table as Markdown text."""
     header, *rows = table
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

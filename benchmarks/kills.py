@@ -1,4 +1,4 @@
-"""Runs that are killed as they replace a result, and what they leave."""
+"""Kill commands while they replace an earlier result, and check what they leave behind."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from benchmarks.harness import ROOT, Table
 
 SAMPLES = ROOT / "sample_data"
 KILLS = 50  # for each command
-COMMANDS = {  # with a flag that changes the result
+COMMANDS = {  # each command's arguments, and a flag whose value changes the result
     "separate": ([SAMPLES / "mix.wav", "--side", SAMPLES / "h.npy", "-o", "out"], "--iterations"),
     "train": ([SAMPLES / "trials.csv", "--held-out", "out/sides", "-o", "out/d.npz"], "--ridge"),
     "batch": ([SAMPLES / "jobs.csv", "--jobs", 1, "-o", "out"], "--iterations"),
@@ -28,6 +28,7 @@ OUTCOMES = ("old", "new", "being renamed", "broken")
 
 
 def at_random_moments() -> Table:
+    """Kill each command KILLS times, and count the results that are left in each state."""
     rng = np.random.default_rng(0)
     table: Table = [("results left", *OUTCOMES)]
     for name, (words, flag) in COMMANDS.items():
@@ -63,7 +64,7 @@ def _kill(command: list[str], is_aimed: bool, seconds: float) -> None:
 
 def _outcome(old_marker: Path, new_folder: Path) -> str:
     marker = Path("out", *old_marker.parts[1:])
-    if not marker.exists():  # then the next run finishes the renaming
+    if not marker.exists():  # If the files were being renamed, the next run finishes that.
         return "being renamed" if any(marker.parent.glob(".*.ready")) else "broken"
     report = _report(marker)
     for name, digest in report["sha256"].items():

@@ -1,4 +1,4 @@
-"""How well `Live` separates and decodes."""
+"""Measure how well `Live` separates sources and decodes EEG."""
 
 import warnings
 from itertools import product
@@ -22,7 +22,11 @@ _DTU_RATE = 64
 
 
 def replay(mix: Floats, rate: int, side: Floats, side_rate: float, latency: float) -> Floats:
-    """The target, in step with the (samples, channels) mixture. `Live` holds back the side."""
+    """Run a (samples, channels) mixture through `Live`, and return the target without its delay.
+
+    All the side information is handed over at the start, but `Live` uses each value only once its
+    time has come. `latency` is in milliseconds.
+    """
     live = Live(rate, mix.shape[1], side_rate=side_rate, latency=latency)
     live.hear(side.T)
     target, _ = live.split(np.pad(mix, [(0, live.delay), (0, 0)]))
@@ -30,6 +34,7 @@ def replay(mix: Floats, rate: int, side: Floats, side_rate: float, latency: floa
 
 
 def scenes() -> Table:
+    """Score `Live` and online AuxIVA on each kind of scene, with true envelopes to steer by."""
     table: Table = [("scene", "eighth second", "from 10 s", "at 30 ms", "online AuxIVA")]
     for kind in KINDS:
         cases = [(kind, number) for number in range(mixtures.count(kind))]
@@ -39,6 +44,7 @@ def scenes() -> Table:
 
 
 def listeners() -> Table:
+    """Score `Live` when it is steered by what was decoded from real listeners' EEG."""
     cases = list(product([False, True], real_listeners.DECODERS))
     table: Table = [("", "decoder", "right", "dB")]
     for (switches, decoder), (right, gain) in zip(
@@ -50,6 +56,7 @@ def listeners() -> Table:
 
 
 def decoding() -> Table:
+    """Compare live and offline decoding of real EEG, by the correlation with the envelope."""
     names = sorted({path.stem.split("_")[1] for path in data("eeg/dtu").glob("*.npz")})
     by_listener = np.array(on_both_cores(_correlations, names))
     offline, live = by_listener.mean(axis=0)
@@ -59,11 +66,15 @@ def decoding() -> Table:
 
 
 def scene(kind: str, number: int) -> Scene:
+    """Return the scene with this number, for one of the KINDS."""
     return conversations.turning(number) if kind == "turning" else mixtures.scene(kind, number)
 
 
 def _score_scene(case: tuple[str, int]) -> list[list[float]]:
-    """For the first two talkers. The peer is told which of its outputs is the best."""
+    """Return a row of gains in dB for each of the first two talkers.
+
+    Online AuxIVA does not choose a talker, so it is scored by its best output.
+    """
     heard = scene(*case)
     mix, rate = heard.mix, heard.rate
     eighth, settled = slice(7 * rate, 8 * rate), slice(SETTLING_SECONDS * rate, None)
@@ -80,7 +91,10 @@ def _score_scene(case: tuple[str, int]) -> list[list[float]]:
 
 
 def _follow(case: tuple[bool, str]) -> Floats:
-    """The mean share of the time right, and gain, over the listeners that the offline table has."""
+    """Return the mean share of the time on the right talker, and the mean gain in dB.
+
+    The means are over the listeners who were not used for tuning, as in the offline table.
+    """
     switches, decoder = case
     story = real_listeners.read_story()
     sounds = real_listeners.scene(story["attended"], story["ignored"], switches)
@@ -93,7 +107,10 @@ def _follow(case: tuple[bool, str]) -> Floats:
 
 
 def _correlations(listener: str) -> Floats:
-    """Offline and live. Every trial has the same story, so each half of it is held out in turn."""
+    """Return one listener's mean correlation with the envelope, offline and then live.
+
+    Every trial has the same story, so each half of the story is held out in turn.
+    """
     trials = [np.load(path) for path in sorted(data("eeg/dtu").glob(f"DTU_{listener}_*.npz"))]
     eeg, heard = ([trial[name] for trial in trials] for name in ("eeg", "envelope"))
     found = []
@@ -101,7 +118,8 @@ def _correlations(listener: str) -> Floats:
         halves = ([np.split(x, 2)[trained] for x in each] for each in (eeg, heard))
         decoder = Decoder.train(*halves, _DTU_RATE)
         for recording, envelope in zip(eeg, heard, strict=True):
-            with warnings.catch_warnings(action="ignore"):  # that it has seen the other half
+            # The decoder warns that it was trained on this EEG, but we score only the other half.
+            with warnings.catch_warnings(action="ignore"):
                 offline = decoder.decode(recording, _DTU_RATE)[0]
             causal = CausalDecoder(decoder.model, _DTU_RATE)
             pieces = np.split(recording.T, len(offline) // 16, axis=1)

@@ -1,4 +1,7 @@
-"""What `live` costs at 48 kHz in stereo, with 64 channels of simulated EEG at 500 Hz."""
+"""Measure the load and the delay of `live`.
+
+The sound is 48 kHz stereo, and the simulated EEG has 64 channels at 500 Hz.
+"""
 
 import json
 import os
@@ -22,13 +25,13 @@ from neurosep.arrays import Floats
 from neurosep.files.results.sessions import Recorder, Session
 from neurosep.live import BOOST_DB, LATENCY_MS
 
-SECONDS, CUT = 600, (240, 300)  # of a session, and when its amplifier is off
+SECONDS, CUT = 600, (240, 300)  # the session's length, and the span in which its amplifier is off
 _EEG_RATE, _CHANNELS = 500, 64
-_NOISE = 8  # in each channel, against a response of 1 at most
+_NOISE = 8  # the noise's amplitude in each channel, where the response's is at most 1
 
 
 class Heard(NamedTuple):
-    """50 s, which are repeated."""
+    """Heard holds 50 s of a mixture, its attended source and the EEG, to be played in a loop."""
 
     mix: Floats
     attended: Floats
@@ -36,7 +39,11 @@ class Heard(NamedTuple):
 
 
 def ten_minutes(seconds: int = SECONDS, cut: tuple[int, int] = CUT) -> Table:
-    """This process stands for the room and the ears: it feeds the microphones, and listens."""
+    """Measure a session through JACK and LSL, in which the EEG is cut off for a while.
+
+    This process takes the place of the room and the listener's ears. It feeds the session's
+    microphones, and records what the session plays.
+    """
     os.environ.update(CONFINED)
     heard = _listener()
     eeg = np.resize(heard.eeg, (seconds * _EEG_RATE, _CHANNELS))
@@ -80,6 +87,7 @@ def ten_minutes(seconds: int = SECONDS, cut: tuple[int, int] = CUT) -> Table:
 
 
 def an_hour() -> Table:
+    """Measure the memory and the processor time of replaying 5 and 60 minutes of a recording."""
     heard = _listener()
     started = time.process_time()
     online_auxiva.separate(heard.mix, JACK_RATE, LATENCY_MS, 10)
@@ -95,15 +103,16 @@ def an_hour() -> Table:
 
 
 class _Loop:
-    """Plays a sound over and over, and keeps what comes back."""
+    """A _Loop plays a sound repeatedly through JACK, and records what comes back."""
 
     def __init__(self, sound: Floats, seconds: int) -> None:
         import sounddevice
 
-        sounddevice._terminate()  # a peer's import may have listed the devices before JACK was up
+        sounddevice._terminate()  # Another import may have listed the devices before JACK started.
         sounddevice._initialize()
         self.sound = sound
-        self.back = np.ones((seconds * JACK_RATE, 2), np.float32)  # ones, so that it is paged in
+        # Filling the array with ones maps its memory now, and not during the audio callback.
+        self.back = np.ones((seconds * JACK_RATE, 2), np.float32)
         self._at = len(self.back)
         self._stream = sounddevice.Stream(
             JACK_RATE, JACK_BLOCK, "system", 2, "float32", "low", callback=self._exchange
@@ -118,10 +127,11 @@ class _Loop:
         import sounddevice
 
         self._stream.close()
-        sounddevice._terminate()  # as Python exits the server has gone, and PortAudio would abort
+        # By the time that Python exits, the JACK server has gone and PortAudio would abort.
+        sounddevice._terminate()
 
     def through(self, inputs: set[str], outputs: set[str], seconds: float) -> "_Loop":
-        """Start afresh, by way of these ports."""
+        """Route the sound through these ports, restart it, and wait for this many seconds."""
         for pair in self._pairs(self.outputs, self.inputs):
             subprocess.run(["jack_disconnect", *pair], capture_output=True)
         for pair in {*self._pairs(self.outputs, inputs), *self._pairs(outputs, self.inputs)}:
@@ -131,13 +141,15 @@ class _Loop:
         return self
 
     def sent(self, sound: Floats, second: int, delay: int = 0) -> Floats:
+        """Return the part of a looped sound that was sent `delay` samples before this second."""
         return sound[(second * JACK_RATE - delay + np.arange(JACK_RATE)) % len(sound)]
 
     def came(self, second: int) -> Floats:
+        """Return the sound that came back during this second."""
         return self.back[second * JACK_RATE :][:JACK_RATE]
 
     def delay(self, second: int) -> int:
-        """In samples, over that second."""
+        """Return the delay in samples from sending to receiving, measured during this second."""
         match = correlate(self.came(second)[:, 0], self.sent(self.sound, second)[:, 0])
         return int(match.argmax()) - JACK_RATE + 1
 
@@ -154,7 +166,7 @@ class _Loop:
 
 
 def _gain(heard: Heard, loop: _Loop, start: int, stop: int) -> float:
-    """The median over seconds."""
+    """Return the median gain in dB over the seconds from `start` to `stop`."""
     delay = loop.delay(1)
     gains = [
         mixtures.improvement(loop.came(t), *(loop.sent(x, t, delay) for x in heard[:2]))
@@ -164,7 +176,7 @@ def _gain(heard: Heard, loop: _Loop, start: int, stop: int) -> float:
 
 
 def _listener() -> Heard:
-    """Also writes their decoder, which is trained on another scene."""
+    """Simulate a listener to one scene, and write a decoder that is trained on another scene."""
     rng = np.random.default_rng(0)
     pattern = rng.uniform(-1, 1, _CHANNELS)
 

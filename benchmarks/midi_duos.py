@@ -1,8 +1,9 @@
-"""Render duos from MIDI files, as further music to score on. Needs `fluidsynth` on the PATH.
+"""Render duos from MIDI files, as further music for the benchmarks.
 
     python -m benchmarks.midi_duos MIDI_FOLDER SOUNDFONT OUT_FOLDER
 
-Each duo is 20 s of two parts that play throughout, on different instruments, at equal level.
+Each duo is 20 s of two parts that play throughout, on different instruments, at equal level. The
+program `fluidsynth` must be on the PATH.
 """
 
 import subprocess
@@ -19,6 +20,7 @@ RATE, SECONDS, DRUMS = 44100, 20, 9
 
 
 def timed_messages(path: Path) -> list[tuple[float, mido.Message]]:
+    """Return the channel messages of a MIDI file, each with its time in seconds."""
     messages = list(mido.MidiFile(path, clip=True))
     times = np.cumsum([message.time for message in messages])
     return [
@@ -29,7 +31,10 @@ def timed_messages(path: Path) -> list[tuple[float, mido.Message]]:
 
 
 def duos(messages: list[tuple[float, mido.Message]]) -> list[tuple[int, int, int]]:
-    """Every (start, channel, channel) at which both parts start a note in most seconds."""
+    """Return each (start, channel, channel) where two different kinds of instrument are busy.
+
+    A part is busy if it starts a note in more than 70% of the excerpt's seconds.
+    """
     busy = np.zeros((16, int(messages[-1][0]) + 1), bool)
     family = dict.fromkeys(range(16), 0)
     for time, message in messages:
@@ -49,6 +54,7 @@ def duos(messages: list[tuple[float, mido.Message]]) -> list[tuple[int, int, int
 def render(
     messages: list[tuple[float, mido.Message]], channel: int, start: int, font: Path
 ) -> np.ndarray:
+    """Return (samples, 2) audio of one MIDI channel, for SECONDS from `start`, at a fixed level."""
     track, previous = mido.MidiTrack(), 0
     for time, message in messages:
         silent = time < start and message.type == "note_on"
@@ -67,6 +73,7 @@ def render(
 
 
 def main(midi_folder: Path, font: Path, out: Path) -> None:
+    """Write up to two duos from each MIDI file, each as a folder with two stems."""
     rng = np.random.default_rng(0)
     for path in sorted(midi_folder.rglob("*.mid")):
         messages = timed_messages(path)

@@ -1,4 +1,4 @@
-"""The mixtures that separation is scored on, made from the recordings in the data folder."""
+"""Make the mixtures on which separation is scored, from the recordings in the data folder."""
 
 from pathlib import Path
 from string import digits
@@ -15,13 +15,15 @@ from neurosep.arrays import Floats
 
 STEM_RATE = 8000
 PLAYERS = {"duo": 2, "trio": 3, "quartet": 4}
-TUNED_SCENES = 3  # the first ones, whose talkers are 1 to 6
+TUNED_SCENES = 3  # We tuned on the first three scenes, which use talkers 1 to 6.
 _TALKER_SCENES, _SPEECH_SECONDS = 6, 50
 _RMS = 0.05
 _LEAST_DEGREES_APART = 30
 
 
 class Scene(NamedTuple):
+    """A Scene holds a mixture together with its true sources."""
+
     name: str
     rate: int
     images: Floats  # (sources, samples, channels): each source as the microphones hear it
@@ -30,17 +32,20 @@ class Scene(NamedTuple):
 
     @property
     def song(self) -> str:
+        """Return the scene's name without its number, which all excerpts of one song share."""
         return self.name.rstrip(digits)
 
     def gains(self, estimate: Floats) -> Floats:
-        """For each source, how much nearer to it the estimate is than the mixture, in dB."""
+        """Return the estimate's SI-SDR improvement in dB, with each source in turn as the truth."""
         return np.array([improvement(estimate, self.mix, image) for image in self.images])
 
 
 class Setting(NamedTuple):
+    """A Setting describes one kind of scene of talkers."""
+
     room: str
     talkers: int = 2
-    babble_db: float | None = None  # of six more talkers together, against one
+    babble_db: float | None = None  # the level of six more talkers together, relative to one
 
 
 SETTINGS = {
@@ -56,7 +61,10 @@ SETTINGS = {
 
 
 def improvement(estimate: Floats, mix: Floats, source: Floats) -> float:
-    """In SI-SDR, which is 10 log₁₀ cot² of the angle between a signal and the source."""
+    """Return how many dB of SI-SDR the estimate of a source gains over the mixture.
+
+    SI-SDR is 10 log₁₀ cot² of the angle between a signal and the source.
+    """
 
     def si_sdr(x: Floats) -> float:
         x, s = x.ravel().astype(float), source.ravel().astype(float)
@@ -68,22 +76,27 @@ def improvement(estimate: Floats, mix: Floats, source: Floats) -> float:
 
 
 def duo(folder: Path) -> Scene:
-    """From a folder with two stems of equal level."""
+    """Return the scene made by adding up the two equally loud stems in a folder."""
     stems = sorted(folder.glob("*.flac"))
     images = np.array([sf.read(stem, always_2d=True)[0] for stem in stems])
     return Scene(folder.name, sf.info(stems[0]).samplerate, images, images.sum(axis=0))
 
 
 def count(kind: str) -> int:
+    """Return the number of scenes of this kind."""
     return len(_chorales()) if kind in PLAYERS else _TALKER_SCENES
 
 
 def scene(kind: str, number: int) -> Scene:
+    """Return the scene with this number, for a kind in PLAYERS or in SETTINGS."""
     return _ensemble(kind, number) if kind in PLAYERS else _talkers(kind, number)
 
 
 def masked_stems(scene: Scene) -> list[Floats]:
-    """Stand-ins for another separator's output: by ideal masks, in mono, with arbitrary gains."""
+    """Return stems that imitate another separator's output, in mono at STEM_RATE.
+
+    The stems are made with ideal masks, and each has a different level and sign.
+    """
     spectra = librosa.stft(scene.images.mean(axis=2), n_fft=1024)
     shares = np.abs(spectra) / np.maximum(np.abs(spectra).sum(axis=0), 1e-10)
     stems = librosa.istft(shares * spectra.sum(axis=0), length=len(scene.mix))
@@ -98,7 +111,10 @@ def _chorales() -> list[Path]:
 
 
 def _ensemble(kind: str, number: int) -> Scene:
-    """The instruments take turns to sit out. The other chorales supply the solos."""
+    """Return some of one chorale's instruments, with the other chorales as their solos.
+
+    The choice of instruments rotates from one chorale to the next.
+    """
     others = _chorales()
     played = others.pop(number)
     files = np.roll(sorted(played.iterdir()), -number)[: PLAYERS[kind]]
@@ -109,7 +125,10 @@ def _ensemble(kind: str, number: int) -> Scene:
 
 
 def _talkers(kind: str, number: int) -> Scene:
-    """A scene's talkers are all from the first six or all from the last; the rest may babble."""
+    """Return a scene whose talkers all come from the first six, or all from the last six.
+
+    If the scene has babble, the other six talkers supply it.
+    """
     setting = SETTINGS[kind]
     halves = np.split(np.array(sorted(data("scenes/talkers").glob("*.flac"))), 2)
     near, far = halves if number < TUNED_SCENES else halves[::-1]
@@ -131,7 +150,7 @@ def _talkers(kind: str, number: int) -> Scene:
 
 
 def room(name: str) -> tuple[Floats, Floats]:
-    """Impulse responses, (seats, channels, taps), and each seat's azimuth."""
+    """Return a room's (seats, channels, taps) impulse responses, and the azimuths in degrees."""
     direct = {"headphones": np.eye(2), "one microphone": np.ones((2, 1))}
     if name in direct:
         return direct[name][..., None], np.array([-90, 90])

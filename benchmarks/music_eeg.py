@@ -1,7 +1,7 @@
-"""From simulated EEG of music listening to stems: each decoder and feature, and `--refit`.
+"""Score separations steered by simulated EEG of music, for each decoder, feature and `--refit`.
 
-A listener hears three pieces of one part alone, three times each, to train a decoder, and then two
-other pieces of the duo. The EEG is a simulated response on a background of real EEG.
+To train a decoder, a listener hears three pieces of one part alone, three times each. The listener
+then hears two other pieces of the duo. The EEG is a simulated response on a background of real EEG.
 """
 
 import contextlib
@@ -33,18 +33,20 @@ WAYS = [*product(DECODERS, [False]), *product(["CCA"], [True])]
 
 
 class Listener(NamedTuple):
+    """A Listener is a simulated person who attends to one part of a duo."""
+
     number: int
     attended: Path
     ignored: Path
 
     def pieces(self, stem: Path) -> Floats:
-        """(5, samples, channels)"""
+        """Cut a stem into five consecutive pieces, and return them as (5, samples, channels)."""
         sound, rate = sf.read(stem, always_2d=True)
         sound = soxr.resample(sound[: 5 * SECONDS * rate], rate, AUDIO_RATE)
         return sound.reshape(5, SECONDS * AUDIO_RATE, -1)
 
     def backgrounds(self) -> Floats:
-        """(trials, samples, channels) of someone who listened to speech."""
+        """Return (trials, samples, channels) of real EEG from someone who listened to speech."""
         paths = sorted(data("eeg/dtu").glob("*.npz"))
         name = sorted({path.name.split("_")[1] for path in paths})[self.number]
         eeg = np.array([np.load(path)["eeg"] for path in paths if f"_{name}_" in path.name], float)
@@ -52,10 +54,13 @@ class Listener(NamedTuple):
         return (eeg - eeg.mean(axis=1, keepdims=True)) / stats.median_abs_deviation(eeg, None)
 
     def recordings(self, gain: float) -> Floats:
-        """The EEG for each of SOLOS and then DUOS."""
+        """Return (trials, samples, channels) of EEG for the SOLOS and then the DUOS.
+
+        `gain` sets the strength of the simulated response against the background.
+        """
         eeg, rng = self.backgrounds(), np.random.default_rng(self.number)
-        # Frames of the background are patterns that a head can produce. A third of each band's
-        # pattern is its own, or activations would have nothing to decode beyond the envelope.
+        # Samples of the real EEG give realistic scalp patterns. A third of each band's pattern is
+        # unique to that band. Otherwise the activations would carry no more than the envelope.
         frames = eeg.reshape(-1, eeg.shape[2])
         shared, *own = stats.zscore(np.median(rng.choice(frames, (5, 3)), axis=1), axis=1)
         patterns = shared + np.array(own) / 2
@@ -67,6 +72,7 @@ class Listener(NamedTuple):
 
 
 def compare() -> Table:
+    """Score each of the WAYS with the right EEG, and with another piece's EEG as a control."""
     duos = [sorted(folder.glob("*.flac")) for folder in sorted(data("long").glob("*/"))]
     parts = [pair[::order] for pair in duos for order in (1, -1)]
     listeners = [Listener(number, *pair) for number in range(LISTENERS) for pair in parts]
@@ -93,7 +99,7 @@ def compare() -> Table:
 
 
 def _response(pieces: Floats) -> Floats:
-    """(pieces, samples, 4): each of four bands' loudness, through a P1-N1-P2 wave."""
+    """Return (pieces, samples, 4): the loudness in four bands, convolved with a P1-N1-P2 wave."""
     mono, hop = pieces.mean(axis=2), AUDIO_RATE // RATE
     bands = librosa.feature.melspectrogram(
         y=mono, sr=AUDIO_RATE, n_fft=512, hop_length=hop, n_mels=4
@@ -136,7 +142,11 @@ def _train(decoder: str) -> float:
 
 
 def _scores(gain: float, listener: Listener) -> list[list[tuple[float, ...]]]:
-    """For each way and each piece: r, then gain and p with the right EEG, and with the other's."""
+    """Return five scores for each of the WAYS and each piece of the duo.
+
+    They are the decoder's correlation, the gain and the p-value with the right EEG, and the gain
+    and the p-value with the other piece's EEG.
+    """
     wanted, other = (listener.pieces(stem)[DUOS] for stem in (listener.attended, listener.ignored))
 
     def separate(decoder: str, refit: bool, piece: int, eeg: int) -> tuple[float, float]:

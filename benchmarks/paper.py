@@ -1,4 +1,4 @@
-"""The paper's protocol, its baselines and our default, on duos of chorales with their solos."""
+"""Score the paper's protocol, its baselines and our default on duos of chorales with solos."""
 
 from collections import defaultdict
 from itertools import product
@@ -12,8 +12,8 @@ from benchmarks.listeners import Listeners
 from neurosep.nmf import kernel
 
 PAPER = {"method": "paper"}
-CONDITIONS = {"clean": range(1), "noisy": range(4)}  # and their seeds
-# name: (settings, whether solos are given, the side that stands in for the condition's)
+CONDITIONS = {"clean": range(1), "noisy": range(4)}  # the seeds for each condition
+# Each row has its settings, whether solos are given, and what replaces the side information.
 ROWS = {
     "blind NMF, by the better pairing": (PAPER, False, "blind"),
     "a random side": (PAPER, True, "random"),
@@ -28,6 +28,7 @@ ROWS = {
 
 
 def protocol() -> Table:
+    """Score each of the ROWS by its mean gain in dB, with clean and noisy side information."""
     gains = defaultdict(list)
     for scores in on_both_cores(_score_scene, range(mixtures.count("duo"))):
         for row, condition, gain in scores:

@@ -1,4 +1,4 @@
-"""Learning the weights of NMF's prior from the duos, and scoring each song with it left out."""
+"""Learn the weights of the prior that groups NMF components, and cross-validate them by song."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -17,23 +17,27 @@ from neurosep.nmf import affinity
 from neurosep.nmf.updates import energies
 
 CONDITIONS = [*quality.STEERED, "blind"]
-LEADING_EIGENVALUE = 4.5  # of a typical coupling; sets the weights' common scale
+LEADING_EIGENVALUE = 4.5  # The weights are scaled so that the couplings have this on average.
 RIDGE, SHARPNESS = 1.0, 3.0
 
 
 class Example(NamedTuple):
+    """An Example holds the cues between one NMF fit's K components, and their true grouping."""
+
     song: str
     cues: Floats  # (cues, K, K)
     truth: Floats  # (K,): a unit vector, positive for one source's components
 
 
 def fit() -> dict[str, float]:
+    """Return the weight of each cue, learnt from all the duos."""
     examples = on_both_cores(_examples, sorted(data("duos").glob("*/")))
     weights = _learn([example for each in examples for example in each])
     return dict(zip(affinity.WEIGHTS, weights.round(3).tolist(), strict=True))
 
 
 def songs_left_out() -> Table:
+    """Score each song's duos with weights that were learnt from the other songs."""
     duos = sorted(data("duos").glob("*/"))
     examples = on_both_cores(_examples, duos)
     everything = [example for each in examples for example in each]
@@ -60,15 +64,16 @@ def _examples(folder: Path) -> list[Example]:
         shares = np.sum(w.T @ mask * h, axis=1) / (w.sum(axis=0) * h.sum(axis=1))
         truth = unit_rows(centred((2 * shares - 1) * np.sqrt(energies(fit).sum(axis=1))))
         found = affinity.cues(fit, analysis)
-        cues = [found.get(name, 0 * found["timbre"]) for name in affinity.WEIGHTS]  # mono has fewer
+        # A mono mixture lacks some of the cues.
+        cues = [found.get(name, 0 * found["timbre"]) for name in affinity.WEIGHTS]
         examples.append(Example(scene.song, np.array(cues) * 32 / len(h), truth))
     return examples
 
 
 def _learn(examples: list[Example]) -> Floats:
-    """Weights that turn the couplings' leading eigenvectors towards the true groups."""
+    """Return weights that align the couplings' leading eigenvectors with the true groups."""
     names = np.array(list(affinity.WEIGHTS))
-    scales = np.where(names == "pan", 4, 1)  # it alone is not standardised
+    scales = np.where(names == "pan", 4, 1)  # Pan is the only cue that is not standardised.
     songs = [example.song for example in examples]
     shares = [1 / songs.count(song) for song in songs]
 

@@ -1,6 +1,6 @@
-"""Separation quality with simulated side information, on duos.
+"""Measure the quality of separation on duos, with simulated side information.
 
-Separation runs in this process, so that all the cases of a mixture share its fits.
+Separation runs in this process, so that all the cases of one mixture share its NMF fits.
 """
 
 import shutil
@@ -21,14 +21,16 @@ from benchmarks.listeners import Listeners
 from neurosep.arrays import Floats
 from neurosep.nmf import affinity, ensemble, masks, starts
 
-SEEDS = range(4)  # of the simulated noise
+SEEDS = range(4)  # for the simulated noise
 STEERED, CHANCE = ["clean", "noisy", "envelope"], ["null", "unrelated"]
-# From the Debian packages planetblupi-music-midi and fluid-soundfont-gm
+# These come from the Debian packages planetblupi-music-midi and fluid-soundfont-gm.
 UNSEEN_MIDI = Path("/usr/share/planetblupi/music")
 SOUNDFONT = Path("/usr/share/sounds/sf2/FluidR3_GM.sf2")
 
 
 class Variant(NamedTuple):
+    """A Variant holds the settings, and any patch to the code, for one version of the method."""
+
     settings: dict[str, Any]
     change: Callable[[], AbstractContextManager[Any]] = nullcontext
 
@@ -53,6 +55,7 @@ Scores = dict[str, Floats]  # for each condition, (cases, 2): the gain in dB and
 
 
 def methods() -> Table:
+    """Score the default method and the paper's method on the short duos."""
     duos, conditions = data("duos"), [*STEERED, "blind"]
     ours, paper = (
         _score(duos, "default", conditions + CHANCE),
@@ -67,6 +70,7 @@ def methods() -> Table:
 
 
 def stages() -> Table:
+    """Measure how many dB are lost when each stage of the default method is switched off."""
     duos = data("duos")
     whole, table = _score(duos, "default", STEERED, SEEDS[:2]), [("dB lost without", *STEERED)]
     for name in list(VARIANTS)[2:]:
@@ -76,20 +80,28 @@ def stages() -> Table:
 
 
 def long_recordings() -> Table:
+    """Score the default method on the long duos."""
     scores = _score(data("long"), "default", [*STEERED, "blind"])
     return [("", *scores), ("default, dB", *map(_mean, scores.values())), *_spread(scores)]
 
 
 def unseen_duos() -> Path:
-    """Rendered into the working folder, from MIDI that nothing was fitted to."""
+    """Render duos into the working folder from MIDI files, and return the folder that holds them.
+
+    No model was fitted to these songs.
+    """
     if not (shutil.which("fluidsynth") and UNSEEN_MIDI.exists() and SOUNDFONT.exists()):
-        raise MissingData("install fluidsynth, fluid-soundfont-gm and planetblupi-music-midi")
+        raise MissingData(
+            "The MIDI duos cannot be rendered. Install the Debian packages fluidsynth, "
+            "fluid-soundfont-gm and planetblupi-music-midi."
+        )
     duos = Path("duos").resolve()
     midi_duos.main(UNSEEN_MIDI, SOUNDFONT, duos)
     return duos
 
 
 def unseen_music() -> Table:
+    """Score the default method on the duos that are rendered from MIDI files."""
     ours = _score(unseen_duos(), "default", [*STEERED, "blind", "null"], SEEDS[:2])
     return [("", *ours), ("default, dB", *map(_mean, ours.values())), *_spread(ours)]
 
@@ -119,6 +131,10 @@ def _score(duos: Path, variant: str, conditions: list[str], seeds: Sequence[int]
 def score_duo(
     variant: str, conditions: list[str], seeds: Sequence[int], folder: Path
 ) -> list[tuple[str, float, float]]:
+    """Return the condition, the gain in dB and the p-value for each case of one duo.
+
+    Each part is the target in turn. A blind case has a p-value of NaN.
+    """
     scene = mixtures.duo(folder)
 
     def scores() -> Iterator[tuple[str, float, float]]:
@@ -127,7 +143,7 @@ def score_duo(
             for seed in seeds[:1] if condition in ("clean", "blind") else seeds:
                 stems, found = listeners.separate(_side(folder, scene, target, condition, seed))
                 gains = scene.gains(stems[0])
-                if not found:  # blind, so the better pairing of outputs with stems counts
+                if not found:  # A blind run is scored by its better pairing of outputs with stems.
                     both = gains, scene.gains(stems[1])
                     gains = max(both, key=lambda each: each[target] - each[1 - target])
                 yield condition, gains[target], found.p_value if found else np.nan

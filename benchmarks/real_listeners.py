@@ -1,7 +1,7 @@
-"""Two talkers in a room, steered by what published decoders drew from real listeners' EEG.
+"""Separate two talkers in a room, steered by what published decoders drew from real EEG.
 
-The stories that they heard are not public, but their envelopes are. So the sound is rebuilt: two
-other readers' voices are given those envelopes.
+The stories that the listeners heard are not public, but their envelopes are. So the sound is
+rebuilt by giving those envelopes to the voices of two other readers.
 """
 
 from typing import NamedTuple
@@ -20,11 +20,13 @@ DECODERS = ("ridge", "cnn")
 SECONDS, _TRIALS = 570, 10
 SIDE_RATE, RATE = 125, 16_000
 _SEATS_DEGREES = (-45, 45)
-_SPELL_SECONDS = (45, 150)  # between switches, at least and at most
-TUNED_ON = slice(0, None, 2)  # of the listeners
+_SPELL_SECONDS = (45, 150)  # the shortest and the longest time between switches
+TUNED_ON = slice(0, None, 2)  # We tuned on every second listener.
 
 
 class Plan(NamedTuple):
+    """A Plan says how the story is presented: in trials, with switches, or with late decoding."""
+
     trials: int = 1
     switches: bool = False
     late_seconds: float = 0.0
@@ -39,6 +41,7 @@ PLANS = {
 
 
 def follow() -> Table:
+    """Score each of the PLANS with each decoder. The listeners that we tuned on are kept apart."""
     table: Table = [("", "decoder", "right", "confidence", "dB", "tuned on: right", "dB")]
     for name, by_decoder in zip(PLANS, on_both_cores(_score, PLANS.values()), strict=True):
         for decoder, scores in zip(DECODERS, by_decoder, strict=True):
@@ -50,12 +53,19 @@ def follow() -> Table:
 
 
 def read_story() -> dict[str, Floats]:
+    """Return each decoder's output for every listener, and the two stories' envelopes.
+
+    All the arrays are sampled at SIDE_RATE.
+    """
     with np.load(data("listeners/story.npz")) as file:
         return {name: file[name].astype(float) for name in (*DECODERS, "attended", "ignored")}
 
 
 def _score(plan: Plan) -> Floats:
-    """(decoders, listeners, 3): the share of the time right, the confidence, and the gain."""
+    """Return the share of the time on the right talker, the confidence and the gain in dB.
+
+    The result has shape (decoders, listeners, 3).
+    """
     story = read_story()
     attended, ignored = scene(story["attended"], story["ignored"], plan.switches)
     trials = [Listeners(mix, RATE) for mix in np.split(attended + ignored, plan.trials)]
@@ -77,7 +87,10 @@ def _score(plan: Plan) -> Floats:
 
 
 def scene(attended: Floats, ignored: Floats, switches: bool) -> Floats:
-    """(2, samples, channels): the attended and the ignored sound. At a switch they trade seats."""
+    """Return the attended and the ignored sound in the room, with shape (2, samples, channels).
+
+    The arguments are the stories' envelopes. At each switch, the two talkers swap stories.
+    """
     ends = np.cumsum(np.random.default_rng(0).uniform(*_SPELL_SECONDS, SECONDS))
     times = np.arange(SECONDS * RATE) / RATE
     is_traded = switches & (np.searchsorted(ends, times) % 2 == 1)
@@ -97,21 +110,21 @@ def scene(attended: Floats, ignored: Floats, switches: bool) -> Floats:
 
 
 def _unmodulated(speech: Floats) -> Floats:
-    """A reader's voice at one level throughout, with the pauses cut out."""
+    """Return a reader's voice at a constant level, with the pauses cut out."""
     level = np.sqrt(uniform_filter1d(speech**2, RATE // 40).clip(0))
     is_spoken = level > level.mean() / 4
     return speech[is_spoken] / level[is_spoken]
 
 
 def share_right(target: Floats, attended: Floats, ignored: Floats) -> float:
-    """The share of the seconds in which the target holds more of the attended sound."""
+    """Return the share of seconds in which the target keeps more attended than ignored sound."""
     y, *sounds = (x.reshape(len(x) // RATE, -1) for x in (target, attended, ignored))
     kept, leaked = (np.sum(y * x, axis=1) / np.sum(x * x, axis=1) for x in sounds)
     return float(np.mean(kept > leaked))
 
 
 def mean_gain(target: Floats, attended: Floats, ignored: Floats) -> float:
-    """The mean over windows of 10 s, each capped at ±30 dB."""
+    """Return the mean SI-SDR improvement over windows of 10 s, each capped at ±30 dB."""
     windows = (np.split(x, len(x) // RATE // 10) for x in (target, attended, ignored))
     gains = [mixtures.improvement(y, a + i, a) for y, a, i in zip(*windows, strict=True)]
     return float(np.clip(gains, -30, 30).mean())

@@ -1,4 +1,4 @@
-"""How published decoders follow two stories, measured on the listeners that we tune on."""
+"""Measure how published decoders follow two stories, using the listeners that we tune on."""
 
 from typing import Any
 
@@ -13,12 +13,16 @@ from neurosep.attention.side import Side
 from neurosep.decoding.response import coherence
 from neurosep.dsp.whitening import steadied, whitened
 
-_FRAME_RATE = 28.5  # of a separator's candidates
-_TRIALS = 10  # A listener's strength varies, so each minute counts by itself.
+_FRAME_RATE = 28.5  # the frame rate of a separator's candidates
+_TRIALS = 10  # A listener's strength varies over time, so we measure each minute separately.
 
 
 def fit() -> dict[str, Any]:
-    """Return the mean gain at each rate for both decoders, the leak, and the strengths' shares."""
+    """Return the numbers that describe how a typical decoder's output follows the sound.
+
+    They are each decoder's mean gain at each modulation frequency, the leak of the ignored story,
+    and the share of trials at each strength.
+    """
     story = read_story()
     times = np.arange(SECONDS * _FRAME_RATE) / _FRAME_RATE
 
@@ -35,7 +39,7 @@ def fit() -> dict[str, Any]:
             coherence([(side.rows(), sound[None]) for side in white], _FRAME_RATE)
             for sound in heard.rows()
         )
-        attended[0] = 0  # The evidence takes drift out.
+        attended[0] = 0  # neurosep removes slow drift before it weighs the evidence.
         curves[decoder] = attended / attended.real.max()
         leaks.append(ignored.real @ attended.real / (attended.real @ attended.real))
         for side in white:
@@ -51,13 +55,16 @@ def fit() -> dict[str, Any]:
 
 
 def _strengths(side: Floats, expected: Floats) -> Floats:
-    """Return the z-score that the side reaches in one second, in each of the trials."""
+    """Return the z-score that the side information reaches in one second, for each trial."""
     products = np.array_split(side * standardised(expected), _TRIALS)
     return np.array(list(map(np.mean, products))) * np.sqrt(_FRAME_RATE)
 
 
 def _shares(strengths: Floats) -> Floats:
-    """Share each measured strength among those of the grid, by its likelihood under each."""
+    """Return the share of trials at each strength in OF_LISTENERS.
+
+    Each measured strength is divided among those strengths by its likelihood under each.
+    """
     misses = (strengths[:, None] - OF_LISTENERS) ** 2 * SECONDS / _TRIALS
     return softmax(-misses / 2, axis=1).mean(axis=0)
 

@@ -1,4 +1,4 @@
-"""A lab with no hardware: JACK's dummy device, and an amplifier that streams an array by LSL."""
+"""Simulate a lab without hardware, using JACK's dummy device and an array streamed over LSL."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ import numpy as np
 from neurosep.arrays import Floats
 
 JACK_RATE, JACK_BLOCK = 48_000, 128
-# For the environment of anything that uses LSL or a device, before it first does.
+# Add these to the environment of a process before it first uses LSL or a sound device.
 CONFINED = {
     "LSLAPICFG": str(Path(__file__).with_name("lsl_api.cfg")),
     "JACK_DEFAULT_SERVER": f"neurosep-{os.getpid()}",
@@ -24,7 +24,7 @@ CONFINED = {
 
 @contextmanager
 def jack_server() -> Iterator[subprocess.Popen[bytes]]:
-    """It has one duplex device, called `system`."""
+    """Run a JACK server with one dummy duplex device, which is called `system`."""
     command = ["jackd", "-r", "-d", "dummy", "-r", str(JACK_RATE), "-p", str(JACK_BLOCK)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
@@ -35,15 +35,16 @@ def jack_server() -> Iterator[subprocess.Popen[bytes]]:
 
 
 def jack_ports(kind: str) -> set[str]:
-    """Those of PortAudio's clients whose names hold `kind`, which is "in" or "out"."""
+    """Return the names of PortAudio's JACK ports of one kind, which is "in" or "out"."""
     ports = subprocess.run(["jack_lsp"], capture_output=True, text=True).stdout.splitlines()
     return {port for port in ports if port.startswith("PortAudio") and f":{kind}_" in port}
 
 
 class Amplifier:
-    """Streams (samples, channels) as their time comes. The first is due at `start`, by LSL's clock.
+    """An Amplifier streams a (samples, channels) array over LSL in real time.
 
-    It joins in wherever the recording then is, so a second one carries on from a first.
+    The first sample is due at `start`, on LSL's clock. Streaming begins with whichever sample is
+    due at that moment, so a second Amplifier with the same `start` carries on from the first.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Amplifier:
         if labels:
             info.set_channel_labels(list(labels))
         self.clock = pylsl.local_clock
-        self.start = start  # nothing is sent until it is set
+        self.start = start  # Nothing is sent while this is None.
         self._outlet: pylsl.StreamOutlet | None = pylsl.StreamOutlet(info)
         self.samples, self._rate = np.ascontiguousarray(samples, np.float32), rate
         self._thread = threading.Thread(target=self._stream, daemon=True)

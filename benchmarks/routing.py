@@ -1,4 +1,7 @@
-"""Fitting the count and the routing, and scoring them on other talkers, rooms and songs."""
+"""Fit the models that count sources and choose a separator, and score them on unseen scenes.
+
+The scenes for scoring have other talkers, rooms and songs than the scenes for fitting.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ from neurosep.spatial import counting, suitability
 from neurosep.spatial.onsets import Onsets
 from neurosep.spatial.unmixing import Probes
 
-FITTED, STILL_TESTED, MOVING_TESTED = 520, 96, 24  # conversations
+FITTED, STILL_TESTED, MOVING_TESTED = 520, 96, 24  # numbers of conversations
 HARM_DB = -1
 SURENESS = "confidence over 0.9", "of those, right"
 NOISY = ("babble", "noise")
@@ -31,15 +34,18 @@ Cues = dict[str, float]
 
 
 class Example(NamedTuple):
+    """An Example holds the cues that were measured in one scene, and the truth about that scene."""
+
     kind: str
     sources: int
     music: Cues
-    further: list[Cues]  # of a second cluster, a third and so on, to one more than there are
+    further: list[Cues]  # the cues of the second cluster, the third and so on, to one too many
     routing: Cues
-    advantage: float  # in dB, of the spatial separator over NMF
+    advantage: float  # the spatial separator's gain minus NMF's gain, in dB
 
 
 def unseen_conversations() -> Table:
+    """Score the choice of separator, the count and the gain on conversations of unseen talkers."""
     jobs = [(n, STILL) for n in range(STILL_TESTED)] + [(n, MOVING) for n in range(MOVING_TESTED)]
     rows = defaultdict(list)
     for kind, talkers, *found in on_both_cores(_hear_conversation, jobs):
@@ -57,6 +63,7 @@ def unseen_conversations() -> Table:
 
 
 def unseen_ensembles() -> Table:
+    """Compare the automatic choice with each separator, on MIDI duos in each of the PLACINGS."""
     jobs = list(product(sorted(quality.unseen_duos().iterdir())[::2], PLACINGS))
     scores = np.array(on_both_cores(_hear_ensemble, jobs)).reshape(-1, len(PLACINGS), 3)
     table: Table = [("dB", "NMF", "spatial", "`auto`", "the better of the two")]
@@ -67,11 +74,16 @@ def unseen_ensembles() -> Table:
 
 
 def fit() -> dict[str, Cues]:
+    """Return the weights of each model in routing.json, fitted to conversations and duos."""
     talk = on_both_cores(_conversation_example, range(FITTED))
     duos = on_both_cores(_ensemble_example, product(sorted(data("duos").iterdir()), PLACINGS))
 
     def clusters(counts: Sequence[int], in_noise: bool) -> list[tuple[Cues, float]]:
-        """Those that are talkers, and those that are not, in scenes with noise or without."""
+        """Return the cues of the clusters with these numbers, and whether each is a talker.
+
+        All the true talkers are included. The false clusters come only from the scenes with noise,
+        or only from those without, as `in_noise` says.
+        """
         return [
             (cues, each.sources >= count)
             for each in talk
@@ -93,7 +105,10 @@ def fit() -> dict[str, Cues]:
 
 
 def weights(shipped: Cues, examples: Sequence[tuple[Cues, float]]) -> Cues:
-    """Of the same cues: logistic for a yes or no, and otherwise linear."""
+    """Fit new weights for the cues that `shipped` names, to pairs of cues and an outcome.
+
+    The regression is logistic if the outcomes are true or false, and linear otherwise.
+    """
     names = [name for name in shipped if name != "constant"]
     cues = np.array([[each[name] for name in names] for each, _ in examples])
     outcomes = np.array([outcome for _, outcome in examples])
@@ -149,7 +164,10 @@ def _gains(scene: Scene, listeners: Listeners) -> Floats:
 
 
 def cases(scene: Scene, listeners: Listeners) -> list[tuple[float, bool, float]]:
-    """Steer by each source's envelope. Return its gain, if it gains most, and the confidence."""
+    """Steer by each source's true envelope in turn, and return a result for each source.
+
+    A result holds the source's gain in dB, whether no other source gains more, and the confidence.
+    """
     found = []
     for number, image in enumerate(scene.images):
         stems, summary = listeners.separate(sides.envelope(image, scene.rate))
@@ -160,9 +178,14 @@ def cases(scene: Scene, listeners: Listeners) -> list[tuple[float, bool, float]]
 
 
 def sureness(rights: Floats, confidences: Floats) -> list[str]:
+    """Return table cells for the cases with a confidence over 0.9.
+
+    The first cell is their share of all cases. The second is the share of them that are right.
+    """
     is_sure = confidences > 0.9
     return [f"{is_sure.mean():.0%}", f"{rights[is_sure].mean():.0%}" if is_sure.any() else ""]
 
 
 def spread(gains: Floats) -> list[str]:
+    """Return three cells: the mean gain, the worst gain, and the share of cases that are harmed."""
     return [f"{gains.mean():.1f}", f"{gains.min():.1f}", f"{np.mean(gains < HARM_DB):.0%}"]

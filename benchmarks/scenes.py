@@ -1,4 +1,4 @@
-"""Talkers, ensembles and given stems, with simulated sides."""
+"""Score the separation of talkers, ensembles and given stems, with simulated side information."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,20 +12,23 @@ from benchmarks.harness import Table, on_both_cores
 from benchmarks.listeners import Listeners
 
 SEEDS = range(8)
-CEILING_DB = 30  # past this, nothing more is heard
-TRUE, TYPICAL = 1.0, sides.TYPICAL  # a side's correlation with the target's envelope
+CEILING_DB = 30  # Gains are capped here, because a listener would hear no further improvement.
+TRUE, TYPICAL = 1.0, sides.TYPICAL  # the side information's correlation with the true envelope
 
 
 class Case(NamedTuple):
+    """A Case holds the outcome of steering towards one source with one draw of side information."""
+
     scene: int
     correlation: float
     gain: float  # dB
-    right: bool  # no other source gains more
+    right: bool  # whether no other source gains more
     confidence: float
     significant: bool
 
 
 def talkers() -> Table:
+    """Score each kind of scene of talkers, steered by true and by typically decoded envelopes."""
     rows = []
     for kind in mixtures.SETTINGS:
         cases = score(kind, [TRUE, TYPICAL])
@@ -35,6 +38,7 @@ def talkers() -> Table:
 
 
 def stems() -> Table:
+    """Score the separations for which stems are given, as another separator might supply them."""
     found = {kind: score(kind, [TRUE, TYPICAL], give="stems") for kind in ("mono", "quartet")}
     return [("scene", "true, dB", "envelope, dB", *_CHOICES)] + [
         (f"`{kind}`", *_gains(cases), *_choices(cases, TYPICAL)) for kind, cases in found.items()
@@ -42,6 +46,7 @@ def stems() -> Table:
 
 
 def ensembles() -> Table:
+    """Score duos, trios and quartets with no solos, with one solo and with all the solos."""
     table: Table = [("true / envelope, dB", "no solos", "one solo", "all solos")]
     for kind in ("duo", "trio", "quartet"):
         found = (score(kind, [TRUE, TYPICAL], give) for give in (None, "one solo", "solos"))
@@ -50,6 +55,10 @@ def ensembles() -> Table:
 
 
 def score(kind: str, correlations: Sequence[float], give: str | None = None) -> list[Case]:
+    """Return the cases of every scene of one kind, with side information at these correlations.
+
+    `give` says what else the separator gets. It is "stems", "solos", "one solo" or None.
+    """
     work = partial(_score_scene, kind, correlations, give)
     return [case for cases in on_both_cores(work, range(mixtures.count(kind))) for case in cases]
 

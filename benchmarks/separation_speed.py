@@ -1,4 +1,4 @@
-"""The time and memory that separation takes, from one iteration up to a study."""
+"""Measure the time and memory of separation by NMF, from one iteration up to a whole batch."""
 
 import json
 from functools import partial
@@ -18,6 +18,7 @@ RATE, SIDE_RATE = 44100, 63
 
 
 def iteration() -> Table:
+    """Time one iteration of contrastive NMF, against scikit-learn's plain NMF."""
     rng, steps = np.random.default_rng(0), 200
     shapes = (1024, 2560), (1024, 32), (32, 2560), (16, 2560)
     v, w, h, side = (rng.random(shape, np.float32) + 0.01 for shape in shapes)
@@ -34,6 +35,7 @@ def iteration() -> Table:
 
 
 def whole_command() -> Table:
+    """Time `neurosep separate` on a long duo, against a script that uses scikit-learn."""
     scene = mixtures.duo(data("long/feelings"))
     sf.write("mix.wav", scene.mix, scene.rate, "FLOAT")
     conditions, folders = ["envelope", "noisy", "clean"], map(str, count())
@@ -41,7 +43,8 @@ def whole_command() -> Table:
         np.save(f"{condition}.npy", sides.simulated(scene, 0, *sides.CONDITIONS[condition], 0))
     *ours, theirs = race(
         *(lambda c=c: _separate("mix.wav", f"{c}.npy", next(folders)) for c in conditions),
-        partial(run, "separate", "mix.wav", "noisy.npy"),  # its time does not depend on the side
+        # The script takes the same time with any side information.
+        partial(run, "separate", "mix.wav", "noisy.npy"),
         rounds=3,
     )
     return [("side", "neurosep", "script", "speed-up")] + [
@@ -51,6 +54,7 @@ def whole_command() -> Table:
 
 
 def with_solos() -> Table:
+    """Time the separation of a duo and a quartet, with and without their solos."""
     folders = map(str, count())
 
     def separate(*args: object) -> Cost:
@@ -71,6 +75,7 @@ def with_solos() -> Table:
 
 
 def an_hour() -> Table:
+    """Measure time and memory on 6 and 60 minutes of music, and the script's on 6 minutes."""
     _write_duo("short", 360)
     _write_duo("long", 3600)
     costs = {
@@ -85,6 +90,7 @@ def an_hour() -> Table:
 
 
 def batch() -> Table:
+    """Time a batch of 40 jobs against a shell loop, and measure how much their outputs differ."""
     jobs = [(f"m{m}.wav", f"m{m}_{n}.npy", f"job{m}_{n}") for n in range(4) for m in range(10)]
     for mixture in range(10):
         _write_duo(f"m{mixture}", 20, listeners=4, seed=mixture)
@@ -110,7 +116,10 @@ def _separate(mix: str, side: str, folder: str) -> Cost:
 
 
 def _write_duo(name: str, seconds: int, listeners: int = 1, seed: int = 0) -> None:
-    """The sample's two parts, looped out of step and panned, and 16 noisy rows a listener."""
+    """Write a stereo mixture of the sample's two parts, which are looped out of step and panned.
+
+    Also write 16 rows of noisy side information for each listener.
+    """
     rng, parts = np.random.default_rng(seed), []
     for stem in ("flute", "strings"):
         sound, rate = sf.read(ROOT / "sample_data" / f"{stem}.wav", always_2d=True)

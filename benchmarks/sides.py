@@ -1,4 +1,4 @@
-"""Simulated side information: what a decoder might make of the EEG of a scene's listener."""
+"""Simulate side information, as a decoder might produce it from the EEG of a scene's listener."""
 
 import warnings
 import zlib
@@ -16,14 +16,15 @@ from neurosep.arrays import Floats, standardised
 RATE = 64
 ACTIVATIONS = 16
 TYPICAL = 0.11  # the real ridge decoders' mean correlation with the attended envelope
-CONDITIONS = {  # the rows, and the correlation of each with the truth
+CONDITIONS = {  # the number of rows, and each row's correlation with the truth
     "clean": (ACTIVATIONS, 1.0),
     "noisy": (ACTIVATIONS, TYPICAL),
     "envelope": (1, TYPICAL),
     "null": (ACTIVATIONS, 0.0),
 }
 _IGNORED_SHARE = 1 / 3
-# Of those decoders, over 17 listeners. Hz: (their gain on the envelope, their output's power)
+# Each frequency in Hz maps to the real ridge decoders' gain on the envelope, and to their output's
+# power. Both were measured over 17 listeners.
 _DECODER = {
     0: (0, 0.3),
     0.1: (0.02, 0.5),
@@ -42,7 +43,11 @@ _TAPS = 8 * RATE + 1
 
 
 def simulated(scene: Scene, target: int, rows: int, correlation: float, draw: int) -> Floats:
-    """(rows, frames) at RATE. One row stands for the envelope, and several for activations."""
+    """Return (rows, frames) of side information at RATE for one source of a scene.
+
+    A single row imitates the decoded envelope, and several rows imitate decoded NMF activations.
+    `correlation` is each row's correlation with the truth, and `draw` seeds the noise.
+    """
     truth = _truth(scene, target, rows)
     if correlation == 1:
         return truth
@@ -60,6 +65,7 @@ def simulated(scene: Scene, target: int, rows: int, correlation: float, draw: in
 
 
 def envelope(audio: Floats, rate: int) -> Floats:
+    """Return the (1, frames) amplitude envelope at RATE of (samples, channels) audio."""
     return _magnitudes(audio, rate).sum(axis=0)[None]
 
 
@@ -67,12 +73,13 @@ def _truth(scene: Scene, target: int, rows: int) -> Floats:
     image = scene.images[target]
     if rows == 1:
         return envelope(image, scene.rate)
-    kept = Path(f"activations_{rows}_{zlib.crc32(image.tobytes())}.npy")  # as NMF is slow
+    # NMF is slow, so its result is cached in the working folder.
+    kept = Path(f"activations_{rows}_{zlib.crc32(image.tobytes())}.npy")
     if not kept.exists():
         nmf = NMF(
             rows, init="random", solver="mu", beta_loss=1, max_iter=100, tol=0, random_state=0
         )
-        with warnings.catch_warnings(action="ignore"):  # that it stops at max_iter
+        with warnings.catch_warnings(action="ignore"):  # NMF warns that it stops at max_iter.
             activations = nmf.fit_transform(_magnitudes(image, scene.rate).T.copy()).T
         np.save(kept, activations + 1e-12)
     return np.load(kept)

@@ -1,4 +1,4 @@
-"""The spatial separator's time and memory, against pyroomacoustics' AuxIVA."""
+"""Measure the spatial separator's time and memory, against pyroomacoustics' AuxIVA."""
 
 from functools import partial
 from itertools import count
@@ -18,6 +18,7 @@ RATE, WINDOW, ITERATIONS = 16_000, 8192, 40
 
 
 def iteration() -> Table:
+    """Time one iteration of independent vector analysis in both programs."""
     spectrum = stft(_room(50)[0], WINDOW, WINDOW // 4)
     bins, _, frames = spectrum.shape
     weights = np.full(bins, 1 / bins, np.float32)
@@ -37,6 +38,7 @@ def iteration() -> Table:
 
 
 def whole_command() -> Table:
+    """Time `neurosep separate` on 200 s of two talkers, against the script at two hop lengths."""
     mix, side = _room(200)
     sf.write("mix.wav", mix, RATE, "FLOAT")
     np.save("h.npy", side)
@@ -52,6 +54,7 @@ def whole_command() -> Table:
 
 
 def an_hour() -> Table:
+    """Measure time and memory on 6 and 60 minutes of speech, and the script's on 6 minutes."""
     mix, side = _room(360)
     mix = soxr.resample(mix, RATE, 48_000)
     costs = {}
@@ -73,7 +76,7 @@ def _separate(folder: str) -> Cost:
 
 
 def _room(seconds: int) -> tuple[Floats, Floats]:
-    """A `room` scene with its talkers looped out of step, and the first one's envelope."""
+    """Return a `room` mixture whose talkers loop out of step, and the first talker's envelope."""
     first, second = mixtures.scene("room", 0).images
     first, second = (np.resize(x, (seconds * RATE, 2)) for x in (first, second[7 * RATE :]))
     return (first + second).astype(np.float32), sides.envelope(first, RATE)

@@ -1,4 +1,4 @@
-"""Whole studies: decoders across listeners, false findings, and the time that the steps take."""
+"""Measure whole studies: decoders across listeners, false findings, and the time of each step."""
 
 import contextlib
 import shutil
@@ -24,6 +24,7 @@ _NULL_STUDIES = 200
 
 
 def own_and_other_decoders() -> Table:
+    """Score each listener's own decoder against one that is trained on the other five listeners."""
     _write_dtu()
     rows = []
     for name, flags in {
@@ -45,6 +46,7 @@ def own_and_other_decoders() -> Table:
 
 
 def training_each() -> Table:
+    """Time the training of six decoders with `--by listener`, in parallel and in a shell loop."""
     trials = _write_dtu()
     tables = [f"{listener}.csv" for listener in trials["listener"].unique()]
     for table in tables:
@@ -72,6 +74,7 @@ def training_each() -> Table:
 
 
 def null_studies() -> Table:
+    """Measure how often a study whose EEG is only noise is significant, or claims an effect."""
     found = pd.concat(on_both_cores(_null_study, range(_NULL_STUDIES)))
     found["significant"] = found["p_value"] < 0.05
     shares = found.groupby("topic", sort=False)[["significant", "supported"]].mean()
@@ -81,7 +84,10 @@ def null_studies() -> Table:
 
 
 def large_report() -> Table:
-    """The sample study's rows, copied with noise for 2,000 jobs, each with two controls."""
+    """Measure the time and the size of a report on 2,000 jobs, each with two controls.
+
+    The jobs are copies of the sample study's rows, with noise added to their scores.
+    """
     run("neurosep", "train", SAMPLE / "training.csv", "--by", "listener", "-o", "decoders")
     run("neurosep", "test", SAMPLE / "testing.csv", "--decoder", "decoders", "-o", "tested")
     controls = ["--controls", "other-trial,blind"]
@@ -107,7 +113,10 @@ def large_report() -> Table:
 
 
 def _write_dtu() -> pd.DataFrame:
-    """Every trial has the same envelope, so its last 10 s are kept from all training."""
+    """Write the DTU trials as tables for training and testing, and return the training table.
+
+    Every trial has the same envelope, so the last 10 s of each are kept out of all training.
+    """
     split = 40 * _DTU_RATE
     tables = {}
     for name, part in {"testing": slice(split, None), "training": slice(split)}.items():
@@ -125,7 +134,10 @@ def _write_dtu() -> pd.DataFrame:
 
 
 def _null_study(seed: int) -> pd.DataFrame:
-    """The sample study's own commands, with noise for EEG. STOI is skipped."""
+    """Run the sample study with noise in place of its EEG, and return the findings.
+
+    STOI is skipped.
+    """
     rng = np.random.default_rng(seed)
 
     with (

@@ -1,4 +1,4 @@
-"""Tables with known classes, in the column `label`."""
+"""Load tables whose true classes are known, each with its classes in the column `label`."""
 
 import shutil
 import subprocess
@@ -13,14 +13,22 @@ from benchmarks.harness import MissingData, data, report_of
 
 
 def require_r() -> None:
+    """Raise MissingData unless R is installed."""
     if not shutil.which("Rscript"):
-        raise MissingData("install r-cran-mclust, and r-cran-amelia, -mlbench, -rrcov and -sn")
+        raise MissingData(
+            "R was not found. Install the Debian packages r-cran-mclust, r-cran-amelia, "
+            "r-cran-mlbench, r-cran-rrcov and r-cran-sn."
+        )
 
 
 def spoil(
     frame: pd.DataFrame, columns: list[str], mishap: str, seed: int
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """With `holes` or `slips` in those columns, and which rows have a slip."""
+    """Return a spoilt copy of a table, and flags for the rows that were given an outlying value.
+
+    If `mishap` is "holes", 5% of the cells in `columns` are emptied. If it is "slips", one value in
+    2% of the rows is multiplied by 100.
+    """
     rng, values = np.random.default_rng(seed), frame[columns].to_numpy(float, copy=True)
     has_slip = np.zeros(len(frame), bool)
     if mishap == "holes":
@@ -47,7 +55,7 @@ def _from_scikit_learn(load: Callable, **options: int) -> pd.DataFrame:
 
 
 def _later_talkers(seconds: int, clips: list[int]) -> pd.DataFrame:
-    """Our own features of talkers 7 and on, with this many clips of each."""
+    """Return neurosep's features for talkers 7 onwards, with `clips` giving each talker's rows."""
     files = sorted(data("scenes/talkers").glob("*.flac"))[6 : 6 + len(clips)]
     report_of("features", *files, "--window", seconds, "-o", "clips.csv", "--overwrite")
     table = pd.read_csv("clips.csv").drop(columns="time").rename(columns={"file": "label"})

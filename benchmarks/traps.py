@@ -1,4 +1,7 @@
-"""Simulated studies with no attention in them, in designs that can pass for some."""
+"""Simulate studies whose designs can suggest attention although the listeners show none.
+
+Each design writes its results to the folder `result`. With `attends`, the listeners do attend.
+"""
 
 import contextlib
 import tempfile
@@ -24,12 +27,13 @@ from neurosep.study.findings import findings
 STUDIES, WITH_ATTENTION = 200, 20
 _RATE, _AUDIO_RATE, _CHANNELS, _LISTENERS = sides.RATE, 8000, 12, 8
 _TRAINING = ("--band", "0,14", "--threads", 1, "--windows", 5)
-_LEAK = 0.25  # of the ignored stream, with attention
+_LEAK = 0.25  # the ignored stream's share in the response of a listener who attends
 
 Rng = np.random.Generator
 
 
 def false_claims() -> Table:
+    """Measure how often the report claims an effect for each design, without and with attention."""
     table: Table = [("design", "claims with no attention", "with attention")]
     for name, design in DESIGNS.items():
         cases = [(design, seed, False) for seed in range(STUDIES)]
@@ -48,7 +52,10 @@ def _claims(case: tuple[Callable[[Rng, bool], None], int, bool]) -> bool:
 
 
 def overlapping(rng: Rng, attends: bool) -> None:
-    """Windows of 30 s every 10 s, of one listener, and tested across windows."""
+    """Simulate one listener's overlapping trials, which last 30 s and start every 10 s.
+
+    The report's test is across those trials.
+    """
     streams = _streams(rng, 140)
     _save("eeg.npz", _eeg(rng, _response(streams, attends)))
     rows = [{"onset": at, "audio_onset": at, "duration": 30} for at in range(0, 111, 10)]
@@ -56,7 +63,7 @@ def overlapping(rng: Rng, attends: bool) -> None:
 
 
 def saved_again(rng: Rng, attends: bool) -> None:
-    """The training EEG is tested again in volts, re-referenced, or through a causal filter."""
+    """Test a decoder on its training EEG, saved in volts, re-referenced or causally filtered."""
     streams = _streams(rng, 120)
     eeg = _eeg(rng, _response(streams, attends))
     causal = signal.butter(2, [1, 8], "bandpass", fs=_RATE, output="sos")
@@ -68,7 +75,10 @@ def saved_again(rng: Rng, attends: bool) -> None:
 
 
 def one_table(rng: Rng, attends: bool) -> None:
-    """One listener's training trials are tested. With no ignored sound, one test decides."""
+    """Test a decoder on its own training trials, from one listener.
+
+    The trials have no ignored sound, so the claim rests on a single test.
+    """
     streams = _streams(rng, 140)
     _save("eeg.npz", _eeg(rng, _response(streams, attends)))
     files = {"eeg": "eeg.npz", "stimulus": _sounds("story", streams)["stimulus"]}
@@ -77,7 +87,10 @@ def one_table(rng: Rng, attends: bool) -> None:
 
 
 def listed_again(rng: Rng, attends: bool) -> None:
-    """Eight listeners are one recording at eight gains. With attention, they are truly eight."""
+    """List one recording as eight listeners, each with a different scale.
+
+    With attention, the eight recordings are truly different.
+    """
     streams = _streams(rng, 45)
     eeg = _eeg(rng, np.zeros(streams.shape[1]))
     listeners = [
@@ -88,7 +101,11 @@ def listed_again(rng: Rng, attends: bool) -> None:
 
 
 def following_the_mixture(rng: Rng, attends: bool, louder_db: float) -> None:
-    """The same talker is always called attended. The brain follows both alike, or their sum."""
+    """Simulate a study in which the same talker is always the attended one.
+
+    Without attention, the EEG follows both talkers equally, or follows their mixture if the
+    attended talker is louder by `louder_db`.
+    """
     streams = _streams(rng, 45) * [[10 ** (louder_db / 20)], [1]]
     evenly = standardised(streams**0.6).sum(axis=0)
     response = standardised(np.hypot(*streams) ** 0.6) if louder_db else evenly
@@ -98,7 +115,10 @@ def following_the_mixture(rng: Rng, attends: bool, louder_db: float) -> None:
 
 
 def separating_the_louder(rng: Rng, attends: bool) -> None:
-    """A batch of two trials of 8 s, whose sides follow the mixture. The reference is 6 dB up."""
+    """Run a batch of two trials of 8 s, whose reference is 6 dB louder than the other talker.
+
+    Without attention, the side information follows the whole mixture.
+    """
     rows = []
     for trial in range(2):
         loud, soft = _voices(rng, 8) * [[2], [1]]
@@ -111,7 +131,7 @@ def separating_the_louder(rng: Rng, attends: bool) -> None:
             sounds = {"mix": f"mix{trial}.wav", "reference": f"loud{trial}.wav"}
             rows.append({"listener": listener, "side": side} | sounds)
     pd.DataFrame(rows).to_csv("jobs.csv", index=False)
-    with (  # in this process, and without the scores that no claim rests on
+    with (  # The jobs run in this process, and skip the scores that no claim rests on.
         patch("neurosep.jobs.runners.run_locally", lambda x, **_: (run_group(g, 1) for g in x)),
         patch("neurosep.jobs.evaluate.intelligibility", lambda *_: None),
         patch("neurosep.scoring.metrics.ReferenceSums.bss_eval", lambda *_: (0, 0, 0)),
@@ -154,7 +174,7 @@ def _response(streams: Floats, attends: bool) -> Floats:
 
 
 def _eeg(rng: Rng, response: Floats) -> Floats:
-    """(channels, samples) of noise, with a faint echo of the response."""
+    """Return (channels, samples) of noise, plus a weak and delayed copy of the response."""
     pattern = standardised(rng.standard_normal(_CHANNELS))
     echo = np.outer(pattern, np.roll(response, _RATE // 8))
     return 0.25 * echo + _noise(rng, echo.shape)
@@ -175,13 +195,13 @@ def _sounds(name: str, streams: Floats) -> dict[str, object]:
 
 
 def _streams(rng: Rng, seconds: int) -> Floats:
-    """(2, frames): the envelopes of two real talkers at one level."""
+    """Return the (2, frames) envelopes of two equally loud streams of real speech."""
     squares = _voices(rng, seconds).reshape(2, -1, _AUDIO_RATE // _RATE) ** 2
     return np.sqrt(squares.mean(axis=2))
 
 
 def _voices(rng: Rng, seconds: int) -> Floats:
-    """Each is two talkers end to end, so that it is long enough."""
+    """Return (2, samples) of speech. Each stream joins two talkers, so that it is long enough."""
     pairs = _talkers()[rng.permutation(len(_talkers()))[:4]].reshape(2, -1)
     start = rng.integers(pairs.shape[1] - seconds * _AUDIO_RATE)
     return 0.05 * standardised(pairs[:, start : start + seconds * _AUDIO_RATE])

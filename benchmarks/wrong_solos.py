@@ -1,4 +1,4 @@
-"""How often a true solo is set aside, and how often a wrong one is."""
+"""Count how often true solos and wrong solos are set aside as absent from the mixture."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -13,10 +13,11 @@ from benchmarks.listeners import stream
 from neurosep.arrays import Floats
 from neurosep.separators.solos.presence import absent
 
-_RATE = 16_000  # of the talkers and the rooms
+_RATE = 16_000  # the sampling rate of the talkers and the rooms
 
 
 def set_aside() -> Table:
+    """Count the solos that are set aside, for every pair of talkers and of instruments."""
     voices = [sf.read(file)[0] for file in sorted(data("scenes/talkers").glob("*.flac"))]
     heard = [voice[: 20 * _RATE] / voice.std() for voice in voices]
     solos = [voice[-30 * _RATE :] for voice in voices]
@@ -33,7 +34,7 @@ def set_aside() -> Table:
 
 
 def _verdicts(heard: Sequence[Floats], solos: Sequence[Floats], rate: int) -> list[list[bool]]:
-    """For each of the table's columns, over all the duos of these sources."""
+    """Return whether each solo is set aside, over all duos of these sources, for each column."""
     echo = mixtures.room("stairs")[0][0, 0]
     dry = [stream(solo, rate) for solo in solos]
     wet = [stream(fftconvolve(solo, echo), rate) for solo in solos]

@@ -1,4 +1,6 @@
-"""Make the sample data: python sample_data/make.py [FOLDER]
+"""Make the sample of music, with its side information, EEG and tables.
+
+    python sample_data/make.py [FOLDER]
 
 A flute plays "Greensleeves" (traditional) over plucked strings. The sound is synthesised, and the
 side information and the EEG are simulated.
@@ -18,9 +20,9 @@ from neurosep import contrastive_nmf
 RATE, SIDE_RATE, EEG_RATE = 16_000, 64, 64
 ROWS = 8
 # A published network's output correlates 0.10 to 0.27 with the envelope, over 17 real listeners.
-# The samples are short, so their listener is among the best.
+# The samples are short, so we simulate one of the best listeners.
 DECODER_CORRELATION = 0.25
-# That network's gain on the envelope, and its output's power
+# These give that network's gain on the envelope, and its output's power, at each frequency.
 DECODER_HZ = np.array([0.1, 0.3, 0.6, 0.9, 1.3, 2, 3.5, 6, 9, 12])
 DECODER_GAIN = np.array([0.07, 0.25, 0.44, 0.35, 0.2, 0.12, 0.065, 0.05, 0.013, 0])
 DECODER_POWER = np.array([0.48, 0.73, 0.68, 0.43, 0.27, 0.13, 0.041, 0.011, 0.003, 0])
@@ -31,7 +33,7 @@ CHANNELS = ["Fz", "Cz", "Pz", "F3", "F4", "C3", "C4", "T7", "T8", "FC1", "FC2", 
 Notes = list[tuple[float, float, int]]  # start and length in seconds, and MIDI pitch
 
 # fmt: off
-TUNE = [  # MIDI pitch, and quavers
+TUNE = [  # MIDI pitch, and length in quavers
     (69, 1), (72, 2), (74, 1), (76, 1.5), (77, 0.5), (76, 1), (74, 2), (71, 1), (67, 1.5),
     (69, 0.5), (71, 1), (72, 2), (69, 1), (69, 1.5), (68, 0.5), (69, 1), (71, 2), (68, 1), (64, 2),
     (69, 1), (72, 2), (74, 1), (76, 1.5), (77, 0.5), (76, 1), (74, 2), (71, 1), (67, 1.5),
@@ -43,6 +45,7 @@ CHORDS = [A_MINOR, G, F, E, A_MINOR, G, E, A_MINOR]
 
 
 def flute(seconds: float, hz: float, rng: np.random.Generator) -> np.ndarray:
+    """Return one synthesised flute note, with vibrato and a little breath noise."""
     t = np.arange(int(seconds * RATE)) / RATE
     vibrato = 1 + 0.004 * np.sin(2 * np.pi * 5.2 * t) * np.minimum(t / 0.4, 1)
     phase = 2 * np.pi * hz * np.cumsum(vibrato) / RATE
@@ -53,6 +56,7 @@ def flute(seconds: float, hz: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def pluck(seconds: float, hz: float, rng: np.random.Generator) -> np.ndarray:
+    """Return one synthesised note of a plucked string, which rings for 0.35 s past its length."""
     t, n = np.arange(int((seconds + 0.35) * RATE)) / RATE, np.arange(1, 25)[:, None]
     partials = np.sin(0.55 * n) / n * np.exp(-(3 + 0.6 * n) * t) * np.sin(2 * np.pi * n * hz * t)
     damped = np.minimum(t / 0.003, 1) * np.minimum((t[-1] - t) / 0.1, 1)
@@ -60,11 +64,13 @@ def pluck(seconds: float, hz: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def melody(tune: list[tuple[int, float]]) -> Notes:
+    """Turn pairs of a MIDI pitch and a length in quavers into consecutive notes."""
     starts = np.cumsum([0, *(length for _, length in tune)])
     return [(at * BEAT, n * BEAT, pitch) for at, (pitch, n) in zip(starts, tune, strict=False)]
 
 
 def arpeggios(rng: np.random.Generator, keep: float = 1.0) -> Notes:
+    """Return the notes of the broken chords, each of which is kept with probability `keep`."""
     pitches = [chord[i] for chord in CHORDS for i in (0, 1, 2, 3, 2, 1)]
     return [((n + 1) * BEAT, BEAT, p) for n, p in enumerate(pitches) if rng.random() < keep]
 
@@ -72,6 +78,7 @@ def arpeggios(rng: np.random.Generator, keep: float = 1.0) -> Notes:
 def played(
     notes: Notes, instrument: Callable[..., np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
+    """Return SECONDS of mono sound in which the instrument plays these notes."""
     sound = np.zeros((SECONDS + 2) * RATE)
     for start, seconds, pitch in notes:
         note = instrument(seconds, 440 * 2 ** ((pitch - 69) / 12), rng)
@@ -80,19 +87,25 @@ def played(
 
 
 def magnitudes(sound: np.ndarray, rate: int) -> np.ndarray:
+    """Return a mono sound's (bins, frames) magnitude spectrogram, at `rate` frames a second."""
     return np.abs(signal.stft(sound, nperseg=1024, noverlap=1024 - RATE // rate)[2])[:, :-1]
 
 
 def slow_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Return low-pass noise with unit variance along the last axis, to imitate background EEG."""
     return standardised(signal.lfilter([1], [1, -0.85], rng.standard_normal(shape)))
 
 
 def standardised(rows: np.ndarray) -> np.ndarray:
+    """Return the rows with zero mean and unit variance."""
     return (rows - rows.mean(axis=-1, keepdims=True)) / rows.std(axis=-1, keepdims=True)
 
 
 def as_decoded(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(rows, frames) at SIDE_RATE, as weak and as slow as a real decoder's output."""
+    """Return a copy of `truth` that is as noisy and as slow as a real decoder's output.
+
+    Both arrays have shape (rows, frames), at SIDE_RATE.
+    """
     frames = truth.shape[1]
     hz = np.fft.rfftfreq(2 * frames, 1 / SIDE_RATE)
 
@@ -107,14 +120,17 @@ def as_decoded(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def noisy_activations(stem: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A row for each of the stem's NMF activations."""
+    """Return simulated side information, with one row for each of the stem's NMF activations."""
     v = magnitudes(stem, SIDE_RATE)
     start = rng.random((len(v), ROWS)), rng.random((ROWS, v.shape[1]))
     return as_decoded(contrastive_nmf(v / v.mean(), *start, np.zeros((1, v.shape[1])))[1], rng)
 
 
 def eeg(attended: np.ndarray, ignored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(samples, channels) in µV: an N1–P2 response to each sound's envelope, under noise."""
+    """Return (samples, channels) of EEG in µV, with an N1–P2 response to each sound's envelope.
+
+    The response to the ignored sound is a third as strong, and both are buried in noise.
+    """
     heard, leak = (standardised(magnitudes(x, EEG_RATE).sum(axis=0)) for x in (attended, ignored))
     t = np.arange(EEG_RATE // 2) / EEG_RATE
     wave = np.exp(-(((t - 0.19) / 0.04) ** 2)) - np.exp(-(((t - 0.1) / 0.025) ** 2))
@@ -124,16 +140,18 @@ def eeg(attended: np.ndarray, ignored: np.ndarray, rng: np.random.Generator) -> 
 
 
 def save_eeg(path: Path, samples: np.ndarray) -> None:
+    """Write (samples, channels) of EEG to an .npz file, with the rate and the channels' names."""
     np.savez(path, eeg=samples.astype(np.float16), rate=EEG_RATE, channels=CHANNELS)
 
 
 def save_table(path: Path, rows: list[list]) -> None:
+    """Write rows to a CSV file."""
     with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def note_features(rng: np.random.Generator) -> list[list]:
-    """A feature table, with a row for each of 90 notes."""
+    """Return a table of features for clustering, with a header and a row for each of 90 notes."""
     rows: list[list] = [["note", "instrument", "f0_hz", "centroid_hz", "attack_ms", "level_db"]]
     kinds = [("flute", flute, 67, 82), ("strings", pluck, 52, 62), ("bass", pluck, 33, 45)]
     for number in range(90):
@@ -148,6 +166,7 @@ def note_features(rng: np.random.Generator) -> list[list]:
 
 
 def main(folder: Path) -> None:
+    """Write the mixture, its stems, the side information, the EEG and the tables into a folder."""
     rng = np.random.default_rng(0)
     tune, strings = played(melody(TUNE), flute, rng), played(arpeggios(rng), pluck, rng)
     tune, strings = (np.round(stem * 2**15) / 2**15 for stem in (tune, strings))

@@ -1,7 +1,9 @@
-"""Make a small BIDS-EEG data set: python sample_data/make_bids.py FOLDER
+"""Make a small BIDS-EEG data set.
+
+    python sample_data/make_bids.py FOLDER
 
 Eight simulated listeners, four younger and four older, hear five trials of two synthetic talkers.
-One has a bad channel, and one has a stretch that is marked bad.
+One listener has a bad channel, and another has a stretch that is marked bad.
 """
 
 import csv
@@ -16,12 +18,16 @@ from make_study import SECONDS, VOICES, listen, make_trial
 
 TRIALS = range(1, 6)
 PAUSE_SECONDS = 2  # before each trial
-STRENGTHS = {"younger": 3.2, "older": 2.2}  # of the response, in µV under 10 µV of noise
+STRENGTHS = {"younger": 3.2, "older": 2.2}  # the response in µV, against 10 µV of noise
 LISTENERS = 8
 
 
 def record(number: int, strength: float, heard: list, rng: np.random.Generator) -> mne.io.Raw:
-    """`heard` has each trial's attended and ignored envelope."""
+    """Return one listener's continuous recording, with a pause before each trial.
+
+    `heard` holds the attended and the ignored envelope of each trial. Listener 2 gets a bad
+    channel.
+    """
     with_pauses = [np.pad(pair, [(0, 0), (PAUSE_SECONDS * EEG_RATE, 0)]) for pair in heard]
     eeg = listen(np.hstack(with_pauses), strength, rng, scalp=frontocentral(rng)).T
     info = mne.create_info(CHANNELS, EEG_RATE, "eeg")
@@ -32,18 +38,23 @@ def record(number: int, strength: float, heard: list, rng: np.random.Generator) 
 
 
 def frontocentral(rng: np.random.Generator) -> np.ndarray:
-    """(channels,): strongest near FCz, as the auditory cortex projects, and negative far away."""
+    """Return the (channels,) scalp pattern of an auditory response.
+
+    The pattern is strongest near FCz, where the auditory cortex projects, and is negative far away.
+    """
     places = mne.channels.make_standard_montage("easycap-M1").get_positions()["ch_pos"]
     distances = np.array([np.linalg.norm(places[name] - places["FCz"]) for name in CHANNELS])
     return 2.5 * np.exp(-((distances / 0.08) ** 2)) - 0.7 + 0.2 * rng.standard_normal(len(CHANNELS))
 
 
 def save_tsv(path: Path, rows: list[list]) -> None:
+    """Write rows to a tab-separated file."""
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
 
 
 def main(root: Path) -> None:
+    """Write the stimuli, the recordings and their events into a new BIDS folder."""
     mne.set_log_level("error")
     rng = np.random.default_rng(0)
     (root / "stimuli").mkdir(parents=True)

@@ -1,7 +1,9 @@
-"""Make the sample study: python sample_data/make_study.py [FOLDER]
+"""Make the sample study.
 
-Six simulated listeners hear eight trials of two synthetic talkers, and attend to each in turn.
-Four trials are for training and four for testing. Each listener has one continuous recording.
+    python sample_data/make_study.py [FOLDER]
+
+Six simulated listeners hear eight trials of two synthetic talkers, and attend to each in turn. Four
+trials are for training and four for testing. Each listener has one continuous recording.
 """
 
 import sys
@@ -24,9 +26,9 @@ from scipy import signal
 
 SECONDS = 10
 TRAINING, TESTING = range(1, 5), range(5, 9)
-# Of each listener's response, in µV under 10 µV of noise
+# Each listener's response has this strength in µV, against 10 µV of noise.
 STRENGTHS = {"s1": 2.2, "s2": 2.0, "s3": 2.6, "s4": 1.8, "s5": 2.4, "s6": 2.8}
-VOICES = {"high": (210, 1.15), "low": (115, 1.0)}  # pitch and size
+VOICES = {"high": (210, 1.15), "low": (115, 1.0)}  # the pitch in Hz, and a factor for the formants
 
 
 def listen(
@@ -35,7 +37,11 @@ def listen(
     rng: np.random.Generator,
     scalp: np.ndarray | None = None,
 ) -> np.ndarray:
-    """(samples, channels), from the attended and the ignored envelope. No two heads are alike."""
+    """Return (samples, channels) of EEG in µV, from the attended and the ignored envelope.
+
+    Each call draws a new latency, and a new scalp pattern unless `scalp` is given, so that
+    listeners differ.
+    """
     t = np.arange(EEG_RATE // 2) / EEG_RATE - rng.uniform(-0.015, 0.015)
     wave = np.exp(-(((t - 0.19) / 0.04) ** 2)) - np.exp(-(((t - 0.1) / 0.025) ** 2))
     response = standardised(signal.lfilter(wave, 1, envelopes[0] + envelopes[1] / 3))
@@ -48,7 +54,7 @@ def listen(
 def make_trial(
     folder: Path, trial: int, rng: np.random.Generator, with_mix: bool
 ) -> dict[str, np.ndarray]:
-    """Write its audio, and give each talker's envelope."""
+    """Write one trial's audio files, and return each talker's envelope at EEG_RATE."""
     envelopes = {}
     mix = np.zeros((SECONDS * RATE, 2))
     for ear, (name, voice) in enumerate(VOICES.items()):
@@ -63,6 +69,7 @@ def make_trial(
 
 
 def main(folder: Path) -> None:
+    """Write the audio, each listener's EEG, and the tables for training, testing and separating."""
     rng = np.random.default_rng(0)
     folder.mkdir(exist_ok=True)
     envelopes = {

@@ -1,7 +1,10 @@
-"""Make the two-talker sample: python sample_data/make_talkers.py [FOLDER]
+"""Make the sample of two talkers.
 
-Two synthetic voices babble nonsense syllables from either side of a simulated room. The side is
-simulated too: the high voice's envelope, as a network decodes it from a good listener.
+    python sample_data/make_talkers.py [FOLDER]
+
+Two synthetic voices babble nonsense syllables from the left and the right of a simulated room. The
+side information is simulated too. It is the high voice's envelope, as a network would decode it
+from a good listener's EEG.
 """
 
 import sys
@@ -21,7 +24,7 @@ RING_SECONDS = 0.3  # RT60
 
 
 def syllable(seconds: float, pitch: float, size: float, rng: np.random.Generator) -> np.ndarray:
-    """A hiss, and then a glide between two vowels. `size` scales the formants."""
+    """Return a hiss followed by a glide between two vowels. `size` scales the formants."""
     progress = np.linspace(0, 1, int(seconds * RATE))
     contour = np.polyval(rng.normal(0, 0.18, 3), 2 * progress - 1)
     f0 = pitch * np.exp(np.tanh(2 * contour) / 3)
@@ -43,6 +46,7 @@ def syllable(seconds: float, pitch: float, size: float, rng: np.random.Generator
 def babble(
     pitch: float, size: float, rng: np.random.Generator, seconds: int = SECONDS
 ) -> np.ndarray:
+    """Return a mono voice that speaks phrases of random syllables, with pauses between them."""
     sounds: list[np.ndarray] = []
     while sum(map(len, sounds)) < seconds * RATE:
         for fall in np.linspace(1.1, 0.9, rng.integers(3, 10)):  # a phrase
@@ -53,7 +57,10 @@ def babble(
 
 
 def in_room(voice: np.ndarray, near_ear: int, rng: np.random.Generator) -> np.ndarray:
-    """(samples, 2): the far ear hears it 0.5 ms later and softer, and both hear the echoes."""
+    """Return the voice as two ears hear it, with shape (samples, 2).
+
+    The far ear hears the voice softer and 0.5 ms later, and both ears hear reverberation.
+    """
     length = int(RING_SECONDS * RATE)
     decay = 10 ** (-3 * np.arange(length) / length)
     response = 0.02 * rng.standard_normal((length, 2)) * decay[:, None]
@@ -63,6 +70,7 @@ def in_room(voice: np.ndarray, near_ear: int, rng: np.random.Generator) -> np.nd
 
 
 def main(folder: Path) -> None:
+    """Write the mixture, the two dry voices and the side information into a folder."""
     rng = np.random.default_rng(0)
     high = babble(210, 1.15, rng)
     low = babble(115, 1.0, rng)

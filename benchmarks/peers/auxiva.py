@@ -1,4 +1,7 @@
-"""What a user would write to separate two talkers in a room: MIX SIDE HOP."""
+"""Separate two talkers in a room with pyroomacoustics, as a user's own script would.
+
+The arguments are MIX SIDE HOP: the mixture, the side information and the hop in samples.
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""What a user would write instead of `neurosep cluster`: TABLE K STARTS."""
+"""Cluster a table with scikit-learn, as a user would without `neurosep cluster`.
+
+The arguments are TABLE K STARTS: a CSV file, and the numbers of clusters and of starts.
+"""
 
 import sys
 

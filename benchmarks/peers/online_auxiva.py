@@ -1,4 +1,7 @@
-"""Online AuxIVA (Taniguchi, Ono, Kawamura and Sagayama, 2014). Its latency is its window."""
+"""Separate sources by online AuxIVA (Taniguchi, Ono, Kawamura and Sagayama, 2014).
+
+The method's latency equals the length of its window.
+"""
 
 import numpy as np
 from scipy.signal import ShortTimeFFT, windows
@@ -7,7 +10,11 @@ from neurosep.arrays import Floats
 
 
 def separate(mix: Floats, rate: int, latency_ms: float, memory_seconds: float) -> Floats:
-    """(samples, channels) to as many sources' images, (sources, samples, channels)."""
+    """Split a (samples, channels) mixture into as many sources as it has channels.
+
+    The result has shape (sources, samples, channels). `memory_seconds` is the time constant with
+    which the covariances forget the past.
+    """
     hop = int(latency_ms * rate / 1000) // 2
     transform = ShortTimeFFT(windows.hann(2 * hop, sym=False) ** 0.5, hop, rate)
     frames = transform.stft(mix.T / mix.std()).transpose(2, 1, 0)  # (frames, bins, channels)

@@ -1,4 +1,7 @@
-"""What a user would write instead of `neurosep separate`: MIX SIDE."""
+"""Separate music with librosa and scikit-learn, as a user would without `neurosep separate`.
+
+The arguments are MIX SIDE: the mixture and the side information.
+"""
 
 import sys
 

@@ -1,4 +1,8 @@
-"""What a user would write instead of `neurosep train`, at 32 Hz too: EEG STIMULUS RATE."""
+"""Train a decoder with mTRFpy, as a user would without `neurosep train`.
+
+The arguments are EEG STIMULUS RATE: two .npy files and their sampling rate in Hz. Like neurosep,
+the script trains at 32 Hz.
+"""
 
 import sys
 
