@@ -197,4 +197,4 @@ def test_nan_in_a_side_is_time_without_evidence(make_side):
     with pytest.warns(UserWarning, match="15.0 s"):
         np.testing.assert_allclose(separate(MIX, RATE, side).target, audio("out/target.wav"))
     np.save("h.npy", np.nan * side)
-    assert "every frame" in refuses(*SEPARATE, "--overwrite")
+    assert "Every frame" in refuses(*SEPARATE, "--overwrite")

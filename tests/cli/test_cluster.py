@@ -101,7 +101,7 @@ def test_input_columns_are_kept_under_a_suffix_and_formulas_stay_text(table):
     ("text", "flags", "cause"),
     [
         ("a,b\n1.5,2.5\n2.5,oops\n0.5,1.5\n9.5,7.5\n", [], "line 3 has 'oops' in the column 'b'"),
-        ("a,b\nx,y\nz,w\n", [], "no column is a usable feature"),
+        ("a,b\nx,y\nz,w\n", [], "No column is a usable feature"),
         ("a,b\n1.5,2.5\n3.5,0.5\n1.5,2.5\n", [], "3 distinct rows, but there are 2"),
         ("a,b\n1.5,2.5\n3.5,0.5\n", ["--labels", "kind"], "no column 'kind'"),
         ("a,b\n1.5,2.5\n3.5,0.5\n", ["--exclude", "z"], "no column 'z'"),

@@ -109,7 +109,7 @@ def test_a_decoder_that_was_trained_on_this_eeg_is_warned_of():
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("", "give AUDIO"),
+        ("", "give audio"),
         ("mix.wav", "one of --side and --eeg"),
         ("mix.wav --eeg e.npy", "needs --decoder"),
         ("lsl:sound --side h.npy", "device:NAME"),

@@ -209,7 +209,7 @@ def test_bad_audio_gets_one_line(stems, name, make, cause):
     [
         (np.ones((2, 384)), [], "constant"),
         (np.eye(8).reshape(2, 4, 8), [], "shape (2, 4, 8)"),
-        (np.r_[np.nan, np.nan, np.inf], [], "every frame"),
+        (np.r_[np.nan, np.nan, np.inf], [], "Every frame"),
         (np.r_[1j, 2, 3], [], "real numbers"),
         (np.eye(1200, dtype=bool), [], "side rows is past the limit"),
         (np.sin(range(384)), ["--side-rate", 32], "lasts 12.00 s at 32 Hz"),

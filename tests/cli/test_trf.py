@@ -104,4 +104,4 @@ def test_each_group_gets_its_response_and_the_report_draws_them_on_the_scalp():
     maps = Path("report/figures/trf_maps_2.svg").read_text(encoding="utf-8")
     assert "102 ms" in maps and "180 ms" in maps and "ignored" in maps
     assert "Crosse, M. J." in Path("report/report.html").read_text(encoding="utf-8")
-    assert "the band must be" in refuses("trf", "t.csv", "--band", "70,90")
+    assert "The band must be" in refuses("trf", "t.csv", "--band", "70,90")

@@ -85,7 +85,7 @@ def test_a_silent_stem_is_set_aside(last_bits):
     report = succeeds(*SEPARATE, "--stem", "drums.wav")
     assert list(report["attention"]) == ["ann.wav", "bob.flac"]
     assert report["warnings"] == ["the stem drums.wav is silent, or nearly, so it was set aside"]
-    assert "every stem is silent" in refuses(
+    assert "Every stem is silent" in refuses(
         "separate", "mix.wav", "--blind", "--stem", "drums.wav"
     )
 
