@@ -98,7 +98,9 @@ class Proposals:
             tried.append((rival._replace(attention=theirs), theirs.agreement))
             if theirs.agreement.log_evidence > leading.log_evidence + PRICE:
                 best, leading = tried[-1]
-        if not leading.is_strong:
+        # A noisy side fits a poor rival nearly as well as a clean separation, so that stays pure.
+        is_clean = best.route is route and not route.separator.is_rough(self._mixture.channels)
+        if is_clean or not leading.is_strong:
             return [best]
         others = [
             x._replace(weight=fit.weight_beside(leading)) for x, fit in tried if x is not best

@@ -160,6 +160,10 @@ class Separator:
         """
         return []
 
+    def is_rough(self, channels: int) -> bool:
+        """Say whether the sources have such large errors that averaging with rivals helps."""
+        return False
+
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:

@@ -49,6 +49,10 @@ class Spatial(ByPlace):
             return []
         return [replace(self, sources=count, surveyed=None) for count in self.surveyed.other_counts]
 
+    def is_rough(self, channels: int) -> bool:
+        """Say whether there are more sources than filters can separate, so that masks must."""
+        return self.source_count > channels
+
     def suited_to(self, mixture: AudioStream, insist: bool, threads: int) -> Self:
         """Return this separator with a survey of the sources and their directions.
 

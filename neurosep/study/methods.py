@@ -15,7 +15,7 @@ from neurosep.study.measures import MEASURES
 from neurosep.study.records import DecoderRecord
 from neurosep.study.responses import TrfRecord
 from neurosep.study.sessions import LiveRecord
-from neurosep.wording import either, joined, span
+from neurosep.wording import counted, either, joined, span
 
 _REFERENCES = {
     "Cantisani et al., 2021": "Cantisani, G., Essid, S., & Richard, G. (2021). Neuro-steered music "
@@ -106,12 +106,12 @@ def _decoders(decoders: Sequence[DecoderRecord]) -> Iterator[str]:
 def _decoding(analysis: Results) -> Iterator[str]:
     if not (decoded := analysis.decoding):
         return
-    trials = f"{len(decoded.trials)} trials"
+    trials = counted(len(decoded.trials), "trial")
     seen = sum(bool(trial.numbers.get("held_out")) for trial in decoded.trials)
     if analysis.study.cross_validated or seen == len(decoded.trials):
         trials += ", each decoded by a model that had not been trained on it"
     else:
-        trials = f"{len(decoded.trials)} test trials"
+        trials = counted(len(decoded.trials), "test trial")
     words = {"ignored": "each ignored sound", "mismatch": "the same sound half a trial later"}
     yield (
         f"Decoding was scored on {trials}. A non-overlapping window counted as correct if the "
@@ -182,7 +182,7 @@ def _separations(analysis: Results, reports: Sequence[dict[str, Any]]) -> Iterat
             for key in dict.fromkeys(key for each in used for key in each)
         ]
         how = _SEPARATORS.get(name, f"by the separator “{name}”")
-        yield f"In {count} trials, the decoded envelope steered a separation {how}."
+        yield f"In {counted(count, 'trial')}, the decoded envelope steered a separation {how}."
         if settings:
             yield f"Its settings were {joined(settings, 'and')}."
     if not counts:
@@ -209,7 +209,7 @@ def _sessions(records: Sequence[LiveRecord]) -> Iterator[str]:
         return
     reports = [record.report for record in records]
     yield (
-        f"The sound was steered in {len(reports)} runs of neurosep "
+        f"The sound was steered in {counted(len(reports), 'run')} of neurosep "
         f"{either(r['version'] for r in reports)}, by up to "
         f"{either(r['settings']['boost'] for r in reports)} dB, with an algorithmic latency of "
         f"{span(round(r['latency_ms'], 1) for r in reports)} ms."

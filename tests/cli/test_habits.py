@@ -98,7 +98,7 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing(stems):
 
     done = in_process_of_its_own(*SEPARATE, preexec_fn=fill_the_disk)
     assert done.returncode == 1
-    assert done.stderr == "error: out: cannot write all of the audio; is the disk full?\n"
+    assert done.stderr == "error: out: Only part of the audio could be written. Is the disk full?\n"
     assert not Path("out").exists()
 
 

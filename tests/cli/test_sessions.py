@@ -266,7 +266,7 @@ def test_however_a_session_ends_its_recording_opens_and_is_never_replaced(name, 
     with Amplifier(name, np.load("side.npy")[:, None], SIDE_RATE) as amplifier:
         with session(*words) as process:
             amplifier.start = began()
-            wait_until_recorded(7)
+            wait_until_recorded(7, SOUND.with_name("stem_2.wav"))  # This file is saved last.
             process.send_signal(ending)
             if ending != signal.SIGKILL:
                 samples = round(report_of(process)["duration"] * RATE)
@@ -315,9 +315,9 @@ def test_a_missing_ambiguous_or_unfit_stream_gets_one_line_that_lists_what_there
     with twins[0], twins[1]:
         missing = in_process_of_its_own(*words, "lsl:nothing")
         (line,) = missing.stderr.splitlines()
-        assert missing.returncode == 1 and f"lsl:{name} (EEG, 2 channel(s), 500 Hz" in line
+        assert missing.returncode == 1 and f"lsl:{name} (EEG, 2 channels, 500 Hz" in line
         assert f"source_id {name}b" in refuses(*words, f"lsl:{name}")
-        assert "; it has C3, C4" in refuses(*words, f"lsl:{name}a")
+        assert "Its channels are C3, C4" in refuses(*words, f"lsl:{name}a")
         listing = in_process_of_its_own("live", "--list")
         assert listing.stdout.count(f"lsl:{name} (") == 2
     assert not Path("live").exists()

@@ -74,6 +74,10 @@ class NMF(Spectral):
     )
     dictionary: Dictionary | None = None  # from the decoder, if that decodes NMF activations
 
+    def is_rough(self, channels: int) -> bool:
+        """Return True, as NMF's components always mix the sources a little."""
+        return True
+
     def propose(
         self, mixture: AudioStream, spans: Sequence[Span], threads: int
     ) -> Iterator[Segment]:
