@@ -23,7 +23,8 @@ def of_separators(with_sounds: bool) -> options.Decorator:
         "music by its notes, and stems chooses among the files given as --stem.  [default: auto]",
     )
     defaults = {kind.name: kind().settings(None) for kind in separator_classes()}
-    common, tuning = [], []
+    common: list[options.Decorator] = []
+    tuning: list[options.Decorator] = []
     for option in all_options().values():
         if with_sounds or option.kind is not Mapping:
             is_common = option.is_input or option.name in options_of(Separator)
