@@ -5,7 +5,9 @@ from neurosep import separate
 from tests.support import RATE, SAMPLES, SIDE_RATE, audio, duo, envelope, improvement
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:the side fits", "ignore:low confidence", "ignore:contrastive"
+    "ignore:The side information fits",
+    "ignore:The result has low confidence",
+    "ignore:Contrastive NMF",
 )
 
 

@@ -41,7 +41,9 @@ def test_a_target_of_parts_is_right_if_it_favours_the_attended_group():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:the side fits", "ignore:low confidence")
+@pytest.mark.filterwarnings(
+    "ignore:The side information fits", "ignore:The result has low confidence"
+)
 def test_nmf_is_sure_of_a_true_side_and_not_of_noise():
     low, high = duo(8)
     assert separate(low + high, RATE, envelope(low)).confidence > 0.9

@@ -87,7 +87,7 @@ def test_the_user_may_say_how_often_attention_switches():
 
 @pytest.mark.parametrize("seconds", ["0", "1", "nan", "often"])
 def test_an_impossible_rate_of_switches_is_refused(seconds):
-    with pytest.raises(Exception, match="or more seconds, or never"):
+    with pytest.raises(Exception, match="never, or a number of seconds that is at least 2"):
         invoke(*SEPARATE, "--switch-every", seconds)
     with pytest.raises(ValueError, match="switch"):
         separate(MIX, RATE, np.load("h.npy"), switch_every=seconds)
@@ -178,7 +178,7 @@ def test_train_reports_a_common_offset_and_its_advice_works():
     )
     late = succeeds("train", "trials.csv", "--onset", 0, "-o", "late.npz")
     assert late["eeg_offset"] == pytest.approx(1.5, abs=0.05)
-    assert "add 1.5 to each one's onset" in late["warnings"][0]
+    assert "Add 1.5 to each trial's onset" in late["warnings"][0]
     mended = succeeds("train", "trials.csv", "--onset", 1.5, "-o", "mended.npz")
     assert (mended["eeg_offset"], mended["warnings"]) == (0, [])
     assert mended["correlation"] > 0.8 > 2 * late["correlation"]
@@ -189,7 +189,7 @@ def test_nan_in_a_side_is_time_without_evidence(make_side):
     side = np.atleast_2d(make_side(LEFT))
     side[0, 10 * SIDE_RATE : 25 * SIDE_RATE] = np.nan
     np.save("h.npy", side)
-    assert "15.0 s of the side are NaN" in succeeds(*SEPARATE)["warnings"][0]
+    assert "side information is NaN or empty for 15.0 s" in succeeds(*SEPARATE)["warnings"][0]
     evidence = json.loads(Path("out/report.json").read_text())["evidence"]
     if make_side is envelope:
         assert np.abs(evidence["support"][11:24]).max() < 1e-9 < np.mean(evidence["support"][:10])

@@ -90,12 +90,12 @@ def test_a_failure_stops_nothing_and_a_rerun_does_what_is_missing_or_changed():
 @pytest.mark.parametrize(
     ("column", "value", "cause"),
     [
-        ("side", "absent.npy", "line 5: absent.npy: no such file"),
-        ("side", "", "line 5: give one of"),
-        ("mix", "", "line 5 has no mix"),
-        ("id", "ANN0", "line 5: its folder, ANN0, is also line 2's"),
-        ("id", "../elsewhere", "line 5: the id"),
-        ("seed", "soon", "line 5: in the column seed"),
+        ("side", "absent.npy", "line 5: absent.npy: There is no such file"),
+        ("side", "", "line 5: A separation needs exactly one way of steering. Give one of"),
+        ("mix", "", "Line 5 has no mix"),
+        ("id", "ANN0", "line 5: This row's folder, ANN0, is also line 2's"),
+        ("id", "../elsewhere", "line 5: The id"),
+        ("seed", "soon", "line 5: In the column seed"),
         ("side_rat", "64", "misspelling of 'side_rate'"),
     ],
 )
@@ -213,7 +213,7 @@ def test_a_worker_of_another_version_does_no_job(dask, monkeypatch):
     dask(*WORKER)
     monkeypatch.setattr("neurosep.jobs.runners.__version__", "0.9")
     assert invoke(*batch)[0] == 1
-    assert "and this is 0.9" in Path("separated/summary.csv").read_text()
+    assert "but this batch uses 0.9" in Path("separated/summary.csv").read_text()
     assert not finished()
 
 

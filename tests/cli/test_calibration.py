@@ -33,7 +33,7 @@ def test_each_listener_starts_from_the_others_decoder_with_its_settings():
     assert all(each["borrowed_seconds"] > 0 for each in report["decoders"])
     assert neurosep.Decoder.load("own/a.npz").lags[0] == 0
     assert succeeds(*train, "--start-from", "others", "-o", "own")["status"] == "up to date"
-    assert "add --overwrite" in refuses(*train, "--lags", "0,300", "-o", "own")
+    assert "Add --overwrite" in refuses(*train, "--lags", "0,300", "-o", "own")
     assert "trained on this EEG" in refuses(*train, "--start-from", "others/a.npz", "-o", "bad")
     assert "give the --by" in refuses(*train[:2], "--start-from", "others", "-o", "bad.npz")
     succeeds("report", "own", "-o", "paper")
@@ -119,7 +119,7 @@ def test_python_scores_a_list_of_sides():
     [
         ("stimulus\nheard0.npz", "no eeg, and no side"),
         ("side,stimulus\nabsent.npy,heard0.npz", "absent.npy"),
-        ("side,stimulus\nshort.npz,heard0.npz", "the side lasts 5.00 s"),
+        ("side,stimulus\nshort.npz,heard0.npz", "The side information lasts 5.00 s"),
     ],
 )
 def test_a_row_without_a_fitting_side_is_refused(table, cause):

@@ -92,7 +92,8 @@ def test_what_an_older_decoder_has_learnt_counts_in_no_claim():
     tested = succeeds(*TEST, "old.npz")
     assert (tested["trained_on"], tested["held_out"]) == (6, 0) and tested["correlation"] > 0.3
     finding, caveats = claims("tested")
-    assert not finding["supported"] and "6 trial(s) are left out" in caveats
+    assert not finding["supported"] and "left out, because the decoder was trained" in caveats
+    assert "trained on their EEG. This affects 6 trials" in caveats
 
 
 def study(eeg_of, streams, **cells):

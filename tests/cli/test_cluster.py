@@ -34,7 +34,7 @@ def test_every_row_gets_a_cluster_numbered_by_size(table):
 def test_auto_finds_k_and_shows_its_candidates(table):
     status, out, _ = invoke(*CLUSTER, "-k", "auto", "--plot")
     assert status == 0
-    assert [line.split()[0] for line in out.splitlines() if line.endswith("<")] == ["3"]
+    assert [line.split()[0] for line in out.splitlines() if line.endswith("< chosen")] == ["3"]
     assert "left out n (a counter" in out
     assert imread("out/clusters.png").std() > 0.05
 
@@ -100,9 +100,9 @@ def test_input_columns_are_kept_under_a_suffix_and_formulas_stay_text(table):
 @pytest.mark.parametrize(
     ("text", "flags", "cause"),
     [
-        ("a,b\n1.5,2.5\n2.5,oops\n0.5,1.5\n9.5,7.5\n", [], "line 3 has 'oops' in the column 'b'"),
+        ("a,b\n1.5,2.5\n2.5,oops\n0.5,1.5\n9.5,7.5\n", [], "Line 3 has 'oops' in the column 'b'"),
         ("a,b\nx,y\nz,w\n", [], "No column is a usable feature"),
-        ("a,b\n1.5,2.5\n3.5,0.5\n1.5,2.5\n", [], "3 distinct rows, but there are 2"),
+        ("a,b\n1.5,2.5\n3.5,0.5\n1.5,2.5\n", [], "3 distinct rows, but the table has only 2"),
         ("a,b\n1.5,2.5\n3.5,0.5\n", ["--labels", "kind"], "no column 'kind'"),
         ("a,b\n1.5,2.5\n3.5,0.5\n", ["--exclude", "z"], "no column 'z'"),
     ],

@@ -46,7 +46,7 @@ def test_only_a_row_with_no_value_has_no_cluster(table):
     table.loc[4, [*"abc"]] = table.loc[5, "b"] = np.nan
     report, rows = clustered(table)
     assert np.flatnonzero(rows["cluster"].isna()).tolist() == [4]
-    assert not rows["outlier"].any() and "1 row(s) have no cluster" in report["warnings"][0]
+    assert not rows["outlier"].any() and "No cluster is given to 1 row" in report["warnings"][0]
     np.testing.assert_allclose(report["means"], table.groupby("label").mean())
 
 
@@ -68,7 +68,7 @@ def test_a_slip_is_listed_and_changes_nothing_else(table, factor):
     np.testing.assert_allclose(*(np.load(f"{x}/model.npz")["scales"] for x in ("out", "emptied")))
 
 
-def test_a_value_between_the_groups_is_a_stray_and_one_of_another_group_is_not(table):
+def test_a_value_between_the_groups_is_outlying_and_one_of_another_group_is_not(table):
     table["a"] += 40 * (table["label"] == 1)
     between, misplaced = table.index[table["label"] == 2][:2]
     table.loc[[between, misplaced], "a"] = 45, 61
@@ -317,7 +317,7 @@ def test_a_model_refuses_a_column_in_other_units(table, column, convert):
     )
     clustered(table, "-k", 3)
     table.assign(**{column: convert(table[column])}).to_csv("new.csv", index=False)
-    assert f"the column {column!r}" in refuses("cluster", "new.csv", "--model", "out/model.npz")
+    assert f"The column {column!r}" in refuses("cluster", "new.csv", "--model", "out/model.npz")
 
 
 @pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
@@ -347,7 +347,7 @@ def test_the_terminal_says_what_was_done(table):
     table.loc[:59, "a"], table.loc[70, "c"] = -999, 3210.5
     table.to_csv("t.csv", index=False)
     status, out, err = invoke("cluster", "t.csv", "-k", 3)
-    assert status == 0 and "60 value(s) are missing" in out
+    assert status == 0 and "allowed for 60 missing values" in out
     assert "-999 in a (60×)" in err and "3210.5 in c, line 72" in err
 
 

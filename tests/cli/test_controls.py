@@ -78,7 +78,7 @@ def test_controls_share_the_fits_and_are_what_the_single_command_gives(jobs):
 def test_the_other_trial_is_the_listeners_own_if_they_have_one(jobs):
     found, warnings = lenders(jobs.iloc[[0, 3, 2]])
     assert found == {"ann0": "ann1", "ann1": "ann0", "bob1": "ann0"}
-    assert "1 other-trial control(s) take another listener's side" in warnings[-1]
+    assert "1 other-trial control took another listener's side" in warnings[-1]
 
 
 @pytest.mark.slow
@@ -130,7 +130,7 @@ def test_a_choice_among_known_streams_is_called_so_and_only_speech_has_a_stoi():
     Path("jobs.csv").write_text("\n".join(rows))
     attend_to_the_left(1)  # for its decoder
     _, said, _ = invoke(*BATCH[:-1], "--decoder", "decoder.npz")
-    assert "nothing was separated blindly in 2 job(s)" in said.lower()
+    assert "Nothing was separated blindly in 2 jobs" in said
     summary = pd.read_csv("separated/summary.csv", index_col="id")
     assert summary["stoi"].isna().to_dict() == {"music": True, "speech": False}
     assert (

@@ -53,7 +53,7 @@ def assert_trains_as_in_python(*flags):
 def test_a_trained_decoder_decodes_a_new_trial(arrays):
     assert_trains_as_in_python(*RATE)
     assert succeeds(*TRAIN, *RATE)["status"] == "up to date"
-    assert "(lags); add --overwrite" in refuses(*TRAIN, *RATE, "--lags", "0,250")
+    assert "(lags). Add --overwrite" in refuses(*TRAIN, *RATE, "--lags", "0,250")
     for name in ("h.npz", "h.npy"):
         assert not succeeds("decode", "eeg3.npy", *RATE, "--decoder", "d.npz", "-o", name)[
             "warnings"
@@ -101,10 +101,13 @@ def test_mismatched_trials_and_reuse_of_training_eeg_are_warned_of(arrays):
     assert "trained on some of this EEG" in warning
 
 
-def test_flat_and_wild_channels_are_reported_and_do_no_harm(arrays):
+def test_flat_and_noisy_channels_are_reported_and_do_no_harm(arrays):
     np.save("eeg1.npy", TRIALS[1][0] * [1, 1, 0, 1, 1e4, 1])
     report = succeeds(*TRAIN, *RATE)
-    expected = ["eeg1.npy: left out as flat: channels 3", "eeg1.npy: left out as wild: channels 5"]
+    expected = [
+        "eeg1.npy: These channels are left out, because each is flat: 3.",
+        "eeg1.npy: These channels are left out, because each is noisy: 5.",
+    ]
     assert report["warnings"] == expected
     assert report["correlation"] > 0.8
 

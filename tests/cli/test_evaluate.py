@@ -47,7 +47,9 @@ def test_a_silent_reference_gives_null_and_a_warning(stems):
 def test_another_length_or_rate_is_refused(stems, samples, rate):
     estimates(stems, ["target", "residual"])
     sf.write("other.wav", stems["low"][:samples], rate)
-    assert f"other.wav: has {samples} samples at {rate} Hz" in refuses(*EVALUATE, "other.wav")
+    assert f"other.wav: The file has {samples} samples at {rate} Hz" in refuses(
+        *EVALUATE, "other.wav"
+    )
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_a_listener_who_is_left_out_is_scored_by_weights_that_never_saw_them(tab
 def test_it_is_said_when_the_left_out_heard_the_same_stimulus(tables):
     shutil.copy("ann0_heard.npy", "bob1_heard.npy")
     (warning,) = train("--leave-out", "listener", "-o", "d.npz")["warnings"]
-    assert "a held-out listener heard the same stimulus" in warning
+    assert "A held-out listener has a stimulus that was also used in training" in warning
 
 
 def test_any_label_names_a_file_in_the_folder(tables):
@@ -85,7 +85,7 @@ def test_any_label_names_a_file_in_the_folder(tables):
 @pytest.mark.parametrize(
     ("change", "flag", "cause"),
     [
-        ({"listener": ["ann"] * 8 + [""]}, "--by", "line 10: the listener is missing"),
+        ({"listener": ["ann"] * 8 + [""]}, "--by", "line 10: The listener is missing"),
         ({"listener": "ann"}, "--leave-out", "two or more values of listener"),
         ({"duration": [None] * 6 + [3] * 3}, "--by", "listener cy: 9.0 s of EEG is too little"),
     ],
@@ -143,15 +143,15 @@ def test_training_trials_and_windows_that_do_not_fit_are_warned_of(tables):
     too_long, twice, seen = report["warnings"]
     assert "20 s is too long for 4 of 4" in too_long
     assert "2 s 2 times" in twice
-    assert "trained on 1 of these 4 trial(s), such as bob1" in seen
+    assert "trained on 1 of 4 trials, such as bob1" in seen
     assert [each["decisions"] for each in report["accuracy"]] == [0, 24]
     assert pd.read_csv("tested/trials.csv")["trained_on"].tolist() == [0] * 6 + [1] * 2
     status, out, _ = invoke(*TEST, "--decoder", "d.npz", "--windows", "20,2,2")
-    assert (status, out.splitlines()[-1]) == (0, "tested is up to date")
+    assert (status, out.splitlines()[-1]) == (0, "tested is up to date, so it was left as it was.")
 
 
 def test_a_row_without_a_decoder_gets_one_line(tables):
-    assert "line 2: has no decoder" in refuses(*TEST)
+    assert "line 2: This row has no decoder" in refuses(*TEST)
     assert "not a folder from `train --by`" in refuses(*TEST, "--decoder", ".")
     train("--by", "listener", "-o", "decoders")
     tables[1].assign(listener=["ANN", "bob", "dee"]).to_csv("testing.csv", index=False)

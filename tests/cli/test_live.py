@@ -59,7 +59,7 @@ def test_eeg_is_matched_by_name_and_its_side_is_on_the_sounds_clock():
     assert succeeds("separate", "mix.wav", "--side", "out/side.npz")["attended"] == "source_1"
 
     save_eeg("eeg.npz", eeg, ["Fp1", *NAMES[1:]])
-    assert "needs: Fz; it has Fp1, Cz," in refuses("live", "mix.wav", *BY_EEG)
+    assert "needs: Fz. Its channels are Fp1, Cz," in refuses("live", "mix.wav", *BY_EEG)
 
 
 @pytest.mark.parametrize("steering", [BY_EEG, ["--side", "side.npy"]])
@@ -109,7 +109,7 @@ def test_a_decoder_that_was_trained_on_this_eeg_is_warned_of():
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("", "give audio"),
+        ("", "AUDIO is missing"),
         ("mix.wav", "one of --side and --eeg"),
         ("mix.wav --eeg e.npy", "needs --decoder"),
         ("lsl:sound --side h.npy", "device:NAME"),

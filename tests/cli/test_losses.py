@@ -40,7 +40,7 @@ def test_a_table_that_is_edited_during_the_run_is_refused(monkeypatch):
         os.utime("t.csv", (0, 0))
 
     monkeypatch.setattr(FeatureTables, "__init__", read_and_edit)
-    assert "t.csv: changed during the run" in refuses(*CLUSTER)
+    assert "t.csv: The file changed during the run" in refuses(*CLUSTER)
 
 
 def test_an_edited_marker_file_of_another_name_outdates_the_result():
@@ -116,13 +116,17 @@ def huge_model():
 @pytest.mark.parametrize(
     ("make", "words", "limit"),
     [
-        (lambda: huge_hdf5((20_000, 40_000)), "separate mix.wav --side huge.h5", "side rows"),
+        (
+            lambda: huge_hdf5((20_000, 40_000)),
+            "separate mix.wav --side huge.h5",
+            "1,100 for side rows",
+        ),
         (
             lambda: huge_hdf5((9_000, 100_000)),
             "decode huge.h5 --decoder d.npz -o h.npy",
-            "EEG channels",
+            "512 for EEG channels",
         ),
-        (huge_model, "decode eeg.npy --decoder huge.npz -o h.npy", "MB in a decoder"),
+        (huge_model, "decode eeg.npy --decoder huge.npz -o h.npy", "200 for MB in a decoder"),
     ],
 )
 def test_a_limit_is_met_before_the_memory_is_taken(make, words, limit):
@@ -131,7 +135,8 @@ def test_a_limit_is_met_before_the_memory_is_taken(make, words, limit):
 
     succeeds(*TRAIN)
     make()
-    assert f"{limit} is past" in in_process_of_its_own(*words.split(), preexec_fn=cap).stderr
+    done = in_process_of_its_own(*words.split(), preexec_fn=cap)
+    assert f"is past the limit of {limit}" in done.stderr
 
 
 def test_links_that_go_in_circles_do_not_hide_the_only_array():

@@ -108,9 +108,12 @@ def test_the_claim_is_no_stronger_than_the_evidence(listeners, effect, claim):
         (lambda t: t.drop(columns="si_sdr_improvement"), "Without references"),
         (lambda t: t[t["control"] == ""], "cannot show that attention steered"),
         (lambda t: t.assign(status="error"), "No steered job finished"),
-        (lambda t: t.assign(trained_on=1), "job(s) are left out"),
+        (lambda t: t.assign(trained_on=1), "trained on their EEG. This affects 28 jobs"),
         (lambda t: t.assign(trained_on="flute", warnings="decoder was trained on"), "are left out"),
-        (lambda t: t.assign(warnings="the decoder was trained on some"), "job(s) are left out"),
+        (
+            lambda t: t.assign(warnings="the decoder was trained on some"),
+            "trained on their EEG. This affects 28 jobs",
+        ),
     ],
 )
 def test_what_a_study_lacks_is_said_at_the_top(change, words):
@@ -140,13 +143,13 @@ def test_missing_shards_are_named_and_a_smaller_run_is_passed_over():
     save(table.query("Listener < 's6'"), name="summary_2_of_3.csv")
     report = succeeds(*REPORT)
     assert "across 6 listeners" in report["findings"][0]["evidence"]
-    assert "lacks the shard(s) 1, 3 of 3" in report["warnings"][1]
+    assert "lacks the shards 1, 3 of 3" in report["warnings"][1]
 
 
 def test_a_unit_within_listeners_or_a_lost_listener_is_warned_of():
     table = summary()
     save(table.assign(status=np.where(table["Listener"] == "s2", "error", "done")))
-    assert "No job counts for 1 listener: s2." in succeeds(*REPORT)["warnings"]
+    assert "The test leaves out 1 listener with no usable job: s2." in succeeds(*REPORT)["warnings"]
     assert "overstates" in succeeds(*REPORT, "--unit", "id", "--overwrite")["warnings"][-1]
 
 
@@ -234,16 +237,18 @@ def test_a_column_that_starts_like_a_formula_is_found_by_its_own_name():
 
 
 def test_bad_input_gets_one_line():
-    assert "batch: no such folder" in refuses(*REPORT)
+    assert "batch: There is no such folder" in refuses(*REPORT)
     Path("batch").mkdir()
     assert "holds no result" in refuses(*REPORT)
     save(summary())
-    assert "no table has a column 'room'; they have listener" in refuses(*REPORT, "--by", "room")
+    line = refuses(*REPORT, "--by", "room")
+    assert "No table has a column 'room'. Choose one of these columns: listener" in line
     save(summary().assign(p_value="small"))
-    assert "line 2 has 'small' for p_value" in refuses(*REPORT)
+    assert "Line 2 has 'small' for p_value" in refuses(*REPORT)
     save(summary().drop(columns="status"))
-    assert "no header names the column status" in refuses(*REPORT)
+    assert "no header that names the column status" in refuses(*REPORT)
     save(summary().drop(columns="control"))
     assert "repeats the id 's0_0'" in refuses(*REPORT)
     save(summary(listeners=60))
-    assert "240 groups in a report is past the limit" in refuses(*REPORT, "--by", "id")
+    line = refuses(*REPORT, "--by", "id")
+    assert "past the limit of 200 for groups in a report, with 240." in line

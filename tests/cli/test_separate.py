@@ -35,7 +35,7 @@ OUT = Path("separated/mix__low")
 def test_it_writes_stems_and_a_report(stems):
     status, out, err = invoke(*SEPARATE)
     assert (status, err) == (0, "")
-    assert "64 Hz, from the mixture's length" in out
+    assert "64 Hz, a rate that comes from the mixture's length" in out
     assert sorted(path.name for path in OUT.iterdir()) == [
         "attention.csv",
         "report.json",
@@ -138,7 +138,7 @@ def test_weak_evidence_is_said_plainly_and_the_result_is_still_written(stems):
     np.save("low.npy", np.random.default_rng(0).standard_normal(300))
     status, _, err = invoke(*SEPARATE)
     assert status == 0
-    assert err.startswith("warning: the side fits this mixture no better than chance")
+    assert err.startswith("warning: The side information fits this mixture no better than chance")
     assert (OUT / "target.wav").exists()
 
 
@@ -156,12 +156,12 @@ def test_a_rerun_does_nothing_and_a_change_needs_overwrite(stems):
     before = listing(OUT)
     assert succeeds(*SEPARATE, "--boost", 3, "--threads", 1)["status"] == "up to date"
     assert listing(OUT) == before
-    assert "(boost); add --overwrite" in refuses(*SEPARATE)
+    assert "(boost). Add --overwrite" in refuses(*SEPARATE)
     assert succeeds(*SEPARATE, "--overwrite")["status"] == "done"
     assert not (OUT / "enhanced.wav").exists()
     assert (OUT / "notes.txt").read_text() == "mine"
     np.save("low.npy", np.load("high.npy"))
-    assert "(side); add --overwrite" in refuses(*SEPARATE)
+    assert "(side). Add --overwrite" in refuses(*SEPARATE)
 
 
 def test_inputs_and_other_peoples_files_are_never_replaced(stems):
@@ -193,8 +193,12 @@ def floats(samples):
         ("a.wav", floats(np.r_[np.ones(RATE), np.nan]), "NaN or infinity at 1.00 s"),
         ("a.wav", floats(np.zeros(RATE)), "silent"),
         ("a.wav", floats(np.ones(400)), "too short"),
-        ("a.wav", floats(np.ones((10, 65))), "65 audio channels is past the limit"),
-        ("a.wav", lambda name: sf.write(name, np.ones(50_000), 1), "hours of audio is past"),
+        ("a.wav", floats(np.ones((10, 65))), "past the limit of 64 for audio channels, with 65"),
+        (
+            "a.wav",
+            lambda name: sf.write(name, np.ones(50_000), 1),
+            "limit of 12 for hours of audio",
+        ),
     ],
 )
 def test_bad_audio_gets_one_line(stems, name, make, cause):
@@ -211,7 +215,7 @@ def test_bad_audio_gets_one_line(stems, name, make, cause):
         (np.eye(8).reshape(2, 4, 8), [], "shape (2, 4, 8)"),
         (np.r_[np.nan, np.nan, np.inf], [], "Every frame"),
         (np.r_[1j, 2, 3], [], "real numbers"),
-        (np.eye(1200, dtype=bool), [], "side rows is past the limit"),
+        (np.eye(1200, dtype=bool), [], "past the limit of 1,100 for side rows"),
         (np.sin(range(384)), ["--side-rate", 32], "lasts 12.00 s at 32 Hz"),
         (np.sin(range(384)), ["--side-rate", 128], "lasts 3.00 s at 128 Hz"),
         (np.sin(range(384)), ["--side-rate", 64, "--side-start", 2], "4.00 s of it after"),

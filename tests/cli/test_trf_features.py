@@ -44,7 +44,7 @@ def test_listed_features_come_in_their_order_and_mel_bands_share_a_ridge():
 
 @pytest.mark.parametrize("command", ["train", "trf"])
 @pytest.mark.parametrize(
-    ("feature", "cause"), [("pitch", "is a list of envelope"), ("mel", "needs audio")]
+    ("feature", "cause"), [("pitch", "Choose one or more of envelope"), ("mel", "needs audio")]
 )
 def test_a_feature_that_cannot_be_had_is_refused(command, feature, cause):
     eeg, heard = trial(30, 0)

@@ -93,7 +93,7 @@ def test_two_sounds_at_once_are_refused_until_one_is_chosen():
     bids(as_events("left", "right"))
     line = refuses("trials", "set")
     assert "--where trial_type=left" in line and "left (2×), right (2×)" in line
-    assert "choose among trial_type: left" in refuses("trials", "set", "--where", "trial_type=up")
+    assert "Choose among trial_type: left" in refuses("trials", "set", "--where", "trial_type=up")
     assert "no column 'ear'" in refuses("trials", "set", "--where", "ear=left")
     succeeds("trials", "set", "--where", "Trial_Type=RIGHT", "--where", "task=story")
     table = pd.read_csv("trials.csv")
@@ -120,7 +120,7 @@ def test_events_of_other_types_are_listed_and_left_out(column, other, onsets):
     counts = {each["kind"]: (each["events"], "trials" in each["outcome"]) for each in events}
     wanted = {"story": (2, True), other: (2, False), "fixation": (1, False)}
     assert counts == {f"{column}={kind}": count for kind, count in wanted.items()}
-    assert f"{column}=story: 2 event(s) are taken as trials" in invoke("trials", "set")[1]
+    assert f"events with {column}=story (2×) are taken as trials" in invoke("trials", "set")[1]
 
 
 @pytest.mark.parametrize("onset", ["n/a", "Infinity", "-inf", "1e308"])
@@ -186,7 +186,7 @@ def test_gzipped_files_train_as_plain_ones_do_and_leave_nothing_behind():
     assert json.loads(done.stdout)["correlation"] == pytest.approx(wanted)
     assert not list(Path("scratch").iterdir())
     Path(f"{RECORDING}.gz").write_bytes(Path(f"{RECORDING}.gz").read_bytes()[:999])
-    assert "eeg.edf.gz: cannot be read as a gzip file" in refuses(
+    assert "eeg.edf.gz: The file cannot be read as a gzip file" in refuses(
         "train", "trials.csv", "-o", "e.npz"
     )
 
@@ -207,7 +207,8 @@ def test_a_file_that_datalad_has_not_fetched_is_named(name, is_link):
 def test_what_a_folder_lacks_is_named():
     assert "no such folder" in refuses("trials", "set")
     bids([["onset", "duration", "stim_file"], ["2", "15", "lost.wav"]])
-    assert "events.tsv: names lost.wav, which is not in" in refuses("trials", "set")
+    line = refuses("trials", "set")
+    assert "events.tsv: An event or a pattern names lost.wav, which is not in" in line
     assert "neither BIDS" in refuses("trials", "set/stimuli")
     Path("set/task-story_events.tsv").write_text("onset\tduration\n2\t15\n")
     assert "stim_file" in refuses("trials", "set")

@@ -61,8 +61,8 @@ def test_only_positive_columns_with_a_long_tail_are_logged():
     np.testing.assert_allclose(found.apply(values)[:, 0], standardised)
 
 
-@pytest.mark.parametrize("stray", [0, -150, 0.001, 1e9])
-def test_a_stray_value_neither_brings_a_logarithm_nor_prevents_one(outlying):
+@pytest.mark.parametrize("outlying", [0, -150, 0.001, 1e9])
+def test_an_outlying_value_neither_brings_a_logarithm_nor_prevents_one(outlying):
     values = np.c_[100 * np.exp(FEATURE / 1.5), 100 + FEATURE]
     values[3, 0] = values[8, 1] = outlying
     found = learnt(values)

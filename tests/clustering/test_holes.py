@@ -69,7 +69,7 @@ def test_densities_and_moments_are_those_of_the_textbook(form, k, d, share, has_
     rng = np.random.default_rng(seed)
     model, matrices = mixture(form, k, d, rng)
     points = holed(rng.normal(3, 2, (25, d)), share, seed)
-    points = points.clip(model.means.min(axis=0) - 1, model.means.max(axis=0) + 1)  # no strays
+    points = points.clip(model.means.min(axis=0) - 1, model.means.max(axis=0) + 1)  # no outliers
     background = sweep.Background(0.2, rng.uniform(4, 9, d)) if has_background else None
     densities, counts, firsts, seconds = naive_step(points, model, matrices, background)
     if not background:

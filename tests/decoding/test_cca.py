@@ -14,7 +14,7 @@ from neurosep.decoders.cca.covariances import Covariances, Lagged
 from neurosep.decoding import ridge
 from tests.support import RATE, SIDE_RATE, envelope, slow_noise, talkers, trial
 
-pytestmark = pytest.mark.filterwarnings("ignore:the decoder does no better")
+pytestmark = pytest.mark.filterwarnings("ignore:The decoder does no better")
 
 
 def explicit(signals, lagged):

@@ -18,7 +18,7 @@ def test_a_common_offset_is_found(offset):
     assert common_offset(trials([offset] * 6)) == pytest.approx(offset, abs=0.05)
 
 
-def test_there_is_none_in_step_or_in_noise_or_for_one_stray_trial():
+def test_there_is_none_in_step_or_in_noise_or_for_one_outlying_trial():
     assert common_offset(trials([0.1] * 6)) == 0
     assert common_offset(trials([2] * 6, noise=1e3)) == 0
     assert common_offset(trials([0] * 5 + [2])) == 0

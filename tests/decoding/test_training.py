@@ -129,11 +129,11 @@ def test_given_amplitudes_are_compressed_and_signed_features_are_not(offset, pow
     )
 
 
-def test_flat_and_wild_channels_are_set_aside():
+def test_flat_and_noisy_channels_are_set_aside():
     data = np.random.default_rng(0).standard_normal((6, 500)) * np.c_[[1, 0, 2, 300, 1, 1]] + 50
     eeg, faults = screened(data, marked_bad=np.arange(6) == 5)
     assert eeg.usable.tolist() == [True, False, True, False, True, False]
-    assert [np.flatnonzero(faults[name]).item() for name in ("flat", "wild")] == [1, 3]
+    assert [np.flatnonzero(faults[name]).item() for name in ("flat", "noisy")] == [1, 3]
 
 
 @pytest.mark.parametrize("rate", [64, 250, 500.0, 600.615, 2048])

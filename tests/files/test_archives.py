@@ -58,9 +58,9 @@ def test_both_of_matlabs_formats_give_one_result():
 
 def test_several_candidates_are_listed_as_they_should_be_typed():
     savemat("h.mat", {"a": ROWS, "b": {"c": ROWS}})
-    with pytest.raises(InputError, match=r"name one: h\.mat::a, h\.mat::b/c$"):
+    with pytest.raises(InputError, match=r"Name one of these: h\.mat::a, h\.mat::b/c\.$"):
         read("h.mat")
-    with pytest.raises(InputError, match="b has no 'd', but c"):
+    with pytest.raises(InputError, match="no entry 'd' in b, which holds c"):
         read("h.mat::b/d")
 
 

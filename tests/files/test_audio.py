@@ -202,7 +202,8 @@ def test_blocks_need_neither_the_file_nor_memory_for_all_of_it():
 def test_a_full_temporary_folder_is_named(monkeypatch):
     sf.write("a.wav", np.tile(SOUND, 20), RATE)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))  # noqa: SIM115
-    with pytest.raises(InputError, match=r"^the temporary folder: No space .* TMPDIR$"):
+    cause = r"^The temporary folder cannot be written to \(No space .* TMPDIR to another folder\.$"
+    with pytest.raises(InputError, match=cause):
         read("a.wav")
 
 

@@ -135,7 +135,7 @@ def test_brainvision_files_that_were_renamed_together_are_read_and_hashed():
 def test_two_candidates_for_a_part_or_none_are_refused():
     shutil.copy(brainvision(), "new.vhdr")
     Path("new.eeg").write_bytes(Path("samples.eeg").read_bytes()[::-1])
-    with pytest.raises(InputError, match=r"renamed with new\.eeg"):
+    with pytest.raises(InputError, match=r"new\.eeg is there too .* may have been renamed"):
         read("new.vhdr", duration=2)
     Path("markers.vmrk").unlink()
     with pytest.raises(InputError, match=r"markers\.vmrk, which is missing"):

@@ -48,5 +48,5 @@ def test_parquet_gives_its_index_and_its_types_as_flags_take_them():
     frame.set_index("id").to_parquet("t.parquet")
     (entry,) = read_manifest(Path("t.parquet"), ["eeg"], ["id", "eeg", "onset"])
     assert entry.cells == {"id": "007", "eeg": "a", "onset": "1.5"}
-    with pytest.raises(InputError, match="no header names the column mix"):
+    with pytest.raises(InputError, match="no header that names the column mix"):
         read_manifest(Path("t.parquet"), ["mix"], [])

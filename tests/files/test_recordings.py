@@ -75,15 +75,18 @@ def test_channels_are_matched_by_name(fif):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ({"trigger": "8"}, r"does not occur; the file's triggers: '7' \(2×\), '300' \(1×\)$"),
-        ({"trigger": "7"}, "occurs 2×; give --occurrence"),
+        (
+            {"trigger": "8"},
+            r"does not occur\. The file's triggers are: '7' \(2×\), '300' \(1×\)\.$",
+        ),
+        ({"trigger": "7"}, r"occurs 2 times\. Give --occurrence"),
         ({"trigger": "7", "occurrence": 3}, "from 1 to 2"),
         ({"occurrence": 1}, "needs --trigger"),
         ({"eeg_rate": 128}, "at 64 Hz, not 128"),
         ({"onset": 25}, "runs from 0 to 20.00 s"),
         ({"onset": 15, "duration": 10}, "lasts 5.00 s"),
         ({"sound_seconds": 12}, "lasts 20.00 s .* 12.00 s is needed"),
-        ({"channels": "Oz"}, "no channel 'Oz'; its channels are Fz"),
+        ({"channels": "Oz"}, r"no channel 'Oz'\. Its channels are Fz"),
         ({"wanted": ["Fz", "Oz", "T7"]}, "lacks channels .*: Oz, T7"),
     ],
 )
@@ -140,7 +143,7 @@ def test_a_gap_is_named_and_time_stays_true_across_it(write):
     recording = read(path, SECONDS)
     assert recording.rate == RATE
     np.testing.assert_allclose(scale * recording.data[:, KEPT], SAMPLES[:3, KEPT], atol=0.01)
-    assert "2.00 s of the stretch are missing, in 1 gap(s) from 8.00 s" in recording.warnings[0]
+    assert "2.00 s of the stretch are missing, in 1 gap from 8.00 s" in recording.warnings[0]
 
 
 @pytest.mark.parametrize("write", [paused_edf, cleaned_eeglab])
@@ -157,7 +160,7 @@ def test_epochs_are_chosen_and_never_joined():
     assert_starts_at(read(path, 4, trigger="go", occurrence=3), 11)
     with pytest.raises(InputError, match="holds 4 epochs"):
         read(path, SECONDS)
-    with pytest.raises(InputError, match=r"the epoch lasts 4\.00 s"):
+    with pytest.raises(InputError, match=r"The epoch lasts 4\.00 s"):
         read(path, 6, trigger="go", occurrence=1)
 
 

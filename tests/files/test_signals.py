@@ -47,7 +47,7 @@ def test_a_series_header_is_no_frame():
 def test_units_in_cells_are_read_and_a_column_of_text_is_named():
     SIDE.assign(level=[f"{x} dB" for x in VALUES], note="ok").to_csv("h.csv", index=False)
     assert_is_the_side(signal := read())
-    assert signal.warnings == ["h.csv: left out as text: the column(s) note"]
+    assert signal.warnings == ["h.csv: Columns that hold text were left out: note."]
 
 
 @pytest.mark.parametrize("timing", [{"t": TIMES}, {"sr": 50}])
@@ -73,7 +73,7 @@ def test_frames_that_the_times_skip_are_bridged_and_named():
 def test_empty_cells_are_never_closed_up():
     level = SIDE["level"].mask(SIDE.index % 20 == 7)
     level.to_csv("h.csv", index=False)
-    with pytest.raises(InputError, match="line 9 has no values, of 10 empty rows"):
+    with pytest.raises(InputError, match=r"Line 9 has no values \(10 rows are empty in all\)"):
         read()
 
 
@@ -114,7 +114,7 @@ LEVELS = [f"{value:.2f}" for value in VALUES]
 def test_one_empty_row_that_may_be_a_frame_is_refused(row, empty):
     rows = list(map(row.format, LEVELS))
     write_lines([*rows[:50], empty, *rows[50:]])
-    with pytest.raises(InputError, match="line 51 has no values"):
+    with pytest.raises(InputError, match="Line 51 has no values"):
         read()
 
 

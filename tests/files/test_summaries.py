@@ -20,7 +20,7 @@ def test_a_summary_is_measured_before_it_is_read(monkeypatch):
 def test_a_summary_with_no_record_of_its_writing_is_replaced_only_if_asked():
     path, text = Path("summary.csv"), "id,status,error,p_value\na,sounds odd,,0.5\n"
     path.write_text(text)
-    with pytest.raises(InputError, match="move it"):
+    with pytest.raises(InputError, match="Move it"):
         write_summary(path, [], ["id", "status", "error", "p_value"], overwrite=False)
     assert path.read_text() == text
     write_summary(path, [], ["id", "status", "error", "p_value"], overwrite=True)

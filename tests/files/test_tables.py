@@ -83,12 +83,12 @@ def test_numbers_are_read_as_they_were_meant(text, expected):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 cells"),
-        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "line 3 has 3 cells"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 has 2 cells"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "Line 3 has 3 cells"),
         ("a;b\n1,234;5\n2,345;6\n", "could be 1.234 or 1234"),
-        ('a,b\n1,2\n3,4\n5,6\n"7,8\n9,1\n', "line 5 has a quotation mark"),
-        ("a,b\n1,2\n3,4\n5,6\n-7;8\n", "line 5 has 1 cells"),
-        ("who,a,b\nAnn,1,2\nBo,3,4\nCy,5,6\nDi;7;8\n", "line 5 has 1 cells"),
+        ('a,b\n1,2\n3,4\n5,6\n"7,8\n9,1\n', "Line 5 has a quotation mark"),
+        ("a,b\n1,2\n3,4\n5,6\n-7;8\n", "Line 5 has 1 cell,"),
+        ("who,a,b\nAnn,1,2\nBo,3,4\nCy,5,6\nDi;7;8\n", "Line 5 has 1 cell,"),
         ("@relation x\n@attribute a numeric\n@data\n1\n", "ARFF"),
         ("a,b\n", "no rows"),
         ("", "empty"),
@@ -158,7 +158,7 @@ def test_milliseconds_in_a_row_of_units_give_the_rate(header):
 def test_a_rejected_stretch_of_a_signal_is_not_closed_up(columns, first):
     values = np.insert(VALUES[:, :columns], [first] * 8, np.nan, axis=0)
     pd.DataFrame(values, columns=NAMES[:columns]).to_csv("t.csv", index=False)
-    with pytest.raises(InputError, match=f"lines {first + 2} to {first + 9} have no values"):
+    with pytest.raises(InputError, match=f"Lines {first + 2} to {first + 9} have no values"):
         read_signal(InputFile(Path("t.csv")), "the side")
 
 

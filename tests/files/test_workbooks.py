@@ -53,7 +53,7 @@ def test_text_among_numbers_does_not_change_them():
 
 
 def test_text_that_could_be_two_numbers_is_refused_among_numbers():
-    with pytest.raises(InputError, match="line 6 has '1,234'"):
+    with pytest.raises(InputError, match="Line 6 has '1,234'"):
         read_table(save([["a", "b"], *NUMBERS, ["1,234", 2]]))
 
 
@@ -99,7 +99,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows():
 
 @pytest.mark.parametrize("error", ["#REF!", "#N/A", "#DIV/0!"])
 def test_an_error_is_no_default(error):
-    with pytest.raises(InputError, match=f"line 3 has the error {error} in the column 'onset'"):
+    with pytest.raises(InputError, match=f"Line 3 has the error {error} in the column 'onset'"):
         onsets(save([*TRIALS, ["b.edf", error]]))
 
 
@@ -113,19 +113,19 @@ def test_an_error_elsewhere_is_a_missing_value():
 def test_a_column_of_formulas_that_were_never_calculated_is_refused(result):
     save([["a", "b", "twice"], *([*row, "=2*A2"] for row in NUMBERS)])
     replace_xml(("<v></v>", result))
-    with pytest.raises(InputError, match=r"line 2 has a formula .* 'twice'"):
+    with pytest.raises(InputError, match=r"Line 2 has a formula .* 'twice'"):
         read_table(BOOK)
 
 
 def test_an_error_is_found_far_to_the_right_on_a_later_sheet():
     gap = [None] * 26
     save([["eeg", *gap, "onset"], ["a.edf", *gap, "#N/A"]], scores=NUMBERS)
-    with pytest.raises(InputError, match="line 2 has the error #N/A"):
+    with pytest.raises(InputError, match="Line 2 has the error #N/A"):
         onsets()
 
 
 def test_a_last_row_of_formulas_is_not_lost():
-    with pytest.raises(InputError, match="line 6 has a formula"):
+    with pytest.raises(InputError, match="Line 6 has a formula"):
         read_table(save([["a", "b"], *NUMBERS, ["=A2", "=B2", "=B3"]]))
 
 
@@ -154,7 +154,7 @@ def test_an_empty_setting_in_ods_is_refused_if_cells_are_merged(span):
     if span == 1:
         assert onsets(Path("t.ods")) == ["2", None]
     else:
-        with pytest.raises(InputError, match="line 3 has no onset"):
+        with pytest.raises(InputError, match="Line 3 has no onset"):
             onsets(Path("t.ods"))
 
 
@@ -163,5 +163,5 @@ def test_the_sheet_with_the_required_columns_is_the_table():
     assert onsets(save(TRIALS, hidden=["old"], old=[["eeg"], ["z.edf"]])) == ["2"]
     with pytest.raises(InputError, match=r"several sheets \(old, data\)"):
         onsets(save(TRIALS, old=TRIALS))
-    with pytest.raises(InputError, match="no header names the column eeg"):
+    with pytest.raises(InputError, match="no header that names the column eeg"):
         onsets(save(NUMBERS, scores=NUMBERS))

@@ -103,10 +103,10 @@ def test_flags_that_no_separator_takes_together_are_bad_usage(flags, complaint):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ({"sources": 9}, "sources is from 2 to 8, not 9"),
-        ({"components": 2.5}, "components is a whole number"),
-        ({"delta": math.nan}, "delta is from 0 to 1e+12, not nan"),
-        ({"method": "best"}, "method is evidence or paper"),
+        ({"sources": 9}, "sources must be from 2 to 8, not 9"),
+        ({"components": 2.5}, "components must be a whole number"),
+        ({"delta": math.nan}, "delta must be from 0 to 1e+12, not nan"),
+        ({"method": "best"}, "method must be evidence or paper"),
         ({"stems": [LEFT], "solos": [LEFT]}, "solos does not go with stems"),
         ({"side_start": 1}, "give side_rate"),
     ],

@@ -62,7 +62,7 @@ def test_the_manuals_recipe_runs_on_a_file_laid_out_as_mad_eeg():
             file[f"0001/{name}/stimulus"] = np.tile(soli.sum(axis=0), (2, 1))
             file[f"0001/{name}/soli"] = soli
     page = (ROOT / "docs/paper.md").read_text(encoding="utf-8").replace("44100", str(RATE))
-    (table,), scripts = (re.findall(rf"```{k}\n(.*?)```", page, re.S) for k in ("csv", "bash"))
+    (table,), scripts = (re.findall(rf"```{k}\n(.*?)```", page, re.S) for k in ("text", "bash"))
     Path("solos.csv").write_text(table)
     lines = "".join(scripts).replace("\\\n", " ").splitlines()
     reports = [succeeds(*shlex.split(line)[1:]) for line in lines]

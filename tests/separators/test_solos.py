@@ -53,8 +53,8 @@ def files():
 def test_solos_at_any_rate_and_level_name_the_attended_source():
     status, out, err = invoke(*SEPARATE, "--save-factors")
     assert (status, err) == (0, "")
-    assert "separator: solos" in out
-    assert "attended: oboe.wav" in out
+    assert "The separator solos was used" in out
+    assert "The likeliest source is oboe.wav" in out
     assert improvement(OBOE, audio("out/target.wav"), MIX) > max(12, gain(solos=()) + 2)
     factors = np.load("out/factors.npz")
     assert factors["groups"].shape == (2, factors["w"].shape[1])
@@ -99,7 +99,7 @@ def test_a_solo_of_nobody_in_the_mixture_is_set_aside(method, stranger):
     sf.write("clarinet.flac", stranger, RATE)
     report = succeeds("separate", "mix.wav", "--blind", *WITH_SOLOS, "--method", method)
     assert report["sources"] == ["oboe.wav", "rest.wav"]
-    assert "the solo clarinet.flac does not sound like any source" in report["warnings"][0]
+    assert "The solo clarinet.flac does not sound like any source" in report["warnings"][0]
 
 
 def test_with_only_wrong_solos_the_target_is_that_of_none():
@@ -128,12 +128,12 @@ def test_a_solo_that_is_cut_from_the_mixture_is_refused(channels):
     excerpt = soxr.resample(mix[:, channels].mean(axis=1), RATE, 22_050)[500_001:700_000]
     sf.write("cut.ogg", np.r_[np.zeros(9000), -0.3 * excerpt], 22_050)
     line = refuses("separate", "mix.wav", "--blind", "--solo", "cut.ogg", "--separator", "nmf")
-    assert "the solo cut.ogg is a copy of the mixture, or of a part of it" in line
+    assert "The solo cut.ogg is a copy of the mixture, or of a part of it" in line
 
 
 def test_a_solo_that_is_cut_from_another_is_refused():
     sf.write("clarinet.flac", soxr.resample(SOLOS["oboe"][7777:], RATE, 16_000), 16_000)
-    assert "the solo oboe.wav is the same sound as the solo clarinet.flac" in refuses(*SEPARATE)
+    assert "The solo oboe.wav is the same sound as the solo clarinet.flac" in refuses(*SEPARATE)
 
 
 def test_panning_helps_a_trio():
@@ -186,9 +186,9 @@ def test_bad_solos_get_one_line():
     assert "3 sources are given, but --sources is 2" in refuses(
         *SEPARATE, "--solo", "mix.wav", "--sources", 2
     )
-    assert "oboe.wav: is given twice" in refuses(*SEPARATE, "--solo", "oboe.wav")
+    assert "oboe.wav: The file is given twice" in refuses(*SEPARATE, "--solo", "oboe.wav")
     sf.write("oboe.wav", np.zeros(RATE), RATE)
-    assert "oboe.wav: the audio is silent" in refuses(*SEPARATE)
+    assert "oboe.wav: The audio is silent" in refuses(*SEPARATE)
 
 
 @pytest.mark.filterwarnings("ignore")

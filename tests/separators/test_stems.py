@@ -42,13 +42,13 @@ def files():
 def test_the_attended_file_is_named_and_given_as_the_mixture_holds_it():
     status, out, err = invoke(*SEPARATE)
     assert (status, err) == (0, "")
-    assert "separator: stems" in out
-    assert "attended: bob.flac" in out
+    assert "The separator stems was used" in out
+    assert "The likeliest source is bob.flac" in out
     target = audio("out/target.wav")
     assert improvement(RIGHT, target, LEFT + RIGHT) > 25
     np.testing.assert_allclose(target + audio("out/residual.wav"), LEFT + RIGHT, atol=1e-6)
     sf.write("bob.flac", -LOW, RATE)
-    assert "(stem_2); add --overwrite" in refuses(*SEPARATE)
+    assert "(stem_2). Add --overwrite" in refuses(*SEPARATE)
 
 
 def test_the_band_that_a_low_rate_has_lost_comes_from_the_mixture():
@@ -84,7 +84,7 @@ def test_a_silent_stem_is_set_aside(last_bits):
     sf.write("drums.wav", noise.astype(np.int16), RATE)
     report = succeeds(*SEPARATE, "--stem", "drums.wav")
     assert list(report["attention"]) == ["ann.wav", "bob.flac"]
-    assert report["warnings"] == ["the stem drums.wav is silent, or nearly, so it was set aside"]
+    assert report["warnings"] == ["The stem drums.wav is silent, or nearly, so it was set aside."]
     assert "Every stem is silent" in refuses(
         "separate", "mix.wav", "--blind", "--stem", "drums.wav"
     )
@@ -127,18 +127,22 @@ def test_one_stem_is_enough_and_blind_keeps_the_order():
 @pytest.mark.parametrize(
     ("sound", "cause"),
     [
-        (OTHER, "the stem bob.flac does not belong to this mixture: its sound is not in it"),
-        (LOW[: 8 * RATE], "the stem bob.flac does not belong to this mixture: it lasts 8.00 s"),
+        (
+            OTHER,
+            "The stem bob.flac does not belong to this mixture: "
+            "its sound was not found in the mixture",
+        ),
+        (LOW[: 8 * RATE], "The stem bob.flac does not belong to this mixture: it lasts 8.00 s"),
         (np.roll(LOW, RATE // 2), "it runs 0.5 s late"),
-        (HIGH, "the stem bob.flac is the same sound as the stem ann.wav"),
-        ((LEFT + RIGHT) / 2, "the stem bob.flac is the same sound as the mixture"),
+        (HIGH, "The stem bob.flac is the same sound as the stem ann.wav"),
+        ((LEFT + RIGHT) / 2, "The stem bob.flac is the same sound as the mixture"),
         (np.roll(LEFT + RIGHT, 200, axis=0).mean(axis=1) / 2, "the same sound as the mixture"),
         (
             (LEFT + RIGHT)[:, 1] / 2,
-            "the stem bob.flac is the same sound as channel 2 of the mixture",
+            "The stem bob.flac is the same sound as channel 2 of the mixture",
         ),
-        (np.roll(HIGH, 300) / 2, "the stem bob.flac is the same sound as the stem ann.wav"),
-        (OTHER / 100, "its sound is not in it"),
+        (np.roll(HIGH, 300) / 2, "The stem bob.flac is the same sound as the stem ann.wav"),
+        (OTHER / 100, "its sound was not found in the mixture"),
     ],
 )
 def test_a_stem_that_does_not_belong_gets_one_line(sound, cause):
