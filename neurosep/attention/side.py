@@ -82,7 +82,8 @@ class Side(NamedTuple):
         seconds = self.missing.sum() / self.rate
         return [
             f"The side information is NaN or empty for {seconds:.1f} s. Those frames give no "
-            "evidence."
+            "evidence. That is normal if a guide track starts later or ends sooner than the "
+            "mixture."
         ]
 
     def at(self, times: Floats) -> Floats:

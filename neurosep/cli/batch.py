@@ -135,7 +135,8 @@ def command(
     `separate` do. Put ; between several files in a cell.
 
     The options below apply to every row, and a column that is named after an option sets it for its
-    row. --decoder may be a folder from `train --by`. A table of trials for `train` works here too.
+    row. --decoder may be a folder from `train --by`. A table of trials for `train` works here too:
+    its stimulus and ignored sounds are then added together to make the mixture.
     """  # noqa: D301
 
     def job(track: Track) -> Outcome:

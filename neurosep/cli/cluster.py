@@ -116,7 +116,7 @@ def _codes(
         callback=_codes,
         metavar="[COLUMN=]VALUE",
         help="Treat this number as a missing value, in every column or in the named ones, as in "
-        "-999 or f0,jitter*=0. Repeat the flag for each code. Empty cells need no flag.",
+        "-999, f0=0 or f0,jitter=0. Repeat the flag for each code. Empty cells need no flag.",
     ),
     flag(
         "--log/--no-log",
@@ -133,9 +133,9 @@ def _codes(
     flag(
         "--screen/--no-screen",
         default=True,
-        help="Protect the fit from typing errors and from values that many rows share, and check "
-        "the columns' units against --model. Turn this off to take every number as it is.  "
-        "[default: on]",
+        help="Treat a lone extreme value, such as a typing error, as missing. Model a value that "
+        "many rows share, such as 0, separately. With --model, refuse a column in another unit. "
+        "Turn this off to take every number as it is.  [default: on]",
     ),
 )
 @option_group(
@@ -144,7 +144,7 @@ def _codes(
         "--labels",
         metavar="COLUMN",
         help="Compare the clusters with the known classes in this column. The column is not used "
-        "to find the clusters.",
+        "to find the clusters, but they are numbered to match its classes.",
     ),
     flag(
         "--stability",
@@ -229,7 +229,10 @@ def _features(report: Report) -> Iterator[str]:
         names = [name for name, why in report["left_out"].items() if why == reason]
         yield f"It left out {_some(names)} ({reason})."
     if report["log_scaled"]:
-        yield f"It took logs of {_some(report['log_scaled'])}, because of their skew."
+        yield (
+            f"To remove skew, it took logs of {_some(report['log_scaled'])}. Any means below are "
+            "not logs."
+        )
     if report["missing_cells"]:
         yield f"It allowed for {counted(report['missing_cells'], 'missing value')}."
     if report["outliers"]:
@@ -244,7 +247,10 @@ def _candidates(report: Report) -> list[str]:
         (c["k"], c["covariance"], f"{c['criterion']:.1f}", "< chosen" * (c["k"] == report["k"]))
         for c in report["candidates"]
     ]
-    title = f"These numbers of clusters were tried. A lower {report['criterion']} is better."
+    title = (
+        f"These numbers of clusters were tried. The {report['criterion']} weighs the fit against "
+        "the size of the model, and lower is better."
+    )
     return [title, *aligned([("k", "covariance", report["criterion"], ""), *rows])]
 
 
@@ -252,7 +258,7 @@ def _clusters(report: Report) -> Iterator[str]:
     rank = "" if report["rank"] is None else f" of rank {report['rank']}"
     yield (
         f"The model has {counted(report['k'], 'cluster')}, with {report['covariance']} "
-        f"covariances{rank} (BIC {report['bic']:.1f})."
+        f"covariances{rank}."
     )
     rows = [["cluster", *range(1, report["k"] + 1)], ["rows", *report["sizes"]]]
     if "stability" in report:
@@ -290,13 +296,13 @@ def _trust(report: Report) -> Iterator[str]:
     if "stability" in report:
         stable = sum(index >= STABLE for index in report["stability"])
         yield (
-            f"Of the {counted(report['k'], 'cluster')}, {stable} can be trusted, with a stability "
-            f"of {STABLE} or more out of 1."
+            f"A cluster can be trusted if its stability is at least {STABLE}. That holds for "
+            f"{stable} of {report['k']}."
         )
     elif report["k"] == 1 and len(report["candidates"]) > 1:
         yield "One cluster fits best, so the table shows no clear groups."
     elif report["k"] > 1 and report["candidates"]:
-        yield "To see whether these clusters can be trusted, add --stability."
+        yield "To see whether these clusters can be trusted, add --stability --overwrite."
 
 
 def _some(names: list[str]) -> str:

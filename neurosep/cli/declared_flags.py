@@ -84,7 +84,10 @@ def _help(option: Option, defaults: dict[str, dict[str, Any]]) -> str:
         if option.name in settings:
             by_value.setdefault(settings[option.name], name)
     usual, *others = by_value
-    shown = [f"default: {_brief(usual)}", *(f"for {by_value[x]}: {_brief(x)}" for x in others)]
+    shown = [
+        f"default: {_brief(usual)}",
+        *(f"with --method {by_value[x]}: {_brief(x)}" for x in others),
+    ]
     return f"{option.help}  [{'; '.join(shown)}]"
 
 

@@ -20,7 +20,7 @@ from neurosep.wording import counted
 
 @options.command(
     "decode",
-    "Turn an EEG recording into side information.",
+    "Estimate the attended sound's envelope from an EEG recording.",
     {
         "Decode a whole recording:": "s01.vhdr --decoder decoder.npz -o side.npz",
         "Decode 60 s from the second occurrence of a trigger:": (
@@ -43,8 +43,9 @@ from neurosep.wording import counted
 @option_group(
     "Output",
     options.output(
-        "Write the side information to this file. Prefer .npz, which keeps the rate and all of the "
-        "decoder's evidence. A .npy file has only the estimate of the envelope.",
+        "Write the decoded signal to this file. Prefer .npz, which also keeps the rate and the "
+        "decoder's other outputs, and so steers better. A .npy file has only the estimated "
+        "envelope.",
         "FILE",
         required=True,
     ),

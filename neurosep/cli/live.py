@@ -77,8 +77,9 @@ class _FileOr(click.ParamType):
         "--boost",
         type=values.Number(0, 120),
         metavar="DB",
-        help="Turn the other sources down by at most this many decibels. Keep it moderate, so that "
-        f"the listener can still switch to them.  [default: {BOOST_DB:g}]",
+        help="Let the attended source stand out by up to this many decibels, by turning the "
+        "others down. Keep it moderate, so that the listener can still switch to them.  "
+        f"[default: {BOOST_DB:g}]",
     ),
     options.switch_every,
     options.side_timing,
@@ -146,9 +147,9 @@ class _FileOr(click.ParamType):
     flag(
         "--steering",
         type=values.choice(*STEERING_MODES),
-        help="Start in this mode. eeg follows the listener, and off plays the plain mixture, as "
-        "for a calibration with no decoder. cue follows the 'attend' markers, and sham is a "
-        "control that ignores the listener.  [default: eeg]",
+        help="Choose the mode at the start. 'eeg' follows the listener's attention. 'off' plays "
+        "the plain mixture, and needs no decoder, so it suits a calibration. 'cue' follows the "
+        "'attend' markers. 'sham' is a control that ignores the listener.  [default: eeg]",
     ),
     flag(
         "--sham",
@@ -180,8 +181,8 @@ def command(output: Path | None, overwrite: bool, is_listing: bool, **flags: Any
     """Bring out the attended source of AUDIO as it comes in, with under 10 ms of delay.
 
     AUDIO is a file, or microphones as device:NAME, or the folder of an earlier session to replay.
-    Without --play or a stream, files are processed as fast as possible. Ctrl-C ends a run, and
-    keeps its result so far.
+    Without --play or a stream, files are processed as fast as possible, and not in real time.
+    Ctrl-C ends a run, and keeps its result so far.
 
     This is for research. It is no medical device, and has not been tried on a person.
     """
@@ -248,7 +249,7 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         yield describe_attended(report)
         yield (
             f"The choice is {'reliable' if confidence >= LOW_CONFIDENCE else 'uncertain'}: it is "
-            f"expected to be right {confidence:.0%} of the time (confidence = {confidence:.2f})."
+            f"expected to be correct {confidence:.0%} of the time (confidence = {confidence:.2f})."
         )
     buffers = report.get("device_latency_ms")
     device = f", and the device added {buffers:g} ms" if buffers else ""

@@ -136,8 +136,8 @@ recording = together(
         "--duration",
         type=POSITIVE,
         metavar="SECONDS",
-        help="Use only this many seconds. By default as much EEG is used as the sound lasts or, "
-        "if there is no sound, all of it.",
+        help="Use only this many seconds. The default is the length of the sound, or in `decode` "
+        "the rest of the recording.",
     ),
 )
 

@@ -34,9 +34,9 @@ from neurosep.progress import Track
     flag(
         "--unit",
         metavar="COLUMN",
-        help="Treat the values in this column as the independent units of the tests. Give id to "
-        "test across one listener's trials. By default a column called listener, subject or "
-        "participant is used.",
+        help="Treat the values in this column as the independent units of the tests. With only "
+        "one listener, give --unit id to test across their trials. By default a column called "
+        "listener, subject or participant is used.",
     ),
 )
 @option_group(
@@ -53,7 +53,7 @@ def command(
     overwrite: bool,
     **flags: Any,
 ) -> int:
-    """Test a study's results across listeners, and write them up as report.html.
+    """Run statistics on a study's results, and write them up as report.html.
 
     Each DIR is an output folder of `batch`, `test`, `train`, `trf` or `live`. The page works
     offline. Its numbers are also in statistics.csv, and its figures are in figures/.

@@ -18,6 +18,14 @@ from neurosep.jobs.requests import Request
 from neurosep.progress import Track
 from neurosep.wording import counted, joined
 
+_HOW = {
+    "spatial": "by their directions",
+    "ensemble": "by their stereo positions",
+    "nmf": "by their spectra",
+    "paper": "by the published method",
+    "solos": "by the sound of their solos",
+    "stems": "by the given stems",
+}
 _CHOICES = """\
 neurosep needs to know which source you want. Choose one of these ways:
 
@@ -36,7 +44,7 @@ neurosep needs to know which source you want. Choose one of these ways:
     "separate",
     "Pull the attended source out of a mixture.",
     {
-        "Split a recording into all of its sources:": "mix.wav --blind -o sources",
+        "Extract the talker who wore a lapel microphone:": "mix.wav --side lapel.wav -o talker",
         "Extract what a listener attended to, with the sound starting 2.5 s into the EEG:": (
             "mix.wav --eeg s01.vhdr --onset 2.5 --decoder decoder.npz -o heard"
         ),
@@ -50,8 +58,9 @@ neurosep needs to know which source you want. Choose one of these ways:
         "--side",
         type=values.SOURCE,
         help="Steer by side information: a signal that rises and falls with the wanted source. "
-        "Give a guide track as an audio file, or an envelope as a NumPy, MATLAB, HDF5 or text "
-        "file. Name an array inside a file as file::name.",
+        "It can be a guide track, which is any audio in which that source stands out, such as a "
+        "lapel microphone. It can also be an envelope in a NumPy, MATLAB, HDF5 or text file. "
+        "Name an array inside a file as in data.mat::envelope.",
     ),
     flag(
         "--eeg",
@@ -104,8 +113,10 @@ def command(output: Path | None, threads: int | None, overwrite: bool, **flags: 
 
 
 def _describe(folder: Path, report: Report) -> Iterator[str]:
-    reason = report["separator_reason"]
-    yield f"The separator {report['separator']} was used{f', as {reason}' if reason else ''}."
+    name, reason = report["separator"], report["separator_reason"]
+    how = f"{_HOW[name]} " if name in _HOW else ""
+    because = f", as {reason}" if reason else ""
+    yield f"The sources were told apart {how}(separator: {name}){because}."
     if not report.get("came_apart", True):
         yield "No sources came apart, so the target is the mixture."
     for name, direction in report["directions"].items():
@@ -114,12 +125,14 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         yield "Nothing steered the separation, so listen to find the source that you want."
         yield f"Open {joined([str(folder / name) for name in report['sources']], 'and')}."
         return
-    yield (
-        f"The side information has {counted(report['side_rows'], 'row')} at "
-        f"{report['side_rate']:.4g} Hz, a rate that comes from {report['side_rate_from']}."
-    )
-    if "guide_offset" in report:
-        yield f"The mixture starts {report['guide_offset']:.2f} s into the guide track."
+    if (offset := report.get("guide_offset")) is not None:
+        order = "before" if offset >= 0 else "after"
+        yield f"The guide track starts {abs(offset):.2f} s {order} the mixture."
+    else:
+        yield (
+            f"The side information has {counted(report['side_rows'], 'row')} at "
+            f"{report['side_rate']:.4g} Hz, a rate that comes from {report['side_rate_from']}."
+        )
     yield from _strength(report)
     if report["switches"]:
         times = [f"{time:.0f} s" for time in report["switches"]]
@@ -132,13 +145,13 @@ def _strength(report: Report) -> Iterator[str]:
 
     p_value, confidence = report["p_value"], report["confidence"]
     fit = "better" if p_value < SIGNIFICANCE else "no better"
-    yield f"It fits this audio {fit} than chance (p = {p_value:.3f})."
+    yield f"The side information matches the mixture {fit} than chance (p = {p_value:.3f})."
     if report["attention"]:
         yield describe_attended(report)
     verdict = "reliable" if confidence >= LOW_CONFIDENCE else "uncertain"
     yield (
-        f"The choice is {verdict}: the target is expected to be the right source {confidence:.0%} "
-        f"of the time (confidence = {confidence:.2f})."
+        f"The choice is {verdict}: the target is expected to be the correct source "
+        f"{confidence:.0%} of the time (confidence = {confidence:.2f})."
     )
 
 
@@ -158,4 +171,4 @@ def _direction(delays_ms: list[float], levels_db: list[float]) -> str:
         return "is in the middle"
     side, sign = ("left", 1) if leftwards > 0 else ("right", -1)
     lead = f"{sign * earlier:z.2f} ms earlier and {sign * louder:z.1f} dB louder"
-    return f"is on the {side}, where it is {lead}"
+    return f"is on the {side}: {lead} there than on the other side"

@@ -11,7 +11,12 @@ from cloup import option_group
 from neurosep.cli import options, values
 from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
-from neurosep.cli.trial_table import against_chance, describe_compression, read_trials
+from neurosep.cli.trial_table import (
+    against_chance,
+    describe_columns,
+    describe_compression,
+    read_trials,
+)
 from neurosep.jobs.common import Outcome, folder_of
 from neurosep.pipelines import WINDOWS
 from neurosep.progress import Track
@@ -87,15 +92,19 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
             f"In {counted(report['mismatched'], 'trial')} with no ignored sound, the alternative "
             "was another part of the stimulus."
         )
-    yield "The decoder picks the attended sound this often. Guessing can reach the chance level."
+    yield (
+        "The table shows how often the decoder picks the attended sound. With few decisions, "
+        "guessing can score high by luck, so each row gives the accuracy to beat."
+    )
     table: list[tuple[object, ...]] = [
-        ("window", "decisions", "accuracy", "95% interval", "chance level")
+        ("window", "decisions", "accuracy", "95% interval", "to beat", "better than luck")
     ]
     for each in report["accuracy"]:
-        figures = ("-", "-", "-")
+        figures = ("-", "-", "-", "-")
         if each["decisions"]:
             interval = "{:.0%}-{:.0%}".format(*each["interval"])
-            figures = (f"{each['accuracy']:.0%}", interval, f"{each['chance']:.0%}")
+            verdict = "yes" if each["accuracy"] > each["chance"] else "not shown"
+            figures = (f"{each['accuracy']:.0%}", interval, f"{each['chance']:.0%}", verdict)
         table.append((f"{each['window']:g} s", each["decisions"], *figures))
     if report.get("switches"):
         times = [
@@ -109,7 +118,7 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         yield f"The time to follow a switch is the median over {switches}."
     if report.get("mesd"):
         yield (
-            "A hearing aid with this decoder would need about "
-            f"{report['mesd']:.1f} s to switch (the minimal expected switch duration)."
+            f"If these accuracies hold, a hearing aid would need about {report['mesd']:.1f} s to "
+            "move to a newly attended talker (the minimal expected switch duration)."
         )
-    yield f"Open {folder / 'trials.csv'} for each trial's figures."
+    yield describe_columns(folder / "trials.csv")

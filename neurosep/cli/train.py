@@ -12,7 +12,12 @@ from neurosep import decoders
 from neurosep.cli import declared_flags, options, values
 from neurosep.cli.options import flag
 from neurosep.cli.running import Report, aligned, run
-from neurosep.cli.trial_table import against_chance, describe_compression, read_trials
+from neurosep.cli.trial_table import (
+    against_chance,
+    describe_columns,
+    describe_compression,
+    read_trials,
+)
 from neurosep.errors import InputError
 from neurosep.features import FEATURES
 from neurosep.files.inputs import about, listed
@@ -44,8 +49,8 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
         "--leave-out",
         metavar="COLUMN",
         help="Cross-validate by leaving out each value of this column in turn, to see how well "
-        "the decoder works for someone new. If --by names the same column, each listener gets a "
-        "decoder that is trained only on the others.",
+        "the decoder works for someone new. With --by listener --leave-out listener, each "
+        "listener's decoder is trained on all the other listeners instead of on their own EEG.",
     ),
     flag(
         "--start-from",
@@ -62,9 +67,9 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
     flag(
         "--feature",
         metavar="LIST",
-        help=f"Compare the EEG with these features of the sound: any of {', '.join(FEATURES)}. "
-        "Further columns of a stimulus array are features too.  "
-        "[default: envelope,onsets; for ridge: envelope]",
+        help=f"Compare the EEG with these features of the sound: any of {', '.join(FEATURES)}. If "
+        "a stimulus is an array, its first column is the envelope, and its other columns are "
+        "added as features.  [default: envelope,onsets; with --method ridge: envelope]",
     ),
     flag(
         "--components",
@@ -93,7 +98,8 @@ NOT_BY_TRIAL = ("lags", "band", "ridge", "feature")
         "--held-out",
         metavar="DIR",
         help="Also write each trial's decoded signal to this folder, from a fit that left that "
-        "trial out. Use these files to separate the training trials fairly.",
+        "trial out. Give these files to `separate --side`, so that no trial is steered by a "
+        "model that was trained on it.",
     ),
     options.plot,
     options.overwrite,
@@ -162,11 +168,12 @@ def _describe(output: Path, report: Report) -> Iterator[str]:
         return
     yield (
         f"The decoder was fitted to {counted(report['trials'], 'trial')} of "
-        f"{counted(report['channels'], 'channel')} ({report['model']})."
+        f"{counted(report['channels'], 'channel')}. Its kind, frequency band and regularisation "
+        f"are: {report['model']}."
     )
     yield (
-        f"On EEG that was held out by {report['held_out_by']}, its estimate correlates with the "
-        f"attended sound at r = {report['correlation']:.3f}."
+        f"On EEG that was left out of the training (split by {report['held_out_by']}), its "
+        f"estimate correlates with the attended sound at r = {report['correlation']:.3f}."
     )
     yield against_chance(report["correlation"], report["chance"])
     if "borrowed_seconds" in report:
@@ -181,9 +188,12 @@ def _describe(output: Path, report: Report) -> Iterator[str]:
             (f"{a['window']:g} s", a["decisions"], f"{a['accuracy']:.0%}")
             for a in report["attention"]
         ]
-        yield "It picks the attended sound over the ignored ones this often, in held-out windows:"
+        yield (
+            "The table shows how often it picks the attended sound. A row with few decisions "
+            "says little."
+        )
         yield from aligned([("window", "decisions", "accuracy"), *rows])
-        yield f"Open {report['attention_table']} for each trial's figures."
+        yield describe_columns(report["attention_table"])
     if "curve" in report:
         rows = [
             (f"{x['minutes']:g} min", f"{x['window']:g} s", f"{x['accuracy']:.0%}")

@@ -18,6 +18,8 @@ from neurosep.jobs.requests import taken
 from neurosep.progress import Track
 from neurosep.wording import counted, joined
 
+_REAL_LISTENERS = 0.04, 0.11  # the range of the best channel's r, in the benchmark `trf`
+
 
 @options.command(
     "trf",
@@ -121,11 +123,12 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
     header = report["by"] or "", "trials", "mean r", "best channel", "r there"
     yield "The table gives the correlation r between held-out EEG and its prediction."
     yield from aligned([(*header, *(f"r added by {kind}" for kind in compared)), *rows])
-    predictive = sum(each["correlation"] > 0 for each in models)
+    low, high = _REAL_LISTENERS
+    usual = sum(each["best_correlation"] >= low for each in models)
     yield (
-        f"The prediction has some merit (a mean r above 0) for {predictive} of "
-        f"{counted(len(models), 'model')}. In six real listeners, the best channel had 0.04 to "
-        "0.11."
+        f"Real listeners' best channels reach {low} to {high}, and {usual} of "
+        f"{counted(len(models), 'model')} here did at least as well. That is a guide, and not a "
+        "test."
     )
     unit = report["unit"] or "the recording's unit"
     yield (

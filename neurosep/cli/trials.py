@@ -47,8 +47,8 @@ def _conditions(
         multiple=True,
         callback=_conditions,
         metavar="COLUMN=VALUE",
-        help="Take only the events with this value as trials. Repeat the flag to allow another "
-        "value, or to require another column.",
+        help="Take only the events with this value as trials. If you repeat the flag, values for "
+        "one column are alternatives, and different columns must all match.",
     ),
     flag(
         "--stimulus",

@@ -139,7 +139,7 @@ def _other_trials(trials: Sequence[_IdentifiedJob]) -> tuple[dict[str, Request],
     if lacking := len(trials) - len(requests):
         warnings.append(
             f"{counted(lacking, 'job')} got no other-trial control, because every other trial has "
-            "some of the same audio or the same side information."
+            "some of the same audio or the same side information. Add trials with other audio."
         )
     return requests, warnings
 

@@ -64,7 +64,9 @@ def evaluate(
     report: Report = dict.fromkeys(names) | {"estimate": stems[0].path.name, "warnings": warnings}
     report |= {"delay_ms": round(delay, 3), "channel": None if channel is None else channel + 1}
     if not sums.energies[0]:
-        warnings.append(f"{reference} is silent, so there is nothing to score against.")
+        warnings.append(
+            f"{reference} is silent, so there is nothing to score against. Check the reference."
+        )
         return Outcome(DONE, estimate.path, report)
 
     is_blind = is_folder and stems[0].path.name != "target.wav"
@@ -76,7 +78,9 @@ def evaluate(
     report |= {name: round(ratios[name], 4) for name in names if name in ratios}
     if references > 1 and not sums.energies[1:references].any():
         report["sir"] = None
-        warnings.append("Every interferer is silent, so there is no SIR.")
+        warnings.append(
+            "Every interferer is silent, so there is no SIR. Check the interferers' files."
+        )
     elif sounds.mixture and not is_blind:
         report["right_source_won"] = _right_source_won(sums, references, len(interferers))
     if stoi == "never" or (stoi == "for speech" and _is_music(sounds.truths[0])):
@@ -84,7 +88,10 @@ def evaluate(
     if scores := intelligibility(sounds.truths[0], sounds.stems[choice]):
         report |= {name: round(x, 6) for name, x in zip(INTELLIGIBILITY, scores, strict=True)}
     else:
-        warnings.append(f"{reference} has too little sound to measure STOI.")
+        warnings.append(
+            f"{reference} has too little sound to measure STOI. Score a longer stretch if you "
+            "need it."
+        )
     return Outcome(DONE, estimate.path, report)
 
 

@@ -240,6 +240,6 @@ def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> l
             warnings.append(
                 f"A window of {seconds:g} s is too long for {short} of "
                 f"{counted(len(trials), 'trial')}. A trial that is shorter than the window gives "
-                "no decision of that length."
+                "no decision of that length. The other lengths are not affected."
             )
     return warnings

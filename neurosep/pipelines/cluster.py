@@ -282,7 +282,8 @@ def _fit(
         )
         if unused := np.sum(~used):
             warnings.append(
-                f"No cluster is given to {counted(int(unused), 'row')} with no usable value."
+                f"No cluster is given to {counted(int(unused), 'row')} with no usable value. Fill "
+                "in such rows, or leave them out."
             )
         if label is not None:
             classes = findings.read_classes(tables, label, used, warnings)
@@ -326,7 +327,10 @@ def _fit(
         **stability,
     }
     if empty := report["sizes"].count(0):
-        warnings.append(f"No row is assigned to {empty} of the {k} clusters.")
+        warnings.append(
+            f"No row is assigned to {empty} of the {k} clusters. If you are fitting new clusters, "
+            "ask for fewer."
+        )
     if saved and 2 * report["outliers"] > len(points):
         misfit = (
             f"Most rows ({report['outliers']:,} of {len(points):,}) fit no cluster of this model. "

@@ -101,7 +101,10 @@ def afresh(values: Floats, names: list[str], settings: ClusterSettings, track: T
             break
         points = points[~is_lone[assign(points, result.model).clusters]]
     if not result.converged:
-        warnings.append(f"The fit (EM) had not converged after {result.n_iter} iterations.")
+        warnings.append(
+            f"The fit (EM) had not converged after {result.n_iter} iterations. Try fewer "
+            "clusters, or another seed."
+        )
     if len(sizes) > 1 and best.k == sizes[-1]:
         warnings.append(
             Message(

@@ -83,8 +83,8 @@ class Separator:
         None,
         "Set the number of sources in the mixture. Give it if you know the number, or if the "
         "count in the report is wrong. By default the sources are counted where their directions "
-        "differ. Otherwise the number follows from any stems or solos, or is two.  "
-        "[default: auto]",
+        "differ. If they cannot be counted, as in mono, there is one for each stem or solo, or "
+        "else two.  [default: auto]",
         int,
         within=(2, 8),
         may_be_auto=True,

@@ -165,5 +165,8 @@ class LiveResults(ExitStack):
                 "or give the sources with --stem."
             )
         if self._signal.picks and findings["signal_missing"] > _WORTH_TELLING_SECONDS:
-            warnings.append(f"There was no usable {signal} for {findings['signal_missing']:.0f} s.")
+            warnings.append(
+                f"There was no usable {signal} for {findings['signal_missing']:.0f} s. Check that "
+                "its source was sending, and that it was not flat."
+            )
         return warnings

@@ -54,8 +54,8 @@ class NMF(Spectral):
         0.003,
         "Set the weight of the contrastive term, which draws the attended components towards the "
         "side information and pushes the others away. Raise it to rely more on the side "
-        "information. The weight is relative to the gradient of NMF's divergence, except in the "
-        "paper's method, where it is absolute.",
+        "information. It is a fraction of the force with which NMF fits the mixture, so change "
+        "it by small factors. With the method 'paper', it is an absolute weight instead.",
         within=_WEIGHTS,
         needs_side=True,
         rendering_only=True,
