@@ -17,6 +17,7 @@ autodoc_typehints = "none"  # The docstrings give the types, with their shapes.
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
 html_theme = "furo"
+html_static_path = html_css_files = ["site.css"]
 html_show_copyright = html_copy_source = False
 
 

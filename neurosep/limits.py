@@ -30,6 +30,6 @@ def check(kind: str, amount: float) -> None:
     """Raise InputError if an input is larger than the limit of this kind."""
     if amount > LIMITS[kind]:
         raise InputError(
-            f"The input is past the limit of {LIMITS[kind]:,} for {kind}, with "
-            f"{round(amount, 2):,}. Check that it is the right input, or use a part of it."
+            f"There are {round(amount, 2):,} {kind}, which is past the limit of {LIMITS[kind]:,}. "
+            "Check that this is the right input, or give a smaller one."
         )

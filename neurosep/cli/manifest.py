@@ -82,9 +82,7 @@ def folder_name(text: str) -> str:
     """Return a row's id as a relative path, or raise InputError if it could leave the output."""
     path = Path(text.replace("\\", "/"))
     if path.is_absolute() or not path.parts or any(part[0] == "." for part in path.parts):
-        raise InputError(
-            f"The id {text!r} is no plain name. Choose one that does not begin with / or a dot."
-        )
+        raise InputError(f"The id {text!r} is not a plain name. It must not begin with / or a dot.")
     return path.as_posix()
 
 

@@ -85,10 +85,11 @@ def cleaned(recording: Recording, rate: float, is_raw: bool) -> tuple[Eeg, list[
     eeg, faults = screened(data, recording.marked_bad | counters, marked)
     faults |= {"marked bad": recording.marked_bad, "a counter or a flag": counters}
     names = np.array(recording.names or range(1, len(recording.data) + 1), str)
-    found = {fault: ", ".join(names[flags]) for fault, flags in faults.items() if flags.any()}
     warnings = [
-        f"These channels are left out, because each is {fault}: {which}."
-        for fault, which in found.items()
+        f"Every channel that is {fault} is left out, namely "
+        f"{'channels' if flags.sum() > 1 else 'channel'} {', '.join(names[flags])}."
+        for fault, flags in faults.items()
+        if flags.any()
     ]
     if marked is not None:
         warnings.append(

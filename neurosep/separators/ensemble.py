@@ -54,7 +54,7 @@ class Ensemble(ByPlace):
             raise Unsuitable(f"the mixture has {counted(mixture.channels, 'channel')}")
         stretches = suitability.telling_stretches(mixture)
         if not stretches:
-            raise Unsuitable("the mixture is in effect mono")
+            raise Unsuitable("the channels all carry the same sound, or are silent")
         if not (insist or suitability.is_music(mixture, stretches)):
             raise Unsuitable("the mixture is not music")
         found = places.find(places.histogram_of(mixture, threads), self.sources)

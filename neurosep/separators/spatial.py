@@ -75,7 +75,7 @@ class Spatial(ByPlace):
             raise Unsuitable("there are more sources than channels")
         stretches = suitability.telling_stretches(mixture)
         if not stretches:
-            raise Unsuitable("the mixture is in effect mono")
+            raise Unsuitable("the channels all carry the same sound, or are silent")
         is_music, advantage, probed = suitability.examine(mixture, stretches, threads)
         if not (advantage > 0 or insist):
             objection = Doubtful if advantage > _HOPELESS_DB else Unsuitable

@@ -105,8 +105,8 @@ def test_flat_and_noisy_channels_are_reported_and_do_no_harm(arrays):
     np.save("eeg1.npy", TRIALS[1][0] * [1, 1, 0, 1, 1e4, 1])
     report = succeeds(*TRAIN, *RATE)
     expected = [
-        "eeg1.npy: These channels are left out, because each is flat: 3.",
-        "eeg1.npy: These channels are left out, because each is noisy: 5.",
+        "eeg1.npy: Every channel that is flat is left out, namely channel 3.",
+        "eeg1.npy: Every channel that is noisy is left out, namely channel 5.",
     ]
     assert report["warnings"] == expected
     assert report["correlation"] > 0.8

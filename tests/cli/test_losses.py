@@ -119,14 +119,18 @@ def huge_model():
         (
             lambda: huge_hdf5((20_000, 40_000)),
             "separate mix.wav --side huge.h5",
-            "1,100 for side rows",
+            "side rows, which is past the limit of 1,100",
         ),
         (
             lambda: huge_hdf5((9_000, 100_000)),
             "decode huge.h5 --decoder d.npz -o h.npy",
-            "512 for EEG channels",
+            "EEG channels, which is past the limit of 512",
         ),
-        (huge_model, "decode eeg.npy --decoder huge.npz -o h.npy", "200 for MB in a decoder"),
+        (
+            huge_model,
+            "decode eeg.npy --decoder huge.npz -o h.npy",
+            "MB in a decoder, which is past the limit of 200",
+        ),
     ],
 )
 def test_a_limit_is_met_before_the_memory_is_taken(make, words, limit):
@@ -136,7 +140,7 @@ def test_a_limit_is_met_before_the_memory_is_taken(make, words, limit):
     succeeds(*TRAIN)
     make()
     done = in_process_of_its_own(*words.split(), preexec_fn=cap)
-    assert f"is past the limit of {limit}" in done.stderr
+    assert limit in done.stderr
 
 
 def test_links_that_go_in_circles_do_not_hide_the_only_array():

@@ -251,4 +251,4 @@ def test_bad_input_gets_one_line():
     assert "repeats the id 's0_0'" in refuses(*REPORT)
     save(summary(listeners=60))
     line = refuses(*REPORT, "--by", "id")
-    assert "past the limit of 200 for groups in a report, with 240." in line
+    assert "240 groups in a report, which is past the limit of 200" in line

@@ -193,7 +193,7 @@ def floats(samples):
         ("a.wav", floats(np.r_[np.ones(RATE), np.nan]), "NaN or infinity at 1.00 s"),
         ("a.wav", floats(np.zeros(RATE)), "silent"),
         ("a.wav", floats(np.ones(400)), "too short"),
-        ("a.wav", floats(np.ones((10, 65))), "past the limit of 64 for audio channels, with 65"),
+        ("a.wav", floats(np.ones((10, 65))), "65 audio channels, which is past the limit of 64"),
         (
             "a.wav",
             lambda name: sf.write(name, np.ones(50_000), 1),
@@ -215,7 +215,7 @@ def test_bad_audio_gets_one_line(stems, name, make, cause):
         (np.eye(8).reshape(2, 4, 8), [], "shape (2, 4, 8)"),
         (np.r_[np.nan, np.nan, np.inf], [], "Every frame"),
         (np.r_[1j, 2, 3], [], "real numbers"),
-        (np.eye(1200, dtype=bool), [], "past the limit of 1,100 for side rows"),
+        (np.eye(1200, dtype=bool), [], "side rows, which is past the limit of 1,100"),
         (np.sin(range(384)), ["--side-rate", 32], "lasts 12.00 s at 32 Hz"),
         (np.sin(range(384)), ["--side-rate", 128], "lasts 3.00 s at 128 Hz"),
         (np.sin(range(384)), ["--side-rate", 64, "--side-start", 2], "4.00 s of it after"),

@@ -81,7 +81,9 @@ def test_an_empty_channel_and_a_wholly_marked_trial_are_left_out_and_named():
     trained = succeeds("train", "t.csv", "--held-out", "sides", "-o", "d.npz")
     for report in (trained, succeeds("test", "t.csv", "--decoder", "d.npz")):
         said = " ".join(report["warnings"])
-        assert "trial t0 is left out" in said and "each is marked bad: Pz" in said
+        assert (
+            "trial t0 is left out" in said and "marked bad is left out, namely channel Pz" in said
+        )
         assert report["correlation"] > 0.7
     assert len(list(Path("sides").glob("*.npz"))) == 3
 
@@ -97,7 +99,9 @@ def test_a_bids_sidecar_marks_channels_and_an_edit_to_it_is_noticed():
         )
         report = succeeds("train", "t.csv", "-o", "d.npz", "--overwrite")
         assert report["channels_used"] == NAMES[1:]
-        assert ("each is marked bad: Pz" in str(report["warnings"])) == (status == "Bad")
+        assert ("marked bad is left out, namely channel Pz" in str(report["warnings"])) == (
+            status == "Bad"
+        )
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def files():
 def test_solos_at_any_rate_and_level_name_the_attended_source():
     status, out, err = invoke(*SEPARATE, "--save-factors")
     assert (status, err) == (0, "")
-    assert "The separator solos was used" in out
+    assert "(separator: solos)" in out
     assert "The likeliest source is oboe.wav" in out
     assert improvement(OBOE, audio("out/target.wav"), MIX) > max(12, gain(solos=()) + 2)
     factors = np.load("out/factors.npz")

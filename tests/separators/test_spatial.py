@@ -60,7 +60,7 @@ def room():
 def test_talkers_in_a_room_need_no_flag_and_keep_their_place(room):
     status, out, err = invoke(*SEPARATE, "--boost", 6, "--plot")
     assert (status, err) == (0, "")
-    assert "separator: spatial" in out
+    assert "(separator: spatial)" in out
     target = audio("out/target.wav")
     assert improvement(LEFT, target, LEFT + RIGHT) > 18
     report = json.loads(Path("out/report.json").read_text())
@@ -110,7 +110,7 @@ def test_panned_music_comes_apart_dry_or_not(reverberation):
 def test_channels_that_hold_one_sound_go_to_nmf(second):
     low, high = (np.outer(part, [1, second]) for part in duo(6))
     assert gain(low, high)[1] == "nmf"
-    with pytest.warns(UserWarning, match="only one sound between them, so nmf ran"):
+    with pytest.warns(UserWarning, match="same sound, or are silent, so nmf ran"):
         assert gain(low, high, separator="spatial")[0] > 5
 
 
@@ -165,15 +165,16 @@ def test_a_switch_of_attention_is_found_in_a_long_recording():
     assert sorted(report["attention"].values()) == pytest.approx([65 / 150, 85 / 150], abs=0.04)
     assert report["confidence"] > 0.95
     gains = by_five_seconds(heard, audio("out/target.wav"), left + right)
-    assert np.delete(gains, [16, 17]).min() > 15
+    assert np.delete(gains, [16, 17]).min() > 22  # Poorer rivals would dilute it, if averaged in.
 
 
 def test_what_the_spatial_separator_cannot_do_is_refused(room):
-    with pytest.raises(ValueError, match=r"^method='paper' does not go with separator='spatial'"):
+    cause = r"^The option method='paper' does not go with separator='spatial'"
+    with pytest.raises(ValueError, match=cause):
         gain(LEFT, RIGHT, separator="spatial", method="paper")
     sf.write("mix.wav", HIGH + LOW, RATE)
     line = refuses(*SEPARATE, "--separator", "spatial")
-    assert line.startswith("error: mix.wav: the spatial separator needs 2 to 8 channels")
+    assert line.startswith("error: mix.wav: The spatial separator needs 2 to 8 channels")
 
 
 def test_a_batch_separates_once_for_both_listeners(room):

@@ -42,7 +42,7 @@ def files():
 def test_the_attended_file_is_named_and_given_as_the_mixture_holds_it():
     status, out, err = invoke(*SEPARATE)
     assert (status, err) == (0, "")
-    assert "The separator stems was used" in out
+    assert "(separator: stems)" in out
     assert "The likeliest source is bob.flac" in out
     target = audio("out/target.wav")
     assert improvement(RIGHT, target, LEFT + RIGHT) > 25
