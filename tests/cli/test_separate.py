@@ -197,7 +197,7 @@ def floats(samples):
         (
             "a.wav",
             lambda name: sf.write(name, np.ones(50_000), 1),
-            "limit of 12 for hours of audio",
+            "hours of audio, which is past the limit of 12",
         ),
     ],
 )

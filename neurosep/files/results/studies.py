@@ -108,7 +108,8 @@ def _in_folder(folder: Path) -> StudyFiles:
     tests = [folder / "trials.csv"] if command == "test" else []
     responses = [folder / "trf.csv"] if command == "trf" else []
     decoders = sorted(filter(_is_decoder, folder.glob("*.npz")))
-    return StudyFiles(summaries, tests, decoders, responses, find_runs(folder), caveats)
+    sessions = [] if summaries else find_runs(folder)  # A batch has thousands of folders in it.
+    return StudyFiles(summaries, tests, decoders, responses, sessions, caveats)
 
 
 def _summaries(folder: Path) -> tuple[list[Path], list[str]]:

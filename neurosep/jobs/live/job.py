@@ -189,10 +189,11 @@ def _replay(setup: _Setup, engine: Live, results: LiveResults, track: Track, sto
         results.take_decisions()
         if stop.is_set():
             break
+    setup.markers.pass_on(engine, math.inf)  # Some may have come after the last decision.
     results.flush()
     engine.close()
     results.take_decisions()
-    return {"dropouts": 0, "interrupted": results.samples < sound.samples}
+    return {"dropouts": 0, "interrupted": stop.is_set() and results.samples < sound.samples}
 
 
 def _session(
