@@ -3,17 +3,9 @@
 import json
 import os
 import pty
-import re
-import shlex
-import shutil
 import signal
 import subprocess
-import sys
-import threading
 import time
-import uuid
-from contextlib import contextmanager, suppress
-from ctypes.util import find_library
 from pathlib import Path
 
 import mne
@@ -24,91 +16,22 @@ import pylsl
 import pytest
 import soundfile as sf
 
-from benchmarks.rig import JACK_RATE, Amplifier, jack_ports, jack_server
-from neurosep.live.layout import Layout
+from benchmarks.rig import JACK_RATE, Amplifier, jack_ports
 from tests.cli.listener import NAMES, attend_to_the_left
+from tests.cli.sessions import SOUND, began, published_by, report_of, session, wait_until_recorded
 from tests.support import (
     COMMAND,
     RATE,
     SIDE_RATE,
     audio,
-    blocks,
-    eeg_for,
-    envelope,
     improvement,
     in_process_of_its_own,
     refuses,
     succeeds,
-    talkers,
     wait_for,
 )
 
 STEMS = ["--stem", "left.wav", "--stem", "right.wav"]
-SOUND = Path("out/recording/sound.wav")
-
-
-@pytest.fixture(autouse=True)
-def name():
-    """Of a stream, as tests run side by side."""
-    return uuid.uuid4().hex[:8]
-
-
-@pytest.fixture
-def jack():
-    if not (shutil.which("jackd") and find_library("portaudio")):
-        pytest.skip("JACK or PortAudio is not installed")
-    with jack_server() as server:
-        yield server
-
-
-@contextmanager
-def session(*words, folder="out", **options):
-    """From when it has begun to record."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [*COMMAND, "live", *map(str, words), "-o", folder, "--json"]
-    with subprocess.Popen(command, **pipes | options) as process:
-        try:
-            wait_for(lambda: Path(folder, "recording/session.json").exists() or process.poll())
-            assert process.poll() is None, process.communicate()
-            yield process
-        finally:
-            process.kill()
-
-
-def began(folder="out"):
-    """By LSL's clock. Sound is saved late but never early, so the promptest save tells best."""
-    starts, sound = [], Path(folder, "recording/sound.wav")
-    for seconds in (0.1, 0.7, 1.3):
-        recorded = wait_until_recorded(seconds, sound)
-        starts.append(sound.stat().st_mtime - recorded)
-    return min(starts) + pylsl.local_clock() - time.time()
-
-
-def wait_until_recorded(seconds, sound=SOUND):
-    def recorded():
-        with suppress(sf.LibsndfileError):  # its header is being written
-            duration = sf.info(sound).duration
-            return duration >= seconds and duration
-
-    return wait_for(recorded)
-
-
-def report_of(process, status=0):
-    out, err = process.communicate(timeout=120)
-    assert process.returncode == status, err
-    assert all(line.startswith(("warning: ", "error: ")) for line in err.splitlines())
-    return json.loads(out)
-
-
-def published_by(process, labels):
-    for info in pylsl.resolve_byprop("name", "neurosep", 9, timeout=1):
-        with suppress(RuntimeError):  # another test's, which has ended
-            inlet = pylsl.StreamInlet(info, recover=False)
-            if inlet.info(5).get_channel_labels() == labels:
-                inlet.open_stream(5)
-                return inlet
-    assert process.poll() is None
-    return None
 
 
 @pytest.mark.slow
@@ -176,86 +99,6 @@ def test_the_record_is_of_what_was_heard_when_the_steering_stalls_and_then_dies(
     np.testing.assert_allclose(
         *(audio(f"{folder}/enhanced.wav")[: 15 * RATE] for folder in ("out", "again")), atol=1e-5
     )
-
-
-def obey(screen, heard, amplifier, published):
-    """Attend to whoever the screen names, and keep in step with the sound through any dropouts."""
-    rng = np.random.default_rng(0)
-
-    def read():
-        for line in screen:
-            now = int((amplifier.clock() - amplifier.start) * SIDE_RATE)
-            (attended,) = (x for talker, x in heard.items() if talker in line)
-            amplifier.samples[now:] = eeg_for(attended, rng, noise=0.5)[now:]
-
-    reader = threading.Thread(target=read)
-    reader.start()
-    layout = Layout.of(JACK_RATE, 1, 9.5)
-    step, tick = layout.step / JACK_RATE, layout.tick / JACK_RATE
-    while reader.is_alive():
-        reader.join(0.5)
-        with suppress(RuntimeError):  # the session has ended
-            # A decision is stamped a step after a tick's end, or later.
-            errors = np.array(published.pull_chunk()[1]) - amplifier.start - step
-            if len(errors):
-                amplifier.start += np.min((errors + tick / 2) % tick - tick / 2)
-
-
-@pytest.mark.slow
-def test_the_manuals_study_calibrates_trains_and_closes_the_loop(name, jack):
-    """The manual's script and commands run as written, but with shorter turns and our own rig."""
-    study = blocks("live.md", "bash").partition("# The calibration")[2]
-    own = {"USB": "system", "actiCHamp": name, "lsl:cues": f"lsl:{name}cues", "ann": name}
-    for theirs, ours in own.items():
-        study = re.sub(rf"\b{theirs}\b", ours, study)
-    commands = [shlex.split(line) for line in study.replace("\\\n", "").splitlines()[1:]]
-    script = (
-        blocks("live.md", "python").replace('"cues"', f'"{name}cues"').replace('"ann"', f'"{name}"')
-    )
-    Path("cues.py").write_text(script.replace("TURN_SECONDS = 60", "TURN_SECONDS = 10"))
-    reports = []
-    for number, (program, *words) in enumerate(x for x in commands if x and x[0] != "#"):
-        if program == "python":
-            cues = [sys.executable, "-u", *words[:-1]]
-        elif words[0] != "live":
-            reports.append(succeeds(*words))
-        else:
-            reports.append(run_block(name, words, cues, talkers(46, number)))
-    calibration, listed, trained, closed, found = reports
-    assert calibration["steered"] == 0 and listed["trials"] == 4
-    assert trained["correlation"] > trained["chance"]
-    assert (
-        closed["conditions"]["eeg"]["accuracy"] > 0.6 and closed["conditions"]["eeg"]["gain_db"] > 2
-    )
-    assert closed["conditions"]["sham"]["decoded_accuracy"] > 0.6
-    assert "too few" in found["findings"][0]["claim"]
-
-    succeeds("live", closed["output"], "-o", "again")
-    for table in ("attention.csv", "decoded.csv", "markers.csv"):
-        assert Path("again", table).read_text() == Path(closed["output"], table).read_text()
-
-
-def run_block(name, words, cues, voices):
-    files = [word for word in words if word.endswith(".wav")]
-    Path(files[0]).parent.mkdir(exist_ok=True)
-    for file, sound in zip(files, [sum(voices), *voices], strict=True):
-        sf.write(file, sound / 2, RATE, "FLOAT")
-    heard = {Path(file).stem: envelope(x) for file, x in zip(files[1:], voices, strict=True)}
-    resting = np.random.default_rng(1).standard_normal((46 * SIDE_RATE, len(NAMES)))
-    folder = words[-1]
-    with (
-        subprocess.Popen(cues, stdout=subprocess.PIPE, text=True) as experiment,
-        Amplifier(name, resting, SIDE_RATE, NAMES, source_id=name) as amplifier,
-    ):
-        try:
-            with session(*words[1:-2], folder=folder) as process:
-                amplifier.start = began(folder)
-                labels = [Path(file).name for file in files[1:]]
-                published = wait_for(lambda: published_by(process, labels))
-                obey(experiment.stdout, heard, amplifier, published)
-                return report_of(process)
-        finally:
-            experiment.kill()
 
 
 @pytest.mark.slow
