@@ -1,6 +1,7 @@
 """Name, check and hash input files, and put a file's name in the errors that it causes."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -23,6 +24,12 @@ class InputFile(NamedTuple):
         """Split text of the form `file` or `file::path` into the file and the path inside it."""
         path, _, member = text.partition("::")
         return cls(Path(path), member.strip("/"))
+
+    def seen_from(self, folder: Path) -> str:
+        """Spell the file relative to a folder, with forward slashes on every system."""
+        # The file itself is not resolved: in a DataLad set it is a link, whose name matters.
+        relative = os.path.relpath(self.path.parent.resolve() / self.path.name, folder.resolve())
+        return str(self._replace(path=Path(relative))).replace(os.sep, "/")
 
     def __str__(self) -> str:
         return f"{self.path}::{self.member}" if self.member else str(self.path)

@@ -1,6 +1,5 @@
 """Run `trials`, which lists a data set's trials for `train`, `test`, `trf` and `batch`."""
 
-import os
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -9,7 +8,7 @@ from neurosep.errors import InputError
 from neurosep.files.datasets import ListedTrial, Listing, bids, cnd
 from neurosep.files.datasets.choices import Choices
 from neurosep.files.datasets.live_runs import list_runs
-from neurosep.files.inputs import InputFile, about
+from neurosep.files.inputs import about
 from neurosep.files.results.folders import result_file
 from neurosep.files.results.live_runs import find_runs
 from neurosep.files.tables.manifests import near_miss
@@ -34,9 +33,8 @@ def list_trials(
     rows = []
     for trial in listing.trials:
         numbers[trial.listener] += 1
-        own = {"id": f"{trial.listener}_{numbers[trial.listener]:02}"} | _cells(
-            trial, output.parent
-        )
+        own = {"id": f"{trial.listener}_{numbers[trial.listener]:02}"}
+        own |= _cells(trial, output.parent)
         rows.append(own | {_free(name, meaningful): cell for name, cell in trial.others.items()})
     every = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in every if name in _ALWAYS or any(row.get(name) for row in rows)]
@@ -75,17 +73,13 @@ def _cells(trial: ListedTrial, place: Path) -> dict[str, str]:
     Relative paths let the table move together with the data.
     """
 
-    def path(file: InputFile) -> str:
-        # The file itself is not resolved: in a DataLad set it is a link, whose name matters.
-        relative = os.path.relpath(file.path.parent.resolve() / file.path.name, place.resolve())
-        return str(file._replace(path=Path(relative))).replace(os.sep, "/")
-
     def seconds(value: float | None) -> str:
         return "" if value is None else f"{value:.10g}"
 
-    cells = {"listener": trial.listener, "eeg": path(trial.eeg), "onset": seconds(trial.onset)}
+    eeg = trial.eeg.seen_from(place)
+    cells = {"listener": trial.listener, "eeg": eeg, "onset": seconds(trial.onset)}
     for role in ("stimulus", "ignored", "mix"):
-        cells[role] = ";".join(map(path, trial.sounds.get(role, [])))
+        cells[role] = ";".join(file.seen_from(place) for file in trial.sounds.get(role, []))
     cells |= {"duration": seconds(trial.duration), "audio_onset": seconds(trial.audio_onset)}
     return cells | dict(trial.flags)
 

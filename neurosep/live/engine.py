@@ -11,23 +11,28 @@ from numpy.typing import ArrayLike
 from neurosep import limits
 from neurosep.arrays import Floats
 from neurosep.decoding.response import Response
-from neurosep.errors import InputError, Parameter
-from neurosep.live import BOOST_DB, LATENCY_MS, MOST_TALKERS
+from neurosep.errors import InputError
+from neurosep.live import BOOST_DB, LATENCY_MS
 from neurosep.live.ears import EarGuard
 from neurosep.live.layout import Layout
 from neurosep.live.modes import ModeSettings
 from neurosep.live.path import AudioPath
+from neurosep.live.settings import (
+    check_settings,
+    check_sound,
+    possible_sources,
+    seconds_between_switches,
+)
 from neurosep.live.sham import YokedSham
 from neurosep.live.steering import Plan, Tick
 from neurosep.live.timetable import Timetable
 from neurosep.live.worker import Inline, Worker
 from neurosep.pipelines.decoder import Decoder
-from neurosep.study.labels import EEG, STEERING_MODES
+from neurosep.study.labels import EEG
 from neurosep.study.markers import EventMarker, check_marker
 from neurosep.threads import drained
 
 _LOUDEST = 1e12  # float32 can still hold the square of a sample this large.
-_LOWEST_RATE = 8000  # in Hz, as on a telephone
 
 
 class LiveBlock(NamedTuple):
@@ -136,8 +141,8 @@ class Live:
     ) -> None:
         if not isinstance(decoder, Decoder | None):
             raise InputError("decoder must be a Decoder. Load one with Decoder.load.")
-        if steering not in STEERING_MODES:
-            raise InputError(f"steering must be one of {STEERING_MODES}, and not {steering!r}.")
+        check_settings(steering, boost, latency, sources)
+        check_sound(rate, channels, len(stems))
         signal_rate = eeg_rate if decoder else side_rate
         can_decode = bool(decoder) or signal_rate is not None
         if not can_decode and steering != EEG:
@@ -147,15 +152,7 @@ class Live:
                 "The rate of the side information or EEG is missing or invalid. Give a side_rate "
                 "above 0, or give a decoder and an eeg_rate above 0."
             )
-        seconds = math.inf if switch_every == "never" else switch_every
-        if isinstance(seconds, str) or not (seconds is None or seconds >= 2):
-            raise InputError("switch_every must be at least 2 seconds, or 'never'.")
-        if not (0 <= boost <= 120 and 2 <= latency <= 60 and sources in (None, 2, 3, 4)):
-            raise InputError(
-                "A setting is out of range. Give a boost of 0 to 120 dB, a latency of 2 to 60 "
-                "ms, and 2 to 4 sources."
-            )
-        check_sound(rate, channels, len(stems))
+        seconds = seconds_between_switches(switch_every)
         model = decoder.model if decoder else None
         if model:
             model.check_rate(signal_rate)
@@ -165,8 +162,8 @@ class Live:
             # Stems are only scaled, so they need no look-ahead.
             layout = layout._replace(look_ahead=0)
         self._stems = list(stems)
-        names = self.source_names(len(stems) or sources or MOST_TALKERS)
-        modes = ModeSettings(steering, names, sham and _yoked(*sham), seed)
+        yoked = sham and YokedSham.checked(*sham)
+        modes = ModeSettings(steering, possible_sources(stems, sources), yoked, seed)
         self._plan = plan = Plan(
             layout, signal_rate, model, response, seconds, len(stems), sources, modes, can_decode
         )
@@ -408,7 +405,7 @@ class Live:
         names : list of str
             The names of the stems or, without stems, "source_1", "source_2" and so on.
         """
-        return source_names(self._stems, count)
+        return possible_sources(self._stems, count)[:count]
 
     def close(self) -> None:
         """Stop the steering, and end its process if it has one.
@@ -451,42 +448,3 @@ class Live:
         tick = Tick(self._tick, drained(self._signal), drained(self._markers))
         self._tick = np.empty_like(self._tick)
         self._slow.give(tick)
-
-
-def source_names(stems: Sequence[str], count: int) -> list[str]:
-    """Return the names of the first `count` stems or, without stems, of numbered talkers."""
-    return list(stems[:count]) or [f"source_{number}" for number in range(1, count + 1)]
-
-
-def _yoked(times: ArrayLike, probabilities: ArrayLike) -> YokedSham:
-    sham = YokedSham(np.asarray(times, float), np.asarray(probabilities, float))
-    has_shape = sham.table.ndim == 2 and sham.times.shape == sham.table.shape[:1]
-    is_valid = has_shape and len(sham.times) > 1 and np.all((sham.table >= 0) & (sham.table <= 1))
-    if not (is_valid and sham.times[0] == 0 and np.all(np.diff(sham.times) > 0)):
-        raise InputError(
-            "The sham's time course cannot be used. Give two or more times that rise from 0, and "
-            "a row of probabilities for each time."
-        )
-    return sham
-
-
-def check_sound(rate: int, channels: int, stems: int) -> None:
-    """Raise InputError unless `Live` can take this rate and these numbers of channels and stems."""
-    limits.check("Hz of sample rate, live", rate)
-    limits.check("audio channels, live", channels)
-    limits.check("stems", stems)
-    if rate < _LOWEST_RATE or channels < 1:
-        raise InputError(
-            f"Live sound needs a sampling rate of at least {_LOWEST_RATE} Hz, and at least one "
-            "channel."
-        )
-    if stems == 1:
-        raise InputError(
-            "There is only one stem, which leaves nothing to choose. Give two or more."
-        )
-    if channels == 1 and not stems:
-        raise InputError(
-            "Sound with only one channel cannot be separated live. Give its sources with ",
-            Parameter("stems", flag="stem"),
-            ".",
-        )

@@ -1,11 +1,13 @@
 """Sham steering moves the gains as a real session does, whatever this listener attends to."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from neurosep.arrays import Floats
+from neurosep.errors import InputError
 
 # These are the standard deviation and the time constant of the log-odds between two talkers, as
 # found in replays of ten real listeners' decoded attention.
@@ -17,6 +19,19 @@ class YokedSham(NamedTuple):
 
     times: Floats  # (rows,) in seconds, from 0. Each row holds until the next.
     table: Floats  # (rows, sources) of probabilities
+
+    @classmethod
+    def checked(cls, times: ArrayLike, probabilities: ArrayLike) -> Self:
+        """Make a sham from a user's arrays, or raise InputError if they are not a time course."""
+        times, table = np.asarray(times, float), np.asarray(probabilities, float)
+        has_shape = table.ndim == 2 and times.shape == table.shape[:1] and len(times) > 1
+        rises = has_shape and times[0] == 0 and np.all(np.diff(times) > 0)
+        if not (rises and np.all((table >= 0) & (table <= 1))):
+            raise InputError(
+                "The sham's time course cannot be used. Give two or more times that rise from 0, "
+                "and a row of probabilities for each time."
+            )
+        return cls(times, table)
 
     def probabilities(self, time: float, sources: int) -> Floats:
         """Return the (sources,) probabilities at this time, up to a common factor."""

@@ -31,8 +31,8 @@ from neurosep.jobs.stems import ATTENTION
 from neurosep.lab.clock import SoundClock
 from neurosep.lab.devices import Device, DeviceDriver, find_device
 from neurosep.lab.pacing import Driver, Metronome
-from neurosep.live import MOST_TALKERS
-from neurosep.live.engine import Live, source_names
+from neurosep.live.engine import Live
+from neurosep.live.settings import possible_sources
 from neurosep.pipelines.decoder import Decoder
 from neurosep.progress import Track
 from neurosep.study.labels import EEG
@@ -136,7 +136,7 @@ def _set_up(
     can_decode = bool(signal.decoder) or signal.kind == "side"
     if settings["steering"] == EEG and not can_decode:
         raise InputError("This session had no decoder. To steer by its EEG, give --decoder.")
-    names = source_names(sound.stems, len(sound.stems) or settings["sources"] or MOST_TALKERS)
+    names = possible_sources(sound.stems, settings["sources"])
     markers = experiment.open_markers(request, recorded, clock, names, can_decode)
     return _Setup(
         request, settings, copies, speaker, sound, signal, names, markers, has_markers, clock
@@ -210,7 +210,7 @@ def _session(
         block = engine.tick_size // _BEATS_IN_A_TICK
         driver = Metronome(sound.rate, block)
     with closing(driver):
-        publisher = Publisher(engine.source_names(len(sound.stems) or MOST_TALKERS))
+        publisher = Publisher(possible_sources(sound.stems))
         stop = operator.begin()
         recorder = _recorder(setup, output) if setup.request.is_recorded else None
         parts = driver, block, setup.clock, results, recorder, publisher, speaker is not None

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import zlib
 from dataclasses import asdict
 from datetime import datetime
@@ -25,8 +24,9 @@ ENGINE_SETTINGS: Report = {
     "latency": LATENCY_MS,
     "switch_every": None,
     "sources": None,
+    "steering": EEG,
+    "seed": None,
 }
-ENGINE_SETTINGS |= {"steering": EEG, "seed": None}
 
 
 def live_recipe(request: LiveRequest, recorded: Recorded | None, copies: dict[str, Path]) -> Report:
@@ -85,12 +85,7 @@ def trial_files(
         flags["audio_rate"] = request.audio_rate
     else:
         return None
-
-    def from_output(file: InputFile) -> str:
-        path = os.path.relpath(file.path.parent.resolve() / file.path.name, output.resolve())
-        return str(file._replace(path=Path(path))).replace(os.sep, "/")
-
-    eeg, mix, *stems = map(from_output, files)
+    eeg, mix, *stems = (file.seen_from(output) for file in files)
     return {
         "eeg": eeg,
         "eeg_onset": start,

@@ -18,7 +18,7 @@ from neurosep.files.spool import Spool
 from neurosep.jobs.live.request import LiveRequest, Named
 from neurosep.jobs.proposals import SoundFiles
 from neurosep.lab.devices import Device, find_device, playable_rate
-from neurosep.live.engine import check_sound
+from neurosep.live.settings import check_sound
 from neurosep.separators import all_options
 from neurosep.separators.stems import Stems
 from neurosep.threads import default_threads
