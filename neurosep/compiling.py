@@ -19,6 +19,8 @@ from filelock import FileLock
 from numba.core import event
 from numba.core.registry import cpu_target
 
+_NOTICE = b"neurosep is compiling its code for this machine. Later runs will start sooner.\n"
+
 
 def _cache_folder() -> Path:
     """Return the cache's folder. It is temporary if no lasting folder can be written."""
@@ -37,10 +39,7 @@ class _Announcer(event.Listener):
         is_kept = compiling.data["dispatcher"].stats.cache_path is not None
         if is_kept and os.environ.pop("NEUROSEP_TELL_COMPILING", ""):
             with suppress(OSError):
-                os.write(
-                    2,
-                    b"compiling for this machine. Later runs will start sooner.\n",
-                )
+                os.write(2, _NOTICE)
 
     def on_end(self, compiling: Any) -> None:
         pass

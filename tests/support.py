@@ -66,7 +66,7 @@ def refuses(*args):
 def in_process_of_its_own(*args, **options):
     """Its stderr is given without the notice of compiling, which depends on earlier tests."""
     done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, **options)
-    done.stderr = re.sub(r"(?m)^compiling .*\n", "", done.stderr)
+    done.stderr = re.sub(r"(?m)^neurosep is compiling .*\n", "", done.stderr)
     return done
 
 

@@ -237,9 +237,11 @@ def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> l
             repeat = f" has the length {seconds:g} s {times} times. That length is scored once."
             warnings.append(Message("The list in ", Parameter("windows"), repeat))
         if short := sum(not trial.count(seconds) for trial in trials):
-            warnings.append(
+            too_long = (
                 f"A window of {seconds:g} s is too long for {short} of "
                 f"{counted(len(trials), 'trial')}. A trial that is shorter than the window gives "
-                "no decision of that length. The other lengths are not affected."
+                "no decision of that length, and the other lengths are not affected. To score only "
+                "lengths that fit, list them in "
             )
+            warnings.append(Message(too_long, Parameter("windows"), "."))
     return warnings

@@ -41,6 +41,25 @@ class TrfSettings:
     by: str | None = None
     feature: str = "envelope"  # Several features are separated by commas.
 
+    def __post_init__(self) -> None:
+        if self.rereference not in ("average", "none"):
+            raise InputError(
+                "The value of ",
+                Parameter("rereference"),
+                f" must be 'average' or 'none', not {self.rereference!r}.",
+            )
+        if not all(0 <= value < np.inf for value in self.ridge):
+            raise InputError(
+                "Each value of ", Parameter("ridge"), " must be finite, and 0 or more."
+            )
+        check_lags(self.lags)
+        if "activations" in listed_features(self.feature):
+            raise InputError(
+                "Only decoders can use ",
+                Parameter("feature", "activations"),
+                ". For response functions to the spectrum, use the feature mel.",
+            )
+
 
 @dataclass(frozen=True)
 class Trf:
@@ -157,18 +176,9 @@ def trf(
         If channels, stretches of time or whole trials were left out.
     """
     ridges = tuple(np.atleast_1d(ridge).tolist())
-    if rereference not in ("average", "none"):
-        raise InputError(
-            "The value of ",
-            Parameter("rereference"),
-            f" must be 'average' or 'none', not {rereference!r}.",
-        )
-    if not all(0 <= value < np.inf for value in ridges):
-        raise InputError("Each value of ", Parameter("ridge"), " must be finite, and 0 or more.")
+    features = ",".join(listed_features(feature))
+    settings = TrfSettings(lags, band, ridges, rereference, None, features)
     held = HeldTrials(eeg, stimuli, ignored, rate, audio_rate)
-    settings = TrfSettings(
-        lags, band, ridges, rereference, None, ",".join(listed_features(feature))
-    )
     (result,) = fit(held.trials, held, settings).values()
     warn(result.report["warnings"])
     return result
@@ -189,19 +199,13 @@ def fit(
     by, threads = settings.by, default_threads()
     groups = grouped(rows, lambda row: row.labels[by] if by else "")
     rate = min(forward.RATE, round(store.eeg_rate(rows[0])))
-    if not 0 <= settings.band[0] < min(settings.band[1], rate / 2):
-        raise InputError(
-            "The band must be two frequencies, LOW,HIGH. LOW must be 0 or more, and must be under "
-            f"both HIGH and {rate / 2:g} Hz."
-        )
-    check_lags(settings.lags)
+    with about(table):
+        if not 0 <= settings.band[0] < min(settings.band[1], rate / 2):
+            raise InputError(
+                "The band must be two frequencies, LOW,HIGH. For this EEG, LOW must be 0 or more, "
+                f"and must be under both HIGH and {rate / 2:g} Hz."
+            )
     lags, features = lag_range(settings.lags, rate), listed_features(settings.feature)
-    if "activations" in features:
-        raise InputError(
-            "Only decoders can use ",
-            Parameter("feature", "activations"),
-            ". For response functions to the spectrum, use the feature mel.",
-        )
 
     def read(label: str) -> tuple[Regression, _Group]:
         """Read the trials of one group, and set up their regression."""

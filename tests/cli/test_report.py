@@ -143,7 +143,7 @@ def test_missing_shards_are_named_and_a_smaller_run_is_passed_over():
     save(table.query("Listener < 's6'"), name="summary_2_of_3.csv")
     report = succeeds(*REPORT)
     assert "across 6 listeners" in report["findings"][0]["evidence"]
-    assert "lacks the shards 1, 3 of 3" in report["warnings"][1]
+    assert "3 shards, and these have no summary: 1, 3." in report["warnings"][1]
 
 
 def test_a_unit_within_listeners_or_a_lost_listener_is_warned_of():

@@ -104,4 +104,17 @@ def test_each_group_gets_its_response_and_the_report_draws_them_on_the_scalp():
     maps = Path("report/figures/trf_maps_2.svg").read_text(encoding="utf-8")
     assert "102 ms" in maps and "180 ms" in maps and "ignored" in maps
     assert "Crosse, M. J." in Path("report/report.html").read_text(encoding="utf-8")
-    assert "The band must be" in refuses("trf", "t.csv", "--band", "70,90")
+
+
+@pytest.mark.parametrize(
+    ("flags", "start"),
+    [
+        ("--band 70,90", "t.csv: The band must be"),
+        ("--feature pitch", "The value of --feature"),
+        ("--feature activations", "Only decoders"),
+        ("--lags 400,-100", "The lags must be"),
+    ],
+)
+def test_a_bad_setting_is_not_blamed_on_the_output_folder(flags, start):
+    write_trials()
+    assert refuses("trf", "t.csv", *flags.split(), "-o", "out").startswith(f"error: {start}")

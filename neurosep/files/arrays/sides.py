@@ -41,8 +41,8 @@ def read_side(
         if known_rate and start is not None:
             if start < first_time - 2 / known_rate:
                 raise InputError(
-                    f"The file's time stamps begin at {first_time:g} s, which is after "
-                    "--side-start. Give a later --side-start."
+                    f"The file's time stamps begin at {first_time:g} s, but the sound is "
+                    f"said to start earlier, at {start:g} s. Give its start on the file's clock."
                 )
             start = max(0.0, start - first_time)
         elif known_rate and first_time < -1 / known_rate:  # The mixture starts at time 0.

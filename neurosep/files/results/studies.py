@@ -134,8 +134,8 @@ def _summaries(folder: Path) -> tuple[list[Path], list[str]]:
         )
     if absent := [str(part) for part in range(1, count + 1) if part not in sets[count]]:
         caveats.append(
-            f"The folder {folder} lacks the {'shards' if len(absent) > 1 else 'shard'} "
-            f"{listed(absent, 10)} of {count}, so those jobs are missing."
+            f"The batch in {folder} was split into {counted(count, 'shard')}, and these have no "
+            f"summary: {listed(absent, 10)}. Their jobs are left out, so run those shards."
         )
     return list(sets[count].values()), caveats
 
