@@ -20,7 +20,8 @@ from benchmarks.harness import Table, data, on_both_cores
 from benchmarks.listeners import Listeners, stems_of
 from benchmarks.mixtures import Scene
 from benchmarks.routing import Cues
-from neurosep.arrays import Floats
+from neurosep.arrays import Floats, standardised
+from neurosep.features.envelope import COMPRESSION
 from neurosep.fitted import fitted
 
 RATE, SECONDS = 22_050, 18
@@ -89,7 +90,7 @@ def fit() -> dict[str, Cues]:
     """Fit the confidence model to duos, to talkers 1 to 6, and to chorales that are not scored."""
     chorales = product(MIXES[2:], ["scenes/quartets/bach01", "scenes/quartets/bach03"], range(2))
     duos = product(sorted(data("duos").iterdir())[::2], ["in a room"])
-    jobs = [*chorales, *duos, *((number,) for number in range(24))]
+    jobs = [*chorales, *duos, *((number,) for number in range(48))]
     examples = [each for found in on_both_cores(_examples, jobs) for each in found]
     return {name: routing.weights(cues, examples) for name, cues in fitted("confidence").items()}
 
@@ -105,14 +106,16 @@ def _examples(job: tuple) -> list[tuple[Cues, bool]]:
 def _outcomes(heard: Scene) -> Iterator[tuple[Cues, bool]]:
     """Yield the confidence model's cues for each source, and whether that source was found.
 
-    Each source steers twice: by its true envelope, and by that envelope plus noise that is up to
-    equally strong.
+    Each source steers three times: by its true envelope, by that envelope plus noise that is up to
+    equally strong, and by a noisy envelope that follows the other sources too, as EEG does.
     """
     listeners, rng = Listeners(heard.mix, heard.rate), np.random.default_rng(0)
     for number, image in enumerate(heard.images):
-        true = sides.envelope(image, heard.rate)
-        noise: Floats = np.roll(true[:, ::-1], true.shape[1] // 3) * rng.uniform(0.3, 1)
-        for side in (true, true + noise):
+        true, rest = (sides.envelope(x, heard.rate) for x in (image, heard.mix - image))
+        noise: Floats = np.roll(true[:, ::-1], true.shape[1] // 3)
+        parts = standardised(np.vstack([true, rest, noise]) ** COMPRESSION)
+        leaking = np.array([[1, rng.uniform(0.1, 0.5), rng.uniform(0.5, 1.5)]]) @ parts
+        for side in (true, true + noise * rng.uniform(0.3, 1), leaking):
             weighed = listeners.settle(side)
             attention = weighed[0].attention
             assert attention

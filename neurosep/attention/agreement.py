@@ -36,9 +36,9 @@ _TIED = 0.005
 # A ratio of unexplained variances above this is too large to come from quirks of the side.
 _CLEARLY_LESS = 1.2
 _STRONG = 0.2  # A side that correlates less cannot choose among rival sets of candidates.
-# EEG follows the ignored sources too, so it cannot show that a fit is poor. The confidence model
-# therefore fades in between these correlations. EEG stays below them, and the sides to which the
-# model was fitted lie above them.
+# A weak side cannot show that a fit is poor, so the confidence model fades in between these
+# correlations. Real scalp EEG stays below them, and the sides to which the model was fitted lie
+# mostly above them.
 _TELLING = (0.4, 0.6)
 
 
@@ -47,6 +47,7 @@ class SideFit(NamedTuple):
 
     target: float  # the correlation with the target's envelope, after whitening both signals
     mixture: float  # the same correlation with the mixture's envelope
+    overlap: float  # the same correlation between the target's envelope and the mixture's
     seconds: float
     rows: int  # the number of rows in the side
 
@@ -78,6 +79,9 @@ class SideFit(NamedTuple):
             "unexplained": np.log(_unexplained(self.target)),
             "gain in fit": np.log(_unexplained(self.mixture) / _unexplained(self.target)),
             "mixture's share": min(self.mixture / max(self.target, 0.01), 1.5),
+            # EEG follows the ignored sources a little, so it fits the mixture well in any case.
+            # That is a bad sign mainly if the target itself still resembles the mixture.
+            "overlap": self.overlap,
         }
 
     @property
@@ -134,7 +138,8 @@ def measure(
         elif by_rms > GOOD_ENOUGH:
             whole = max(whole, by_rms)
     target = max(of_target) * (_FLATTERY if choice.decisions else 1)
-    return SideFit(target, whole, float(seconds), len(side.estimates().rows))
+    (overlap,) = _correlations(envelopes[:1], envelopes[1:2], rate)
+    return SideFit(target, whole, overlap, float(seconds), len(side.estimates().rows))
 
 
 def _correlations(rows: Floats, envelopes: Floats, rate: float) -> list[float]:

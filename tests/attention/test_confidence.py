@@ -51,6 +51,16 @@ def test_nmf_is_sure_of_a_true_side_and_not_of_noise():
     assert np.mean([separate(low + high, RATE, row).confidence for row in noise]) < 0.7
 
 
+@pytest.mark.parametrize("noise", [0.5, 0.8, 1.1])
+def test_clean_eeg_that_follows_the_ignored_talker_a_little_is_still_trusted(noise):
+    high, low = talkers(20)
+    attended, ignored = (standardised(envelope(x).clip(0) ** 0.6) for x in (high, low))
+    side = attended + ignored / 3 + noise * np.roll(attended[::-1], 5 * SIDE_RATE)
+    result = separate(np.c_[high, low], RATE, side)
+    assert result.confidence > 0.8
+    assert np.std(result.target[:, 1]) < 0.05 * np.std(low)
+
+
 def test_a_side_that_follows_both_talkers_is_significant_but_leaves_the_mixture():
     high, low = talkers(12)
     mix = np.c_[high, low]
