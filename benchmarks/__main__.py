@@ -38,6 +38,7 @@ from benchmarks.harness import ROOT, MissingData, Table, markdown, run
 BENCHMARKS: dict[str, Callable[[], Table]] = {
     "real-listeners": real_listeners.follow,
     "talkers": scenes.talkers,
+    "drift": scenes.drifting_clocks,
     "conversations": routing.unseen_conversations,
     "routing": routing.unseen_ensembles,
     "as-mixed": ensembles.as_mixed,

@@ -6,6 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 
 from benchmarks import mixtures, sides
 from benchmarks.harness import Table, on_both_cores
@@ -14,6 +15,7 @@ from benchmarks.listeners import Listeners
 SEEDS = range(8)
 CEILING_DB = 30  # Gains are capped here, because a listener would hear no further improvement.
 TRUE, TYPICAL = 1.0, sides.TYPICAL  # the side information's correlation with the true envelope
+_DRIFTS_PPM = (0, 1, 5, 20, 50)
 
 
 class Case(NamedTuple):
@@ -54,6 +56,14 @@ def ensembles() -> Table:
     return table
 
 
+def drifting_clocks() -> Table:
+    """Score the `room` scenes when the second microphone's clock runs faster than the first's."""
+    jobs = list(product(_DRIFTS_PPM, range(mixtures.count("room"))))
+    gains = np.reshape(on_both_cores(_score_drift, jobs), (len(_DRIFTS_PPM), -1))
+    means = np.minimum(gains, CEILING_DB).mean(axis=1)
+    return [("drift, ppm", *_DRIFTS_PPM), ("gain, dB", *(f"{mean:.1f}" for mean in means))]
+
+
 def score(kind: str, correlations: Sequence[float], give: str | None = None) -> list[Case]:
     """Return the cases of every scene of one kind, with side information at these correlations.
 
@@ -74,6 +84,19 @@ def _gains(cases: list[Case]) -> list[str]:
 def _choices(cases: list[Case], correlation: float) -> list[str]:
     chosen = [(c.right, c.confidence, c.significant) for c in cases if c.correlation == correlation]
     return [f"{mean:.0%}" for mean in np.mean(chosen, axis=0)]
+
+
+def _score_drift(job: tuple[int, int]) -> list[float]:
+    ppm, number = job
+    scene = mixtures.scene("room", number)
+    images = scene.images.copy()
+    for image in images:
+        stretched = soxr.resample(image[:, 1], 1e6, 1e6 + ppm, "VHQ")
+        image[:, 1] = stretched[: len(image)]
+    scene = scene._replace(images=images, mix=images.sum(axis=0))
+    listeners = Listeners(scene.mix, scene.rate, sources=len(images))
+    targets = (listeners.separate(sides.envelope(image, scene.rate))[0][0] for image in images)
+    return [scene.gains(target)[source] for source, target in enumerate(targets)]
 
 
 def _score_scene(
