@@ -19,7 +19,7 @@ from filelock import FileLock
 from numba.core import event
 from numba.core.registry import cpu_target
 
-_NOTICE = b"neurosep is compiling its code for this machine. Later runs will start sooner.\n"
+_NOTICE = b"neurosep is compiling the code that this task needs. The next run will be quicker.\n"
 
 
 def _cache_folder() -> Path:

@@ -81,9 +81,9 @@ class Side(NamedTuple):
             return []
         seconds = self.missing.sum() / self.rate
         return [
-            f"The side information is NaN or empty for {seconds:.1f} s. Those frames give no "
-            "evidence. That is normal if a guide track starts later or ends sooner than the "
-            "mixture."
+            f"The side information does not cover {seconds:.1f} s of the mixture, so that time "
+            "gives no evidence. That is normal if a guide track starts later or ends sooner than "
+            "the mixture. In an array, it means that some frames are NaN or empty."
         ]
 
     def at(self, times: Floats) -> Floats:

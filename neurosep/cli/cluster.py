@@ -12,7 +12,7 @@ from cloup import option_group
 
 from neurosep.cli import options, values
 from neurosep.cli.options import flag
-from neurosep.cli.running import Report, aligned, run
+from neurosep.cli.running import Report, aligned, describe_pictures, run
 from neurosep.files.inputs import InputFile
 from neurosep.files.tables.numerals import readings
 from neurosep.jobs.common import Outcome, folder_of
@@ -134,8 +134,9 @@ def _codes(
         "--screen/--no-screen",
         default=True,
         help="Treat a lone extreme value, such as a typing error, as missing. Model a value that "
-        "many rows share, such as 0, separately. With --model, refuse a column in another unit. "
-        "Turn this off to take every number as it is.  [default: on]",
+        "many rows share, such as 0, separately. With --model, stop if a column's values are "
+        "so much larger or smaller than the model's that their unit must differ. Turn "
+        "this off to take every number as it is.  [default: on]",
     ),
 )
 @option_group(
@@ -215,6 +216,7 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         yield from ["", *_agreement(report)]
     yield from ["", *_trust(report)]
     yield f"Open {folder / 'clusters.csv'} to see each row's cluster, and its probability."
+    yield from describe_pictures(folder, report)
 
 
 def _features(report: Report) -> Iterator[str]:
@@ -230,8 +232,8 @@ def _features(report: Report) -> Iterator[str]:
         yield f"It left out {_some(names)} ({reason})."
     if report["log_scaled"]:
         yield (
-            f"To remove skew, it took logs of {_some(report['log_scaled'])}. Any means below are "
-            "not logs."
+            f"To remove skew, it took the logarithm of {_some(report['log_scaled'])}. The "
+            "clusters' mean values are still given in the original units."
         )
     if report["missing_cells"]:
         yield f"It allowed for {counted(report['missing_cells'], 'missing value')}."
@@ -243,6 +245,8 @@ def _features(report: Report) -> Iterator[str]:
 
 
 def _candidates(report: Report) -> list[str]:
+    from neurosep.clustering.selection import CLEARLY_BETTER
+
     rows = [
         (c["k"], c["covariance"], f"{c['criterion']:.1f}", "< chosen" * (c["k"] == report["k"]))
         for c in report["candidates"]
@@ -251,7 +255,14 @@ def _candidates(report: Report) -> list[str]:
         f"These numbers of clusters were tried. The {report['criterion']} weighs the fit against "
         "the size of the model, and lower is better."
     )
-    return [title, *aligned([("k", "covariance", report["criterion"], ""), *rows])]
+    best, second = sorted(report["candidates"], key=lambda each: each["criterion"])[:2]
+    gap = second["criterion"] - best["criterion"]
+    verdict = (
+        f"The next best is k = {second['k']}, which scores {gap:.1f} worse. A gap under "
+        f"{CLEARLY_BETTER} is a near tie. Even with a larger gap, one group that is not "
+        "bell-shaped can take two clusters, so check the result with --plot."
+    )
+    return [title, *aligned([("k", "covariance", report["criterion"], ""), *rows]), verdict]
 
 
 def _clusters(report: Report) -> Iterator[str]:

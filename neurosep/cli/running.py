@@ -48,6 +48,14 @@ def run(
     return failure if status == ERROR else 0
 
 
+def describe_pictures(folder: Path, report: Report) -> list[str]:
+    """Say where in the folder the result's pictures are, if it has any."""
+    pictures = [str(folder / name) for name in report["files"] if name.endswith(".png")]
+    if len(pictures) > 2:
+        return [f"The pictures are the .png files in {folder}."]
+    return [f"Open {' and '.join(pictures)} to see the result drawn."] if pictures else []
+
+
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     """Return the lines of a table, with names on the left and figures on the right."""
     cells = [[str(cell) for cell in row] for row in rows]

@@ -11,7 +11,7 @@ from cloup import option_group
 
 from neurosep.cli import declared_flags, options, values
 from neurosep.cli.options import flag
-from neurosep.cli.running import Report, run
+from neurosep.cli.running import Report, describe_pictures, run
 from neurosep.errors import InputError
 from neurosep.jobs.common import Outcome, one_line
 from neurosep.jobs.requests import Request
@@ -122,9 +122,17 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
     for name, direction in report["directions"].items():
         yield f"  {name} {_direction(**direction)}."
     if report["p_value"] is None:
-        yield "Nothing steered the separation, so listen to find the source that you want."
+        yield (
+            "A blind separation cannot be scored without the true sources. Listen to judge how "
+            "clean the sources are, and to find the one that you want."
+        )
         yield f"Open {joined([str(folder / name) for name in report['sources']], 'and')}."
-        return
+    else:
+        yield from _steering(folder, report)
+    yield from describe_pictures(folder, report)
+
+
+def _steering(folder: Path, report: Report) -> Iterator[str]:
     if (offset := report.get("guide_offset")) is not None:
         order = "before" if offset >= 0 else "after"
         yield f"The guide track starts {abs(offset):.2f} s {order} the mixture."
@@ -169,6 +177,6 @@ def _direction(delays_ms: list[float], levels_db: list[float]) -> str:
     leftwards = earlier / 0.1 + louder / 2  # At a head, 0.1 ms and 2 dB are each about 12°.
     if abs(leftwards) < 0.5:
         return "is in the middle"
-    side, sign = ("left", 1) if leftwards > 0 else ("right", -1)
+    near, far, sign = ("left", "right", 1) if leftwards > 0 else ("right", "left", -1)
     lead = f"{sign * earlier:z.2f} ms earlier and {sign * louder:z.1f} dB louder"
-    return f"is on the {side}: {lead} there than on the other side"
+    return f"is on the {near}: the {near} channel has it {lead} than the {far} channel"

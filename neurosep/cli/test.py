@@ -103,7 +103,7 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         figures = ("-", "-", "-", "-")
         if each["decisions"]:
             interval = "{:.0%}-{:.0%}".format(*each["interval"])
-            verdict = "yes" if each["accuracy"] > each["chance"] else "not shown"
+            verdict = "yes" if _beats_luck(each) else "not clearly"
             figures = (f"{each['accuracy']:.0%}", interval, f"{each['chance']:.0%}", verdict)
         table.append((f"{each['window']:g} s", each["decisions"], *figures))
     if report.get("switches"):
@@ -113,12 +113,18 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
         ]
         table = [(*row, time) for row, time in zip(table, times, strict=True)]
     yield from aligned(table)
+    if not all(each["decisions"] for each in report["accuracy"]):
+        yield "A window gives no decisions if it is longer than the trials."
     if report.get("switches"):
         switches = counted(report["switches"], "switch", "switches")
         yield f"The time to follow a switch is the median over {switches}."
-    if report.get("mesd"):
+    if report.get("mesd") and any(map(_beats_luck, report["accuracy"])):
         yield (
             f"If these accuracies hold, a hearing aid would need about {report['mesd']:.1f} s to "
             "move to a newly attended talker (the minimal expected switch duration)."
         )
     yield describe_columns(folder / "trials.csv")
+
+
+def _beats_luck(window: Report) -> bool:
+    return bool(window["decisions"] and window["accuracy"] > window["chance"])

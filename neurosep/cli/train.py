@@ -11,7 +11,7 @@ from cloup import option_group
 from neurosep import decoders
 from neurosep.cli import declared_flags, options, values
 from neurosep.cli.options import flag
-from neurosep.cli.running import Report, aligned, run
+from neurosep.cli.running import Report, aligned, describe_pictures, run
 from neurosep.cli.trial_table import (
     against_chance,
     describe_columns,
@@ -165,11 +165,11 @@ def _describe(output: Path, report: Report) -> Iterator[str]:
     if "decoders" in report:
         yield from _by_label(report["by"], report["decoders"])
         yield f"The decoders are in {output}. Give that folder to `test` or `batch` as --decoder."
+        yield from describe_pictures(output, report)
         return
     yield (
         f"The decoder was fitted to {counted(report['trials'], 'trial')} of "
-        f"{counted(report['channels'], 'channel')}. Its kind, frequency band and regularisation "
-        f"are: {report['model']}."
+        f"{counted(report['channels'], 'channel')}. Its settings are: {report['model']}."
     )
     yield (
         f"On EEG that was left out of the training (split by {report['held_out_by']}), its "
@@ -200,7 +200,8 @@ def _describe(output: Path, report: Report) -> Iterator[str]:
             for x in report["curve"]
         ]
         yield from aligned([("trained on", "window", "accuracy"), *rows])
-        yield f"This learning curve is in {report['curve_table']}, with a picture beside it."
+        yield f"This learning curve is in {report['curve_table']}."
+    yield from describe_pictures(output.parent, report)
     yield f"The decoder is in {output}. Give it to `test`, `separate` or `live` as --decoder."
 
 

@@ -120,18 +120,17 @@ def describe_compression(report: Report) -> Iterator[str]:
 def against_chance(correlation: float, chance: float) -> str:
     """Say in words whether a decoder's correlation is better than chance."""
     if correlation > chance:
-        return (
-            f"That is better than chance, as luck would reach {chance:.3f} only one time in twenty."
-        )
+        return f"That is better than chance (p < 0.05), as it is above r = {chance:.3f}."
     return (
-        f"That is no better than chance, as luck alone can reach {chance:.3f}. Check that each EEG "
-        "recording is paired and aligned with its sound."
+        f"That is no better than chance, as it would have to be above r = {chance:.3f} for "
+        "p < 0.05. Check that each EEG recording is paired and aligned with its sound."
     )
 
 
 def describe_columns(path: object) -> str:
     """Point to the table of each trial's scores, and say which of its columns matter most."""
     return (
-        f'Open {path} for each trial\'s accuracy and correlation. The page "From EEG to stems" in '
-        "the manual explains its other columns."
+        f"Open {path} for each trial's scores. Its column accuracy is the share of right "
+        "decisions, and its column correlation is r over the whole trial. The manual explains the "
+        "other columns in docs/eeg.md."
     )

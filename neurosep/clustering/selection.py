@@ -31,7 +31,7 @@ _FIRST_ITERATIONS = 2  # These iterations serve only to rank the starts.
 _HEATS = [(6, 8), (2, 40)]  # In each round, this many runs go on for this many more iterations.
 _FORMS_CARRIED = 3  # This many of the best forms for one k are used to compare the next k's starts.
 _GROUPS_TRIED = 8  # This many of the largest groups are offered a cluster of their own.
-_CLEARLY_BETTER = 6  # A difference of this much in BIC is strong evidence.
+CLEARLY_BETTER = 6  # A difference of this much in BIC is strong evidence.
 _RACE_GAIN, _FINAL_GAIN = 1e-4, 1e-6  # A run ends if the mean log-likelihood changes by less.
 
 Proposer = Callable[[em.Sample, Gaussians, Ints], list[Flags]]
@@ -182,7 +182,7 @@ def _regrouped(
     labels = without[spare].argmax(axis=1)
     partitions = [np.where(rows, spare, labels) for rows in propose(sample, model, labels)]
     tried = sorted(runs + _race(sample, partitions, k, forms), key=lambda run: run.score)
-    has_helped = tried[0].score < runs[0].score - _CLEARLY_BETTER
+    has_helped = tried[0].score < runs[0].score - CLEARLY_BETTER
     return _regrouped(sample, tried, forms, propose) if has_helped else runs
 
 

@@ -15,6 +15,7 @@ from neurosep.decoding.sign_hashes import Match
 from neurosep.errors import InputError, Message, Parameter
 from neurosep.features import confounds
 from neurosep.files.results.reports import Report
+from neurosep.pipelines import WINDOWS
 from neurosep.pipelines.trial_reading import Heard, find_overlaps
 from neurosep.pipelines.trials import Trial
 from neurosep.study.labels import with_carried
@@ -230,7 +231,12 @@ def check_windows(windows: Sequence[float]) -> None:
 
 
 def window_warnings(trials: Sequence[TrialScore], windows: Sequence[float]) -> list[str]:
-    """Return warnings about window lengths that are listed twice, or are too long for a trial."""
+    """Return warnings about window lengths that are listed twice, or are too long for a trial.
+
+    The default lengths are meant to suit short and long trials alike, so it is enough if one fits.
+    """
+    if tuple(windows) == WINDOWS and all(trial.count(min(WINDOWS)) for trial in trials):
+        return []
     warnings: list[str] = []
     for seconds, times in Counter(windows).items():
         if times > 1:

@@ -270,8 +270,9 @@ def _offset_warnings(offset: float) -> list[str]:
     if not offset:
         return []
     return [
-        f"The EEG responds about {abs(offset):.1f} s too {'late' if offset > 0 else 'early'} in "
-        f"these trials. Add {offset:.1f} to each trial's onset, and train again."
+        f"The trials seem misaligned: the EEG is about {abs(offset):.1f} s too "
+        f"{'late' if offset > 0 else 'early'} for the sound. Add {offset:.1f} to each trial's "
+        "onset, and train again before you use this decoder."
     ]
 
 

@@ -40,8 +40,8 @@ def tested(
     assert comparison.control and difference
     units = counted(difference.units, noun)
     evidence = (
-        f"{measure.title}: {measure.amount(comparison.mean.value)} for {names[0]}, and "
-        f"{measure.amount(comparison.control.value)} for {names[1]}. "
+        f"The mean score ({measure.title}) is {measure.amount(comparison.mean.value)} for "
+        f"{names[0]}, and {measure.amount(comparison.control.value)} for {names[1]}. "
         f"The difference is {measure.amount(difference.value)}"
     )
     if difference.units < LEAST_UNITS:

@@ -28,6 +28,7 @@ _NO_MIXTURE_CONTROL = (
     "The {0} has no mixture control, so a stream that is louder or always attended can pass for "
     "attention. Run `{0}` again with this version."
 )
+_ALSO = "The effect also beats the mixture control, a listener who follows the whole mixture."
 
 
 def findings(analysis: Results) -> list[Finding]:
@@ -161,8 +162,9 @@ def _of_separations(jobs: Separations) -> Iterator[Finding]:
         yield Finding(
             "steering",
             "These jobs cannot show that attention steered the separation.",
-            f"{measure.title}: {measure.amount(mean.value)}, over {counted(mean.units, noun)}. "
-            "The jobs have no other-trial control. Add one with batch --controls other-trial.",
+            f"The mean score ({measure.title}) is {measure.amount(mean.value)}, over "
+            f"{counted(mean.units, noun)}. The jobs have no other-trial control. Add one with "
+            "batch --controls other-trial.",
         )
     if blind := overall.get("blind"):
         yield tested(
@@ -171,9 +173,9 @@ def _of_separations(jobs: Separations) -> Iterator[Finding]:
 
 
 def _of_decoding(decoded: Decoding) -> Finding:
-    claims, names = _DECODING, ("the attended sound", "its rival")
+    claims, names = _DECODING, ("the attended sound", "the ignored sound")
     if "mismatch" in decoded.rivals:
-        claims, names = _MATCHING, ("the stimulus", "its rival")
+        claims, names = _MATCHING, ("the stimulus", "the sound that it is compared with")
     finding = tested("decoding", decoded.correlations[0], claims, names, decoded.design.noun)
     finding = _beyond_the_mixture(
         finding, next(iter(decoded.advantages), None), decoded.design.noun
@@ -199,7 +201,9 @@ def _beyond_the_mixture(finding: Finding, comparison: Comparison | None, noun: s
     if not stricter.supported:
         return stricter
     p_value = max(finding.p_value or 0, stricter.p_value or 0)
-    return finding._replace(evidence=f"{finding.evidence} {stricter.evidence}", p_value=p_value)
+    return finding._replace(
+        evidence=f"{finding.evidence} {_ALSO} {stricter.evidence}", p_value=p_value
+    )
 
 
 def _of_response(response: MeanResponse) -> Finding:
@@ -230,7 +234,8 @@ def _of_contrasts(topic: str, contrasts: list[Contrast], design: Design) -> Find
             min(each.p_holm or 1 for each in contrasts),
             bool(differing),
         )
-    difference, pair = first.difference, f"{design.by} {first.first} and {first.second}"
+    difference, column = first.difference, f" in the column {design.by}"
+    pair = f"{first.first} and {first.second}{column}"
     evidence = f"The difference is {measure.amount(difference.value)}"
     if difference.low is None:
         units = counted(difference.units, design.noun)
@@ -238,13 +243,13 @@ def _of_contrasts(topic: str, contrasts: list[Contrast], design: Design) -> Find
         return Finding(topic, claim, f"{evidence}.", first.p_value)
     evidence += f" {interval_and_p(measure, difference, first.p_value, design.noun)}"
     if first.effect_size is not None:
-        size = "Paired, Cohen's d(z)" if first.is_paired else "Unpaired, Hedges' g"
-        evidence += f" {size} is {first.effect_size:.2f}.".replace("-", "−")
+        kind = "paired, Cohen's d(z)" if first.is_paired else "unpaired, Hedges' g"
+        evidence += f" The effect size ({kind}) is {first.effect_size:.2f}.".replace("-", "−")
     if first.p_value >= LEVEL:
         claim = f"{measure.title} does not clearly differ between {pair}."
         return Finding(topic, claim, evidence, first.p_value)
     more = "higher" if difference.value > 0 else "lower"
-    claim = f"{measure.title} is {more} for {design.by} {first.first} than for {first.second}."
+    claim = f"{measure.title} is {more} for {first.first} than for {first.second}{column}."
     return Finding(topic, claim, evidence, first.p_value, True)
 
 

@@ -22,6 +22,7 @@ from tests.support import (
     eeg_for,
     envelope,
     improvement,
+    invoke,
     refuses,
     succeeds,
     trial,
@@ -198,6 +199,12 @@ def test_arrays_are_all_compressed_or_none_is(arrays, offsets, compressed):
     np.testing.assert_allclose(Decoder.load("d.npz").weights, expected, atol=1e-5)
 
 
+def test_default_windows_need_no_warning_and_the_picture_is_named():
+    status, out, err = invoke("train", SAMPLES / "trials.csv", "-o", "own/d.npz", "--plot")
+    assert (status, err) == (0, "")
+    assert f"Open {Path('own/d.png')} to see" in out and Path("own/d.png").exists()
+
+
 def test_a_window_that_is_too_long_or_given_twice_is_reported():
     report = succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz", "--windows", "5,1e308,5")
     twice, too_long = report["warnings"]
@@ -233,8 +240,8 @@ def test_eeg_that_tells_notes_apart_steers_by_activations(part, notes, refit):
 @pytest.mark.parametrize(
     ("name", "array", "cause"),
     [
-        ("eeg1.npy", TRIALS[1][0][:800], "lasts 12.50 s"),
-        ("heard1.npy", TRIALS[1][1][:800], "lasts 15.00 s"),
+        ("eeg1.npy", TRIALS[1][0][:800], "lasts 12.5 s"),
+        ("heard1.npy", TRIALS[1][1][:800], "lasts 15.0 s"),
         ("eeg1.npy", TRIALS[1][0][:, :5], "has 5 channels"),
         ("eeg1.npy", 0 * TRIALS[1][0], "every channel is flat"),
         ("heard1.npy", 0 * TRIALS[1][1], "constant"),

@@ -217,7 +217,10 @@ def test_conditions_are_compared_within_listeners_and_groups_between_them(is_pai
     table["si_sdr_improvement"] += 4 * is_high
     save(table)
     finding = succeeds(*REPORT, "--by", "kind")["findings"][-1]
-    assert finding["supported"] and "higher for kind high than for low" in finding["claim"]
+    assert (
+        finding["supported"]
+        and "higher for high than for low in the column kind" in finding["claim"]
+    )
 
     means = table.query("control == ''").groupby(["kind", "Listener"])["si_sdr_improvement"].mean()
     high, low = means["high"], means["low"]
@@ -233,7 +236,9 @@ def test_conditions_are_compared_within_listeners_and_groups_between_them(is_pai
 
 def test_a_column_that_starts_like_a_formula_is_found_by_its_own_name():
     save(summary().rename(columns={"snr": "'+/- noise"}))
-    assert "+/_noise -5 and 5" in str(succeeds(*REPORT, "--by", "+/- noise")["findings"])
+    assert "-5 and 5 in the column +/_noise" in str(
+        succeeds(*REPORT, "--by", "+/- noise")["findings"]
+    )
 
 
 def test_bad_input_gets_one_line():

@@ -84,8 +84,8 @@ def test_channels_are_matched_by_name(fif):
         ({"occurrence": 1}, "needs --trigger"),
         ({"eeg_rate": 128}, "at 64 Hz, not 128"),
         ({"onset": 25}, "runs from 0 to 20.00 s"),
-        ({"onset": 15, "duration": 10}, "lasts 5.00 s"),
-        ({"sound_seconds": 12}, "lasts 20.00 s .* 12.00 s is needed"),
+        ({"onset": 15, "duration": 10}, "lasts 5.0 s .* less than the 10.0 s"),
+        ({"sound_seconds": 12}, "lasts 20.0 s .* only 12.0 s.* --onset 0"),
         ({"channels": "Oz"}, r"no channel 'Oz'\. Its channels are Fz"),
         ({"wanted": ["Fz", "Oz", "T7"]}, "lacks channels .*: Oz, T7"),
     ],
@@ -160,7 +160,7 @@ def test_epochs_are_chosen_and_never_joined():
     assert_starts_at(read(path, 4, trigger="go", occurrence=3), 11)
     with pytest.raises(InputError, match="holds 4 epochs"):
         read(path, SECONDS)
-    with pytest.raises(InputError, match=r"The epoch lasts 4\.00 s"):
+    with pytest.raises(InputError, match=r"The epoch lasts 4\.0 s"):
         read(path, 6, trigger="go", occurrence=1)
 
 

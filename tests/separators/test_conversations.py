@@ -84,8 +84,8 @@ def test_the_result_says_where_each_source_is():
     sf.write("mix.wav", LEFT + RIGHT, RATE, "FLOAT")
     np.save("h.npy", envelope(RIGHT))
     _, out, _ = invoke(*SEPARATE, "--sources", "Auto")
-    assert "source_1 is on the left: 0.2" in out
-    assert "source_2 is on the right: 0.3" in out
+    assert "source_1 is on the left: the left channel has it 0.2" in out
+    assert "source_2 is on the right: the right channel has it 0.3" in out
     report = json.loads(Path("out/report.json").read_text())
     assert report["attended"] == "source_2"
     delays = [direction["delays_ms"] for direction in report["directions"].values()]

@@ -106,7 +106,7 @@ class Ridge(Method):
     def summary(self) -> str:
         """Return the band and the ridge value in a few words."""
         band = "{:g}-{:g} Hz, ".format(*self.band) if self.band else ""
-        return f"{band}ridge {either(self.ridge or [])}"
+        return f"{band}ridge value {either(self.ridge or [])}"
 
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:

@@ -237,12 +237,15 @@ def _check_length(left: float, needed: float, is_whole: bool, rate: float, what:
         raise InputError(
             f"A stretch of {needed:g} s is too short to decode. Use at least {_LEAST_SECONDS} s."
         )
-    spare = left - needed
-    if spare < -TOLERANCE_SECONDS or (is_whole and spare > TOLERANCE_SECONDS):
-        remedy = "the sampling rate and the onset"
-        if spare > 0:
-            remedy = "the sampling rate, or say where the sound starts with --onset or --trigger"
+    lasts = f"The {what} lasts {left:.1f} s at {rate:g} Hz"
+    if left < needed - TOLERANCE_SECONDS:
         raise InputError(
-            f"The {what} lasts {left:.2f} s at {rate:g} Hz, but {needed:.2f} s is needed, to "
-            f"within {TOLERANCE_SECONDS} s. Check {remedy}."
+            f"{lasts}, which is less than the {needed:.1f} s that the trial needs. Check the "
+            "sampling rate and the onset."
+        )
+    if is_whole and left > needed + TOLERANCE_SECONDS:
+        raise InputError(
+            f"{lasts}, but the sound lasts only {needed:.1f} s, so it is unclear where the sound "
+            "starts. Say where with --onset or --trigger, or give --onset 0 if both start "
+            "together. If they should be equally long, check the sampling rate."
         )
