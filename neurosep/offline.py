@@ -92,7 +92,7 @@ def switching(separator: Separator, asked: float | None) -> float | None:
         return asked
     if asked not in (None, math.inf):
         raise InputError(
-            f"The separator {separator.name} follows no switches. Leave out ",
+            f"The separator {separator.name} cannot follow switches of attention. Leave out ",
             Parameter("switch_every"),
             ".",
         )

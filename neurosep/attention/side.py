@@ -46,6 +46,7 @@ class Side(NamedTuple):
     # (frames,): True for frames that were NaN, and were filled with each row's median
     missing: Flags | None = None
     shares: Shares | None = None  # only if the side was made from a guide track
+    is_guide_track: bool = False
 
     @property
     def matched(self) -> tuple[str, ...]:
@@ -80,10 +81,16 @@ class Side(NamedTuple):
         if self.missing is None:
             return []
         seconds = self.missing.sum() / self.rate
+        if not self.is_guide_track:
+            return [
+                f"The side information is NaN or empty for {seconds:.1f} s. Those frames give no "
+                "evidence."
+            ]
+        if seconds < 1:  # Two recordings never start together, and attention goes by the second.
+            return []
         return [
-            f"The side information does not cover {seconds:.1f} s of the mixture, so that time "
-            "gives no evidence. That is normal if a guide track starts later or ends sooner than "
-            "the mixture. In an array, it means that some frames are NaN or empty."
+            f"The guide track starts later or ends sooner than the mixture, which leaves "
+            f"{seconds:.1f} s without evidence. Listen to the target in that part."
         ]
 
     def at(self, times: Floats) -> Floats:

@@ -307,8 +307,9 @@ def _trust(report: Report) -> Iterator[str]:
     if "stability" in report:
         stable = sum(index >= STABLE for index in report["stability"])
         yield (
-            f"A cluster can be trusted if its stability is at least {STABLE}. That holds for "
-            f"{stable} of {report['k']}."
+            f"A cluster is found again reliably if its stability is at least {STABLE}. That holds "
+            f"for {stable} of {report['k']}. It does not prove that the number of clusters is "
+            "right."
         )
     elif report["k"] == 1 and len(report["candidates"]) > 1:
         yield "One cluster fits best, so the table shows no clear groups."

@@ -135,7 +135,7 @@ def _describe(folder: Path, report: Report) -> Iterator[str]:
 def _steering(folder: Path, report: Report) -> Iterator[str]:
     if (offset := report.get("guide_offset")) is not None:
         order = "before" if offset >= 0 else "after"
-        yield f"The guide track starts {abs(offset):.2f} s {order} the mixture."
+        yield f"The guide track starts {abs(offset):.2f} s {order} the mixture, and was lined up."
     else:
         yield (
             f"The side information has {counted(report['side_rows'], 'row')} at "
@@ -158,8 +158,8 @@ def _strength(report: Report) -> Iterator[str]:
         yield describe_attended(report)
     verdict = "reliable" if confidence >= LOW_CONFIDENCE else "uncertain"
     yield (
-        f"The choice is {verdict}: the target is expected to be the correct source "
-        f"{confidence:.0%} of the time (confidence = {confidence:.2f})."
+        f"The choice of source is {verdict}: it is expected to be right {confidence:.0%} of the "
+        f"time (confidence = {confidence:.2f}). That does not say how clean the target sounds."
     )
 
 

@@ -67,7 +67,19 @@ def command(manifest: Path, output: Path | None, overwrite: bool, **flags: Any) 
     ignored sound, the alternative is another part of the same stimulus.
 
     To score a decoder from elsewhere, name its output files in a column side, in place of eeg.
-    """
+
+    The output trials.csv has a row for each trial and window length, with these columns:
+
+    \b
+      accuracy, guessing     the share of right decisions, and a guess's share
+      r_attended, r_ignored  the mean r in the windows, with each sound
+      correlation            r with the attended sound over the whole trial
+      rival_correlation      the same with the ignored sound
+      trained_on             1 if the decoder was trained on this very EEG
+      held_out               1 if so, but weights that never saw it were used
+
+    The columns mixture_advantage and signature are for `neurosep report`.
+    """  # noqa: D301
     name = "__".join(path.stem for path in (manifest, flags["decoder"]) if path)
     folder = output or "tested" / folder_of(manifest) / name
 

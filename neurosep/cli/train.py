@@ -172,7 +172,7 @@ def _describe(output: Path, report: Report) -> Iterator[str]:
         f"{counted(report['channels'], 'channel')}. Its settings are: {report['model']}."
     )
     yield (
-        f"On EEG that was left out of the training (split by {report['held_out_by']}), its "
+        f"In cross-validation, with the folds divided by {report['held_out_by']}, its "
         f"estimate correlates with the attended sound at r = {report['correlation']:.3f}."
     )
     yield against_chance(report["correlation"], report["chance"])

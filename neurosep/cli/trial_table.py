@@ -128,9 +128,5 @@ def against_chance(correlation: float, chance: float) -> str:
 
 
 def describe_columns(path: object) -> str:
-    """Point to the table of each trial's scores, and say which of its columns matter most."""
-    return (
-        f"Open {path} for each trial's scores. Its column accuracy is the share of right "
-        "decisions, and its column correlation is r over the whole trial. The manual explains the "
-        "other columns in docs/eeg.md."
-    )
+    """Point to the table of each trial's scores, and to the explanation of its columns."""
+    return f"Open {path} for each trial's scores. `neurosep test --help` explains its columns."

@@ -34,7 +34,8 @@ class Search(NamedTuple):
 
     setting: str
     chosen: float
-    curves: dict[str, tuple[Sequence[float], Floats]]  # the values tried, and their correlations
+    curves: dict[str, tuple[Sequence[float], Floats]]  # the values tried, and their scores
+    score: str | None = None  # the scores' name, unless they are the report's correlation
 
 
 class Trained(NamedTuple):

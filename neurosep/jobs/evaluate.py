@@ -156,10 +156,11 @@ def _open(
             continue
         difference = f"The file has {formats[file]}, but {standard} has {formats[standard]}."
         if strict or sound.channels != like.channels or not _is_as_long(sound, like):
+            remedy = "Check that it is the right file, and export it to match."
+            if strict:
+                remedy += f" To allow a small difference, score {standard} in place of its folder."
             with about(file):
-                raise InputError(
-                    f"{difference} Check that it is the right file, and export it to match."
-                )
+                raise InputError(f"{difference} {remedy}")
         warnings.append(f"{file}: {difference} For scoring, it is brought to match.")
     sounds = [opened[file] for file in truths], [opened[file] for file in stems]
     return _Compared(*sounds, opened[mixture] if mixture else None), channel, warnings

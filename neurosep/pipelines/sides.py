@@ -80,7 +80,7 @@ def from_audio(sound: AudioStream, mixture: AudioStream, start: float | None, se
             "from the time at which the mixture starts."
         )
     found = guide_track.analyse(sound, mixture, start, random_stream(seed, Stage.SIDE))
-    side = place_side(found.rows, mixture.duration, RATE, start=0)
+    side = place_side(found.rows, mixture.duration, RATE, start=0)._replace(is_guide_track=True)
     if found.offset is None:
         warning = Message(
             "The guide track could not be lined up with the mixture, so they are taken to start "

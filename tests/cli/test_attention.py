@@ -189,7 +189,7 @@ def test_nan_in_a_side_is_time_without_evidence(make_side):
     side = np.atleast_2d(make_side(LEFT))
     side[0, 10 * SIDE_RATE : 25 * SIDE_RATE] = np.nan
     np.save("h.npy", side)
-    assert "side information does not cover 15.0 s" in succeeds(*SEPARATE)["warnings"][0]
+    assert "side information is NaN or empty for 15.0 s" in succeeds(*SEPARATE)["warnings"][0]
     evidence = json.loads(Path("out/report.json").read_text())["evidence"]
     if make_side is envelope:
         assert np.abs(evidence["support"][11:24]).max() < 1e-9 < np.mean(evidence["support"][:10])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile as sf
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 from scipy.io import savemat
 from scipy.signal import stft
@@ -197,6 +198,18 @@ def test_arrays_are_all_compressed_or_none_is(arrays, offsets, compressed):
     signed = [heard ** (0.6 if compressed else 1) - 1e4 for heard in stimuli]
     expected = Decoder.train([eeg for eeg, _ in TRIALS[:3]], signed, 64).weights
     np.testing.assert_allclose(Decoder.load("d.npz").weights, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("method", "is_r"), [("ridge", True), ("cca", False)])
+def test_the_picture_calls_only_a_correlation_r_and_shows_its_chance(monkeypatch, method, is_r):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda *args, **_: drawn.append(args) or args[1].touch())
+    succeeds("train", SAMPLES / "trials.csv", "-o", "d.npz", "--plot", "--method", method)
+    ((figure, _),) = drawn
+    search = figure.axes[0]
+    assert (search.get_ylabel() == "held-out r") == is_r
+    assert ("chance (95%)" in search.get_legend_handles_labels()[1]) == is_r
+    assert (max(line.get_ydata()[0] for line in search.lines) <= 1) == is_r
 
 
 def test_default_windows_need_no_warning_and_the_picture_is_named():

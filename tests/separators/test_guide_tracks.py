@@ -17,7 +17,7 @@ def close_microphone():
     return heard + 0.05 * heard.std() * np.random.default_rng(0).standard_normal(len(heard))
 
 
-@pytest.mark.parametrize("seconds", [0.23, 7.5, -2])
+@pytest.mark.parametrize("seconds", [0.23, 7.5, -0.1, -2])
 def test_a_guide_is_lined_up_whatever_its_start_and_rate(seconds):
     samples, guide = round(seconds * RATE), close_microphone()
     guide = np.pad(guide, (max(samples, 0), 0))[max(-samples, 0) :]
@@ -25,7 +25,9 @@ def test_a_guide_is_lined_up_whatever_its_start_and_rate(seconds):
     sf.write("guide.flac", signal.resample_poly(guide, 2, 1) / 2, 2 * RATE)
     report = succeeds("separate", "mix.wav", "--side", "guide.flac", "-o", "out")
     assert report["guide_offset"] == pytest.approx(seconds, abs=0.01)
-    assert improvement(PART, audio("out/target.wav"), MIX) > (9 if seconds > 0 else 6)
+    assert improvement(PART, audio("out/target.wav"), MIX) > (9 if seconds > -1 else 6)
+    assert any("2.0 s without evidence" in x for x in report["warnings"]) == (seconds == -2)
+    assert len(report["warnings"]) == (seconds == -2)
 
 
 def test_a_tune_hummed_an_octave_down_picks_its_part():

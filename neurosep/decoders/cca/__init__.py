@@ -105,7 +105,8 @@ class Cca(Ridge):
 
     def summary(self) -> str:
         """Return the band, the ridge value and the shrinkage in a few words."""
-        return f"CCA, {super().summary()}, shrinkage {either(self.shrinkage or [])}"
+        shrinkage = either(self.shrinkage or [])
+        return f"CCA with shrinkage {shrinkage}, {super().summary()} for estimating the envelope"
 
     @classmethod
     def sentences(cls, reports: Sequence[Mapping[str, Any]]) -> Iterator[str]:

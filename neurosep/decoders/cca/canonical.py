@@ -55,7 +55,10 @@ class Pairs(NamedTuple):
     sound: Floats  # (lags × features, pairs)
 
     def score(self, held_out: Covariances, arrangement: Arrangement) -> float:
-        """Return the correlation that all the pairs together reach on other data."""
+        """Return how well all the pairs together match on other data.
+
+        For one pair this is the correlation. Independent pairs add up, so the score can exceed 1.
+        """
         a, b = self
         product = np.sum(a * (held_out.between(arrangement.eeg, arrangement.sound) @ b))
         of_eeg = a.T @ held_out.between(arrangement.eeg, arrangement.eeg) @ a

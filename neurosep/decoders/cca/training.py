@@ -65,7 +65,7 @@ class _Attempt(NamedTuple):
 def train(method: Cca, data: TrainingSet) -> Trained:
     """Train the decoder, reading the trials once for each band that is tried.
 
-    A later band replaces an earlier one only if its best correlation is clearly higher.
+    A later band replaces an earlier one only if its best score is clearly higher.
     """
     channels, lags = len(data.trials[0].eeg.data), method.lag_frames(data.rate)
     limits.check("filter weights (features × lags)", data.matched * len(lags))
@@ -93,7 +93,8 @@ def train(method: Cca, data: TrainingSet) -> Trained:
     findings = {**trained.findings, "shrinkage": shrinkage}
     if data.start:
         findings["borrowed_seconds"] = borrowed
-    return trained._replace(findings=findings, search=Search("shrinkage", shrinkage, curves))
+    search = Search("shrinkage", shrinkage, curves, "held-out score of all canonical pairs")
+    return trained._replace(findings=findings, search=search)
 
 
 def _estimator(method: Cca, gathered: _Gathered, borrowed: float, data: TrainingSet) -> Trained:

@@ -15,8 +15,12 @@ def draw(path: Path, decoder: SavedDecoder, search: Search | None) -> None:
     """
     figure = new_figure(11, 4.5)
     left, right = figure.subplots(1, 2)
-    left.axhline(decoder.report["chance"], color="grey", linestyle="--", label="chance (95%)")
-    left.set(ylabel="held-out r", title="cross-validation")
+    left.set(title="cross-validation (a near tie goes to the usual setting)")
+    if search and search.score:  # The report's chance level is on another scale.
+        left.set(ylabel=search.score)
+    else:
+        left.axhline(decoder.report["chance"], color="grey", linestyle="--", label="chance (95%)")
+        left.set(ylabel="held-out r")
     if search:
         for label, curve in search.curves.items():
             left.semilogx(*zip(*sorted(zip(*curve, strict=True)), strict=True), "o-", label=label)

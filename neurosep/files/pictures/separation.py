@@ -62,7 +62,7 @@ def _draw_side(ax: Axes, side: Side, target_levels: Floats, duration: float) -> 
     for label, trace, colour in [("target", envelope, "C1"), ("side information", mean_row, "C0")]:
         ax.plot(times, standardised(uniform_filter1d(trace, 5)), colour, linewidth=1, label=label)
     ax.set_title(
-        "side information (mean of its rows) and the target's envelope",
+        "side information and the target's envelope",
         loc="left",
         fontsize="medium",
     )
