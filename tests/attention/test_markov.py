@@ -62,7 +62,7 @@ def test_a_doubtful_spell_counts_only_for_a_listener_who_is_seen_to_switch():
     assert found[1] < 0.3
 
 
-def test_one_wild_second_is_no_switch():
+def test_one_extreme_second_is_no_switch():
     nats = np.full(21, 10.0)
     nats[10] = -500
     assert markov.smooth(for_the_first(nats), np.ones(1), None).probabilities[10, 0] > 0.99
