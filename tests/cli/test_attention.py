@@ -94,7 +94,7 @@ def test_an_impossible_rate_of_switches_is_refused(seconds):
 
 
 def test_the_papers_method_follows_no_switches():
-    assert "no switches" in refuses(*SEPARATE, "--method", "paper", "--switch-every", 60)
+    assert "cannot follow switches" in refuses(*SEPARATE, "--method", "paper", "--switch-every", 60)
 
 
 @pytest.mark.slow
