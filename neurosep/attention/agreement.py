@@ -74,15 +74,11 @@ class SideFit(NamedTuple):
 
     @property
     def cues(self) -> dict[str, float]:
-        """The named inputs of the logistic model that gives `found_the_source`."""
-        return {
-            "unexplained": np.log(_unexplained(self.target)),
-            "gain in fit": np.log(_unexplained(self.mixture) / _unexplained(self.target)),
-            "mixture's share": min(self.mixture / max(self.target, 0.01), 1.5),
-            # EEG follows the ignored sources a little, so it fits the mixture well in any case.
-            # That is a bad sign mainly if the target itself still resembles the mixture.
-            "overlap": self.overlap,
-        }
+        """The named inputs of the logistic model that gives `found_the_source`.
+
+        The side's fit to the mixture is no cue, as EEG follows the ignored sources a little too.
+        """
+        return {"unexplained": np.log(_unexplained(self.target)), "overlap": self.overlap}
 
     @property
     def found_the_source(self) -> float:
