@@ -76,7 +76,7 @@ class SideFit(NamedTuple):
     def cues(self) -> dict[str, float]:
         """The named inputs of the logistic model that gives `found_the_source`.
 
-        The side's fit to the mixture is no cue, as EEG follows the ignored sources a little too.
+        The side's fit to the mixture is left out, because EEG also follows the ignored sources.
         """
         return {"unexplained": np.log(_unexplained(self.target)), "overlap": self.overlap}
 
@@ -130,7 +130,7 @@ def measure(
         # The activations of the whole sound would explain every kind of envelope.
         if len(rows) > 1:
             whole = min(whole, by_rms)
-        # Below this fit, keep the sum of magnitudes, to which the confidence model was fitted.
+        # A fit this good shows that the side is the whole mixture's own envelope.
         elif by_rms > GOOD_ENOUGH:
             whole = max(whole, by_rms)
     target = max(of_target) * (_FLATTERY if choice.decisions else 1)
